@@ -1,0 +1,64 @@
+import { readdirSync } from 'node:fs';
+import js from '@eslint/js';
+import typescript from 'typescript-eslint';
+
+/** Top to bottom. A folder imports only from those after it. */
+const layers = [
+  'cli',
+  'app',
+  'server',
+  'config',
+  'features',
+  'certs',
+  'controller',
+  'admission',
+  'cluster',
+  'files',
+  'kube',
+  'runtime',
+];
+
+const features = readdirSync(new URL('src/features', import.meta.url), { withFileTypes: true })
+  .filter((entry) => entry.isDirectory())
+  .map((entry) => entry.name);
+
+const upward = (layer) => ({
+  regex: `^(\\.\\./)+(${['main\\.js', 'index\\.js', ...layers.slice(0, layers.indexOf(layer))].join('|')})(/|$)`,
+  message: `${layer}/ may import only from the layers below it; see docs/architecture.md.`,
+});
+
+const sideways = (feature) => ({
+  regex: `^(\\.\\./)+(features/)?(${['registry\\.js', ...features.filter((other) => other !== feature)].join('|')})(/|$)`,
+  message: 'Features do not import each other. Move what they share to a lower layer.',
+});
+
+const forbid = (folder, ...patterns) => ({
+  files: [`src/${folder}/**/*.ts`],
+  rules: { 'no-restricted-imports': ['error', { patterns }] },
+});
+
+export default typescript.config(
+  { ignores: ['dist/'] },
+  js.configs.recommended,
+  typescript.configs.recommended,
+  {
+    files: ['**/*.js'],
+    languageOptions: { globals: { console: 'readonly', process: 'readonly', URL: 'readonly' } },
+  },
+  {
+    files: ['src/**/*.ts'],
+    extends: [typescript.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: {
+      '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+      '@typescript-eslint/no-non-null-assertion': 'error',
+      complexity: ['error', 14],
+      eqeqeq: 'error',
+      'max-depth': ['error', 4],
+      'max-params': ['error', 4],
+      'no-console': 'error',
+    },
+  },
+  layers.map((layer) => forbid(layer, upward(layer))),
+  features.map((feature) => forbid(`features/${feature}`, upward('features'), sideways(feature))),
+);

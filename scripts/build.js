@@ -1,0 +1,34 @@
+// Installs and builds whatever is missing. Plain JavaScript, because on a fresh clone it runs first.
+import { spawnSync } from 'node:child_process';
+import { chmodSync, existsSync, statSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+
+process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+
+function run(command, args) {
+  // npm is a batch file on Windows. Output goes to standard error, which `npm pack` does not parse.
+  const shell = command === 'npm' && process.platform === 'win32';
+  const { status } = spawnSync(command, args, { stdio: ['ignore', 2, 2], shell });
+  if (status !== 0) process.exit(status ?? 1);
+}
+
+const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+const compiler = 'node_modules/typescript/bin/tsc';
+// During `prepare`, npm itself is in the middle of writing these two files.
+const outdated =
+  process.env.npm_lifecycle_event !== 'prepare' &&
+  changedAt('package-lock.json') > changedAt('node_modules/.package-lock.json') + 5000;
+
+if (outdated || !existsSync(compiler)) {
+  console.error('Installing dependencies...');
+  run('npm', [
+    'ci',
+    '--global=false',
+    '--include=dev',
+    '--ignore-scripts',
+    '--dry-run=false',
+    '--loglevel=error',
+  ]);
+}
+run(process.execPath, [compiler]);
+chmodSync('dist/main.js', 0o755);

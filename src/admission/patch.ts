@@ -1,0 +1,153 @@
+import jsonPatch from 'fast-json-patch';
+import {
+  childOf,
+  isArray,
+  isObject,
+  jsonEqual,
+  type Json,
+  type JsonObject,
+  type Path,
+} from '../kube/json.js';
+
+/** What a hook wants. Stating what already holds is fine, and costs no operation. */
+export type Edit =
+  | { readonly action: 'set' | 'append'; readonly path: Path; readonly value: Json }
+  | { readonly action: 'remove'; readonly path: Path };
+
+/** One operation of a JSON Patch (RFC 6902). */
+export type PatchOperation =
+  | { readonly op: 'add' | 'replace'; readonly path: string; readonly value: Json }
+  | { readonly op: 'remove'; readonly path: string };
+
+export interface Patched {
+  readonly object: JsonObject;
+  readonly operations: readonly PatchOperation[];
+}
+
+/** A value on the way to an edit has the wrong type, so the edit would destroy it. */
+export class MalformedObjectError extends Error {}
+
+/** Never pass a `value` that holds part of the user's object: JSON.parse has rounded its large integers. */
+export function set(path: Path, value: Json): Edit {
+  return { action: 'set', path, value };
+}
+
+/** Adds to the end of the list at `path`. The caller makes sure that the item is not there yet. */
+export function append(path: Path, value: Json): Edit {
+  return { action: 'append', path, value };
+}
+
+export function remove(path: Path): Edit {
+  return { action: 'remove', path };
+}
+
+/**
+ * Turns edits into a JSON Patch and the object that it produces, leaving `object` as it was.
+ * A missing or null parent is created once, in one operation with everything that goes inside it.
+ */
+export function applyEdits(object: JsonObject, edits: readonly Edit[]): Patched {
+  const draft = new Draft(object);
+  for (const edit of edits) draft.apply(edit);
+  return draft;
+}
+
+type Container = Record<string | number, Json | undefined>;
+
+class Draft implements Patched {
+  object: JsonObject;
+  readonly operations: PatchOperation[] = [];
+  /** Shallow copies of the user's containers, made on the way to an edit. */
+  readonly #copies = new Set<unknown>();
+  /** Containers inside an operation's value. Filling one in needs no further operation. */
+  readonly #created = new Set<unknown>();
+
+  constructor(object: JsonObject) {
+    this.object = object;
+  }
+
+  apply(edit: Edit): void {
+    const current = edit.path.reduce<Json | undefined>(childOf, this.object);
+    if (edit.action === 'append') {
+      this.#write([...edit.path, isArray(current) ? current.length : 0], edit.value);
+    } else if (edit.action === 'set') {
+      if (current === undefined || !jsonEqual(current, edit.value))
+        this.#write(edit.path, edit.value);
+    } else if (current !== undefined) {
+      this.#write(edit.path, undefined);
+    }
+  }
+
+  #write(path: Path, value: Json | undefined): void {
+    if (!this.#copies.has(this.object)) this.#copies.add((this.object = { ...this.object }));
+    let parent = this.object as Container;
+    let pointer = '';
+    for (const [depth, step] of path.entries()) {
+      if (typeof step === 'number' && step > (parent as unknown as Json[]).length) {
+        throw new MalformedObjectError(`${path.slice(0, depth).join('.')} has no item ${step}`);
+      }
+      if (depth === path.length - 1) return this.#put(parent, pointer, step, value);
+      parent = this.#writableChild(parent, pointer, path, depth);
+      pointer += `/${escape(step)}`;
+    }
+  }
+
+  #writableChild(parent: Container, pointer: string, path: Path, depth: number): Container {
+    const step = path[depth] as string | number;
+    const wantsList = typeof path[depth + 1] === 'number';
+    const child = childOf(parent, step);
+    if (child === undefined || child === null) {
+      const created = wantsList ? [] : {};
+      this.#put(parent, pointer, step, created);
+      this.#created.add(created);
+      return created;
+    }
+    if (wantsList ? !isArray(child) : !isObject(child)) {
+      throw new MalformedObjectError(
+        `${path.slice(0, depth + 1).join('.')} is not a ${wantsList ? 'list' : 'map'}`,
+      );
+    }
+    if (this.#copies.has(child) || this.#created.has(child)) return child as Container;
+    const copy = isArray(child) ? [...child] : { ...(child as JsonObject) };
+    (this.#created.has(parent) ? this.#created : this.#copies).add(copy);
+    assign(parent, step, copy);
+    return copy as Container;
+  }
+
+  #put(parent: Container, pointer: string, step: string | number, value: Json | undefined): void {
+    if (!this.#created.has(parent))
+      this.operations.push(operationFor(parent, pointer, step, value));
+    if (value !== undefined) assign(parent, step, value);
+    else if (Array.isArray(parent)) parent.splice(step as number, 1);
+    else delete parent[step];
+  }
+}
+
+function operationFor(
+  parent: Container,
+  pointer: string,
+  step: string | number,
+  value: Json | undefined,
+): PatchOperation {
+  const path = `${pointer}/${escape(step)}`;
+  if (value === undefined) return { op: 'remove', path };
+  if (!Array.isArray(parent)) return { op: 'add', path, value };
+  // On a list, `add` inserts instead of overwriting.
+  return step === parent.length
+    ? { op: 'add', path: `${pointer}/-`, value }
+    : { op: 'replace', path, value };
+}
+
+function assign(parent: Container, step: string | number, value: Json): void {
+  if (step !== '__proto__') parent[step] = value;
+  else
+    Object.defineProperty(parent, step, {
+      value,
+      enumerable: true,
+      writable: true,
+      configurable: true,
+    });
+}
+
+function escape(step: string | number): string {
+  return jsonPatch.escapePathComponent(String(step));
+}

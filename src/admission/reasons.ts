@@ -1,0 +1,47 @@
+import { defineReasons } from './outcome.js';
+
+/** The outcomes that the engine decides, for any feature. */
+export const engineReasons = defineReasons({
+  'feature-disabled': {
+    summary: 'The feature is turned off in the configuration.',
+    remedy: 'Enable it, or remove its entry from the webhook configuration.',
+    warn: true,
+  },
+  'unsupported-kind': { summary: 'The feature does not change objects of this kind.' },
+  'unsupported-operation': {
+    summary: 'Pods are changed only on CREATE, and workloads on CREATE and UPDATE.',
+  },
+  'mirror-pod': { summary: 'The pod mirrors a static pod, which only its kubelet can change.' },
+  'no-namespace': { summary: 'The request names no namespace.' },
+  'namespace-excluded': {
+    summary: 'The namespace is in excludeNamespaces.',
+    remedy: 'Use another namespace, or take this one out of excludeNamespaces.',
+  },
+  'excluded-by-label': {
+    summary: 'The pod or its template has an exclude label.',
+    remedy: 'Remove the label.',
+  },
+  'excluded-workload-only': {
+    summary: 'The workload has an exclude label, but its pods do not.',
+    remedy: 'Put the label on the pod template to exclude the pods too.',
+    warn: true,
+  },
+  'namespace-not-found': {
+    summary: 'The namespace does not exist.',
+    remedy: 'Create the namespace, or add it to the input or the state.',
+    warn: true,
+  },
+  'namespace-not-opted-in': {
+    summary: "The namespace lacks the feature's label.",
+    remedy: 'Label the namespace.',
+  },
+  'opt-in-value-unknown': {
+    summary: "The namespace has the feature's label, with a value that does not turn it on.",
+    remedy: "Correct the label's value.",
+  },
+  'malformed-object': {
+    summary: 'A field that Berth would write into has the wrong type.',
+    remedy: 'Correct the field.',
+    warn: true,
+  },
+});

@@ -1,0 +1,72 @@
+import { isObject, objectAt, stringAt, valueAt, type JsonObject } from '../kube/json.js';
+import { InputError } from '../runtime/errors.js';
+import type { Admission } from './engine.js';
+import { targetOf, type Subject } from './subject.js';
+
+const API_VERSION = 'admission.k8s.io/v1';
+
+export interface Review {
+  /** Identifies one call, not one object. */
+  readonly uid: string;
+  readonly dryRun: boolean;
+  readonly subject: Subject;
+}
+
+/** Checks the envelope, and throws an InputError if it is not one. The object inside may be anything. */
+export function decodeReview(body: unknown): Review {
+  if (!isObject(body)) throw new InputError('The body must be an AdmissionReview object.');
+  if (body.apiVersion !== API_VERSION || body.kind !== 'AdmissionReview') {
+    throw new InputError(`The body must have kind AdmissionReview and apiVersion ${API_VERSION}.`);
+  }
+  const request = objectAt(body, 'request');
+  if (request === undefined) throw new InputError('The AdmissionReview has no request.');
+  const uid = stringAt(request, 'uid');
+  if (!uid) throw new InputError('The AdmissionReview has no request.uid.');
+  return { uid, dryRun: valueAt(request, 'dryRun') === true, subject: subjectOf(request) };
+}
+
+function subjectOf(request: JsonObject): Subject {
+  const kind = stringAt(request, 'kind', 'kind') ?? '';
+  const operation = stringAt(request, 'operation') ?? '';
+  const object = objectAt(request, 'object');
+  const isWrite = operation === 'CREATE' || operation === 'UPDATE';
+  const group = stringAt(request, 'kind', 'group') ?? '';
+  return {
+    kind,
+    target:
+      isWrite && object === undefined
+        ? undefined
+        : targetOf(group, kind, stringAt(request, 'subResource')),
+    operation,
+    namespace: stringAt(request, 'namespace') || (stringAt(object, 'metadata', 'namespace') ?? ''),
+    object: object ?? {},
+    oldObject: objectAt(request, 'oldObject'),
+  };
+}
+
+/** The reply's JSON. It always allows: a fault of ours is an HTTP error, so that `failurePolicy` decides. */
+export function encodeResponse(uid: string, { verdicts, operations }: Admission): string {
+  const warnings: string[] = [];
+  const auditAnnotations: Record<string, string> = {};
+  for (const verdict of verdicts) {
+    warnings.push(...verdict.warnings);
+    // The result is in the key because a reinvocation may not change a key's value.
+    auditAnnotations[`${verdict.feature}-${verdict.result}`] = verdict.reason.code;
+    if (verdict.result === 'audited') {
+      auditAnnotations[`${verdict.feature}-patch`] = JSON.stringify(verdict.operations);
+    }
+  }
+  const patched = operations.length > 0;
+  return JSON.stringify({
+    apiVersion: API_VERSION,
+    kind: 'AdmissionReview',
+    response: {
+      uid,
+      allowed: true,
+      patchType: patched ? 'JSONPatch' : undefined,
+      patch: patched ? Buffer.from(JSON.stringify(operations)).toString('base64') : undefined,
+      warnings: warnings.length > 0 ? warnings : undefined,
+      auditAnnotations,
+    },
+  });
+}

@@ -1,0 +1,66 @@
+import type { JsonObject } from '../kube/json.js';
+import type { Hook } from './hook.js';
+import type { Outcome, Reason, Warning } from './outcome.js';
+import { applyEdits, MalformedObjectError, type PatchOperation, type Patched } from './patch.js';
+import { engineReasons } from './reasons.js';
+
+/** What became of one feature's outcome. */
+export interface Verdict {
+  readonly feature: string;
+  /** `audited`: there is a patch, and it was not sent. */
+  readonly result: 'patched' | 'audited' | 'skipped';
+  readonly reason: Reason;
+  readonly message: string;
+  readonly remedy: string | undefined;
+  readonly operations: readonly PatchOperation[];
+  /** Ready for kubectl: one line each. */
+  readonly warnings: readonly string[];
+}
+
+/** Once a request's warnings are long in total, the API server cuts each to this length. */
+const LONGEST_WARNING = 256;
+
+/** Carries out an outcome, and returns the object that the next hook sees. */
+export function settle(
+  hook: Pick<Hook, 'name' | 'mode'>,
+  outcome: Outcome,
+  object: JsonObject,
+): { verdict: Verdict; object: JsonObject } {
+  let patched: Patched = { object, operations: [] };
+  try {
+    if (outcome.edits) patched = applyEdits(object, outcome.edits);
+  } catch (error) {
+    if (!(error instanceof MalformedObjectError)) throw error;
+    return settle(
+      hook,
+      { reason: engineReasons['malformed-object'], detail: `${error.message}.` },
+      object,
+    );
+  }
+  const { reason, detail, remedy = reason.remedy } = outcome;
+  const { operations } = patched;
+  const result =
+    operations.length === 0 ? 'skipped' : hook.mode === 'enforce' ? 'patched' : 'audited';
+  const warnings = [...(reason.warn ? [outcome] : []), ...(outcome.warnings ?? [])].map((warning) =>
+    formatWarning(hook.name, warning),
+  );
+  return {
+    verdict: {
+      feature: hook.name,
+      result,
+      reason,
+      message: detail ?? reason.summary,
+      remedy,
+      operations,
+      warnings,
+    },
+    object: result === 'patched' ? patched.object : object,
+  };
+}
+
+/** Warnings travel in an HTTP header, and the API server drops one with a control character in it. */
+function formatWarning(feature: string, { reason, detail }: Warning): string {
+  const text = `berth ${feature} (${reason.code}): ${detail ?? reason.summary}`;
+  const short = text.length > LONGEST_WARNING ? `${text.slice(0, LONGEST_WARNING - 3)}...` : text;
+  return short.replace(/[\p{Cc}\p{Cs}]/gu, ' ');
+}

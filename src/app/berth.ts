@@ -1,0 +1,173 @@
+import { randomBytes } from 'node:crypto';
+import { hostname } from 'node:os';
+import { followCertDir, loadCertDir } from '../certs/cert-dir.js';
+import { certificateKeeper } from '../certs/keeper.js';
+import { ServingCertificate } from '../certs/serving-certificate.js';
+import type { Credentials } from '../cluster/credentials.js';
+import { Snapshot } from '../cluster/snapshot.js';
+import type { Cluster } from '../cluster/source.js';
+import type { Config } from '../config/schema.js';
+import { LeaderElection } from '../controller/leader-election.js';
+import { FEATURES } from '../features/registry.js';
+import { sleep } from '../runtime/clock.js';
+import type { Environment } from '../runtime/environment.js';
+import { InputError } from '../runtime/errors.js';
+import { childController } from '../runtime/signals.js';
+import { readClientPolicy } from '../server/client-policy.js';
+import { ProbeServer } from '../server/probe-server.js';
+import type { Route } from '../server/review-handler.js';
+import { WebhookServer } from '../server/webhook-server.js';
+import { assemble, type Assembly } from './assembly.js';
+import { connect, type Connection } from './connection.js';
+
+export type Role = 'all' | 'webhook' | 'controllers';
+
+export interface BerthOptions {
+  readonly config: Config;
+  readonly cluster: Snapshot | Credentials;
+  readonly role: Role;
+  readonly host: string;
+  readonly port: number;
+  readonly metricsPort: number;
+  readonly certDir: string;
+  readonly ownNamespace: string;
+}
+
+const ROUTES: readonly Route[] = [
+  { path: '/mutate' },
+  ...FEATURES.flatMap(({ name, routes }) => routes.map((path) => ({ path, feature: name }))),
+];
+
+/** Long enough for endpoints to drop this replica, and for kube-proxy to follow. */
+const DEFAULT_SHUTDOWN_DELAY_SECONDS = 5;
+
+/** One serving process, from start to graceful stop. */
+export class Berth {
+  readonly #options: BerthOptions;
+  readonly #env: Environment;
+  readonly #assembly: Assembly;
+  readonly #connection: Connection | undefined;
+  readonly #probes: ProbeServer;
+  readonly #running = childController();
+  readonly #background: Promise<void>[] = [];
+  #webhook: WebhookServer | undefined;
+  #certificate: ServingCertificate | undefined;
+  #phase: 'starting' | 'serving' | 'shutting down' = 'starting';
+
+  constructor(options: BerthOptions, env: Environment) {
+    const { config, cluster, ownNamespace } = options;
+    this.#options = options;
+    this.#env = env;
+    this.#assembly = assemble(config, env.clock, ownNamespace);
+    this.#connection = cluster instanceof Snapshot ? undefined : connect(cluster, config, env);
+    this.#probes = new ProbeServer(env.metrics, () => this.#obstacles());
+  }
+
+  /** Resolves once the ports are open. On failure it leaves nothing running. */
+  async start(): Promise<void> {
+    const { role, host } = this.#options;
+    try {
+      const port = role === 'controllers' ? undefined : await this.#startWebhook();
+      const metricsPort = await this.#probes.listen({ host, port: this.#options.metricsPort });
+      if (this.#connection) this.#followCluster(this.#connection);
+      this.#phase = 'serving';
+      const features = this.#assembly.engine.hooks.map((hook) => `${hook.name}:${hook.mode}`);
+      this.#env.log.info({ role, host, port, metricsPort, features }, 'listening');
+    } catch (error) {
+      await this.#close();
+      throw error;
+    }
+  }
+
+  /** Goes unready, keeps answering for the delay unless `hurry` aborts, drains, and releases the Lease. */
+  async stop(hurry?: AbortSignal): Promise<void> {
+    const { clock, log } = this.#env;
+    const usualDelay = this.#connection ? DEFAULT_SHUTDOWN_DELAY_SECONDS : 0;
+    const delaySeconds = this.#webhook
+      ? (this.#options.config.shutdownDelaySeconds ?? usualDelay)
+      : 0;
+    this.#phase = 'shutting down';
+    this.#webhook?.announceClosing();
+    log.info({ delaySeconds }, 'shutting down');
+    await sleep(clock, delaySeconds * 1000, hurry);
+    await this.#close();
+    log.info({}, 'stopped');
+  }
+
+  async #startWebhook(): Promise<number> {
+    const { config, host, port, certDir } = this.#options;
+    const { clock } = this.#env;
+    if (config.certs.source === 'secret' && !this.#connection) {
+      throw new InputError(
+        'certs.source is secret, which needs a cluster; with --state, use files',
+      );
+    }
+    const webhook = new WebhookServer({
+      ...this.#env,
+      engine: this.#assembly.engine,
+      cluster: this.#connection?.cluster ?? (this.#options.cluster as Cluster),
+      routes: ROUTES,
+      limits: config.limits,
+      clients: readClientPolicy(config.certs),
+    });
+    this.#webhook = webhook;
+    this.#certificate = new ServingCertificate(this.#env, (pair) => webhook.useCertificate(pair));
+    if (config.certs.source === 'files') {
+      await loadCertDir(certDir, this.#certificate, clock);
+      this.#background.push(followCertDir(certDir, this.#certificate, clock, this.#running.signal));
+    }
+    return webhook.listen({ host, port });
+  }
+
+  #followCluster(connection: Connection): void {
+    const { config, role, ownNamespace } = this.#options;
+    const { cluster, supervisor } = connection;
+    const { signal } = this.#running;
+    if (this.#certificate) {
+      for (const source of this.#assembly.engine.admissionSources()) cluster.watch(source, signal);
+      this.#background.push(supervisor.runMonitors(this.#assembly.monitors, signal));
+    }
+    if (this.#certificate && config.certs.source === 'secret') {
+      // Every replica keeps the Secret, so that becoming ready never waits for an election.
+      const keeper = certificateKeeper(config.certs, ownNamespace, this.#certificate);
+      this.#background.push(
+        supervisor.runControllers([keeper], { signal, assertValid: () => signal.throwIfAborted() }),
+      );
+    }
+    if (role !== 'webhook' && this.#assembly.controllers.length > 0)
+      this.#background.push(this.#campaign(connection));
+  }
+
+  #campaign({ transport, supervisor }: Connection): Promise<void> {
+    const { leaseName, leaseSeconds } = this.#options.config.leaderElection;
+    const election = new LeaderElection({
+      ...this.#env,
+      transport,
+      leaseSeconds,
+      lease: { namespace: this.#options.ownNamespace, name: leaseName },
+      // With hostNetwork, or after a restart, the host name alone is not unique.
+      identity: `${hostname()}_${randomBytes(4).toString('hex')}`,
+    });
+    return election.run(this.#running.signal, (mandate) =>
+      supervisor.runControllers(this.#assembly.controllers, mandate),
+    );
+  }
+
+  #obstacles(): string[] {
+    if (this.#phase !== 'serving') return [this.#phase];
+    // A controller's caches never count: a replica that only runs controllers takes no traffic.
+    if (this.#certificate === undefined) return [];
+    return [
+      ...(this.#certificate.loaded ? [] : ['certificate']),
+      ...(this.#connection?.cluster.awaited() ?? []),
+    ];
+  }
+
+  async #close(): Promise<void> {
+    await this.#webhook?.close();
+    this.#running.abort();
+    await Promise.all(this.#background);
+    await this.#probes.close();
+    this.#connection?.transport.close();
+  }
+}

@@ -1,0 +1,236 @@
+import { queryFor, type Source } from '../cluster/source.js';
+import { hasStatus } from '../cluster/transport.js';
+import type { Controller, ControllerContext } from '../controller/controller.js';
+import { WorkQueue } from '../controller/work-queue.js';
+import { stringAt, type JsonObject } from '../kube/json.js';
+import { annotationOf, type Key } from '../kube/metadata.js';
+import { secrets, webhookConfigurations, type Resource } from '../kube/resources.js';
+import { expiryOf } from './authority.js';
+import { bundlePatch, entriesOf, publishedAuthorities, type WebhookEntry } from './ca-bundle.js';
+import {
+  hasNewerFormat,
+  isStoredIn,
+  keyringData,
+  leafOf,
+  readKeyring,
+  type Keyring,
+} from './keyring.js';
+import { certMetrics } from './metrics.js';
+import { dueStep, newKeyring, takeStep, type RotationPolicy } from './rotation.js';
+import type { ServingCertificate } from './serving-certificate.js';
+import type { CertsSettings } from './settings.js';
+
+/** Set on the Secret, with any value, it starts a rotation of the CA. */
+const ROTATE_ANNOTATION = 'berth.dev/rotate-ca';
+/** How long a new replica lets the running ones restore a wiped Secret before it starts afresh. */
+const RESTORE_GRACE_MS = 5000;
+const LONGEST_CHECK_INTERVAL_MS = 60_000;
+
+interface Plan {
+  readonly secret: Key;
+  readonly configuration: Key;
+  readonly policy: RotationPolicy;
+}
+
+/** Keeps the certificate Secret, the webhook entries' `caBundle` and this replica's leaf in step. */
+export function certificateKeeper(
+  settings: CertsSettings,
+  namespace: string,
+  serving: ServingCertificate,
+): Controller {
+  const { secretName = '', serviceName = '', webhookName = '' } = settings;
+  const plan: Plan = {
+    secret: { namespace, name: secretName },
+    configuration: { name: webhookName },
+    policy: {
+      hosts: [`${serviceName}.${namespace}.svc`],
+      leafLifetimeMs: settings.leafLifetimeSeconds * 1000,
+      caLifetimeMs: settings.caLifetimeSeconds * 1000,
+      propagationMs: settings.propagationSeconds * 1000,
+    },
+  };
+  const sources = [
+    versionSource('certificate-secret', secrets, plan.secret),
+    versionSource('webhook-configuration', webhookConfigurations, plan.configuration),
+  ];
+  const intervalMs = Math.min(
+    plan.policy.propagationMs / 2,
+    plan.policy.leafLifetimeMs / 10,
+    LONGEST_CHECK_INTERVAL_MS,
+  );
+  return {
+    name: 'certificates',
+    sources,
+    async run(context) {
+      const keeper = new Keeper(plan, serving, context);
+      const queue: WorkQueue = new WorkQueue(context, {
+        name: 'certificates',
+        backoff: { firstMs: 100, longestMs: 5000 },
+        reconcile: async (key) =>
+          queue.addAfter(key, Math.min((await keeper.reconcile()) ?? Infinity, intervalMs)),
+      });
+      // The watches only say when to look, and are not waited for: readiness needs just the Secret.
+      const nudge = (): void => queue.add(secretName);
+      const watching = sources.map(async (source) => {
+        const [cache] = await context.watch(source);
+        cache.onChange(nudge);
+        nudge();
+      });
+      nudge();
+      await Promise.all([queue.run(), ...watching]);
+    },
+  };
+}
+
+function versionSource(name: string, resource: Resource, key: Key): Source<string | undefined> {
+  return { name, ...queryFor(resource, key), metadataOnly: true, trim: versionOf };
+}
+
+function versionOf(object: JsonObject | undefined): string | undefined {
+  return stringAt(object, 'metadata', 'resourceVersion');
+}
+
+/** Replicas run this side by side. Each write names the version that it read, so one of them wins. */
+class Keeper {
+  readonly #plan: Plan;
+  readonly #serving: ServingCertificate;
+  readonly #context: ControllerContext;
+  readonly #startedAt: number;
+  #remembered: Keyring | undefined;
+  #settled: { readonly state: string; readonly since: number } | undefined;
+
+  constructor(plan: Plan, serving: ServingCertificate, context: ControllerContext) {
+    this.#plan = plan;
+    this.#serving = serving;
+    this.#context = context;
+    this.#startedAt = context.clock.monotonic();
+  }
+
+  /** Resolves with a delay if it must run again sooner than usual. */
+  async reconcile(): Promise<number | undefined> {
+    const { client, signal } = this.#context;
+    // In this order: a bundle is then never computed from a Secret older than the bundle it replaces.
+    const configuration = await client
+      .get(webhookConfigurations, this.#plan.configuration, { signal })
+      .then(
+        (object) => ({ object }),
+        (error: unknown) => ({ object: undefined, error }),
+      );
+    const secret = await client.get(secrets, this.#plan.secret, { signal });
+    try {
+      const again = await this.#converge(secret, configuration.object);
+      if ('error' in configuration) throw configuration.error;
+      return again;
+    } catch (error) {
+      // Another replica got there first.
+      if (hasStatus(error, 409)) return 0;
+      throw error;
+    }
+  }
+
+  async #converge(
+    secret: JsonObject | undefined,
+    configuration: JsonObject | undefined,
+  ): Promise<number | undefined> {
+    const entries = entriesOf(configuration);
+    if (secret && hasNewerFormat(secret)) {
+      const leaf = leafOf(secret);
+      if (leaf) this.#serving.reload(() => leaf);
+      return undefined;
+    }
+    const keyring = secret && readKeyring(secret);
+    if (!secret || !keyring) return this.#refill(secret, configuration);
+
+    this.#remembered = keyring;
+    this.#context.metrics
+      .gauge(certMetrics.expiry)
+      .set({ certificate: 'ca' }, expiryOf(keyring.authority.cert) / 1000);
+    // The bundle goes first, so that this replica is trusted by the time that it is ready.
+    try {
+      await this.#publish(keyring, configuration);
+    } finally {
+      if (expiryOf(keyring.leaf.cert) > this.#context.clock.now())
+        this.#serving.reload(() => keyring.leaf);
+      await this.#advance(secret, keyring, entries);
+    }
+    return undefined;
+  }
+
+  async #refill(
+    secret: JsonObject | undefined,
+    configuration: JsonObject | undefined,
+  ): Promise<number> {
+    const { clock } = this.#context;
+    if (this.#remembered) {
+      // The bundle may have been wiped too, and must not wait for a Secret that we may not recreate.
+      await this.#publish(this.#remembered, configuration);
+      await this.#store(secret, this.#remembered, 'restore');
+      return 0;
+    }
+    const published = publishedAuthorities(entriesOf(configuration));
+    const graceLeft = this.#startedAt + RESTORE_GRACE_MS - clock.monotonic();
+    if (published.length > 0 && graceLeft > 0) return graceLeft;
+    await this.#store(secret, await newKeyring(this.#plan.policy, clock.now(), published), 'issue');
+    return 0;
+  }
+
+  async #publish(keyring: Keyring, configuration: JsonObject | undefined): Promise<void> {
+    const operations = bundlePatch(entriesOf(configuration), keyring.trusted);
+    if (operations.length === 0) return;
+    // Naming the version that was read turns a lost race into a 409.
+    const precondition = {
+      op: 'replace',
+      path: '/metadata/resourceVersion',
+      value: versionOf(configuration),
+    };
+    await this.#context.writer.jsonPatch(webhookConfigurations, this.#plan.configuration, [
+      precondition,
+      ...operations,
+    ]);
+    this.#context.log.info({ authorities: keyring.trusted.length }, 'wrote caBundle');
+  }
+
+  async #advance(
+    secret: JsonObject,
+    keyring: Keyring,
+    entries: readonly WebhookEntry[],
+  ): Promise<void> {
+    const now = this.#context.clock.now();
+    const step = dueStep(keyring, this.#plan.policy, {
+      now,
+      settledForMs: this.#settledFor(keyring, entries),
+      rotationRequested: annotationOf(secret, ROTATE_ANNOTATION) !== undefined,
+    });
+    if (step)
+      await this.#store(secret, await takeStep(step, keyring, this.#plan.policy, now), step);
+    else if (!isStoredIn(secret, keyring)) await this.#store(secret, keyring, 'restore');
+  }
+
+  /** Counted on this replica's own clock, from its own first sight, so a restart only makes it wait longer. */
+  #settledFor({ authority, trusted }: Keyring, entries: readonly WebhookEntry[]): number {
+    const now = this.#context.clock.monotonic();
+    const state = authority.cert + trusted.join('');
+    if (entries.length === 0 || bundlePatch(entries, trusted).length > 0) this.#settled = undefined;
+    else if (this.#settled?.state !== state) this.#settled = { state, since: now };
+    return now - (this.#settled?.since ?? now);
+  }
+
+  async #store(secret: JsonObject | undefined, keyring: Keyring, step: string): Promise<void> {
+    const { writer, log } = this.#context;
+    const data = keyringData(keyring);
+    if (secret) {
+      const annotations = step === 'publish-next-ca' ? { [ROTATE_ANNOTATION]: null } : undefined;
+      await writer.mergePatch(secrets, this.#plan.secret, {
+        metadata: { resourceVersion: versionOf(secret), annotations },
+        data,
+      });
+    } else {
+      const present = Object.entries(data).filter(([, value]) => value !== null);
+      await writer.create(secrets, {
+        metadata: { ...this.#plan.secret },
+        data: Object.fromEntries(present),
+      });
+    }
+    log.info({ step }, 'updated the certificate Secret');
+  }
+}

@@ -1,0 +1,125 @@
+import type { IncomingMessage } from 'node:http';
+import { arrayAt, isObject, numberAt, objectAt, stringAt, type JsonObject } from '../kube/json.js';
+import type { Key } from '../kube/metadata.js';
+import type { Resource } from '../kube/resources.js';
+import { Pacer } from '../runtime/pacer.js';
+import { isAddressable, objectPath, queryPath } from './api-paths.js';
+import type { Query } from './source.js';
+import { ApiError, hasStatus, type Transport } from './transport.js';
+
+/** A page is parsed in one go. 250 Nodes are about 2.5 MB, which holds the event loop for some 20 ms. */
+const PAGE_SIZE = 250;
+/** How long past its own timeout the server may keep a watch open before we call it stalled. */
+const STALL_MARGIN_MS = 3000;
+
+export interface CallOptions {
+  readonly signal?: AbortSignal | undefined;
+  readonly timeoutMs?: number | undefined;
+}
+
+export interface Page {
+  /** Items of built-in kinds have no `kind` or `apiVersion`. */
+  readonly items: readonly JsonObject[];
+  readonly resourceVersion: string;
+}
+
+export interface WatchOptions {
+  readonly resourceVersion: string;
+  readonly timeoutSeconds: number;
+  readonly signal: AbortSignal;
+  onOpen(): void;
+  /** `type` is ADDED, MODIFIED, DELETED or BOOKMARK. */
+  onEvent(type: string, object: JsonObject): void;
+}
+
+/** Uncached reads of raw objects. It cannot write. */
+export class ApiClient {
+  readonly #transport: Transport;
+
+  constructor(transport: Transport) {
+    this.#transport = transport;
+  }
+
+  /** Undefined when the object, or its whole API, is absent. */
+  async get(
+    resource: Resource,
+    key: Key,
+    options: CallOptions = {},
+  ): Promise<JsonObject | undefined> {
+    if (!isAddressable(resource, key)) return undefined;
+    try {
+      return await this.#transport.json({
+        method: 'GET',
+        path: objectPath(resource, key),
+        ...options,
+      });
+    } catch (error) {
+      if (hasStatus(error, 404)) return undefined;
+      throw error;
+    }
+  }
+
+  /** Throws an ApiError with status 404 when the cluster does not serve the resource. */
+  async *pages(query: Query, options: CallOptions = {}): AsyncGenerator<Page> {
+    let next = '';
+    do {
+      const page = await this.#transport.json({
+        method: 'GET',
+        path: queryPath(query, { limit: String(PAGE_SIZE), ...(next && { continue: next }) }),
+        accept: acceptFor(query, 'PartialObjectMetadataList'),
+        ...options,
+      });
+      next = stringAt(page, 'metadata', 'continue') ?? '';
+      yield {
+        items: arrayAt(page, 'items').filter(isObject),
+        resourceVersion: stringAt(page, 'metadata', 'resourceVersion') ?? '',
+      };
+    } while (next);
+  }
+
+  /** Resolves when the server ends the watch. Rejects on an ERROR event, a break or a stall. */
+  watch(query: Query, options: WatchOptions): Promise<void> {
+    const path = queryPath(query, {
+      watch: 'true',
+      allowWatchBookmarks: 'true',
+      resourceVersion: options.resourceVersion,
+      timeoutSeconds: String(options.timeoutSeconds),
+    });
+    const accept = acceptFor(query, 'PartialObjectMetadata');
+    const timeoutMs = options.timeoutSeconds * 1000 + STALL_MARGIN_MS;
+    return this.#transport.stream(
+      { method: 'GET', path, accept, timeoutMs, signal: options.signal },
+      (response) => deliverEvents(response, options),
+    );
+  }
+}
+
+function acceptFor(query: Query, form: string): string | undefined {
+  return query.metadataOnly
+    ? `application/json;as=${form};g=meta.k8s.io;v=v1,application/json`
+    : undefined;
+}
+
+async function deliverEvents(response: IncomingMessage, options: WatchOptions): Promise<void> {
+  options.onOpen();
+  const pacer = new Pacer();
+  let unfinished = '';
+  for await (const chunk of response.setEncoding('utf8')) {
+    const lines = (chunk as string).split('\n');
+    lines[0] = unfinished + lines[0];
+    unfinished = lines.pop() ?? '';
+    for (const line of lines) {
+      const event: unknown = JSON.parse(line);
+      const type = stringAt(event, 'type') ?? '';
+      const object = objectAt(event, 'object') ?? {};
+      if (type === 'ERROR') {
+        throw new ApiError(
+          numberAt(object, 'code') ?? 500,
+          `watch ended: ${stringAt(object, 'message')}`,
+        );
+      }
+      options.onEvent(type, object);
+    }
+    await pacer.breathe();
+  }
+}

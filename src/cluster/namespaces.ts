@@ -1,0 +1,24 @@
+import { stringAt, stringMapAt, type StringMap } from '../kube/json.js';
+import { namespaces } from '../kube/resources.js';
+import type { Source } from './source.js';
+
+export interface NamespaceFacts {
+  readonly name: string;
+  readonly labels: StringMap;
+}
+
+export const namespaceSource: Source<NamespaceFacts> = {
+  name: 'namespaces',
+  resource: namespaces,
+  metadataOnly: true,
+  gatesReadiness: true,
+  trim(raw) {
+    const name = stringAt(raw, 'metadata', 'name') ?? '';
+    // The API server sets this label, so a hand-written state file lacks it.
+    const labels = {
+      ...stringMapAt(raw, ['metadata', 'labels']),
+      'kubernetes.io/metadata.name': name,
+    };
+    return { name, labels };
+  },
+};

@@ -1,0 +1,71 @@
+import type { Json, JsonObject } from '../kube/json.js';
+import { identityOf, type Key } from '../kube/metadata.js';
+import { apiVersionOf, type Resource } from '../kube/resources.js';
+import { collectionPath, objectPath } from './api-paths.js';
+import { hasStatus, type ApiRequest, type Transport } from './transport.js';
+
+/** The right to write. A leader's ends when it can no longer be sure that it holds the Lease. */
+export interface Mandate {
+  readonly signal: AbortSignal;
+  /** Throws once the mandate is over. Unlike `signal`, it is right even just after a freeze. */
+  assertValid(): void;
+}
+
+/**
+ * Every write to the cluster. Failures are ApiErrors, so test them with `hasStatus`.
+ * Put `metadata.uid` in a merge patch to spare a namesake, or `metadata.resourceVersion` to get a
+ * 409 if anything has changed.
+ */
+export class Writer {
+  readonly #transport: Transport;
+  readonly #mandate: Mandate;
+
+  constructor(transport: Transport, mandate: Mandate) {
+    this.#transport = transport;
+    this.#mandate = mandate;
+  }
+
+  create(resource: Resource, object: JsonObject): Promise<JsonObject> {
+    const value = { apiVersion: apiVersionOf(resource), kind: resource.kind, ...object };
+    const path = collectionPath(resource, identityOf(object).namespace);
+    return this.#send({ method: 'POST', path, body: { type: 'application/json', value } });
+  }
+
+  /** A null value removes its key. */
+  mergePatch(
+    resource: Resource,
+    key: Key,
+    patch: JsonObject,
+    subresource?: 'status',
+  ): Promise<JsonObject> {
+    const path = objectPath(resource, key) + (subresource ? `/${subresource}` : '');
+    return this.#send({
+      method: 'PATCH',
+      path,
+      body: { type: 'application/merge-patch+json', value: patch },
+    });
+  }
+
+  jsonPatch(resource: Resource, key: Key, operations: readonly Json[]): Promise<JsonObject> {
+    const body = { type: 'application/json-patch+json', value: operations };
+    return this.#send({ method: 'PATCH', path: objectPath(resource, key), body });
+  }
+
+  /** An object that is already gone counts as deleted. With a `uid`, a namesake gives a 409. */
+  async delete(resource: Resource, key: Key & { readonly uid?: string }): Promise<void> {
+    const body = {
+      type: 'application/json',
+      value: key.uid ? { preconditions: { uid: key.uid } } : {},
+    };
+    try {
+      await this.#send({ method: 'DELETE', path: objectPath(resource, key), body });
+    } catch (error) {
+      if (!hasStatus(error, 404)) throw error;
+    }
+  }
+
+  async #send(request: ApiRequest): Promise<JsonObject> {
+    this.#mandate.assertValid();
+    return this.#transport.json({ ...request, signal: this.#mandate.signal });
+  }
+}

@@ -1,0 +1,66 @@
+import { z } from 'zod';
+import { DEFAULT_EXCLUDED_NAMESPACES } from '../admission/scope.js';
+import { certsSchema } from '../certs/settings.js';
+import { FEATURES } from '../features/registry.js';
+import { namespaceNameSchema, objectNameSchema } from '../kube/names.js';
+
+export const limitsSchema = z.strictObject({
+  requestSeconds: z
+    .int()
+    .min(1)
+    .max(30)
+    .default(10)
+    .describe('The time that a client has for its handshake, and for sending a request.'),
+  maxConnections: z.int().min(1).default(2048).describe('Open connections to the HTTPS port.'),
+  maxConcurrentLookups: z.int().min(1).default(32).describe('Lookups running at the API server.'),
+  maxQueuedLookups: z.int().min(1).default(1024).describe('Lookups waiting for their turn.'),
+});
+
+const coreSchema = z.strictObject({
+  excludeNamespaces: z
+    .array(namespaceNameSchema)
+    .default([...DEFAULT_EXCLUDED_NAMESPACES])
+    .describe('Pods and workloads here are never changed. The chart adds its own namespace.'),
+  shutdownDelaySeconds: z
+    .number()
+    .min(0)
+    .max(300)
+    .optional()
+    .describe('How long to keep answering after SIGTERM. The default is 5, or 0 with `--state`.'),
+  logLevel: z
+    .enum(['debug', 'info', 'warn', 'error'])
+    .default('info')
+    .describe('At `info`, every review gives one line.'),
+  watchTimeoutSeconds: z
+    .int()
+    .min(2)
+    .max(3600)
+    .default(60)
+    .describe('How often a watch is reopened, and so how soon a silent stall is noticed.'),
+  limits: limitsSchema.prefault({}),
+  leaderElection: z
+    .strictObject({
+      leaseName: objectNameSchema
+        .default('berth')
+        .describe('The Lease that elects the replica which runs controllers.'),
+      leaseSeconds: z
+        .int()
+        .min(2)
+        .max(600)
+        .default(15)
+        .describe('How long after a leader dies another takes over.'),
+    })
+    .prefault({}),
+  certs: certsSchema.prefault({}),
+});
+
+/** Each feature's settings are under its `configKey`, in the shape of its own schema. */
+export type Config = z.infer<typeof coreSchema> & Readonly<Record<string, unknown>>;
+
+export type Limits = z.infer<typeof limitsSchema>;
+
+export const configSchema: z.ZodType<Config> = coreSchema.extend(
+  Object.fromEntries(
+    FEATURES.map((feature) => [feature.configKey, feature.schema.prefault({} as never)]),
+  ),
+) as z.ZodType as z.ZodType<Config>;

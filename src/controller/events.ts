@@ -1,0 +1,121 @@
+import { createHash } from 'node:crypto';
+import { hasStatus } from '../cluster/transport.js';
+import type { Writer } from '../cluster/writer.js';
+import type { Identity } from '../kube/metadata.js';
+import { apiVersionOf, events, type Resource } from '../kube/resources.js';
+import type { Environment } from '../runtime/environment.js';
+import { messageOf } from '../runtime/errors.js';
+import { WorkQueue } from './work-queue.js';
+
+export interface Notice {
+  readonly type: 'Normal' | 'Warning';
+  /** UpperCamelCase, and stable. */
+  readonly reason: string;
+  readonly message: string;
+}
+
+interface PendingEvent {
+  readonly resource: Resource;
+  readonly object: Identity;
+  readonly notice: Notice;
+  attempts: number;
+}
+
+/** Events expire after an hour by default, so one that still holds may be said again after half. */
+const REPEAT_AFTER_MS = 30 * 60_000;
+const MOST_REMEMBERED = 20_000;
+const MOST_PENDING = 20_000;
+const MOST_ATTEMPTS = 5;
+/** The API's limit for the note of an Event. */
+const LONGEST_MESSAGE = 1024;
+
+/** Writes Events in the background, at best effort, and does not say the same thing twice in a row. */
+export class EventRecorder {
+  readonly #env: Environment;
+  readonly #writer: Writer;
+  readonly #queue: WorkQueue;
+  readonly #pending = new Map<string, PendingEvent>();
+  /** The latest Event for each object and reason, oldest first. */
+  readonly #latest = new Map<string, { readonly name: string; readonly at: number }>();
+
+  constructor(env: Environment & { readonly signal: AbortSignal }, writer: Writer) {
+    this.#env = env;
+    this.#writer = writer;
+    this.#queue = new WorkQueue(env, {
+      name: 'events',
+      concurrency: 4,
+      reconcile: (name) => this.#deliver(name),
+    });
+  }
+
+  run(): Promise<void> {
+    return this.#queue.run();
+  }
+
+  record(resource: Resource, { namespace, name: objectName, uid }: Identity, notice: Notice): void {
+    const topic = `${uid || `${namespace}/${objectName}`} ${notice.reason}`;
+    // The name follows from the content, so a new leader refreshes the Event instead of doubling it.
+    const digest = createHash('sha256').update(`${topic} ${notice.message}`).digest('hex');
+    const name = `${objectName.slice(0, 200).replace(/[^a-z0-9]+$/, '')}.${digest.slice(0, 16)}`;
+    const at = this.#env.clock.monotonic();
+    const latest = this.#latest.get(topic);
+    if (latest?.name === name && at - latest.at < REPEAT_AFTER_MS) return;
+    if (this.#pending.size >= MOST_PENDING) return;
+
+    this.#latest.delete(topic);
+    this.#latest.set(topic, { name, at });
+    for (const [oldest, { at: saidAt }] of this.#latest) {
+      if (this.#latest.size <= MOST_REMEMBERED && at - saidAt < REPEAT_AFTER_MS) break;
+      this.#latest.delete(oldest);
+    }
+    this.#pending.set(name, {
+      resource,
+      object: { namespace, name: objectName, uid },
+      notice,
+      attempts: 0,
+    });
+    this.#queue.add(name);
+  }
+
+  async #deliver(name: string): Promise<void> {
+    const event = this.#pending.get(name);
+    if (event === undefined) return;
+    try {
+      await this.#write(name, event);
+    } catch (error) {
+      // 403 and 404 come from a namespace that is going away, or from RBAC. Neither passes soon.
+      if (!hasStatus(error, 403, 404, 422) && ++event.attempts < MOST_ATTEMPTS) throw error;
+      this.#env.log.warn(
+        { event: name, reason: event.notice.reason, error: messageOf(error) },
+        'Event dropped',
+      );
+    }
+    this.#pending.delete(name);
+  }
+
+  async #write(name: string, { resource, object, notice }: PendingEvent): Promise<void> {
+    const key = { namespace: object.namespace ?? 'default', name };
+    const time = new Date(this.#env.clock.now()).toISOString();
+    const { message } = notice;
+    try {
+      await this.#writer.create(events, {
+        metadata: key,
+        involvedObject: { apiVersion: apiVersionOf(resource), kind: resource.kind, ...object },
+        type: notice.type,
+        reason: notice.reason,
+        message:
+          message.length > LONGEST_MESSAGE
+            ? `${message.slice(0, LONGEST_MESSAGE - 3)}...`
+            : message,
+        source: { component: 'berth' },
+        reportingComponent: 'berth',
+        firstTimestamp: time,
+        lastTimestamp: time,
+        count: 1,
+      });
+    } catch (error) {
+      if (!hasStatus(error, 409)) throw error;
+      await this.#writer.mergePatch(events, key, { lastTimestamp: time });
+    }
+  }
+}

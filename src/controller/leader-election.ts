@@ -1,0 +1,170 @@
+import { ApiClient } from '../cluster/api-client.js';
+import { hasStatus, retryAfterMs, type Transport } from '../cluster/transport.js';
+import { Writer, type Mandate } from '../cluster/writer.js';
+import { numberAt, stringAt, type JsonObject } from '../kube/json.js';
+import type { Key } from '../kube/metadata.js';
+import { leases } from '../kube/resources.js';
+import { sleep } from '../runtime/clock.js';
+import type { Environment } from '../runtime/environment.js';
+import { messageOf } from '../runtime/errors.js';
+import { childController } from '../runtime/signals.js';
+import { controllerMetrics } from './metrics.js';
+
+export interface ElectionOptions extends Environment {
+  readonly transport: Transport;
+  readonly lease: Key;
+  readonly identity: string;
+  readonly leaseSeconds: number;
+}
+
+/** client-go's proportions: of a 15 s Lease, try every 2 s and give up after 10 s. */
+const RETRY_SHARE = 2 / 15;
+const MANDATE_SHARE = 10 / 15;
+
+/**
+ * Elects one leader through a Lease. A rival counts the Lease's duration on its own clock from when it
+ * last saw the record change, so hosts' clocks are never compared. The leader counts a shorter time
+ * from before it sent its last renewal, so it has stopped before anyone can take over.
+ */
+export class LeaderElection {
+  readonly #options: ElectionOptions;
+  readonly #retryMs: number;
+  #observed = { record: '', at: 0 };
+  #lastProblem = '';
+
+  constructor(options: ElectionOptions) {
+    this.#options = options;
+    this.#retryMs = options.leaseSeconds * 1000 * RETRY_SHARE;
+  }
+
+  /** Calls `lead` for each term won, until `signal` aborts. Then it releases the Lease. */
+  async run(signal: AbortSignal, lead: (mandate: Mandate) => Promise<void>): Promise<void> {
+    const { clock, metrics } = this.#options;
+    metrics.gauge(controllerMetrics.leader).set(0);
+    while (!signal.aborted) {
+      const { validUntil, waitMs } = await this.#attempt();
+      if (validUntil === undefined) await sleep(clock, waitMs, signal);
+      else await this.#serveTerm(validUntil, signal, lead);
+    }
+    await this.#release();
+  }
+
+  async #serveTerm(
+    firstValidUntil: number,
+    signal: AbortSignal,
+    lead: (mandate: Mandate) => Promise<void>,
+  ): Promise<void> {
+    const { clock, log, metrics, identity } = this.#options;
+    const term = childController(signal);
+    let validUntil = firstValidUntil;
+    let cancelExpiry = clock.after(validUntil - clock.monotonic(), () => term.abort());
+    log.info({ identity }, 'became the leader');
+    metrics.gauge(controllerMetrics.leader).set(1);
+    const work = lead({
+      signal: term.signal,
+      assertValid() {
+        if (clock.monotonic() >= validUntil) term.abort();
+        if (term.signal.aborted) throw new Error('this replica is no longer the leader');
+      },
+    });
+
+    let waitMs = this.#retryMs;
+    for (
+      await sleep(clock, waitMs, term.signal);
+      !term.signal.aborted;
+      await sleep(clock, waitMs, term.signal)
+    ) {
+      const attempt = await this.#attempt();
+      waitMs = attempt.waitMs;
+      if (attempt.heldByRival || clock.monotonic() >= validUntil) term.abort();
+      if (attempt.validUntil === undefined) continue;
+      validUntil = attempt.validUntil;
+      cancelExpiry();
+      cancelExpiry = clock.after(validUntil - clock.monotonic(), () => term.abort());
+    }
+    cancelExpiry();
+    metrics.gauge(controllerMetrics.leader).set(0);
+    log[signal.aborted ? 'info' : 'warn']({ identity }, 'stopped leading');
+    await work;
+  }
+
+  /** One try at taking or renewing the Lease. */
+  async #attempt(): Promise<{ validUntil?: number; heldByRival?: boolean; waitMs: number }> {
+    const { clock, log, leaseSeconds } = this.#options;
+    const startedAt = clock.monotonic();
+    const waitMs = this.#retryMs * (1 + Math.random() / 5);
+    try {
+      const held = await this.#withLease((lease, writer) => this.#claim(lease, writer));
+      this.#lastProblem = '';
+      return held
+        ? { validUntil: startedAt + leaseSeconds * 1000 * MANDATE_SHARE, waitMs }
+        : { heldByRival: true, waitMs };
+    } catch (error) {
+      const problem = messageOf(error);
+      if (!hasStatus(error, 409) && problem !== this.#lastProblem)
+        log.warn({ error: problem }, 'cannot update the Lease');
+      this.#lastProblem = problem;
+      return { waitMs: Math.max(waitMs, retryAfterMs(error)) };
+    }
+  }
+
+  async #claim(lease: JsonObject | undefined, writer: Writer): Promise<boolean> {
+    const { clock, identity, leaseSeconds, lease: key } = this.#options;
+    const holder = stringAt(lease, 'spec', 'holderIdentity');
+    if (lease && holder && holder !== identity && !this.#hasExpired(lease)) return false;
+
+    // The API wants exactly six fraction digits.
+    const now = new Date(clock.now()).toISOString().replace('Z', '000Z');
+    const takeover = {
+      acquireTime: now,
+      leaseTransitions: (numberAt(lease, 'spec', 'leaseTransitions') ?? -1) + 1,
+    };
+    const spec = {
+      holderIdentity: identity,
+      leaseDurationSeconds: leaseSeconds,
+      renewTime: now,
+      ...(holder !== identity && takeover),
+    };
+    if (lease) await this.#update(lease, spec, writer);
+    else await writer.create(leases, { metadata: { ...key }, spec });
+    return true;
+  }
+
+  #hasExpired(lease: JsonObject): boolean {
+    const now = this.#options.clock.monotonic();
+    const record = JSON.stringify(lease.spec);
+    if (record !== this.#observed.record) this.#observed = { record, at: now };
+    const seconds = numberAt(lease, 'spec', 'leaseDurationSeconds') ?? this.#options.leaseSeconds;
+    return now - this.#observed.at >= seconds * 1000;
+  }
+
+  async #release(): Promise<void> {
+    const { identity, log } = this.#options;
+    await this.#withLease(async (lease, writer) => {
+      if (lease === undefined || stringAt(lease, 'spec', 'holderIdentity') !== identity) return;
+      await this.#update(lease, { holderIdentity: null }, writer);
+      log.info({ identity }, 'released the Lease');
+    }).catch((error: unknown) =>
+      log.warn({ error: messageOf(error) }, 'cannot release the Lease; it will expire'),
+    );
+  }
+
+  #update(lease: JsonObject, spec: JsonObject, writer: Writer): Promise<JsonObject> {
+    const resourceVersion = stringAt(lease, 'metadata', 'resourceVersion');
+    return writer.mergePatch(leases, this.#options.lease, { metadata: { resourceVersion }, spec });
+  }
+
+  /** Reads the Lease and acts on it. The time limit leaves room for a second try within one mandate. */
+  async #withLease<T>(
+    action: (lease: JsonObject | undefined, writer: Writer) => Promise<T>,
+  ): Promise<T> {
+    const { transport, lease } = this.#options;
+    const timeoutMs = Math.ceil(this.#retryMs * 1.5);
+    const signal = AbortSignal.timeout(timeoutMs);
+    const current = await new ApiClient(transport).get(leases, lease, { timeoutMs });
+    return action(
+      current,
+      new Writer(transport, { signal, assertValid: () => signal.throwIfAborted() }),
+    );
+  }
+}

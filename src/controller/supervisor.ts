@@ -1,0 +1,92 @@
+import { ApiClient } from '../cluster/api-client.js';
+import type { LiveCluster } from '../cluster/live.js';
+import type { Source } from '../cluster/source.js';
+import type { Transport } from '../cluster/transport.js';
+import { Writer, type Mandate } from '../cluster/writer.js';
+import { backoffDelay } from '../runtime/backoff.js';
+import { sleep } from '../runtime/clock.js';
+import type { Environment } from '../runtime/environment.js';
+import { childController, untilAborted } from '../runtime/signals.js';
+import type { Controller, Monitor, MonitorContext, WatchedAll } from './controller.js';
+import { EventRecorder } from './events.js';
+
+const RESTART = { firstMs: 1000, longestMs: 60_000 };
+
+/** Gives controllers and monitors their context, and keeps one's crash away from the rest. */
+export class Supervisor {
+  readonly #cluster: LiveCluster;
+  readonly #transport: Transport;
+  readonly #env: Environment;
+
+  constructor(cluster: LiveCluster, transport: Transport, env: Environment) {
+    this.#cluster = cluster;
+    this.#transport = transport;
+    this.#env = env;
+  }
+
+  async runMonitors(monitors: readonly Monitor[], signal: AbortSignal): Promise<void> {
+    await Promise.all(
+      monitors.map((monitor) =>
+        this.#keepRunning(monitor, signal, (context) => monitor.run(context)),
+      ),
+    );
+  }
+
+  async runControllers(controllers: readonly Controller[], mandate: Mandate): Promise<void> {
+    const writer = new Writer(this.#transport, mandate);
+    const events = new EventRecorder({ ...this.#env, signal: mandate.signal }, writer);
+    const powers = {
+      writer,
+      events,
+      client: new ApiClient(this.#transport),
+      reader: () => this.#cluster.reader(),
+      assertValid: () => mandate.assertValid(),
+    };
+    const running = controllers.map((controller) =>
+      this.#keepRunning(controller, mandate.signal, (context) =>
+        controller.run({ ...context, ...powers }),
+      ),
+    );
+    await Promise.all([events.run(), ...running]);
+  }
+
+  async #keepRunning(
+    task: Monitor | Controller,
+    outer: AbortSignal,
+    run: (context: MonitorContext) => Promise<void>,
+  ): Promise<void> {
+    const log = this.#env.log.child({ controller: task.name });
+    for (let failures = 1; !outer.aborted; failures++) {
+      const attempt = childController(outer);
+      const { signal } = attempt;
+      try {
+        await run({
+          ...this.#env,
+          log,
+          signal,
+          watch: (...sources) => this.#watch(task, sources, signal),
+        });
+      } catch (error) {
+        if (!outer.aborted) log.error({ err: error }, 'controller failed; restarting it');
+      }
+      attempt.abort();
+      await sleep(this.#env.clock, backoffDelay(RESTART, failures), outer);
+    }
+  }
+
+  async #watch<S extends readonly Source<unknown>[]>(
+    task: Monitor | Controller,
+    sources: S,
+    signal: AbortSignal,
+  ): Promise<WatchedAll<S>> {
+    const caches = sources.map((source) => {
+      if (!task.sources.includes(source))
+        throw new Error(`${task.name} did not declare ${source.name}`);
+      return this.#cluster.watch(source, signal);
+    });
+    await Promise.race([Promise.all(caches.map((cache) => cache.synced)), untilAborted(signal)]);
+    // A controller must never mistake a half-filled cache for the truth.
+    signal.throwIfAborted();
+    return caches as WatchedAll<S>;
+  }
+}

@@ -1,0 +1,127 @@
+import { retryAfterMs } from '../cluster/transport.js';
+import { backoffDelay, type BackoffPolicy } from '../runtime/backoff.js';
+import type { Environment } from '../runtime/environment.js';
+import { messageOf } from '../runtime/errors.js';
+import { Pacer } from '../runtime/pacer.js';
+import { untilAborted } from '../runtime/signals.js';
+import { controllerMetrics } from './metrics.js';
+
+export interface WorkQueueOptions {
+  readonly name: string;
+  /**
+   * Makes the world match what the caches now say about `key`, whatever caused the call.
+   * Returning means done. Throwing means try again, with a backoff of this key's own.
+   */
+  readonly reconcile: (key: string) => Promise<void> | void;
+  readonly concurrency?: number;
+  readonly backoff?: BackoffPolicy;
+}
+
+interface Delayed {
+  readonly dueAt: number;
+  cancel(): void;
+}
+
+const DEFAULT_CONCURRENCY = 8;
+const DEFAULT_BACKOFF = { firstMs: 100, longestMs: 30_000 };
+
+/** Keys in order of arrival. A key waits at most once, and is never worked on twice at a time. */
+export class WorkQueue {
+  readonly #options: WorkQueueOptions;
+  readonly #env: Environment & { readonly signal: AbortSignal };
+  readonly #ready = new Set<string>();
+  readonly #active = new Set<string>();
+  /** Active keys that were added again, and so need another turn. */
+  readonly #dirty = new Set<string>();
+  readonly #delayed = new Map<string, Delayed>();
+  readonly #failures = new Map<string, number>();
+  readonly #sleepers: (() => void)[] = [];
+
+  constructor(env: Environment & { readonly signal: AbortSignal }, options: WorkQueueOptions) {
+    this.#env = env;
+    this.#options = options;
+  }
+
+  add(key: string): void {
+    if (this.#env.signal.aborted) return;
+    if (this.#active.has(key)) {
+      this.#dirty.add(key);
+    } else if (!this.#ready.has(key)) {
+      this.#ready.add(key);
+      this.#sleepers.pop()?.();
+    }
+  }
+
+  addAll(keys: Iterable<string>): void {
+    for (const key of keys) this.add(key);
+  }
+
+  /** Of several delays for one key, the earliest counts. */
+  addAfter(key: string, delayMs: number): void {
+    const { clock, signal } = this.#env;
+    const dueAt = clock.monotonic() + delayMs;
+    const pending = this.#delayed.get(key);
+    if (signal.aborted || (pending && pending.dueAt <= dueAt)) return;
+    pending?.cancel();
+    const cancel = clock.after(delayMs, () => {
+      this.#delayed.delete(key);
+      this.add(key);
+    });
+    this.#delayed.set(key, { dueAt, cancel });
+  }
+
+  /** Works until the signal aborts, and resolves when the reconciles in progress have ended. */
+  async run(): Promise<void> {
+    const { metrics, signal } = this.#env;
+    const { name, concurrency = DEFAULT_CONCURRENCY } = this.#options;
+    const depth = metrics.gauge(controllerMetrics.queueDepth);
+    metrics.beforeScrape(() => depth.set({ queue: name }, this.#ready.size), signal);
+    const workers = Array.from({ length: concurrency }, () => this.#work());
+
+    await untilAborted(signal);
+    for (const delayed of this.#delayed.values()) delayed.cancel();
+    for (const wake of this.#sleepers.splice(0)) wake();
+    await Promise.all(workers);
+    depth.remove({ queue: name });
+  }
+
+  async #work(): Promise<void> {
+    const { signal } = this.#env;
+    const pacer = new Pacer();
+    while (!signal.aborted) {
+      // A Set's iterator is live: it skips what other workers took, and reaches what is added later.
+      for (const key of this.#ready) {
+        await this.#handle(key);
+        await pacer.breathe();
+        if (signal.aborted) return;
+      }
+      await new Promise<void>((resolve) => this.#sleepers.push(resolve));
+    }
+  }
+
+  async #handle(key: string): Promise<void> {
+    const { log, metrics, signal } = this.#env;
+    const { name, reconcile, backoff = DEFAULT_BACKOFF } = this.#options;
+    const reconciles = metrics.counter(controllerMetrics.reconciles);
+    this.#ready.delete(key);
+    this.#active.add(key);
+    try {
+      await reconcile(key);
+      this.#failures.delete(key);
+      reconciles.inc({ queue: name, result: 'success' });
+    } catch (error) {
+      if (signal.aborted) return;
+      const failures = (this.#failures.get(key) ?? 0) + 1;
+      this.#failures.set(key, failures);
+      reconciles.inc({ queue: name, result: 'error' });
+      log.warn(
+        { queue: name, key, failures, error: messageOf(error) },
+        'reconcile failed; retrying',
+      );
+      this.addAfter(key, Math.max(backoffDelay(backoff, failures), retryAfterMs(error)));
+    } finally {
+      this.#active.delete(key);
+      if (this.#dirty.delete(key)) this.add(key);
+    }
+  }
+}

@@ -1,0 +1,48 @@
+import type { Finding } from '../../admission/hook.js';
+import type { Outcome } from '../../admission/outcome.js';
+import { isWorkload, podOf, type Subject } from '../../admission/subject.js';
+import { withdrawalEdits } from './injection.js';
+import { carriedSlice, injectionEdits } from './keys.js';
+import type { Placement } from './placement.js';
+import { reasons } from './reasons.js';
+
+/** The outcomes which say that an object belongs on no slice. */
+const OFF_SLICE: ReadonlySet<string> = new Set([
+  'excluded-by-label',
+  'withdrawn',
+  'namespace-not-opted-in',
+  'slice-not-found',
+  'overlay-not-single-network',
+  'namespace-not-listed',
+]);
+
+export function sliceDrift(
+  subject: Subject,
+  placement: Placement | undefined,
+  outcome: Outcome,
+): Finding | undefined {
+  const pod = podOf(subject);
+  const carried = carriedSlice(pod);
+  const workload = isWorkload(subject);
+  if (carried !== undefined && OFF_SLICE.has(outcome.reason.code)) {
+    const fix = workload ? withdrawalEdits(subject.object) : 'recreate';
+    return {
+      reason: reasons['slice-left'],
+      detail: `Carries slice ${carried}, which it has left.`,
+      fix,
+    };
+  }
+  // A selector conflict is left out: no command clears it, and `explain` says why.
+  if (!placement?.listed || outcome.reason === reasons['selector-conflict']) return undefined;
+  const { slice } = placement;
+  const fix = workload ? 'reinject' : 'recreate';
+  if (carried !== undefined && carried !== slice) {
+    return {
+      reason: reasons['slice-changed'],
+      detail: `Carries slice ${carried} instead of ${slice}.`,
+      fix,
+    };
+  }
+  if (injectionEdits(pod, [], slice).length === 0) return undefined;
+  return { reason: reasons['slice-missing'], detail: `Is not on slice ${slice}.`, fix };
+}

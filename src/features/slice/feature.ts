@@ -1,0 +1,45 @@
+import { z } from 'zod';
+import { modeSchema } from '../../admission/hook.js';
+import { labelValueSchema, namespaceNameSchema } from '../../kube/names.js';
+import type { Feature } from '../feature.js';
+import { clusterSliceHook } from './hook.js';
+import { reasons } from './reasons.js';
+
+const configuredSlice = z.strictObject({
+  name: labelValueSchema.min(1).describe('The value of the `kubeslice.io/slice` label.'),
+  namespaces: z.array(namespaceNameSchema).default([]).describe('The namespaces that may join it.'),
+});
+
+const schema = z.strictObject({
+  enabled: z.boolean().default(true).describe('Put pods and workloads on their slice.'),
+  mode: modeSchema,
+  slices: z
+    .array(configuredSlice)
+    .describe('Slices for clusters without KubeSlice. They win over its objects.')
+    .default([])
+    .superRefine((slices, context) => {
+      slices.forEach(({ name }, index) => {
+        if (slices.findIndex((other) => other.name === name) === index) return;
+        context.addIssue({
+          code: 'custom',
+          path: [index, 'name'],
+          message: `slice "${name}" is listed twice`,
+        });
+      });
+    }),
+});
+
+export const slice: Feature<z.infer<typeof schema>> = {
+  name: 'slice',
+  configKey: 'slice',
+  schema,
+  routes: ['/mutate/slice', '/mutate-webhook'],
+  reasons,
+  metrics: {},
+  create({ mode, slices }) {
+    const configured = new Map(
+      slices.map(({ name, namespaces }) => [name, { overlay: '', namespaces }]),
+    );
+    return { hook: clusterSliceHook(configured, mode) };
+  },
+};

@@ -1,0 +1,113 @@
+import type { Outcome } from '../../admission/outcome.js';
+import { remove, set, type Edit } from '../../admission/patch.js';
+import { engineReasons } from '../../admission/reasons.js';
+import { TEMPLATE_PATH } from '../../admission/subject.js';
+import type { Trace } from '../../admission/trace.js';
+import { jsonEqual, objectAt, stringAt, valueAt, type JsonObject } from '../../kube/json.js';
+import { allowsValue, readLabelSelector } from '../../kube/label-selector.js';
+import { controllerOf, displayName, labelOf } from '../../kube/metadata.js';
+import { injectionEdits, removalEdits, SLICE_LABEL, sliceLabels } from './keys.js';
+import { reasons } from './reasons.js';
+
+const TOP_LEVEL_LABEL = ['metadata', 'labels', SLICE_LABEL];
+
+export function injectPod(pod: JsonObject, slice: string, trace: Trace): Outcome {
+  const edits = injectionEdits(pod, [], slice);
+  if (!trace.check(`the pod is not on slice ${slice} yet`, edits.length > 0)) {
+    return { reason: reasons['already-injected'] };
+  }
+  // Relabelled, the pod could escape its controller's selector, which would then create it without end.
+  const conflict = Object.entries(sliceLabels(slice)).find(
+    ([key, value]) => (labelOf(pod, key) ?? value) !== value,
+  );
+  const owner = conflict && controllerOf(pod);
+  trace.check("no label that the pod's controller set would change", owner === undefined);
+  if (conflict && owner) {
+    const [key, value] = conflict;
+    return {
+      reason: reasons['label-conflict'],
+      detail: `Its ${owner.kind} set ${key}=${labelOf(pod, key)}, and the slice needs ${value}.`,
+    };
+  }
+  return injected(pod, slice, edits);
+}
+
+/** `stored` is the workload before this write, on UPDATE. */
+export function injectWorkload(
+  workload: JsonObject,
+  stored: JsonObject | undefined,
+  slice: string,
+  trace: Trace,
+): Outcome {
+  const template = objectAt(workload, ...TEMPLATE_PATH);
+  if (template === undefined) {
+    return {
+      reason: engineReasons['malformed-object'],
+      detail: 'spec.template is missing, or is not a map.',
+    };
+  }
+  const edits = injectionEdits(template, TEMPLATE_PATH, slice);
+  const mayChange = changesTemplate(workload, stored);
+  if (mayChange && labelOf(workload, SLICE_LABEL) !== slice)
+    edits.push(set(TOP_LEVEL_LABEL, slice));
+  if (!trace.check(`the workload is not on slice ${slice} yet`, edits.length > 0)) {
+    return { reason: reasons['already-injected'] };
+  }
+  const conflict = Object.entries(sliceLabels(slice)).find(
+    ([key, value]) => !selectorAllows(workload, key, value),
+  );
+  trace.check('the selector would still match the template', conflict === undefined);
+  if (conflict) {
+    return {
+      reason: reasons['selector-conflict'],
+      detail: `Its selector would not match a template with ${conflict.join('=')}.`,
+    };
+  }
+  if (!trace.check('the write creates or changes the template', mayChange)) {
+    const name = `${stringAt(workload, 'kind')?.toLowerCase()}/${displayName(workload)}`;
+    return {
+      reason: reasons['template-unchanged'],
+      detail: `To join slice ${slice}, run: kubectl rollout restart ${name}`,
+    };
+  }
+  return injected(template, slice, edits);
+}
+
+/** Takes an excluded template off its slice, if this write starts a rollout anyway. */
+export function withdrawWorkload(
+  workload: JsonObject,
+  stored: JsonObject | undefined,
+): Outcome | undefined {
+  const edits = changesTemplate(workload, stored) ? withdrawalEdits(workload) : [];
+  return edits.length > 0 ? { reason: reasons.withdrawn, edits } : undefined;
+}
+
+/** A label that the selector needs stays. Without the annotations it joins no network. */
+export function withdrawalEdits(workload: JsonObject): Edit[] {
+  const template = objectAt(workload, ...TEMPLATE_PATH);
+  const edits = removalEdits(
+    template,
+    TEMPLATE_PATH,
+    (key) => !selectorAllows(workload, key, undefined),
+  );
+  const hasTopLevelLabel = labelOf(workload, SLICE_LABEL) !== undefined;
+  return edits.length > 0 && hasTopLevelLabel ? [...edits, remove(TOP_LEVEL_LABEL)] : edits;
+}
+
+function injected(pod: JsonObject, slice: string, edits: Edit[]): Outcome {
+  const warnings =
+    valueAt(pod, 'spec', 'hostNetwork') === true ? [{ reason: reasons['host-network'] }] : [];
+  return { reason: reasons.injected, detail: `Joins slice ${slice}.`, edits, warnings };
+}
+
+function changesTemplate(workload: JsonObject, stored: JsonObject | undefined): boolean {
+  return (
+    !stored || !jsonEqual(valueAt(workload, ...TEMPLATE_PATH), valueAt(stored, ...TEMPLATE_PATH))
+  );
+}
+
+function selectorAllows(workload: JsonObject, key: string, value: string | undefined): boolean {
+  return readLabelSelector(valueAt(workload, 'spec', 'selector')).every(
+    (requirement) => requirement.key !== key || allowsValue(requirement, value),
+  );
+}

@@ -1,0 +1,83 @@
+import { remove, set, type Edit } from '../../admission/patch.js';
+import type { Path, StringMap } from '../../kube/json.js';
+import { annotationOf, labelOf } from '../../kube/metadata.js';
+
+/** On a namespace it opts in. On a pod or workload it records the slice. */
+export const SLICE_LABEL = 'kubeslice.io/slice';
+export const POD_TYPE_LABEL = 'kubeslice.io/pod-type';
+export const SLICE_EXCLUDE_LABEL = 'kubeslice.io/exclude';
+export const STATUS_ANNOTATION = 'kubeslice.io/status';
+const SERVICE_ANNOTATION = 'ns.networkservicemesh.io';
+/** Network Service Mesh reads this as a comma-separated list of URLs. */
+const NETWORKS_ANNOTATION = 'networkservicemesh.io';
+
+const SERVICE_PREFIX = 'vl3-service-';
+const SLICE_NETWORK = /^[a-z]+:\/\/vl3-service-([^/?@]*)/;
+
+export function sliceLabels(slice: string): StringMap {
+  return { [POD_TYPE_LABEL]: 'app', [SLICE_LABEL]: slice };
+}
+
+/** The edits that put a pod or template, found at `root`, on a slice. None if it is already there. */
+export function injectionEdits(pod: unknown, root: Path, slice: string): Edit[] {
+  const edits: Edit[] = [];
+  const annotate = (key: string, value: string): void => {
+    if (annotationOf(pod, key) !== value)
+      edits.push(set([...root, 'metadata', 'annotations', key], value));
+  };
+  annotate(STATUS_ANNOTATION, 'injected');
+  annotate(SERVICE_ANNOTATION, SERVICE_PREFIX + slice);
+  annotate(NETWORKS_ANNOTATION, networksWith(annotationOf(pod, NETWORKS_ANNOTATION) ?? '', slice));
+  for (const [key, value] of Object.entries(sliceLabels(slice))) {
+    if (labelOf(pod, key) !== value) edits.push(set([...root, 'metadata', 'labels', key], value));
+  }
+  return edits;
+}
+
+/** The edits that undo an injection. Values that Berth would not have written are the user's, and stay. */
+export function removalEdits(
+  pod: unknown,
+  root: Path,
+  keepLabel: (key: string) => boolean,
+): Edit[] {
+  const annotation = (key: string): Path => [...root, 'metadata', 'annotations', key];
+  const edits: Edit[] = [];
+  if (annotationOf(pod, STATUS_ANNOTATION) === 'injected')
+    edits.push(remove(annotation(STATUS_ANNOTATION)));
+  if (carriedSlice(pod) !== undefined) edits.push(remove(annotation(SERVICE_ANNOTATION)));
+
+  const networks = splitNetworks(annotationOf(pod, NETWORKS_ANNOTATION) ?? '');
+  const others = networks.filter((url) => !SLICE_NETWORK.test(url));
+  if (others.length < networks.length) {
+    const path = annotation(NETWORKS_ANNOTATION);
+    edits.push(others.length > 0 ? set(path, others.join(',')) : remove(path));
+  }
+  if (edits.length === 0) return edits;
+  const labels =
+    labelOf(pod, POD_TYPE_LABEL) === 'app' ? [POD_TYPE_LABEL, SLICE_LABEL] : [SLICE_LABEL];
+  const removable = labels.filter((key) => labelOf(pod, key) !== undefined && !keepLabel(key));
+  return [...edits, ...removable.map((key) => remove([...root, 'metadata', 'labels', key]))];
+}
+
+/** The slice whose network a pod or template asks for. */
+export function carriedSlice(pod: unknown): string | undefined {
+  const service = annotationOf(pod, SERVICE_ANNOTATION);
+  return service?.startsWith(SERVICE_PREFIX) ? service.slice(SERVICE_PREFIX.length) : undefined;
+}
+
+/** Adds our URL to the user's list and drops other slices'. A list that is right keeps its spelling. */
+function networksWith(list: string, slice: string): string {
+  const ours = `kernel://${SERVICE_PREFIX}${slice}/nsm0`;
+  if (list === '' || list === ours) return ours;
+  const networks = splitNetworks(list);
+  const kept = networks.filter((url) => (SLICE_NETWORK.exec(url)?.[1] ?? slice) === slice);
+  if (!kept.includes(ours)) return [...kept, ours].join(',');
+  return kept.length === networks.length ? list : kept.join(',');
+}
+
+function splitNetworks(list: string): string[] {
+  return list
+    .split(',')
+    .map((url) => url.trim())
+    .filter(Boolean);
+}

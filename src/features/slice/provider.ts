@@ -1,0 +1,11 @@
+/**
+ * Where the slice feature gets its facts. Resolve with undefined for something that does not exist.
+ * Reject when the answer is unknown: that becomes an HTTP 5xx, and the webhook's failurePolicy decides.
+ */
+export interface SliceInfoProvider {
+  getNamespaceLabels(namespace: string): Promise<Readonly<Record<string, string>> | undefined>;
+  /** `single-network`, `multi-network` or `no-network`. The empty string means `single-network`. */
+  getSliceOverlayNetworkType(slice: string): Promise<string | undefined>;
+  /** Whether the slice lists the namespace among its application namespaces. */
+  sliceAppNamespaceConfigured(slice: string, namespace: string): Promise<boolean>;
+}

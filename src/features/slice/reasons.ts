@@ -1,0 +1,45 @@
+import { defineReasons } from '../../admission/outcome.js';
+
+export const reasons = defineReasons({
+  injected: { summary: 'The pod or template was put on its slice.' },
+  'already-injected': { summary: "The pod or template already has its slice's keys." },
+  withdrawn: { summary: 'The template is excluded by label, so the slice keys were removed.' },
+  'slice-not-found': {
+    summary: "The namespace's slice does not exist, or has no status.sliceConfig yet.",
+    remedy: "Correct the namespace's label, create the Slice, or add it to slice.slices.",
+    warn: true,
+  },
+  'overlay-not-single-network': {
+    summary: "The slice's overlay is not single-network, so its pods need no keys.",
+  },
+  'namespace-not-listed': {
+    summary: 'The slice does not list the namespace.',
+    remedy: "Add the namespace to the slice's application namespaces.",
+    warn: true,
+  },
+  'template-unchanged': {
+    summary: 'The write leaves the template as it was, and injecting it would start a rollout.',
+    remedy: 'Run kubectl rollout restart on the workload.',
+    warn: true,
+  },
+  'selector-conflict': {
+    summary: "The workload's selector would stop matching its template.",
+    remedy:
+      'Recreate the workload without that selector term, or put kubeslice.io/exclude=true on its template.',
+    warn: true,
+  },
+  'label-conflict': {
+    summary: 'The pod has another value for a slice label, and its controller may select on it.',
+    remedy:
+      "Correct the label in the controller's template; for a workload, run kubectl rollout restart.",
+    warn: true,
+  },
+  'host-network': {
+    summary: "The pod uses hostNetwork, so the slice's interface would be the node's.",
+  },
+  'slice-missing': {
+    summary: 'It was admitted while Berth was down, or before its namespace joined the slice.',
+  },
+  'slice-changed': { summary: 'It carries a slice other than the one that its namespace is on.' },
+  'slice-left': { summary: 'It carries a slice that it no longer belongs on.' },
+});

@@ -1,0 +1,15 @@
+export type { PatchOperation } from './admission/patch.js';
+export {
+  serveSliceWebhook,
+  type SliceWebhook,
+  type SliceWebhookOptions,
+} from './app/slice-webhook.js';
+export {
+  mutateDaemonSet,
+  mutateDeployment,
+  mutatePod,
+  mutateStatefulSet,
+  mutationRequired,
+  type SliceDecision,
+} from './features/slice/library.js';
+export type { SliceInfoProvider } from './features/slice/provider.js';

@@ -1,0 +1,39 @@
+const UNIT_MS: Readonly<Record<string, number>> = {
+  ns: 1e-6,
+  us: 1e-3,
+  µs: 1e-3,
+  μs: 1e-3,
+  ms: 1,
+  s: 1000,
+  m: 60_000,
+  h: 3_600_000,
+};
+const PART = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|μs|ms|s|m|h)/gy;
+const LONGEST_TEXT = 64;
+
+/** Reads a Go duration such as `1h30m` into milliseconds. */
+export function parseDuration(text: string): number | undefined {
+  const unsigned = text.replace(/^[+-]/, '');
+  if (unsigned === '0') return 0;
+  if (unsigned === '' || unsigned.length > LONGEST_TEXT) return undefined;
+  let total = 0;
+  let consumed = 0;
+  for (const [part, amount, unit = ''] of unsigned.matchAll(PART)) {
+    total += Number(amount) * (UNIT_MS[unit] ?? NaN);
+    consumed += part.length;
+  }
+  if (consumed !== unsigned.length) return undefined;
+  return text.startsWith('-') ? -total : total;
+}
+
+/** Writes whole milliseconds as Go does: `250ms`, `5m0s`, `1h0m0s`. */
+export function formatDuration(milliseconds: number): string {
+  if (milliseconds < 0) return `-${formatDuration(-milliseconds)}`;
+  const whole = Math.round(milliseconds);
+  if (whole > 0 && whole < 1000) return `${whole}ms`;
+  const hours = Math.floor(whole / 3_600_000);
+  const minutes = Math.floor(whole / 60_000) % 60;
+  const seconds = `${(whole % 60_000) / 1000}s`;
+  if (hours > 0) return `${hours}h${minutes}m${seconds}`;
+  return minutes > 0 ? `${minutes}m${seconds}` : seconds;
+}

@@ -1,0 +1,92 @@
+/**
+ * Reading JSON that nobody has validated. Any value may be null or of the wrong type, and keys such
+ * as `constructor` are legal, so every accessor checks own properties and none of them throws.
+ */
+
+/** A bigint is an integer beyond 2^53 that was read from a file. */
+export type Json = null | boolean | number | bigint | string | readonly Json[] | JsonObject;
+
+export interface JsonObject {
+  readonly [key: string]: Json | undefined;
+}
+
+export type StringMap = Readonly<Record<string, string>>;
+
+export type Path = readonly (string | number)[];
+
+export function isArray(value: unknown): value is readonly Json[] {
+  return Array.isArray(value);
+}
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+export function childOf(value: unknown, step: string | number): Json | undefined {
+  if (typeof step === 'number') return isArray(value) ? value[step] : undefined;
+  return isObject(value) && Object.hasOwn(value, step) ? value[step] : undefined;
+}
+
+export function valueAt(root: unknown, ...path: Path): Json | undefined {
+  let value = root as Json | undefined;
+  for (const step of path) value = childOf(value, step);
+  return value;
+}
+
+export function stringAt(root: unknown, ...path: Path): string | undefined {
+  const value = valueAt(root, ...path);
+  return typeof value === 'string' ? value : undefined;
+}
+
+export function numberAt(root: unknown, ...path: Path): number | undefined {
+  const value = valueAt(root, ...path);
+  return typeof value === 'number' ? value : undefined;
+}
+
+export function objectAt(root: unknown, ...path: Path): JsonObject | undefined {
+  const value = valueAt(root, ...path);
+  return isObject(value) ? value : undefined;
+}
+
+/** Empty when there is no list at `path`. */
+export function arrayAt(root: unknown, ...path: Path): readonly Json[] {
+  const value = valueAt(root, ...path);
+  return isArray(value) ? value : [];
+}
+
+export function stringsAt(root: unknown, ...path: Path): string[] {
+  return arrayAt(root, ...path).filter((item) => typeof item === 'string');
+}
+
+/** A copy of the map at `path`, with only the string values whose keys pass `keep`. */
+export function stringMapAt(
+  root: unknown,
+  path: Path,
+  keep: (key: string) => boolean = () => true,
+): StringMap {
+  return Object.fromEntries(
+    Object.entries(objectAt(root, ...path) ?? {}).filter(
+      (entry): entry is [string, string] => typeof entry[1] === 'string' && keep(entry[0]),
+    ),
+  );
+}
+
+/** Structural equality of JSON values. Iterative, because nesting depth is the sender's choice. */
+export function jsonEqual(first: unknown, second: unknown): boolean {
+  const pending: [unknown, unknown][] = [[first, second]];
+  for (let pair = pending.pop(); pair !== undefined; pair = pending.pop()) {
+    const [left, right] = pair;
+    if (left === right) continue;
+    if (isArray(left) && isArray(right) && left.length === right.length) {
+      left.forEach((item, index) => pending.push([item, right[index]]));
+    } else if (isObject(left) && isObject(right)) {
+      const keys = Object.keys(left);
+      if (keys.length !== Object.keys(right).length) return false;
+      if (!keys.every((key) => Object.hasOwn(right, key))) return false;
+      for (const key of keys) pending.push([left[key], right[key]]);
+    } else {
+      return false;
+    }
+  }
+  return true;
+}

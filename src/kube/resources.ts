@@ -1,0 +1,40 @@
+/** A kind of object, and where the API serves it. */
+export interface Resource {
+  /** Empty for the core group. */
+  readonly group: string;
+  readonly version: string;
+  readonly kind: string;
+  readonly plural: string;
+  readonly namespaced: boolean;
+}
+
+export function namespacedResource(apiVersion: string, kind: string, plural: string): Resource {
+  return { ...splitApiVersion(apiVersion), kind, plural, namespaced: true };
+}
+
+export function clusterResource(apiVersion: string, kind: string, plural: string): Resource {
+  return { ...splitApiVersion(apiVersion), kind, plural, namespaced: false };
+}
+
+export function splitApiVersion(apiVersion: string): { group: string; version: string } {
+  const slash = apiVersion.indexOf('/');
+  return { group: apiVersion.slice(0, Math.max(slash, 0)), version: apiVersion.slice(slash + 1) };
+}
+
+export function apiVersionOf({ group, version }: Resource): string {
+  return group ? `${group}/${version}` : version;
+}
+
+export const configMaps = namespacedResource('v1', 'ConfigMap', 'configmaps');
+export const events = namespacedResource('v1', 'Event', 'events');
+export const namespaces = clusterResource('v1', 'Namespace', 'namespaces');
+export const nodes = clusterResource('v1', 'Node', 'nodes');
+export const pods = namespacedResource('v1', 'Pod', 'pods');
+export const secrets = namespacedResource('v1', 'Secret', 'secrets');
+export const services = namespacedResource('v1', 'Service', 'services');
+export const leases = namespacedResource('coordination.k8s.io/v1', 'Lease', 'leases');
+export const webhookConfigurations = clusterResource(
+  'admissionregistration.k8s.io/v1',
+  'MutatingWebhookConfiguration',
+  'mutatingwebhookconfigurations',
+);

@@ -1,0 +1,24 @@
+import { setMaxListeners } from 'node:events';
+
+export function untilAborted(signal: AbortSignal): Promise<void> {
+  if (signal.aborted) return Promise.resolve();
+  return new Promise((resolve) =>
+    signal.addEventListener('abort', () => resolve(), { once: true }),
+  );
+}
+
+/**
+ * A controller that also aborts with `parent`. Abort it when done, to detach it.
+ * `AbortSignal.any` would do, but on Node 20 it leaks when the parent is long-lived.
+ */
+export function childController(parent?: AbortSignal): AbortController {
+  const child = new AbortController();
+  // Every request and sleep in progress listens, so the count says nothing about leaks.
+  setMaxListeners(0, child.signal);
+  if (parent?.aborted) child.abort();
+  if (parent === undefined || parent.aborted) return child;
+  const abort = (): void => child.abort();
+  parent.addEventListener('abort', abort, { once: true });
+  child.signal.addEventListener('abort', () => parent.removeEventListener('abort', abort));
+  return child;
+}

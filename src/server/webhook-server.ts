@@ -1,0 +1,156 @@
+import type { Server } from 'node:https';
+import type { TLSSocket } from 'node:tls';
+import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from 'fastify';
+import type { KeyPair } from '../certs/authority.js';
+import type { Limits } from '../config/schema.js';
+import { codeOf, InputError, messageOf } from '../runtime/errors.js';
+import { BodyReader, type BodyTicket } from './body.js';
+import type { ClientPolicy } from './client-policy.js';
+import { HttpError } from './http-error.js';
+import { listen, type Address } from './listener.js';
+import { serverMetrics } from './metrics.js';
+import { reviewHandler, type ReviewServices, type Route } from './review-handler.js';
+
+/** The API server drops an idle connection after 90 s. If we closed first, a POST could race the close. */
+const KEEP_ALIVE_MS = 120_000;
+/** The longest `timeoutSeconds` that a webhook can have. */
+const DRAIN_LIMIT_MS = 30_000;
+const IDLE_SWEEP_MS = 50;
+
+export interface WebhookServerOptions extends ReviewServices {
+  readonly routes: readonly Route[];
+  readonly limits: Limits;
+  readonly clients?: ClientPolicy | undefined;
+}
+
+interface ReviewRequest {
+  Body: BodyTicket | undefined;
+  Querystring: { timeout?: unknown };
+}
+
+/** The HTTPS listener. It speaks HTTP/1.1, which is all that the API server offers to a Service. */
+export class WebhookServer {
+  readonly #options: WebhookServerOptions;
+  readonly #app: FastifyInstance<Server>;
+  #lastCall = false;
+
+  constructor(options: WebhookServerOptions) {
+    this.#options = options;
+    const { limits, clients, metrics } = options;
+    const requestTimeout = limits.requestSeconds * 1000;
+    this.#app = Fastify({
+      https: {
+        requestCert: clients !== undefined,
+        handshakeTimeout: requestTimeout,
+        requestTimeout,
+        headersTimeout: requestTimeout,
+        connectionsCheckingInterval: 500,
+      },
+      requestTimeout,
+      keepAliveTimeout: KEEP_ALIVE_MS,
+      return503OnClosing: false,
+      forceCloseConnections: false,
+    });
+    this.#app.server.maxConnections = limits.maxConnections;
+    if (clients?.names.length) this.#admitOnly(clients.names);
+
+    const bodies = new BodyReader();
+    metrics.beforeScrape(() =>
+      metrics.gauge(serverMetrics.bytesInFlight).set(bodies.bytesInFlight),
+    );
+    this.#app.removeAllContentTypeParsers();
+    this.#app.addContentTypeParser('application/json', (request, _payload, done) =>
+      bodies.read(request.raw, done),
+    );
+    this.#app.setErrorHandler((error, request, reply) =>
+      this.#refuse(toHttpError(error), request, reply),
+    );
+    this.#app.setNotFoundHandler((request, reply) =>
+      this.#refuse(this.#notFound(request), request, reply),
+    );
+    for (const route of options.routes) this.#addRoute(route);
+  }
+
+  /** Open connections carry on with the certificate that they were given. */
+  useCertificate(pair: KeyPair): void {
+    // Options left out here are reset, so every one is repeated.
+    this.#app.server.setSecureContext({
+      ...pair,
+      ca: this.#options.clients?.ca,
+      minVersion: 'TLSv1.2',
+    });
+  }
+
+  listen(address: Address): Promise<number> {
+    return listen(this.#app, address);
+  }
+
+  /** Keeps answering, but asks each client to reconnect, which takes it to another replica. */
+  announceClosing(): void {
+    this.#lastCall = true;
+  }
+
+  /** Stops listening, and resolves when the requests in progress have been answered. */
+  async close(): Promise<void> {
+    this.announceClosing();
+    const { server } = this.#app;
+    const sweep = setInterval(() => server.closeIdleConnections(), IDLE_SWEEP_MS);
+    const cutOff = setTimeout(() => server.closeAllConnections(), DRAIN_LIMIT_MS);
+    await this.#app.close();
+    clearInterval(sweep);
+    clearTimeout(cutOff);
+  }
+
+  #addRoute(route: Route): void {
+    const handle = reviewHandler(route, this.#options);
+    this.#app.post<ReviewRequest>(route.path, async ({ body: ticket, query }, reply) => {
+      try {
+        const answer = await handle(ticket?.body, query.timeout);
+        if (this.#lastCall) reply.header('connection', 'close');
+        reply.header('content-type', 'application/json; charset=utf-8');
+        return answer;
+      } finally {
+        ticket?.release();
+      }
+    });
+  }
+
+  #admitOnly(names: readonly string[]): void {
+    this.#app.server.prependListener('secureConnection', (socket: TLSSocket) => {
+      const name = String(socket.getPeerCertificate().subject?.CN);
+      if (names.includes(name)) return;
+      this.#options.log.warn(
+        { name },
+        'refused a client certificate that is not in certs.clientNames',
+      );
+      socket.destroy();
+    });
+  }
+
+  #notFound({ url }: FastifyRequest): HttpError {
+    const paths = this.#options.routes.map((route) => route.path);
+    return paths.includes(url.split('?')[0] ?? '')
+      ? new HttpError(405, 'Send reviews with POST.')
+      : new HttpError(404, `There is no such route; use one of ${paths.join(', ')}.`);
+  }
+
+  #refuse({ statusCode, message }: HttpError, request: FastifyRequest, reply: FastifyReply): void {
+    const route = request.routeOptions.url ?? 'unknown';
+    this.#options.metrics.counter(serverMetrics.errors).inc({ route, code: statusCode });
+    this.#options.log.warn({ route, statusCode, error: message }, 'request refused');
+    if (statusCode === 405) reply.header('allow', 'POST');
+    // Closing with the body unread resets the connection, and the client would lose this answer.
+    // Node discards the rest instead, for no longer than the request timeout.
+    reply.removeHeader('connection');
+    if (this.#lastCall) reply.header('connection', 'close');
+    void reply.code(statusCode).type('text/plain; charset=utf-8').send(`${message}\n`);
+  }
+}
+
+function toHttpError(error: unknown): HttpError {
+  if (error instanceof HttpError) return error;
+  if (error instanceof InputError) return new HttpError(400, error.message);
+  if (codeOf(error) === 'FST_ERR_CTP_INVALID_MEDIA_TYPE')
+    return new HttpError(415, 'The Content-Type must be application/json.');
+  return new HttpError(500, `Berth could not read the request: ${messageOf(error)}.`);
+}
