@@ -1,0 +1,109 @@
+import { stringAt } from '../kube/json.js';
+import { clusterResource, namespacedResource } from '../kube/resources.js';
+import {
+  defaultClassOf,
+  readClaim,
+  readClass,
+  readVolume,
+  type ClaimFacts,
+  type ClaimRequest,
+  type ClassFacts,
+  type VolumeFacts,
+} from '../kube/storage.js';
+import {
+  resolveVolume,
+  volumeReferencesOf,
+  type ResolvedVolume,
+  type VolumeReference,
+} from '../kube/volume-terms.js';
+import type { Reader, Source } from './source.js';
+
+export const claimSource: Source<ClaimFacts> = {
+  name: 'claims',
+  resource: namespacedResource('v1', 'PersistentVolumeClaim', 'persistentvolumeclaims'),
+  trim: readClaim,
+};
+
+export const volumeSource: Source<VolumeFacts> = {
+  name: 'volumes',
+  resource: clusterResource('v1', 'PersistentVolume', 'persistentvolumes'),
+  trim: readVolume,
+};
+
+export const storageClassSource: Source<ClassFacts> = {
+  name: 'storage-classes',
+  resource: clusterResource('storage.k8s.io/v1', 'StorageClass', 'storageclasses'),
+  trim: readClass,
+};
+
+/** Everything that `readPodVolumes` reads. */
+export const STORAGE_SOURCES = [claimSource, volumeSource, storageClassSource] as const;
+
+export interface VolumeQuery {
+  readonly namespace: string;
+  /**
+   * Only its name, uid and `spec.volumes` are read. An ephemeral volume's claim is looked up only for
+   * a pod with a uid, because before that a claim of that name is someone else's.
+   */
+  readonly pod: unknown;
+  /** Which of the caches' answers to confirm with the API server. By default, none. */
+  readonly confirmIf?: ((cached: ResolvedVolume) => boolean) | undefined;
+}
+
+/** Resolves each claim and generic ephemeral volume of a pod, in the pod's order. */
+export function readPodVolumes(reader: Reader, query: VolumeQuery): Promise<ResolvedVolume[]> {
+  return Promise.all(
+    volumeReferencesOf(query.pod).map(async (reference) => {
+      const cached = await follow(reader, query, reference, false);
+      return query.confirmIf?.(cached) ? follow(reader, query, reference, true) : cached;
+    }),
+  );
+}
+
+async function follow(
+  reader: Reader,
+  query: VolumeQuery,
+  reference: VolumeReference,
+  confirm: boolean,
+): Promise<ResolvedVolume> {
+  const claim = await findClaim(reader, query, reference, confirm);
+  const request = claim ?? reference.template;
+  if (request === undefined) return resolveVolume(reference);
+  if (request.volumeName === undefined) {
+    // A stored claim was given the default class on creation, if there was one.
+    const name = claim?.uid ? claim.className : await effectiveClassName(reader, request);
+    const storageClass = await findClass(reader, name, confirm);
+    return resolveVolume({ ...reference, claim, storageClass });
+  }
+  const volume = await reader.get(volumeSource, { name: request.volumeName }, () => confirm);
+  // A bound claim's class need not exist, so a miss is not worth a lookup.
+  const storageClass = await findClass(reader, volume?.className || request.className, false);
+  return resolveVolume({ ...reference, claim, volume, storageClass });
+}
+
+async function findClaim(
+  reader: Reader,
+  { namespace, pod }: VolumeQuery,
+  { claimName, template }: VolumeReference,
+  confirm: boolean,
+): Promise<ClaimFacts | undefined> {
+  const podUid = stringAt(pod, 'metadata', 'uid');
+  if (template && !podUid) return undefined;
+  const claim = await reader.get(claimSource, { namespace, name: claimName }, () => confirm);
+  return template && claim?.podUid !== podUid ? undefined : claim;
+}
+
+async function effectiveClassName(
+  reader: Reader,
+  { className }: ClaimRequest,
+): Promise<string | undefined> {
+  return className ?? defaultClassOf(await reader.list(storageClassSource))?.name;
+}
+
+async function findClass(
+  reader: Reader,
+  name: string | undefined,
+  confirm: boolean,
+): Promise<ClassFacts | undefined> {
+  return name ? reader.get(storageClassSource, { name }, () => confirm) : undefined;
+}
