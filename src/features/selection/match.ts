@@ -1,0 +1,90 @@
+/** One pod against one pool. Tests are kept apart from their wording, which most never need. */
+
+import { formatAmount } from '../../kube/pod-requests.js';
+import { formatTaint, tolerates, type Taint } from '../../kube/tolerations.js';
+import { describeDemands, type Alternative } from './alternative.js';
+import type { LabelSets } from './label-sets.js';
+import { unmentioned } from './labels.js';
+import type { PodNeeds } from './pod-needs.js';
+import type { Pool } from './pool.js';
+import { countValues, describeLabel, intersect, overlaps, type ValueSet } from './value-set.js';
+
+/** Every node has some of these, so a `nodeSize` without them leaves them unknown and not zero. */
+const UNIVERSAL_RESOURCES: ReadonlySet<string> = new Set(['cpu', 'memory', 'ephemeral-storage']);
+
+/** What rules a pool out whatever its labels and the pod's preferences, to follow its title. */
+export function obstacle(pool: Pool, needs: PodNeeds): string | undefined {
+  if (pool.closed !== undefined) return pool.closed;
+  const taint = untolerated(pool, needs, 'hard');
+  if (taint) return describeTaint(taint);
+  if (pool.nodeSize.size === 0) return undefined;
+  for (const [resource, requested] of needs.requests) {
+    const size =
+      pool.nodeSize.get(resource) ?? (UNIVERSAL_RESOURCES.has(resource) ? requested : 0n);
+    if (size >= requested) continue;
+    const [has, wants] = [size, requested].map((amount) => formatAmount(resource, amount));
+    return `has nodes with ${resource} ${has}, but the pod requests ${wants}`;
+  }
+  return undefined;
+}
+
+export function untolerated(
+  pool: Pool,
+  { tolerations }: PodNeeds,
+  strength: 'hard' | 'soft',
+): Taint | undefined {
+  return pool.spec.taints.find(
+    (taint) =>
+      (taint.effect === 'PreferNoSchedule') === (strength === 'soft') &&
+      !tolerates(tolerations, taint),
+  );
+}
+
+export function describeTaint(taint: Taint): string {
+  return `has the untolerated taint ${formatTaint(taint)}`;
+}
+
+/** The first key on which no node of the pool could meet `wanted`. */
+export function conflictingKey(pool: Pool, wanted: LabelSets): string | undefined {
+  for (const [key, set] of wanted)
+    if (!overlaps(offered(pool, key), set) || leavesTooFew(pool, key, set)) return key;
+  return undefined;
+}
+
+/** Undefined if there is no conflict. */
+export function describeConflict(pool: Pool, alternative: Alternative): string | undefined {
+  const key = conflictingKey(pool, alternative.labels);
+  const wanted = key === undefined ? undefined : alternative.labels.get(key);
+  if (key === undefined || wanted === undefined) return undefined;
+  const offer = overlaps(offered(pool, key), wanted)
+    ? `has minValues ${pool.minValues.get(key)} for ${key}`
+    : `offers ${describeLabel(key, offered(pool, key))}`;
+  return `${offer}, but ${describeDemands(alternative, key)}`;
+}
+
+/** The labels in which the pod leaves the pool less choice than it had. */
+export function describeNarrowing(pool: Pool, wanted: LabelSets): string[] {
+  return [...wanted].flatMap(([key, set]) => {
+    const narrowed = describeLabel(key, intersect(offered(pool, key), set));
+    return narrowed === describeLabel(key, offered(pool, key)) ? [] : [narrowed];
+  });
+}
+
+/** What of the pod's size could not be compared with the pool's nodes. */
+export function unjudgedSize({ nodeSize }: Pool, { requests }: PodNeeds): string[] {
+  if (nodeSize.size === 0) return ['size (the pool has no known node size)'];
+  return requests
+    .filter(([resource]) => !nodeSize.has(resource))
+    .map(([resource]) => `size in ${resource} (not in the pool's nodeSize)`);
+}
+
+function offered(pool: Pool, key: string): ValueSet {
+  return pool.labels.get(key) ?? unmentioned(key);
+}
+
+/** With no catalogue of machines, `minValues` can be held only against values that are listed. */
+function leavesTooFew(pool: Pool, key: string, wanted: ValueSet): boolean {
+  const fewest = pool.minValues.get(key);
+  if (fewest === undefined) return false;
+  return (countValues(intersect(offered(pool, key), wanted)) ?? Infinity) < fewest;
+}

@@ -1,0 +1,129 @@
+import type { JsonObject } from '../../kube/json.js';
+import { isLabelKey, isLabelValue } from '../../kube/names.js';
+import type { NodeRequirement } from '../../kube/node-selector.js';
+import { formatAmount, readAmounts, type Amounts } from '../../kube/pod-requests.js';
+import { parseQuantity } from '../../kube/quantity.js';
+import { formatTaint, TAINT_EFFECTS, type Taint } from '../../kube/tolerations.js';
+import { labelSetsOf, unsatisfiableKey, type LabelSets } from './label-sets.js';
+import { HOSTNAME, normalize } from './labels.js';
+import { countValues, flawOf } from './value-set.js';
+
+/** Among equal weights, the kinds are tried in this order. */
+const KINDS = ['pool', 'NodePool', 'Provisioner'] as const;
+
+export interface PoolRequirement extends NodeRequirement {
+  readonly minValues?: number | undefined;
+}
+
+/** A pool as it was declared, in the same words for every kind. */
+export interface PoolSpec {
+  /** `pool` is an entry of `selection.pools`. */
+  readonly kind: (typeof KINDS)[number];
+  readonly name: string;
+  readonly uid: string;
+  readonly weight: number;
+  /** Labels are here too, as In with one value. */
+  readonly requirements: readonly PoolRequirement[];
+  readonly taints: readonly Taint[];
+  readonly limits: JsonObject;
+  readonly nodeSize: JsonObject;
+  /** Why a sound pool takes no pods, such as "is not Ready". */
+  readonly inactive?: string | undefined;
+}
+
+/** Usage is reduced to the one fact that matters, so a node that comes or goes is rarely a change. */
+export interface PoolFacts {
+  readonly spec: PoolSpec;
+  /** The limit that has been reached, such as "cpu 100". */
+  readonly reached: string | undefined;
+}
+
+export const POOL_STATES = ['open', 'full', 'inactive', 'invalid'] as const;
+
+/** A pool made ready for matching. */
+export interface Pool {
+  readonly spec: PoolSpec;
+  /** Such as "NodePool general". */
+  readonly title: string;
+  readonly state: (typeof POOL_STATES)[number];
+  /** Why it is not open, to follow its title. */
+  readonly closed: string | undefined;
+  readonly labels: LabelSets;
+  readonly minValues: ReadonlyMap<string, number>;
+  readonly nodeSize: Amounts;
+}
+
+/** The pools in the order in which they are tried. */
+export function rankPools(facts: readonly PoolFacts[]): Pool[] {
+  return facts.map(compile).sort(({ spec: left }, { spec: right }) => {
+    // Karpenter took the first name among Provisioners, and takes the last among NodePools.
+    const byName = (left.name < right.name ? -1 : 1) * (left.kind === 'NodePool' ? -1 : 1);
+    return (
+      right.weight - left.weight || KINDS.indexOf(left.kind) - KINDS.indexOf(right.kind) || byName
+    );
+  });
+}
+
+/** Without a catalogue of machines there is no headroom to compare with, so equal counts as full. */
+export function reachedLimit(limits: JsonObject, usage: Amounts): string | undefined {
+  for (const [resource, limit] of readAmounts(limits))
+    if ((usage.get(resource) ?? 0n) >= limit) return `${resource} ${formatAmount(resource, limit)}`;
+  return undefined;
+}
+
+function compile({ spec, reached }: PoolFacts): Pool {
+  const labels = labelSetsOf(spec.requirements);
+  const minValues = new Map<string, number>();
+  for (const requirement of spec.requirements) {
+    const { key } = normalize(requirement);
+    if (requirement.minValues)
+      minValues.set(key, Math.max(requirement.minValues, minValues.get(key) ?? 0));
+  }
+  const pool = {
+    spec,
+    title: `${spec.kind} ${spec.name}`,
+    labels,
+    minValues,
+    nodeSize: readAmounts(spec.nodeSize),
+  };
+  const flaw = declarationFlaw(spec) ?? contradiction(labels, minValues);
+  if (flaw) return { ...pool, state: 'invalid', closed: `is invalid: ${flaw}` };
+  if (spec.inactive) return { ...pool, state: 'inactive', closed: spec.inactive };
+  if (reached) return { ...pool, state: 'full', closed: `is at its limit of ${reached}` };
+  return { ...pool, state: 'open', closed: undefined };
+}
+
+function declarationFlaw({ requirements, taints, limits }: PoolSpec): string | undefined {
+  for (const requirement of requirements) {
+    const flaw = requirementFlaw(requirement);
+    if (flaw) return flaw;
+  }
+  const taint = taints.find(
+    ({ key, value, effect }) =>
+      !isLabelKey(key) || !isLabelValue(value) || !TAINT_EFFECTS.some((known) => known === effect),
+  );
+  if (taint) return `taint ${formatTaint(taint)} is malformed`;
+  const limit = Object.keys(limits).find((name) => (parseQuantity(limits[name]) ?? -1n) < 0n);
+  return limit === undefined ? undefined : `its ${limit} limit is not a quantity of 0 or more`;
+}
+
+function requirementFlaw(requirement: NodeRequirement): string | undefined {
+  const { key, values } = requirement;
+  if (!isLabelKey(key)) return `"${key}" is not a label key`;
+  if (key === HOSTNAME) return `${key} belongs to one node, not to a pool`;
+  const flaw = flawOf(requirement);
+  if (flaw) return `on ${key}, ${flaw}`;
+  const value = values.find((text) => !isLabelValue(text));
+  return value === undefined ? undefined : `on ${key}, "${value}" is not a label value`;
+}
+
+function contradiction(labels: LabelSets, minValues: Pool['minValues']): string | undefined {
+  const unsatisfiable = unsatisfiableKey(labels);
+  if (unsatisfiable) return `its labels and requirements on ${unsatisfiable} are unsatisfiable`;
+  for (const [key, set] of labels) {
+    const wanted = minValues.get(key) ?? 0;
+    if ((countValues(set) ?? Infinity) < wanted)
+      return `it allows fewer values of ${key} than its minValues of ${wanted}`;
+  }
+  return undefined;
+}

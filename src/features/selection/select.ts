@@ -1,0 +1,140 @@
+import type { Trace } from '../../admission/trace.js';
+import { describeVolume, type ResolvedVolume } from '../../kube/volume-terms.js';
+import {
+  alternativesOf,
+  describeDemands,
+  firstOfEachTerm,
+  type Alternative,
+} from './alternative.js';
+import { unsatisfiableKey } from './label-sets.js';
+import {
+  conflictingKey,
+  describeConflict,
+  describeNarrowing,
+  obstacle,
+  unjudgedSize,
+} from './match.js';
+import type { PodNeeds } from './pod-needs.js';
+import type { Pool } from './pool.js';
+import type { Relaxation } from './preferences.js';
+import { costOfRelaxing, relax, type RelaxedFit } from './relaxation.js';
+import { injectVolumeTopology } from './volume-topology.js';
+
+export interface Question {
+  readonly needs: PodNeeds;
+  readonly volumes: readonly ResolvedVolume[];
+  /** As `rankPools` gives them. */
+  readonly pools: readonly Pool[];
+  /** Preferences that are already given up. */
+  readonly relaxation: Relaxation;
+}
+
+export interface Selected {
+  readonly result: 'pool-selected';
+  readonly pool: Pool;
+  /** The labels that the node must have, where the pool has a choice. */
+  readonly narrowed: readonly string[];
+  readonly relaxation: Relaxation;
+  readonly relaxed: readonly string[];
+  readonly unjudged: readonly string[];
+}
+
+export interface Rejection {
+  readonly pool: Pool;
+  /** To follow the pool's title. */
+  readonly why: string;
+}
+
+export type Selection =
+  | Selected
+  | { readonly result: 'no-pool-fits'; readonly rejections: readonly Rejection[] }
+  | { readonly result: 'pod-unsatisfiable'; readonly why: string }
+  | { readonly result: 'pool-not-judged'; readonly why: string; readonly otherwise?: Pool };
+
+/**
+ * Keys and values to compare with each pool. A pod with three terms of 200 instance types and five
+ * preferences costs 4,000. At this limit and 100 pools, one pod holds the event loop for some 20 ms.
+ */
+const HIGHEST_COST = 20_000;
+const MOST_TERMS_SHOWN = 4;
+
+const TOO_COMPLEX: Selection = {
+  result: 'pool-not-judged',
+  why: "The pod's terms, preferences and volumes have too many combinations to try",
+};
+
+/** Which pool can take a pod, or why none can. It is pure, and changes nothing that it is given. */
+export function selectPool(question: Question, trace: Trace): Selection {
+  const { needs, volumes, pools } = question;
+  if ((needs.terms?.length ?? 1) * (needs.nodeSelector.length + 1) > HIGHEST_COST)
+    return TOO_COMPLEX;
+  const alternatives = injectVolumeTopology(alternativesOf(needs), volumes, HIGHEST_COST);
+  if (alternatives === undefined || costOfRelaxing(needs, alternatives) > HIGHEST_COST)
+    return TOO_COMPLEX;
+  const why = contradiction(alternatives, volumes);
+  trace.check("some node could meet the pod's hard constraints", why === undefined);
+  if (why !== undefined) return { result: 'pod-unsatisfiable', why };
+
+  const candidates = pools.filter(
+    (pool) =>
+      obstacle(pool, needs) === undefined &&
+      alternatives.some(({ labels }) => conflictingKey(pool, labels) === undefined),
+  );
+  const reject = (pool: Pool): Rejection => ({ pool, why: whyNot(pool, needs, alternatives) });
+  for (const pool of trace.enabled ? pools : [])
+    trace.note(`${pool.title} ${candidates.includes(pool) ? 'meets them' : reject(pool).why}`);
+  const fit = trace.check('a pool meets the hard constraints', candidates.length > 0)
+    ? relax({ needs, alternatives, pools: candidates, trace }, question.relaxation)
+    : undefined;
+  return fit
+    ? conclude(question, fit, trace)
+    : { result: 'no-pool-fits', rejections: pools.map(reject) };
+}
+
+function conclude({ needs, volumes }: Question, fit: RelaxedFit, trace: Trace): Selection {
+  const { pool, alternative, relaxation, relaxed } = fit;
+  trace.note(`${pool.title} is the first that fits`);
+  const unknowns = [
+    ...volumes
+      .filter(({ state }) => state !== 'bound' && state !== 'unbound')
+      .map((volume) => `The pod's ${describeVolume(volume)}`),
+    ...needs.undecidable.map((what) => `The pod's ${what} cannot be judged without placing pods`),
+  ];
+  if (!trace.check('the answer depends on no unsettled claim or other pod', unknowns.length === 0))
+    return { result: 'pool-not-judged', why: unknowns.join('. '), otherwise: pool };
+  return {
+    result: 'pool-selected',
+    pool,
+    narrowed: describeNarrowing(pool, alternative.labels),
+    relaxation,
+    relaxed,
+    unjudged: [...unjudgedSize(pool, needs), ...needs.unjudged, ...fit.unjudged],
+  };
+}
+
+/** Contradictory alternatives have been pruned, unless there are no others. */
+function contradiction(
+  alternatives: readonly Alternative[],
+  volumes: readonly ResolvedVolume[],
+): string | undefined {
+  if (alternatives.length === 0) {
+    const nowhere = volumes.find(({ terms }) => terms.length === 0);
+    const whose = nowhere ? `topology term of claim ${nowhere.claimName}` : 'required term';
+    return `every ${whose} is empty, and an empty term matches no node`;
+  }
+  const conflicts: string[] = [];
+  for (const alternative of alternatives.slice(0, MOST_TERMS_SHOWN)) {
+    const key = unsatisfiableKey(alternative.labels);
+    if (key === undefined) return undefined;
+    conflicts.push(describeDemands(alternative, key));
+  }
+  return [...new Set(conflicts)].join('; ');
+}
+
+function whyNot(pool: Pool, needs: PodNeeds, alternatives: readonly Alternative[]): string {
+  const shown = (): Alternative[] => firstOfEachTerm(alternatives).slice(0, MOST_TERMS_SHOWN);
+  return (
+    obstacle(pool, needs) ??
+    [...new Set(shown().map((alternative) => describeConflict(pool, alternative)))].join(', and ')
+  );
+}

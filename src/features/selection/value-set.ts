@@ -1,0 +1,169 @@
+import type { LabelRequirement } from '../../kube/label-selector.js';
+
+/** Both ends are included. */
+interface Range {
+  readonly min: bigint;
+  readonly max: bigint;
+}
+
+/**
+ * The states that one label may have on a node. Absence is a member like any value, so
+ * DoesNotExist (absence alone) and "unsatisfiable" (no member at all) are different sets.
+ */
+export type ValueSet = FiniteSet | OpenSet;
+
+interface FiniteSet {
+  readonly absent: boolean;
+  readonly only: ReadonlySet<string>;
+}
+
+/** Every value, or every integer in `range`, but for the exceptions. */
+interface OpenSet {
+  readonly absent: boolean;
+  readonly except: ReadonlySet<string>;
+  readonly range?: Range | undefined;
+}
+
+const NONE: ReadonlySet<string> = new Set();
+/** The scheduler compares 64-bit integers, and a label value cannot have a sign. */
+const LARGEST = 2n ** 63n - 1n;
+const MOST_VALUES_SHOWN = 6;
+
+export const ANYTHING: ValueSet = { absent: true, except: NONE };
+export const PRESENT: ValueSet = { absent: false, except: NONE };
+export const ABSENT: ValueSet = { absent: true, only: NONE };
+const UNSATISFIABLE: ValueSet = { absent: false, only: NONE };
+
+const RANGES: ReadonlyMap<string, (bound: bigint) => Range> = new Map([
+  ['Gt', (bound: bigint) => ({ min: bound + 1n, max: LARGEST })],
+  ['Gte', (bound: bigint) => ({ min: bound, max: LARGEST })],
+  ['Lt', (bound: bigint) => ({ min: 0n, max: bound - 1n })],
+  ['Lte', (bound: bigint) => ({ min: 0n, max: bound })],
+]);
+
+type Expression = Pick<LabelRequirement, 'operator' | 'values'>;
+
+/** What is wrong with an expression, if anything. */
+export function flawOf({ operator, values = [] }: Expression): string | undefined {
+  if (operator === 'In' || operator === 'NotIn')
+    return values.length > 0 ? undefined : `${operator} needs at least one value`;
+  if (operator === 'Exists' || operator === 'DoesNotExist')
+    return values.length === 0 ? undefined : `${operator} takes no values`;
+  if (!RANGES.has(operator)) return `"${operator}" is not an operator`;
+  const isBound = values.length === 1 && integerOf(values[0]) !== undefined;
+  return isBound ? undefined : `${operator} takes one non-negative integer`;
+}
+
+/** As in the scheduler, an expression with a flaw matches nothing. */
+export function valueSetOf(expression: Expression): ValueSet {
+  if (flawOf(expression) !== undefined) return UNSATISFIABLE;
+  const { operator, values = [] } = expression;
+  switch (operator) {
+    case 'In':
+      return { absent: false, only: new Set(values) };
+    case 'NotIn':
+      return { absent: true, except: new Set(values) };
+    case 'Exists':
+      return PRESENT;
+    case 'DoesNotExist':
+      return ABSENT;
+    default:
+      return { ...PRESENT, range: RANGES.get(operator)?.(integerOf(values[0]) ?? 0n) };
+  }
+}
+
+/** `value` is undefined for a node without the label. */
+export function has(set: ValueSet, value: string | undefined): boolean {
+  if (value === undefined) return set.absent;
+  if ('only' in set) return set.only.has(value);
+  return !set.except.has(value) && (set.range === undefined || isWithin(set.range, value));
+}
+
+export function intersect(left: ValueSet, right: ValueSet): ValueSet {
+  const absent = left.absent && right.absent;
+  if ('only' in left)
+    return { absent, only: new Set([...left.only].filter((value) => has(right, value))) };
+  if ('only' in right) return intersect(right, left);
+  return {
+    absent,
+    except: new Set([...left.except, ...right.except]),
+    range: intersectRanges(left.range, right.range),
+  };
+}
+
+/** Whether the intersection has a member. It runs for every pod and pool, so it seldom builds one. */
+export function overlaps(left: ValueSet, right: ValueSet): boolean {
+  if (left.absent && right.absent) return true;
+  if ('only' in right && !('only' in left && left.only.size <= right.only.size))
+    return hasAny(left, right.only);
+  if ('only' in left) return hasAny(right, left.only);
+  return !isUnsatisfiable(intersect(left, right));
+}
+
+export function isUnsatisfiable(set: ValueSet): boolean {
+  if (set.absent) return false;
+  if ('only' in set) return set.only.size === 0;
+  const { range, except } = set;
+  if (range === undefined) return false;
+  // This ends within one step more than there are exceptions.
+  for (let value = range.min; value <= range.max; value++)
+    if (!except.has(String(value))) return false;
+  return true;
+}
+
+/** Undefined when the values are not listed. */
+export function countValues(set: ValueSet): number | undefined {
+  return 'only' in set ? set.only.size : undefined;
+}
+
+/** `zone in (a, b)`, `cores >= 8`, `no gpu label`. */
+export function describeLabel(key: string, set: ValueSet): string {
+  if (isUnsatisfiable(set)) return `${key} (unsatisfiable)`;
+  if ('only' in set) {
+    if (set.only.size === 0) return `no ${key} label`;
+    return set.only.size === 1 ? `${key}=${list(set.only)}` : `${key} in (${list(set.only)})`;
+  }
+  const { min, max } = set.range ?? { min: 0n, max: LARGEST };
+  const conditions = [
+    ...(min > 0n || (set.range && max === LARGEST) ? [`>= ${min}`] : []),
+    ...(max < LARGEST ? [`<= ${max}`] : []),
+    ...(set.except.size > 0 ? [`not in (${list(set.except)})`] : []),
+  ];
+  if (conditions.length === 0) return `any ${key} label`;
+  const presence = set.absent || set.range ? '' : 'set and ';
+  return `${key} ${presence}${conditions.join(' and ')}`;
+}
+
+function list(values: ReadonlySet<string>): string {
+  const shown: string[] = [];
+  for (const value of values) {
+    if (shown.length === MOST_VALUES_SHOWN) break;
+    shown.push(value || '""');
+  }
+  const hidden = values.size - shown.length;
+  return shown.join(', ') + (hidden > 0 ? ` and ${hidden} more` : '');
+}
+
+function hasAny(set: ValueSet, values: ReadonlySet<string>): boolean {
+  for (const value of values) if (has(set, value)) return true;
+  return false;
+}
+
+function integerOf(text = ''): bigint | undefined {
+  if (!/^\d{1,63}$/.test(text)) return undefined;
+  const value = BigInt(text);
+  return value <= LARGEST ? value : undefined;
+}
+
+function isWithin({ min, max }: Range, text: string): boolean {
+  const value = integerOf(text);
+  return value !== undefined && min <= value && value <= max;
+}
+
+function intersectRanges(left: Range | undefined, right: Range | undefined): Range | undefined {
+  if (left === undefined || right === undefined) return left ?? right;
+  return {
+    min: left.min > right.min ? left.min : right.min,
+    max: left.max < right.max ? left.max : right.max,
+  };
+}

@@ -1,0 +1,31 @@
+import type { ResolvedVolume } from '../../kube/volume-terms.js';
+import { demand, extend, firstOfEachTerm, totalSize, type Alternative } from './alternative.js';
+import { unsatisfiableKey } from './label-sets.js';
+
+/**
+ * Karpenter's VolumeTopology.Inject, in memory. Every alternative gains the volumes' terms, so that no
+ * choice of term can lose a disk's zone. Contradictory combinations are pruned while any other is
+ * left. The result is undefined if it would be larger than `largestSize`.
+ */
+export function injectVolumeTopology(
+  alternatives: readonly Alternative[],
+  volumes: readonly ResolvedVolume[],
+  largestSize: number,
+): readonly Alternative[] | undefined {
+  let injected = pruned(alternatives);
+  for (const { claimName, terms } of volumes) {
+    const demands = terms.map((term) => demand(`claim ${claimName}`, term));
+    const size = totalSize(injected) * demands.length + totalSize(demands) * injected.length;
+    if (size > largestSize) return undefined;
+    injected = pruned(
+      injected.flatMap((alternative) => demands.map((added) => extend(alternative, added))),
+    );
+  }
+  return injected;
+}
+
+/** If none can be met, the first of each term stays to say why. */
+function pruned(alternatives: readonly Alternative[]): readonly Alternative[] {
+  const possible = alternatives.filter(({ labels }) => unsatisfiableKey(labels) === undefined);
+  return possible.length > 0 ? possible : firstOfEachTerm(alternatives);
+}
