@@ -6,7 +6,7 @@ const WHOLE_LIST = '*';
 /** Which pods were decided from which objects, so that a change wakes those pods and no others. */
 export class Dependencies {
   readonly #podsByObject = new Map<string, Set<string>>();
-  readonly #objectsByPod = new Map<string, string[]>();
+  readonly #objectsByPod = new Map<string, Set<string>>();
 
   /** Replaces the pod's dependencies with whatever is read through the result, found or not. */
   track(pod: string, reader: Reader): Reader {
@@ -40,7 +40,7 @@ export class Dependencies {
 
   #add(pod: string, object: string): void {
     this.#podsByObject.set(object, (this.#podsByObject.get(object) ?? new Set<string>()).add(pod));
-    this.#objectsByPod.set(pod, [...(this.#objectsByPod.get(pod) ?? []), object]);
+    this.#objectsByPod.set(pod, (this.#objectsByPod.get(pod) ?? new Set<string>()).add(object));
   }
 }
 

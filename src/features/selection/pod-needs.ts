@@ -113,9 +113,11 @@ function nodePreferences(affinity: unknown): Preference[] {
 function spreadPreferences(constraints: readonly Json[]): Preference[] {
   const left = [...constraints];
   const keys: string[] = [];
-  for (let index = left.findIndex(isSoft); index >= 0; index = left.findIndex(isSoft)) {
-    keys.push(topologyKeyOf(left[index]));
-    left.copyWithin(index, -1).pop();
+  for (let index = 0; index < left.length; index++) {
+    while (isSoft(left[index])) {
+      keys.push(topologyKeyOf(left[index]));
+      left.copyWithin(index, -1).pop();
+    }
   }
   return keys.map((key) => ({
     type: 'placement',
@@ -132,7 +134,7 @@ function weightOf(term: Json): number {
   return numberAt(term, 'weight') ?? 0;
 }
 
-function isSoft(constraint: Json): boolean {
+function isSoft(constraint: unknown): boolean {
   return stringAt(constraint, 'whenUnsatisfiable') === 'ScheduleAnyway';
 }
 

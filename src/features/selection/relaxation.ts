@@ -39,7 +39,7 @@ export interface Search {
 export function costOfRelaxing(needs: PodNeeds, alternatives: readonly Alternative[]): number {
   const preferred = needs.preferences
     .flatMap(({ requirements }) => requirements)
-    .reduce((size, { values }) => size + 1 + values.length, 0);
+    .reduce((size, { values }) => size + 1 + values.length, needs.preferences.length);
   return (
     (totalSize(alternatives) + preferred * alternatives.length) * (needs.preferences.length + 1)
   );

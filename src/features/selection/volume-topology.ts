@@ -5,18 +5,19 @@ import { unsatisfiableKey } from './label-sets.js';
 /**
  * Karpenter's VolumeTopology.Inject, in memory. Every alternative gains the volumes' terms, so that no
  * choice of term can lose a disk's zone. Contradictory combinations are pruned while any other is
- * left. The result is undefined if it would be larger than `largestSize`.
+ * left. The result is undefined if that means handling more than `highestCost` keys and values.
  */
 export function injectVolumeTopology(
   alternatives: readonly Alternative[],
   volumes: readonly ResolvedVolume[],
-  largestSize: number,
+  highestCost: number,
 ): readonly Alternative[] | undefined {
   let injected = pruned(alternatives);
+  let cost = 0;
   for (const { claimName, terms } of volumes) {
     const demands = terms.map((term) => demand(`claim ${claimName}`, term));
-    const size = totalSize(injected) * demands.length + totalSize(demands) * injected.length;
-    if (size > largestSize) return undefined;
+    cost += totalSize(injected) * demands.length + totalSize(demands) * injected.length;
+    if (cost > highestCost) return undefined;
     injected = pruned(
       injected.flatMap((alternative) => demands.map((added) => extend(alternative, added))),
     );
