@@ -79,7 +79,7 @@ class Draft implements Patched {
 
   #write(path: Path, value: Json | undefined): void {
     if (!this.#copies.has(this.object)) this.#copies.add((this.object = { ...this.object }));
-    let parent = this.object as Container;
+    let parent = this.object;
     let pointer = '';
     for (const [depth, step] of path.entries()) {
       if (typeof step === 'number' && step > (parent as unknown as Json[]).length) {

@@ -12,6 +12,8 @@ export interface Notice {
   /** UpperCamelCase, and stable. */
   readonly reason: string;
   readonly message: string;
+  /** Notices of one topic supersede each other, so A, B, A is not a repeat. By default, the reason. */
+  readonly topic?: string;
 }
 
 interface PendingEvent {
@@ -35,7 +37,7 @@ export class EventRecorder {
   readonly #writer: Writer;
   readonly #queue: WorkQueue;
   readonly #pending = new Map<string, PendingEvent>();
-  /** The latest Event for each object and reason, oldest first. */
+  /** The latest Event for each object and topic, oldest first. */
   readonly #latest = new Map<string, { readonly name: string; readonly at: number }>();
 
   constructor(env: Environment & { readonly signal: AbortSignal }, writer: Writer) {
@@ -53,9 +55,11 @@ export class EventRecorder {
   }
 
   record(resource: Resource, { namespace, name: objectName, uid }: Identity, notice: Notice): void {
-    const topic = `${uid || `${namespace}/${objectName}`} ${notice.reason}`;
+    const topic = `${uid || `${namespace}/${objectName}`} ${notice.topic ?? notice.reason}`;
     // The name follows from the content, so a new leader refreshes the Event instead of doubling it.
-    const digest = createHash('sha256').update(`${topic} ${notice.message}`).digest('hex');
+    const digest = createHash('sha256')
+      .update(`${topic} ${notice.reason} ${notice.message}`)
+      .digest('hex');
     const name = `${objectName.slice(0, 200).replace(/[^a-z0-9]+$/, '')}.${digest.slice(0, 16)}`;
     const at = this.#env.clock.monotonic();
     const latest = this.#latest.get(topic);

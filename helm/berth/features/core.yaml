@@ -1,0 +1,76 @@
+rules:
+  - { apiGroups: [''], resources: [namespaces], verbs: [get, list, watch] }
+namespacedControllerRules:
+  - namespace: {{ .Release.Namespace | quote }}
+    rules:
+      - apiGroups: [coordination.k8s.io]
+        resources: [leases]
+        resourceNames: [{{ include "berth.name" . }}]
+        verbs: [get, patch]
+alerts:
+  - name: BerthDown
+    expr: absent(berth_request_bytes_in_flight)
+    for: 5m
+    severity: critical
+    summary: No Berth replica that serves admission can be scraped.
+  - name: BerthBlockingWrites
+    expr: sum by (name) (rate(apiserver_admission_webhook_rejection_count{name=~".+[.]berth[.]dev"}[5m])) > 0
+    for: 2m
+    severity: critical
+    summary: The API server is refusing writes because it gets no answer from Berth.
+  - name: BerthMissingWrites
+    expr: sum by (name) (rate(apiserver_admission_webhook_fail_open_count{name=~".+[.]berth[.]dev"}[5m])) > 0
+    for: 2m
+    severity: warning
+    summary: The API server is admitting writes without Berth. Run `berth drift -A` afterwards.
+  - name: BerthReviewsFailing
+    expr: sum by (route) (rate(berth_admission_errors_total{code=~"5.."}[5m])) > 0
+    for: 5m
+    severity: warning
+    summary: Berth is answering reviews with errors. Its log has the cause.
+  - name: BerthWatchBroken
+    expr: min by (source) (berth_watch_healthy) == 0
+    for: 5m
+    severity: warning
+    summary: A cache cannot follow the API server.
+  - name: BerthCertificateExpiring
+    expr: min by (certificate) (berth_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
+    for: 15m
+    severity: critical
+    summary: A certificate expires within a week, and has not been renewed.
+  - name: BerthHasNoLeader
+    expr: max(berth_leader) == 0
+    for: 5m
+    severity: warning
+    summary: No replica holds the Lease, so no controller is running.
+panels:
+  - title: Decisions
+    unit: reqps
+    queries:
+      - expr: sum by (feature, result) (rate(berth_admission_decisions_total[5m]))
+  - title: Review time, 99th percentile
+    unit: s
+    queries:
+      - expr: histogram_quantile(0.99, sum by (le, route) (rate(berth_admission_duration_seconds_bucket[5m])))
+  - title: Errors
+    unit: reqps
+    queries:
+      - expr: sum by (route, code) (rate(berth_admission_errors_total[5m]))
+  - title: Lookups
+    unit: reqps
+    queries:
+      - expr: sum by (resource, result) (rate(berth_lookups_total[5m]))
+  - title: Watch health
+    queries:
+      - expr: min by (source) (berth_watch_healthy)
+  - title: Time left on certificates
+    unit: s
+    queries:
+      - expr: min by (certificate) (berth_certificate_expiry_timestamp_seconds) - time()
+  - title: Work queues
+    queries:
+      - expr: sum by (queue) (berth_queue_depth)
+  - title: Memory
+    unit: bytes
+    queries:
+      - expr: max by (pod) (berth_process_resident_memory_bytes)

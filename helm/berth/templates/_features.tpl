@@ -1,0 +1,38 @@
+{{/* Renders every file in features/, and merges them: lists are joined, and `config` is merged. */}}
+{{- define "berth.features" -}}
+{{- $all := dict "config" dict -}}
+{{- $lists := list "rules" "controllerRules" "namespacedControllerRules" "webhooks" "volumes" "volumeMounts" "alerts" "panels" -}}
+{{- range $lists }}{{ $_ := set $all . list }}{{ end -}}
+{{- range $path, $_ := .Files.Glob "features/*.yaml" -}}
+  {{- $feature := tpl ($.Files.Get $path) $ | fromYaml -}}
+  {{- range $key, $value := $feature -}}
+    {{- if eq $key "config" -}}
+      {{- $_ := mergeOverwrite $all.config $value -}}
+    {{- else if has $key $lists -}}
+      {{- $_ := set $all $key (concat (get $all $key) (default list $value)) -}}
+    {{- else -}}
+      {{- fail (printf "%s: %s: %v" $path $key $value) -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- toYaml $all -}}
+{{- end }}
+
+{{/* Berth must never wait for itself, so its own namespace is always among these. */}}
+{{- define "berth.excludedNamespaces" -}}
+{{- append (default list .Values.config.excludeNamespaces) .Release.Namespace | uniq | toJson -}}
+{{- end }}
+
+{{/* The configuration file. */}}
+{{- define "berth.config" -}}
+{{- $name := include "berth.name" . -}}
+{{- $certs := dict "source" "files" -}}
+{{- if eq .Values.certs.source "selfManaged" -}}
+  {{- $certs = dict "source" "secret" "secretName" (include "berth.secretName" .) "serviceName" $name "webhookName" $name -}}
+{{- end -}}
+{{- if .Values.certs.clientCa -}}
+  {{- $_ := set $certs "clientCaFile" "/etc/berth/config/client-ca.crt" -}}
+{{- end -}}
+{{- $own := dict "certs" $certs "leaderElection" (dict "leaseName" $name) "excludeNamespaces" (include "berth.excludedNamespaces" . | fromJsonArray) -}}
+{{- mergeOverwrite (deepCopy .Values.config) (include "berth.features" . | fromYaml).config $own | toYaml -}}
+{{- end }}

@@ -1,0 +1,34 @@
+{{/* The API server calls configurations in name order, and ours must come before NSM's "nsm-...". */}}
+{{- define "berth.name" -}}
+{{- ternary .Release.Name (printf "berth-%s" .Release.Name) (hasPrefix "berth" .Release.Name) | replace "." "-" | trunc 50 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "berth.controllersName" -}}
+{{ include "berth.name" . }}{{ if .Values.controllers.separate }}-controllers{{ end }}
+{{- end }}
+
+{{- define "berth.secretName" -}}
+{{- if eq .Values.certs.source "existingSecret" -}}
+{{ required "certs.existingSecret must name a Secret with tls.crt and tls.key when certs.source is existingSecret" .Values.certs.existingSecret }}
+{{- else -}}
+{{ include "berth.name" . }}-{{ ternary "certs" "tls" (eq .Values.certs.source "selfManaged") }}
+{{- end -}}
+{{- end }}
+
+{{- define "berth.selectorLabels" -}}
+app.kubernetes.io/name: berth
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "berth.labels" -}}
+{{ include "berth.selectorLabels" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+{{- end }}
+
+{{/* The metadata of an object in the release's namespace. Takes (list $ name). */}}
+{{- define "berth.metadata" -}}
+name: {{ index . 1 }}
+namespace: {{ (index . 0).Release.Namespace | quote }}
+labels:
+  {{- include "berth.labels" (index . 0) | nindent 2 }}
+{{- end }}

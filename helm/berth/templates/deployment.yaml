@@ -1,0 +1,125 @@
+{{- $features := include "berth.features" . | fromYaml }}
+{{- $repository := required "image.repository is required, because no Berth image is published. In Berth's source folder run `docker build -t REGISTRY/berth:0.1.0 .` and `docker push REGISTRY/berth:0.1.0`, then pass --set image.repository=REGISTRY/berth" .Values.image.repository }}
+{{- range $role := ternary (list "webhook" "controllers") (list "all") .Values.controllers.separate }}
+{{- with $ }}
+{{- $serves := ne $role "controllers" }}
+{{- $name := include (ternary "berth.name" "berth.controllersName" $serves) . }}
+{{- $component := ternary "webhook" "controllers" $serves }}
+{{- $selector := merge (dict "app.kubernetes.io/component" $component) (include "berth.selectorLabels" . | fromYaml) }}
+{{- $mountsCerts := and $serves (ne .Values.certs.source "selfManaged") }}
+{{- $metricsPort := int (ternary .Values.ports.metrics .Values.ports.controllersMetrics $serves) }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "berth.metadata" (list . $name) | nindent 2 }}
+spec:
+  replicas: {{ ternary .Values.replicas .Values.controllers.replicas $serves }}
+  strategy:
+    {{- toYaml (ternary (dict "type" "Recreate") .Values.strategy (eq .Values.strategy.type "Recreate")) | nindent 4 }}
+  selector:
+    matchLabels:
+      {{- toYaml $selector | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- toYaml (merge dict $selector .Values.podLabels) | nindent 8 }}
+      annotations:
+        {{- $checksum := print (include "berth.config" .) .Values.certs.clientCa | sha256sum }}
+        {{- toYaml (merge (dict "checksum/config" $checksum) .Values.podAnnotations) | nindent 8 }}
+    spec:
+      serviceAccountName: {{ $name }}
+      enableServiceLinks: false
+      {{- /* The delay, the longest webhook timeout, and time to release the Lease. */}}
+      terminationGracePeriodSeconds: {{ add (ceil (dig "shutdownDelaySeconds" 5 .Values.config)) 30 5 }}
+      securityContext:
+        {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      {{- $hostNetwork := and $serves .Values.hostNetwork }}
+      {{- if $hostNetwork }}
+      hostNetwork: true
+      {{- end }}
+      dnsPolicy: {{ .Values.dnsPolicy | default (ternary "ClusterFirstWithHostNet" "ClusterFirst" $hostNetwork) }}
+      {{- range $key, $value := dict "priorityClassName" .Values.priorityClassName "imagePullSecrets" .Values.image.pullSecrets "nodeSelector" .Values.nodeSelector "tolerations" .Values.tolerations "affinity" .Values.affinity }}
+      {{- if $value }}
+      {{- toYaml (dict $key $value) | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      topologySpreadConstraints:
+        {{- with .Values.topologySpreadConstraints }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              {{- toYaml $selector | nindent 14 }}
+        {{- end }}
+        {{- end }}
+      containers:
+        - name: berth
+          image: {{ printf "%s:%v" $repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [node, dist/main.js]
+          args:
+            - serve
+            - --config=/etc/berth/config/config.yaml
+            - --role={{ $role }}
+            - --own-namespace={{ .Release.Namespace }}
+            - {{ print "--host=" .Values.listenAddress | quote }}
+            - --metrics-port={{ $metricsPort }}
+            {{- if $serves }}
+            - --port={{ int .Values.ports.webhook }}
+            {{- end }}
+            {{- if $mountsCerts }}
+            - --cert-dir=/etc/berth/certs
+            {{- end }}
+          {{- with .Values.env }}
+          env:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+          ports:
+            {{- if $serves }}
+            - { name: webhook, containerPort: {{ int .Values.ports.webhook }} }
+            {{- end }}
+            - { name: metrics, containerPort: {{ $metricsPort }} }
+          startupProbe:
+            httpGet: { path: /healthz, port: metrics }
+            periodSeconds: 1
+            failureThreshold: 60
+          readinessProbe:
+            httpGet: { path: /readyz, port: metrics }
+            periodSeconds: 2
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet: { path: /healthz, port: metrics }
+            periodSeconds: 10
+            timeoutSeconds: 5
+          resources:
+            {{- toYaml (ternary .Values.resources (.Values.controllers.resources | default .Values.resources) $serves) | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: config, mountPath: /etc/berth/config, readOnly: true }
+            {{- if $mountsCerts }}
+            - { name: certs, mountPath: /etc/berth/certs, readOnly: true }
+            {{- end }}
+            {{- if and (ne $role "webhook") $features.volumeMounts }}
+            {{- toYaml $features.volumeMounts | nindent 12 }}
+            {{- end }}
+      volumes:
+        - name: config
+          configMap: { name: {{ include "berth.name" . }} }
+        {{- if $mountsCerts }}
+        - name: certs
+          secret: { secretName: {{ include "berth.secretName" . }} }
+        {{- end }}
+        {{- if and (ne $role "webhook") $features.volumes }}
+        {{- toYaml $features.volumes | nindent 8 }}
+        {{- end }}
+{{- end }}
+{{- end }}

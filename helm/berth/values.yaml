@@ -1,0 +1,99 @@
+# Every value is described in docs/chart-values.md, and every key of `config` in docs/configuration.md.
+image:
+  repository: ''
+  tag: ''
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+config:
+  excludeNamespaces: [kube-system, kubeslice-system, spire]
+  shutdownDelaySeconds: 5
+  slice: { enabled: true, mode: enforce }
+  enrichment: { enabled: true }
+  volumeTopology: { enabled: true }
+  selection: { enabled: false }
+  nodeMetric: { enabled: false }
+  loadAware: { enabled: false }
+  dns: { enabled: false }
+
+webhooks:
+  slicePods: { failurePolicy: Fail, timeoutSeconds: 10 }
+  sliceWorkloads: { failurePolicy: Ignore, timeoutSeconds: 5 }
+  enrichmentPods: { failurePolicy: Ignore, timeoutSeconds: 5 }
+  enrichmentBindings: { failurePolicy: Ignore, timeoutSeconds: 2 }
+  volumeTopology: { failurePolicy: Ignore, timeoutSeconds: 5 }
+  loadAware: { failurePolicy: Ignore, timeoutSeconds: 2 }
+
+webhookConfiguration:
+  enabled: true
+  annotations:
+    argocd.argoproj.io/sync-wave: '100'
+    # Keeps AKS from adding to the namespace selectors, which would make Helm 4 upgrades conflict.
+    admissions.enforcer/disabled: 'true'
+
+certs:
+  source: selfManaged
+  existingSecret: ''
+  caBundle: ''
+  issuerRef: {}
+  clientCa: ''
+
+replicas: 2
+strategy:
+  type: RollingUpdate
+  rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }
+resources:
+  requests: { cpu: 100m, memory: 192Mi }
+  limits: { memory: 512Mi }
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+controllers:
+  separate: false
+  replicas: 2
+  resources: {}
+
+listenAddress: 0.0.0.0
+ports:
+  service: 443
+  webhook: 8443
+  metrics: 8080
+  controllersMetrics: 8081
+hostNetwork: false
+dnsPolicy: ''
+
+priorityClassName: ''
+nodeSelector: {}
+tolerations: []
+affinity: {}
+topologySpreadConstraints: []
+podLabels: {}
+podAnnotations: {}
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile: { type: RuntimeDefault }
+env: []
+
+networkPolicy:
+  enabled: false
+  webhookFrom: []
+  metricsFrom: []
+flowSchema:
+  enabled: false
+  concurrencyShares: 20
+
+serviceMonitor:
+  enabled: false
+  labels: {}
+alerts:
+  enabled: false
+  labels: {}
+dashboard:
+  enabled: false
+  labels: { grafana_dashboard: '1' }
+
+nodeMetricCRD:
+  install: false
+dns:
+  tsigSecret: { name: '', key: secret }

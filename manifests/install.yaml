@@ -1,0 +1,462 @@
+# Written by `npm run generate` from helm/berth. Set the image in kustomization.yaml.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: berth
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+# Source: berth/templates/pod-disruption-budget.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: berth
+  namespace: "berth"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: berth
+      app.kubernetes.io/instance: "berth"
+      app.kubernetes.io/component: webhook
+---
+# Source: berth/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: berth
+  namespace: "berth"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: berth/templates/certificates.yaml
+apiVersion: v1
+kind: Secret
+metadata:
+  name: berth-certs
+  namespace: "berth"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.1.0"
+type: Opaque
+---
+# Source: berth/templates/configmap.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: berth
+  namespace: "berth"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.1.0"
+data:
+  config.yaml: |
+    certs:
+      secretName: berth-certs
+      serviceName: berth
+      source: secret
+      webhookName: berth
+    dns:
+      enabled: false
+    enrichment:
+      enabled: true
+    excludeNamespaces:
+    - kube-system
+    - kubeslice-system
+    - spire
+    - berth
+    leaderElection:
+      leaseName: berth
+    loadAware:
+      enabled: false
+    nodeMetric:
+      enabled: false
+    selection:
+      enabled: false
+    shutdownDelaySeconds: 5
+    slice:
+      enabled: true
+      mode: enforce
+    volumeTopology:
+      enabled: true
+---
+# Source: berth/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: berth
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: 0.1.0
+  name: berth
+rules:
+  - apiGroups:
+    - ""
+    resources:
+    - namespaces
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - networking.kubeslice.io
+    resources:
+    - slices
+    verbs:
+    - get
+    - list
+    - watch
+---
+# Source: berth/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: berth
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: 0.1.0
+  name: berth-certs
+rules:
+  - apiGroups:
+    - admissionregistration.k8s.io
+    resourceNames:
+    - berth
+    resources:
+    - mutatingwebhookconfigurations
+    verbs:
+    - get
+    - list
+    - watch
+    - patch
+---
+# Source: berth/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: berth
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: 0.1.0
+  name: berth
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth }
+subjects:
+  - { kind: ServiceAccount, name: berth, namespace: "berth" }
+---
+# Source: berth/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: berth
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: 0.1.0
+  name: berth-certs
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth-certs }
+subjects:
+  - { kind: ServiceAccount, name: berth, namespace: "berth" }
+---
+# Source: berth/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: berth
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: 0.1.0
+  name: berth-controllers
+  namespace: berth
+rules:
+  - apiGroups:
+    - coordination.k8s.io
+    resourceNames:
+    - berth
+    resources:
+    - leases
+    verbs:
+    - get
+    - patch
+---
+# Source: berth/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: berth
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: 0.1.0
+  name: berth-certs
+  namespace: berth
+rules:
+  - apiGroups:
+    - ""
+    resourceNames:
+    - berth-certs
+    resources:
+    - secrets
+    verbs:
+    - get
+    - list
+    - watch
+    - patch
+---
+# Source: berth/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: berth
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: 0.1.0
+  name: berth-controllers
+  namespace: berth
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth-controllers }
+subjects:
+  - { kind: ServiceAccount, name: berth, namespace: "berth" }
+---
+# Source: berth/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: berth
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: 0.1.0
+  name: berth-certs
+  namespace: berth
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth-certs }
+subjects:
+  - { kind: ServiceAccount, name: berth, namespace: "berth" }
+---
+# Source: berth/templates/service.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: berth
+  namespace: "berth"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/component: webhook
+  ports:
+    - { name: webhook, port: 443, targetPort: webhook }
+---
+# Source: berth/templates/deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: berth
+  namespace: "berth"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+    type: RollingUpdate
+  selector:
+    matchLabels:
+      app.kubernetes.io/component: webhook
+      app.kubernetes.io/instance: berth
+      app.kubernetes.io/name: berth
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: webhook
+        app.kubernetes.io/instance: berth
+        app.kubernetes.io/name: berth
+      annotations:
+        checksum/config: 6ec9f451d6364272079f77520f8495693ee5824749b6d3bddc967865ed79b4ad
+    spec:
+      serviceAccountName: berth
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 40
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      dnsPolicy: ClusterFirst
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/component: webhook
+              app.kubernetes.io/instance: berth
+              app.kubernetes.io/name: berth
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/component: webhook
+              app.kubernetes.io/instance: berth
+              app.kubernetes.io/name: berth
+      containers:
+        - name: berth
+          image: "berth:0.1.0"
+          imagePullPolicy: IfNotPresent
+          command: [node, dist/main.js]
+          args:
+            - serve
+            - --config=/etc/berth/config/config.yaml
+            - --role=all
+            - --own-namespace=berth
+            - "--host=0.0.0.0"
+            - --metrics-port=8080
+            - --port=8443
+          ports:
+            - { name: webhook, containerPort: 8443 }
+            - { name: metrics, containerPort: 8080 }
+          startupProbe:
+            httpGet: { path: /healthz, port: metrics }
+            periodSeconds: 1
+            failureThreshold: 60
+          readinessProbe:
+            httpGet: { path: /readyz, port: metrics }
+            periodSeconds: 2
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet: { path: /healthz, port: metrics }
+            periodSeconds: 10
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 100m
+              memory: 192Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: config, mountPath: /etc/berth/config, readOnly: true }
+      volumes:
+        - name: config
+          configMap: { name: berth }
+---
+# Source: berth/templates/webhook-configuration.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.1.0"
+  annotations:
+    admissions.enforcer/disabled: "true"
+    argocd.argoproj.io/sync-wave: "100"
+    berth.dev/config-map: berth/berth
+webhooks:
+  - name: slice-pods.berth.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    reinvocationPolicy: Never
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth"
+        port: 443
+        path: /mutate/slice
+    rules:
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - CREATE
+        resources:
+        - pods
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubeslice.io/slice
+          operator: Exists
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - kube-system
+          - kubeslice-system
+          - spire
+          - berth
+    objectSelector:
+      matchExpressions:
+        - key: berth.dev/exclude
+          operator: NotIn
+          values:
+          - "true"
+        - key: kubeslice.io/exclude
+          operator: NotIn
+          values:
+          - "true"
+  - name: slice-workloads.berth.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    reinvocationPolicy: Never
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth"
+        port: 443
+        path: /mutate/slice
+    rules:
+      - apiGroups:
+        - apps
+        apiVersions:
+        - v1
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - deployments
+        - statefulsets
+        - daemonsets
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubeslice.io/slice
+          operator: Exists
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - kube-system
+          - kubeslice-system
+          - spire
+          - berth
+---
+# Source: berth/templates/lease.yaml
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  name: berth
+  namespace: "berth"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.1.0"

@@ -1,0 +1,8 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - install.yaml
+images:
+  # Put your own registry here, then run `kubectl apply -k manifests`.
+  - name: berth
+    newName: registry.example/berth

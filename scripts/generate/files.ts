@@ -1,0 +1,38 @@
+import { execFileSync } from 'node:child_process';
+import { fileURLToPath } from 'node:url';
+import { chartValuesPage, configurationPage, metricsPage, reasonsPage } from './reference.js';
+import { valuesSchema } from './schemas.js';
+
+const NAMESPACE = `# Written by \`npm run generate\` from helm/berth. Set the image in kustomization.yaml.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: berth
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+`;
+
+/** The files that follow from the code alone, by path. */
+export async function derivedFiles() {
+  return {
+    'docs/reasons.md': reasonsPage(),
+    'docs/metrics.md': await metricsPage(),
+    'docs/configuration.md': configurationPage(),
+    'docs/chart-values.md': chartValuesPage(),
+    'helm/berth/values.schema.json': `${JSON.stringify(valuesSchema(), null, 2)}\n`,
+  };
+}
+
+export function plainInstall(helm) {
+  const chart = fileURLToPath(new URL('../../helm/berth', import.meta.url));
+  const args = [
+    'template',
+    'berth',
+    chart,
+    '--namespace=berth',
+    '--set=image.repository=berth',
+    '--kube-version=1.34.0',
+  ];
+  // Helm versions differ in their blank lines.
+  return NAMESPACE + execFileSync(helm, args, { encoding: 'utf8' }).replace(/\n{2,}/g, '\n');
+}

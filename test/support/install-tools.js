@@ -1,0 +1,91 @@
+// Finds the programs that the end-to-end suites run, and installs them if it can. Jest's global setup.
+import { spawnSync } from 'node:child_process';
+import { accessSync, constants, rmSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { delimiter, join } from 'node:path';
+
+const KUBERNETES = '1.34.3';
+const PACKAGES = [
+  `kubernetes-server=${KUBERNETES}`,
+  `kubernetes-client=${KUBERNETES}`,
+  'kubernetes-helm=4',
+  'etcd',
+];
+const FROM_CONDA = [
+  'etcd',
+  'kube-apiserver',
+  'kube-controller-manager',
+  'kube-scheduler',
+  'kubectl',
+  'helm',
+];
+const FROM_DEBIAN = ['named'];
+
+const prefix = join(
+  process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'),
+  'berth',
+  `kubernetes-${KUBERNETES}`,
+);
+
+export const HOW_TO_GET = {
+  ...Object.fromEntries(
+    FROM_CONDA.map((name) => [
+      name,
+      'install micromamba, mamba or conda, or put it in KUBEBUILDER_ASSETS or on PATH',
+    ]),
+  ),
+  named: 'install BIND, which is bind9 on Debian',
+};
+
+function find(name, folders) {
+  return folders
+    .filter(Boolean)
+    .map((folder) => join(folder, name))
+    .find((path) => {
+      try {
+        accessSync(path, constants.X_OK);
+        return true;
+      } catch {
+        return false;
+      }
+    });
+}
+
+const onPath = () => [...(process.env.PATH ?? '').split(delimiter), '/usr/sbin'];
+
+/** Paths by name. The cache comes before PATH, so that a stray old kubectl does not mix versions. */
+export function findTools() {
+  const folders = [process.env.KUBEBUILDER_ASSETS, join(prefix, 'bin'), ...onPath()];
+  return Object.fromEntries(
+    [...FROM_CONDA, ...FROM_DEBIAN].map((name) => [name, find(name, folders)]),
+  );
+}
+
+export function locateTools() {
+  const found = findTools();
+  const installer = ['micromamba', 'mamba', 'conda']
+    .map((name) => find(name, onPath()))
+    .find(Boolean);
+  if (FROM_CONDA.every((name) => found[name]) || !installer) return found;
+
+  console.error(`Installing Kubernetes ${KUBERNETES}, etcd and Helm into ${prefix}...`);
+  rmSync(prefix, { recursive: true, force: true });
+  const args = [
+    'create',
+    '--yes',
+    '--quiet',
+    '--prefix',
+    prefix,
+    '--override-channels',
+    '--channel',
+    'conda-forge',
+    ...PACKAGES,
+  ];
+  const { status } = spawnSync(installer, args, { stdio: ['ignore', 'ignore', 'inherit'] });
+  if (status !== 0) rmSync(prefix, { recursive: true, force: true });
+  return findTools();
+}
+
+export default function globalSetup() {
+  locateTools();
+}
