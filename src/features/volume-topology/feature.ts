@@ -1,12 +1,14 @@
-import { z } from 'zod';
 import type { Feature } from '../feature.js';
+import { volumeTopologyHook } from './hook.js';
+import { reasons } from './reasons.js';
+import { settingsSchema, type Settings } from './settings.js';
 
-export const volumeTopology: Feature = {
+export const volumeTopology: Feature<Settings> = {
   name: 'volume-topology',
   configKey: 'volumeTopology',
-  schema: z.strictObject({ enabled: z.boolean().default(false).describe('Reserved.') }),
-  routes: [],
-  reasons: {},
+  schema: settingsSchema,
+  routes: ['/mutate/volume-topology'],
+  reasons,
   metrics: {},
-  create: () => ({}),
+  create: (settings) => ({ hook: volumeTopologyHook(settings) }),
 };

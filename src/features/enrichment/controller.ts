@@ -1,0 +1,70 @@
+import { isOptedIn } from '../../admission/scope.js';
+import { namespaceSource, type NamespaceFacts } from '../../cluster/namespaces.js';
+import { nodeSource, type NodeFacts } from '../../cluster/nodes.js';
+import type { Source } from '../../cluster/source.js';
+import type { Controller } from '../../controller/controller.js';
+import { WorkQueue } from '../../controller/work-queue.js';
+import { jsonEqual } from '../../kube/json.js';
+import { Pacer } from '../../runtime/pacer.js';
+import { ENRICHMENT_OPT_IN } from './keys.js';
+import { PodIndex } from './pod-index.js';
+import type { LabelledPod } from './pods.js';
+import { PodEnrichmentReconciler } from './reconciler.js';
+import type { Settings } from './settings.js';
+
+/** Queues a labelled pod whenever it, its node or its namespace changes in a way that matters. */
+export function enrichmentController(
+  settings: Settings,
+  podSources: readonly Source<LabelledPod>[],
+  excludeNamespaces: ReadonlySet<string>,
+): Controller {
+  const isCovered = (name: string, namespace: NamespaceFacts | undefined): boolean =>
+    !excludeNamespaces.has(name) &&
+    (settings.allNamespaces || isOptedIn(ENRICHMENT_OPT_IN, namespace?.labels));
+  const copiedFrom = (node: NodeFacts | undefined): unknown =>
+    node && [node.addresses, settings.nodeLabels.map((key) => node.labels[key])];
+
+  return {
+    name: 'enrichment',
+    sources: [namespaceSource, nodeSource, ...podSources],
+    async run(context) {
+      const [namespaces, nodes, ...podCaches] = await context.watch(
+        namespaceSource,
+        nodeSource,
+        ...podSources,
+      );
+      const reconciler = new PodEnrichmentReconciler(context, settings, {
+        podSources,
+        cachedPod: (key) => podCaches.map((cache) => cache.get(key)).find(Boolean),
+        covers: (name) => isCovered(name, namespaces.get(name)),
+      });
+      const queue = new WorkQueue(context, {
+        name: 'enrichment',
+        reconcile: (key) => reconciler.reconcile(key),
+      });
+
+      const pacer = new Pacer();
+      for (const cache of podCaches) {
+        const index = new PodIndex();
+        const notice = (key: string, after?: LabelledPod, before?: LabelledPod): void => {
+          index.update(key, after, before);
+          if (after?.nodeName) queue.add(key);
+        };
+        cache.onChange(notice);
+        nodes.onChange((name, after, before) => {
+          if (after && !jsonEqual(copiedFrom(after), copiedFrom(before)))
+            queue.addAll(index.onNode(name));
+        });
+        namespaces.onChange((name, after, before) => {
+          if (isCovered(name, after) && !isCovered(name, before))
+            queue.addAll(index.inNamespace(name));
+        });
+        for (const key of cache.keys()) {
+          notice(key, cache.get(key));
+          await pacer.breathe();
+        }
+      }
+      await queue.run();
+    },
+  };
+}

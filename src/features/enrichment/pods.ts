@@ -1,0 +1,88 @@
+import { EXCLUDE_LABEL } from '../../admission/scope.js';
+import type { Reader, Source } from '../../cluster/source.js';
+import { stringAt, stringMapAt, type JsonObject, type StringMap } from '../../kube/json.js';
+import { hasLabel } from '../../kube/label-selector.js';
+import {
+  annotationOf,
+  isTerminating,
+  labelOf,
+  type Identity,
+  type Key,
+} from '../../kube/metadata.js';
+import { isFinished, isMirrorPod, nodeNameOf } from '../../kube/pod.js';
+import { pods } from '../../kube/resources.js';
+import { ADDRESS_TYPES_ANNOTATION, DIALECTS } from './keys.js';
+
+/** What enrichment needs of a pod that has an enable label. */
+export interface LabelledPod {
+  readonly uid: string;
+  readonly nodeName: string | undefined;
+  /** Where it wants its address: one annotation for each enable label. */
+  readonly addressKeys: readonly string[];
+  readonly addressTypes: string | undefined;
+  /** Only those that enrichment writes. */
+  readonly annotations: StringMap;
+  readonly excluded: boolean;
+  /** Finished, terminating or a mirror pod, so no container would read a new annotation. */
+  readonly inert: boolean;
+}
+
+export function addressKeysOf(pod: JsonObject): string[] {
+  return DIALECTS.filter(({ enableLabel }) => labelOf(pod, enableLabel) === 'true').map(
+    ({ addressAnnotation }) => addressAnnotation,
+  );
+}
+
+export function readPod(pod: JsonObject, nodeLabels: readonly string[]): LabelledPod {
+  const addressKeys = addressKeysOf(pod);
+  return {
+    uid: stringAt(pod, 'metadata', 'uid') ?? '',
+    nodeName: nodeNameOf(pod),
+    addressKeys,
+    addressTypes: annotationOf(pod, ADDRESS_TYPES_ANNOTATION),
+    annotations: stringMapAt(
+      pod,
+      ['metadata', 'annotations'],
+      (key) => addressKeys.includes(key) || nodeLabels.includes(key),
+    ),
+    excluded: labelOf(pod, EXCLUDE_LABEL) === 'true',
+    inert: isFinished(pod) || isTerminating(pod) || isMirrorPod(pod),
+  };
+}
+
+/** A label selector has no OR, so each enable label needs a watch of its own. */
+export function labelledPodSources(nodeLabels: readonly string[]): Source<LabelledPod>[] {
+  return DIALECTS.map(({ name, enableLabel }) => ({
+    name: `enrichment-${name}-pods`,
+    resource: pods,
+    labels: [hasLabel(enableLabel, 'true')],
+    trim: (raw) => readPod(raw, nodeLabels),
+  }));
+}
+
+/**
+ * A pod that is not cached is either unlabelled or newer than the cache, and only the API server
+ * knows which. Without a uid a cached pod might be an earlier namesake, so that is confirmed too.
+ */
+export async function findPodBeingBound(
+  reader: Reader,
+  sources: readonly Source<LabelledPod>[],
+  pod: Identity,
+): Promise<LabelledPod | undefined> {
+  const cached = pod.uid ? await getLabelledPod(reader, sources, pod, false) : undefined;
+  return cached?.uid === pod.uid ? cached : getLabelledPod(reader, sources, pod, true);
+}
+
+/** A reader remembers what it has confirmed, so all the sources together cost one lookup. */
+export async function getLabelledPod(
+  reader: Reader,
+  sources: readonly Source<LabelledPod>[],
+  key: Key,
+  confirm: boolean,
+): Promise<LabelledPod | undefined> {
+  for (const source of sources) {
+    const pod = await reader.get(source, key, () => confirm);
+    if (pod) return pod;
+  }
+  return undefined;
+}

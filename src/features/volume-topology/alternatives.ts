@@ -1,0 +1,50 @@
+import type { NodeRequirement, Requirements } from '../../kube/node-selector.js';
+import { ANYWHERE, type VolumeTerms } from '../../kube/storage.js';
+import { isSatisfiable, normalize, signatureOf } from './requirements.js';
+
+/** Bounds the work for one request. It is well above maxTerms, because most products fold or contradict. */
+const MOST_PRODUCTS = 1024;
+
+/**
+ * The alternatives that satisfy every volume: none if the volumes contradict each other, and
+ * undefined if there are too many to work out.
+ */
+export function intersect(volumes: readonly VolumeTerms[]): VolumeTerms | undefined {
+  let combined = ANYWHERE;
+  for (const volume of volumes) {
+    const terms = simplify(volume);
+    if (combined.length * terms.length > MOST_PRODUCTS) return undefined;
+    combined = simplify(combined.flatMap((left) => terms.map((right) => [...left, ...right])));
+  }
+  return combined;
+}
+
+/** The same nodes in fewer terms. */
+export function simplify(terms: VolumeTerms): VolumeTerms {
+  const possible = terms.filter(isSatisfiable).map(normalize);
+  let folded = [...new Map(possible.map((term) => [signatureOf(term), term])).values()];
+  const keys = new Set(folded.flat().map(({ key }) => key));
+  for (let before = Infinity; folded.length > 1 && folded.length < before;) {
+    before = folded.length;
+    for (const key of keys) folded = foldOn(key, folded);
+  }
+  return folded;
+}
+
+/** Joins the terms that differ only in which values `key` is In. */
+function foldOn(key: string, terms: VolumeTerms): Requirements[] {
+  const isList = (entry: NodeRequirement): boolean => entry.key === key && entry.operator === 'In';
+  const groups = new Map<string, { rest: Requirements; lists: (NodeRequirement | undefined)[] }>();
+  for (const term of terms) {
+    const rest = term.filter((entry) => !isList(entry));
+    const group = groups.get(signatureOf(rest)) ?? { rest, lists: [] };
+    group.lists.push(term.find(isList));
+    groups.set(signatureOf(rest), group);
+  }
+  return [...groups.values()].map(({ rest, lists }) => {
+    // A term that does not limit the key takes in those that do.
+    if (lists.includes(undefined)) return rest;
+    const values = lists.flatMap((list) => list?.values ?? []);
+    return normalize([...rest, { key, operator: 'In', values }]);
+  });
+}

@@ -1,0 +1,134 @@
+import type { Outcome, Warning } from '../../admission/outcome.js';
+import { set, type Edit } from '../../admission/patch.js';
+import type { Trace } from '../../admission/trace.js';
+import type { JsonObject } from '../../kube/json.js';
+import { labelOf } from '../../kube/metadata.js';
+import { isDaemonSetPod, nodeNameOf } from '../../kube/pod.js';
+import { narrowAffinity, type Obstacle } from './affinity.js';
+import {
+  PINNED_CLAIMS_ANNOTATION,
+  POLICY_LABEL,
+  SPREAD_OVERRIDDEN_ANNOTATION,
+  VOLUME_OPT_IN,
+} from './keys.js';
+import { describePins, isBound, isPin, recordOf, type Omission, type Pin } from './pins.js';
+import { reasons } from './reasons.js';
+import { hardSpreadOf, hazardOfPinning } from './spread.js';
+
+export interface Facts {
+  /** The pod's own policy label, or else its namespace's. */
+  readonly policy: string | undefined;
+  /** One for each claim. Left empty when the pod alone decides the outcome. */
+  readonly volumes: readonly (Pin | Omission)[];
+  readonly maxTerms: number;
+}
+
+/** The outcome for a pod that is not to be pinned, whatever its volumes. */
+export function checkPod(pod: JsonObject, trace: Trace): Outcome | undefined {
+  const own = labelOf(pod, POLICY_LABEL);
+  if (!trace.check(`the pod is not labelled ${POLICY_LABEL}=disabled`, own !== 'disabled')) {
+    return { reason: reasons['disabled-by-label'] };
+  }
+  if (own !== undefined && !VOLUME_OPT_IN.values?.includes(own)) {
+    trace.check(`the pod's ${POLICY_LABEL} label has a known value`, false);
+    const detail = `Not pinned: ${POLICY_LABEL}=${own} is not disabled, enabled or override-spread.`;
+    return { reason: reasons['policy-unknown'], detail };
+  }
+  if (!trace.check('the pod does not belong to a DaemonSet', !isDaemonSetPod(pod))) {
+    return { reason: reasons['daemonset-pod'] };
+  }
+  if (!trace.check('the pod has no nodeName', nodeNameOf(pod) === undefined)) {
+    return { reason: reasons['node-already-chosen'] };
+  }
+  return undefined;
+}
+
+export function decideFromVolumes(pod: JsonObject, facts: Facts, trace: Trace): Outcome {
+  const { volumes } = facts;
+  if (!trace.check('the pod has a claim or an ephemeral volume', volumes.length > 0)) {
+    return { reason: reasons['no-claims'] };
+  }
+  const warnings: Warning[] = [];
+  for (const volume of volumes) {
+    if (trace.enabled) trace.note(isPin(volume) ? `claim ${describePins([volume])}` : volume.why);
+    if (!isPin(volume) && volume.unsettled) {
+      const detail = `No topology was copied, because ${volume.why}.`;
+      warnings.push({ reason: reasons['claim-unsettled'], detail });
+    }
+  }
+  const pins = volumes.filter(isPin);
+  if (trace.check('a volume has a zone or region to copy', pins.length > 0)) {
+    return { ...pin(pod, pins, facts, trace), warnings };
+  }
+  const [first = { reason: reasons['no-topology'] }, ...others] = warnings;
+  return { ...first, warnings: others };
+}
+
+function pin(pod: JsonObject, candidates: readonly Pin[], facts: Facts, trace: Trace): Outcome {
+  const spread = hardSpreadOf(pod);
+  const mayOverride = spread.length > 0 && facts.policy === 'override-spread';
+  const pins = mayOverride ? candidates.filter(isBound) : candidates;
+  if (mayOverride && !trace.check('a claim is bound, so spread may give way', pins.length > 0)) {
+    return { reason: reasons['spread-awaits-binding'] };
+  }
+  const claims = describePins(pins);
+  const terms = pins.map((entry) => entry.terms);
+  const edits = narrowAffinity(pod, terms, facts.maxTerms);
+  if (typeof edits === 'string') return refusal(edits, claims, facts.maxTerms, trace);
+  trace.check('the pod and its volumes have a node in common', true);
+  if (!trace.check('a pin would rule out more nodes', edits.length > 0)) {
+    return { reason: reasons['already-pinned'], detail: `The pod already keeps to ${claims}.` };
+  }
+  const blocked = checkSpread(pod, mayOverride ? pins : undefined, claims, trace);
+  if (blocked) return blocked;
+
+  const overridden = spread.some(({ honoursAffinity }) => honoursAffinity);
+  return {
+    reason: reasons[overridden ? 'pinned-over-spread' : 'pinned'],
+    detail: `Pinned${overridden ? ', overriding spread,' : ''} to ${claims}.`,
+    edits: [
+      ...edits,
+      annotate(PINNED_CLAIMS_ANNOTATION, JSON.stringify(pins.map(recordOf))),
+      ...(overridden ? [annotate(SPREAD_OVERRIDDEN_ANNOTATION, 'true')] : []),
+    ],
+  };
+}
+
+function annotate(key: string, value: string): Edit {
+  return set(['metadata', 'annotations', key], value);
+}
+
+function refusal(cause: Obstacle, claims: string, maxTerms: number, trace: Trace): Outcome {
+  if (cause === 'too-many-terms') {
+    trace.check(`the pin fits in ${maxTerms} terms`, false);
+    const detail = `Not pinned: it would take over ${maxTerms} terms to say ${claims}.`;
+    return { reason: reasons['too-many-terms'], detail };
+  }
+  trace.check('the pod and its volumes have a node in common', false);
+  const detail =
+    cause === 'volumes-conflict'
+      ? `Not pinned: no node suits all of ${claims}.`
+      : `Not pinned: the pod's own selector or affinity rules out ${claims}.`;
+  return { reason: reasons['topology-conflict'], detail };
+}
+
+/** `overriding` holds the pins if the policy lets them override spread. */
+function checkSpread(
+  pod: JsonObject,
+  overriding: readonly Pin[] | undefined,
+  claims: string,
+  trace: Trace,
+): Outcome | undefined {
+  const spread = hardSpreadOf(pod);
+  if (overriding === undefined) {
+    if (trace.check('the pod has no hard spread constraint', spread.length === 0)) return undefined;
+    const detail = `The pod has a hard spread constraint, so it is not pinned to ${claims}.`;
+    return { reason: reasons['hard-spread'], detail };
+  }
+  const hazard = hazardOfPinning(spread, overriding);
+  if (trace.check('overriding spread cannot strand the pod', !hazard)) return undefined;
+  return {
+    reason: reasons['spread-unsafe'],
+    detail: `Not pinned to ${claims}, because ${hazard}.`,
+  };
+}

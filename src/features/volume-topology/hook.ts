@@ -1,0 +1,64 @@
+import type { Hook } from '../../admission/hook.js';
+import type { Subject } from '../../admission/subject.js';
+import { noTrace } from '../../admission/trace.js';
+import type { Reader } from '../../cluster/source.js';
+import { readPodVolumes, STORAGE_SOURCES, volumeSource } from '../../cluster/volumes.js';
+import { identityOf, labelOf } from '../../kube/metadata.js';
+import type { VolumeFacts } from '../../kube/storage.js';
+import type { ResolvedVolume } from '../../kube/volume-terms.js';
+import { checkPod, decideFromVolumes, type Facts } from './decision.js';
+import { isPinned, volumeDrift } from './drift.js';
+import { POLICY_LABEL, VOLUME_OPT_IN } from './keys.js';
+import { isBound, isPin, pinFor, type Omission, type Pin } from './pins.js';
+import type { Settings } from './settings.js';
+
+export function volumeTopologyHook(settings: Settings): Hook<Facts> {
+  return {
+    name: 'volume-topology',
+    mode: settings.mode,
+    targets: ['Pod'],
+    optIn: VOLUME_OPT_IN,
+    sources: STORAGE_SOURCES,
+    async gather(subject, reader, namespacePolicy) {
+      const { object } = subject;
+      // Drift checks the pin of a pod that has a node by now.
+      const needsVolumes = checkPod(object, noTrace) === undefined || isPinned(object);
+      return {
+        policy: labelOf(object, POLICY_LABEL) ?? namespacePolicy,
+        volumes: needsVolumes ? await findPins(subject, reader, settings) : [],
+        maxTerms: settings.maxTerms,
+      };
+    },
+    decide: ({ object }, facts, trace) =>
+      checkPod(object, trace) ?? decideFromVolumes(object, facts, trace),
+    drift: volumeDrift,
+  };
+}
+
+async function findPins(
+  { object: pod, namespace }: Subject,
+  reader: Reader,
+  settings: Settings,
+): Promise<(Pin | Omission)[]> {
+  // A pin cannot be taken back, so the cache is trusted only for a bound claim that adds nothing.
+  const mayPin = (cached: ResolvedVolume): boolean =>
+    cached.state !== 'bound' || isPin(pinFor(cached, settings));
+  // A pod with a uid is already stored, and only being reported on.
+  const confirmIf = identityOf(pod).uid ? undefined : mayPin;
+  const volumes = await readPodVolumes(reader, { namespace, pod, confirmIf });
+  const pins = volumes.map((volume) => pinFor(volume, settings));
+  if (pins.filter(isPin).every(isBound)) return pins;
+  const stocked = stockedClasses(await reader.list(volumeSource));
+  return volumes.map((volume) => pinFor(volume, settings, stocked));
+}
+
+const stockedByList = new WeakMap<readonly VolumeFacts[], ReadonlySet<string>>();
+
+/** The classes that have an Available volume. The list is scanned again only after it has changed. */
+function stockedClasses(volumes: readonly VolumeFacts[]): ReadonlySet<string> {
+  const stocked =
+    stockedByList.get(volumes) ??
+    new Set(volumes.filter((volume) => volume.available).map((volume) => volume.className));
+  stockedByList.set(volumes, stocked);
+  return stocked;
+}

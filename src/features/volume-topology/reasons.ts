@@ -1,0 +1,54 @@
+import { defineReasons } from '../../admission/outcome.js';
+
+export const reasons = defineReasons({
+  pinned: { summary: "The volumes' topology was added to the pod's required node affinity." },
+  'pinned-over-spread': {
+    summary: 'The pod was pinned to its bound claims, although that may exceed its maxSkew.',
+  },
+  'already-pinned': { summary: 'The pod already rules out every node that a pin would.' },
+  'no-claims': { summary: 'The pod has no claim and no generic ephemeral volume.' },
+  'no-topology': { summary: "None of the pod's volumes has a zone or region to copy." },
+  'disabled-by-label': {
+    summary: 'The pod has the label berth.dev/volume-topology=disabled.',
+    remedy: 'Remove the label.',
+  },
+  'policy-unknown': {
+    summary: "The pod's berth.dev/volume-topology label has an unknown value.",
+    remedy: 'Use disabled, enabled or override-spread.',
+    warn: true,
+  },
+  'daemonset-pod': { summary: "A DaemonSet's pod is already tied to one node." },
+  'node-already-chosen': {
+    summary: 'The pod has a nodeName, so a pin could only make the kubelet refuse it.',
+  },
+  'claim-unsettled': {
+    summary: 'A claim, its volume or its class is missing or in transition, so it adds nothing.',
+    remedy: 'Create or repair the claim, then recreate the pod if it needs the pin.',
+    warn: true,
+  },
+  'topology-conflict': {
+    summary: "No node can satisfy all of the pod's volumes and its own node constraints.",
+    remedy: "Use claims in one zone, and let the pod's selector and affinity include it.",
+    warn: true,
+  },
+  'too-many-terms': {
+    summary: 'The pin would need more terms than volumeTopology.maxTerms.',
+    remedy: "Raise volumeTopology.maxTerms, or simplify the pod's affinity.",
+    warn: true,
+  },
+  'hard-spread': {
+    summary: 'The pod has a hard spread constraint, so it is left alone.',
+    remedy: 'Label the pod or its namespace berth.dev/volume-topology=override-spread.',
+    warn: true,
+  },
+  'spread-unsafe': {
+    summary: "Pinning could make the pod's spread constraint harder to meet.",
+    remedy: 'Leave minDomains unset, and spread only over the pinned zone or the hostname.',
+    warn: true,
+  },
+  'spread-awaits-binding': {
+    summary: 'Spread is overridden only for bound claims; until then it chooses the zone.',
+  },
+  'pin-missing': { summary: 'The pod is unscheduled, and would be pinned if it were created now.' },
+  'pin-stale': { summary: "The pod's pin rules out every node that its volumes now allow." },
+});

@@ -1,0 +1,45 @@
+import { z } from 'zod';
+import { modeSchema } from '../../admission/hook.js';
+import { labelKeySchema } from '../../kube/names.js';
+
+const ZONE_AND_REGION_KEYS = [
+  'topology.kubernetes.io/zone',
+  'topology.kubernetes.io/region',
+  'topology.ebs.csi.aws.com/zone',
+  'topology.gke.io/zone',
+  'topology.disk.csi.azure.com/zone',
+  'topology.cinder.csi.openstack.org/zone',
+  'topology.diskplugin.csi.alibabacloud.com/zone',
+  'topology.csi.vmware.com/k8s-zone',
+  'topology.csi.vmware.com/k8s-region',
+];
+
+const topologyKey = labelKeySchema.refine(
+  (key) => !key.startsWith('failure-domain.beta.kubernetes.io/'),
+  'must not be a beta key: the scheduler translates those for volumes but not for pods',
+);
+
+export const settingsSchema = z.strictObject({
+  enabled: z
+    .boolean()
+    .default(true)
+    .describe("Write volumes' zones into their pods' node affinity."),
+  mode: modeSchema,
+  topologyKeys: z
+    .array(topologyKey)
+    .min(1, 'must name at least one label')
+    .default(ZONE_AND_REGION_KEYS)
+    .describe('The node labels that may be copied from a volume or class; all others are dropped.'),
+  classTopology: z
+    .boolean()
+    .default(true)
+    .describe("Pin a pod with an unbound claim to its StorageClass's `allowedTopologies`."),
+  maxTerms: z
+    .int()
+    .min(1)
+    .max(64)
+    .default(16)
+    .describe('A pod that would end up with more required terms than this is left unchanged.'),
+});
+
+export type Settings = z.infer<typeof settingsSchema>;
