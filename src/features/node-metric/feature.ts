@@ -1,12 +1,71 @@
 import { z } from 'zod';
+import { namespaceNameSchema, objectNameSchema } from '../../kube/names.js';
 import type { Feature } from '../feature.js';
+import {
+  DEFAULT_POLICY,
+  memoryPolicySchema,
+  normalizeDurations,
+  secondsSchema,
+  windowSchema,
+} from './collect-policy.js';
+import { nodeMetricMetrics } from './metrics.js';
+import { reporterController } from './reporter/reporter.js';
+import { nodeMetricController } from './spec/controller.js';
 
-export const nodeMetric: Feature = {
+const policySchema = z.strictObject({
+  aggregateDurationSeconds: secondsSchema
+    .default(DEFAULT_POLICY.aggregateDurationSeconds)
+    .describe('The period that `nodeUsage` averages, where there is no ConfigMap.'),
+  reportIntervalSeconds: secondsSchema
+    .default(DEFAULT_POLICY.reportIntervalSeconds)
+    .describe("How often a node's status is written, where there is no ConfigMap."),
+  durations: z
+    .array(windowSchema)
+    .min(1, 'must list at least one duration')
+    .default(['5m', '10m', '30m'])
+    .describe('The windows that get an average and percentiles, where there is no ConfigMap.'),
+  nodeMemoryCollectPolicy: memoryPolicySchema
+    .default(DEFAULT_POLICY.nodeMemoryCollectPolicy)
+    .describe("How Koordinator's agent counts memory; Berth's reporter gives the working set."),
+});
+
+const schema = z.strictObject({
+  enabled: z.boolean().default(false).describe('Keep one NodeMetric for each Node.'),
+  reporter: z
+    .boolean()
+    .default(true)
+    .describe("Fill the status from metrics-server; turn it off where Koordinator's agent does."),
+  sampleIntervalSeconds: secondsSchema
+    .max(120, 'must be at most 120, or statuses expire between samples')
+    .default(15)
+    .describe("How often metrics-server is read, unless a node's report interval is shorter."),
+  configMap: z
+    .strictObject({
+      namespace: namespaceNameSchema
+        .default('koordinator-system')
+        .describe("The namespace of Koordinator's ConfigMap."),
+      name: objectNameSchema
+        .default('slo-controller-config')
+        .describe('The ConfigMap that, while it exists, takes the place of `nodeMetric.policy`.'),
+    })
+    .prefault({}),
+  policy: policySchema.prefault({}),
+});
+
+export const nodeMetric: Feature<z.infer<typeof schema>> = {
   name: 'node-metric',
   configKey: 'nodeMetric',
-  schema: z.strictObject({ enabled: z.boolean().default(false).describe('Reserved.') }),
+  schema,
   routes: [],
   reasons: {},
-  metrics: {},
-  create: () => ({}),
+  metrics: nodeMetricMetrics,
+  create({ configMap, policy, reporter, sampleIntervalSeconds }) {
+    const ownPolicy = { ...policy, durations: normalizeDurations(policy.durations) };
+    return {
+      controllers: [
+        nodeMetricController(configMap, ownPolicy),
+        ...(reporter ? [reporterController(sampleIntervalSeconds)] : []),
+      ],
+    };
+  },
 };

@@ -1,12 +1,62 @@
 import { z } from 'zod';
+import { modeSchema } from '../../admission/hook.js';
 import type { Feature } from '../feature.js';
+import { loadAwareMetrics } from './metrics.js';
+import { loadAwareHook } from './placement/hook.js';
+import { LoadMonitor } from './placement/monitor.js';
+import { reasons } from './placement/reasons.js';
+import { EXPIRATION_SECONDS } from './source.js';
 
-export const loadAware: Feature = {
+const percent = z.int('must be a whole number from 0 to 100').min(0).max(100);
+
+const schema = z
+  .strictObject({
+    enabled: z.boolean().default(false).describe('Steer new pods away from hot nodes.'),
+    mode: modeSchema,
+    thresholds: z
+      .strictObject({
+        cpu: percent
+          .default(65)
+          .describe('A node is hot above this percentage of its allocatable CPU; 0 ignores CPU.'),
+        memory: percent.default(95).describe('The same for memory, where 0 likewise ignores it.'),
+      })
+      .prefault({}),
+    hysteresis: percent
+      .default(5)
+      .describe('How many points below the threshold a hot node must fall to count as cool again.'),
+    maxNodes: z
+      .int()
+      .min(1)
+      .max(100)
+      .default(10)
+      .describe('The most nodes that a pod is told to avoid, hottest first.'),
+    weight: z.int().min(1).max(100).default(100).describe('The weight of the preferred term.'),
+    expirationSeconds: z
+      .int()
+      .min(1)
+      .default(EXPIRATION_SECONDS)
+      .describe('The age at which the usage in a NodeMetric stops counting.'),
+  })
+  .superRefine(({ thresholds, hysteresis }, context) => {
+    for (const [resource, threshold] of Object.entries(thresholds)) {
+      if (threshold <= 0 || threshold > hysteresis) continue;
+      context.addIssue({
+        code: 'custom',
+        path: ['thresholds', resource],
+        message: `must be above loadAware.hysteresis (${hysteresis}), or a hot node never cools`,
+      });
+    }
+  });
+
+export const loadAware: Feature<z.infer<typeof schema>> = {
   name: 'load-aware',
   configKey: 'loadAware',
-  schema: z.strictObject({ enabled: z.boolean().default(false).describe('Reserved.') }),
-  routes: [],
-  reasons: {},
-  metrics: {},
-  create: () => ({}),
+  schema,
+  routes: ['/mutate/load-aware'],
+  reasons,
+  metrics: loadAwareMetrics,
+  create(config, { clock }) {
+    const monitor = new LoadMonitor(config, clock);
+    return { hook: loadAwareHook(monitor, config), monitors: [monitor] };
+  },
 };

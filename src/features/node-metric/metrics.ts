@@ -1,0 +1,32 @@
+import type { MetricTable } from '../../runtime/metrics.js';
+
+export const nodeMetricMetrics = {
+  writes: {
+    name: 'berth_node_metric_writes_total',
+    help: 'Writes to NodeMetrics, by operation: create, update, delete or status.',
+    labelNames: ['operation'],
+  },
+  configInvalid: {
+    name: 'berth_node_metric_config_invalid',
+    help: "1 on the leader while Koordinator's ConfigMap is invalid.",
+  },
+  apiFailing: {
+    name: 'berth_node_metric_api_failing',
+    help: 'On the leader, 1 while the metrics API is missing or failing.',
+  },
+  unsampledNodes: {
+    name: 'berth_node_metric_unsampled_nodes',
+    help: 'On the leader, the nodes for which the metrics API has given no recent, valid sample.',
+  },
+} as const satisfies MetricTable;
+
+export const loadAwareMetrics = {
+  freshNodes: {
+    name: 'berth_load_aware_fresh_nodes',
+    help: 'Nodes whose NodeMetric has usage that has not expired. At 0, no pod is steered.',
+  },
+  hotNodes: {
+    name: 'berth_load_aware_hot_nodes',
+    help: 'Nodes that count as hot, including those beyond `loadAware.maxNodes`.',
+  },
+} as const satisfies MetricTable;

@@ -1,0 +1,17 @@
+import { defineReasons } from '../../../admission/outcome.js';
+
+export const reasons = defineReasons({
+  'avoids-hot-nodes': { summary: 'The pod was given a preference against the hottest nodes.' },
+  'already-avoids-hot-nodes': {
+    summary: 'The pod already has the preference against the hottest nodes.',
+  },
+  'no-hot-nodes': { summary: 'No node with fresh usage is above a threshold.' },
+  'no-fresh-metrics': {
+    summary:
+      'No node has a NodeMetric with fresh usage, so the pod is placed without regard to load.',
+    remedy: 'Check that kubectl top nodes works, and that kubectl get nodemetrics shows usage.',
+    warn: true,
+  },
+  'runs-on-every-node': { summary: 'The pod belongs to a DaemonSet, which has chosen its node.' },
+  'already-has-node': { summary: 'The pod has a nodeName, so the scheduler never sees it.' },
+});

@@ -1,0 +1,184 @@
+import type { Watched } from '../../../cluster/live.js';
+import { nodeSource, type NodeFacts } from '../../../cluster/nodes.js';
+import { hasStatus } from '../../../cluster/transport.js';
+import type { Controller, ControllerContext } from '../../../controller/controller.js';
+import { WorkQueue } from '../../../controller/work-queue.js';
+import { jsonEqual, stringAt, type JsonObject } from '../../../kube/json.js';
+import { clusterResource } from '../../../kube/resources.js';
+import { sleep } from '../../../runtime/clock.js';
+import { messageOf } from '../../../runtime/errors.js';
+import { Pacer } from '../../../runtime/pacer.js';
+import { DEFAULT_POLICY } from '../collect-policy.js';
+import { nodeMetricMetrics } from '../metrics.js';
+import {
+  EXPIRATION_SECONDS,
+  isFresh,
+  nodeMetrics,
+  nodeMetricSource,
+  type NodeMetricFacts,
+} from '../source.js';
+import { History, readSample } from './samples.js';
+import { untilNextTurn } from './schedule.js';
+import { periodsOf, statusOf, updateTimeOf, type Periods } from './status.js';
+
+const metricsApiNodes = clusterResource('metrics.k8s.io/v1beta1', 'NodeMetrics', 'nodes');
+
+/** An empty NodeMetric does not wait a whole interval. First reports go out at about 80 a second. */
+const FIRST_REPORT_SPACING_MS = 12;
+const WRITE_BACKOFF = { firstMs: 2000, longestMs: 60_000 };
+
+export function reporterController(sampleIntervalSeconds: number): Controller {
+  const sources = [nodeSource, nodeMetricSource] as const;
+  return {
+    name: 'node-metric-reporter',
+    sources,
+    async run(context) {
+      const [nodes, metrics] = await context.watch(...sources);
+      await new Reporter(context, nodes, metrics).run(sampleIntervalSeconds * 1000);
+    },
+  };
+}
+
+/** Samples the metrics API, and writes each node's status in its turn if there is news. */
+class Reporter {
+  readonly #context: ControllerContext;
+  readonly #nodes: Watched<NodeFacts>;
+  readonly #nodeMetrics: Watched<NodeMetricFacts>;
+  readonly #queue: WorkQueue;
+  readonly #histories = new Map<string, History>();
+  #api: 'unknown' | 'serving' | 'missing' | 'failing' = 'unknown';
+  #nodeCount = 0;
+
+  constructor(
+    context: ControllerContext,
+    nodes: Watched<NodeFacts>,
+    metrics: Watched<NodeMetricFacts>,
+  ) {
+    this.#context = context;
+    this.#nodes = nodes;
+    this.#nodeMetrics = metrics;
+    this.#queue = new WorkQueue(context, {
+      name: 'node-metric-reporter',
+      backoff: WRITE_BACKOFF,
+      reconcile: (name) => this.#report(name),
+    });
+  }
+
+  async run(sampleIntervalMs: number): Promise<void> {
+    this.#nodes.onChange((name, after, before) => {
+      // A node that comes back under the same name is another machine.
+      if (after?.uid !== before?.uid) this.#histories.delete(name);
+    });
+    this.#nodeMetrics.onChange((name, after, before) => {
+      if (!jsonEqual(after?.policy, before?.policy)) this.#schedule(name);
+    });
+    await Promise.all([this.#keepSampling(sampleIntervalMs), this.#queue.run()]);
+    this.#context.metrics.gauge(nodeMetricMetrics.apiFailing).reset();
+    this.#context.metrics.gauge(nodeMetricMetrics.unsampledNodes).reset();
+  }
+
+  async #keepSampling(sampleIntervalMs: number): Promise<void> {
+    const { clock, signal } = this.#context;
+    while (!signal.aborted) {
+      await this.#sample();
+      await this.#scheduleAll();
+      const interval = this.#nodeMetrics
+        .list()
+        .reduce(
+          (shortest, { policy }) =>
+            policy.reportIntervalSeconds > 0
+              ? Math.min(shortest, policy.reportIntervalSeconds * 1000)
+              : shortest,
+          sampleIntervalMs,
+        );
+      await sleep(clock, interval, signal);
+    }
+  }
+
+  async #sample(): Promise<void> {
+    const { client, log, metrics, signal } = this.#context;
+    const before = this.#api;
+    const pacer = new Pacer();
+    try {
+      for await (const page of client.pages({ resource: metricsApiNodes }, { signal })) {
+        for (const item of page.items) {
+          await pacer.breathe();
+          this.#record(item);
+        }
+      }
+      this.#api = 'serving';
+      if (before !== this.#api) log.info({}, 'reading node usage from the metrics API');
+    } catch (error) {
+      if (signal.aborted) return;
+      this.#api = hasStatus(error, 404) ? 'missing' : 'failing';
+      if (before !== this.#api) {
+        log.warn(
+          { error: messageOf(error) },
+          `the metrics API is ${this.#api}, so no NodeMetric status is written; check metrics-server`,
+        );
+      }
+    }
+    metrics.gauge(nodeMetricMetrics.apiFailing).set(Number(this.#api !== 'serving'));
+  }
+
+  #record(item: JsonObject): void {
+    const name = stringAt(item, 'metadata', 'name') ?? '';
+    const sample = readSample(item);
+    if (!sample || !this.#isFresh(sample.time) || !this.#nodes.get(name)) return;
+    const history = this.#histories.get(name) ?? new History();
+    this.#histories.set(name, history);
+    const { average, windows } = periodsOf(this.#nodeMetrics.get(name)?.policy ?? DEFAULT_POLICY);
+    history.add(sample, Math.max(average, ...windows));
+  }
+
+  async #scheduleAll(): Promise<void> {
+    const nodes = this.#nodes.list();
+    const pacer = new Pacer();
+    let unsampled = 0;
+    this.#nodeCount = nodes.length;
+    for (const { name } of nodes) {
+      if (this.#isFresh(this.#histories.get(name)?.newestTime ?? 0)) this.#schedule(name);
+      else unsampled += 1;
+      await pacer.breathe();
+    }
+    this.#context.metrics.gauge(nodeMetricMetrics.unsampledNodes).set(unsampled);
+  }
+
+  #schedule(name: string): void {
+    const news = this.#newsOf(name);
+    if (news === undefined) return;
+    const { report } = news.periods;
+    const interval = news.isFirst
+      ? Math.min(report, Math.max(this.#nodeCount, 1) * FIRST_REPORT_SPACING_MS)
+      : report;
+    this.#queue.addAfter(name, untilNextTurn(name, interval, this.#context.clock.now()));
+  }
+
+  async #report(name: string): Promise<void> {
+    const news = this.#newsOf(name);
+    if (news === undefined) return;
+    const { metrics, writer } = this.#context;
+    const status = statusOf(news.history, news.periods);
+    try {
+      await writer.mergePatch(nodeMetrics, { name }, { status }, 'status');
+      metrics.counter(nodeMetricMetrics.writes).inc({ operation: 'status' });
+    } catch (error) {
+      // The NodeMetric was deleted. If it returns, its event schedules it again.
+      if (!hasStatus(error, 404)) throw error;
+    }
+  }
+
+  /** Defined when there is a recent sample that the node's status does not reflect yet. */
+  #newsOf(name: string): { history: History; periods: Periods; isFirst: boolean } | undefined {
+    const metric = this.#nodeMetrics.get(name);
+    const history = this.#histories.get(name);
+    if (this.#api !== 'serving' || !metric || !history) return undefined;
+    if (!this.#isFresh(history.newestTime) || updateTimeOf(history) === metric.updateTime)
+      return undefined;
+    return { history, periods: periodsOf(metric.policy), isFirst: !metric.updateTime };
+  }
+
+  #isFresh(time: number): boolean {
+    return isFresh(time, this.#context.clock.now(), EXPIRATION_SECONDS);
+  }
+}

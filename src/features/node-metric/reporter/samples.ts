@@ -1,0 +1,99 @@
+import { stringAt, valueAt, type JsonObject } from '../../../kube/json.js';
+import { NANOS_PER_UNIT, parseQuantity } from '../../../kube/quantity.js';
+
+/** One reading of a node. Both amounts are safe integers, so a double holds them exactly. */
+export interface Sample {
+  /** When it was measured, in milliseconds since the epoch. */
+  readonly time: number;
+  readonly nanocores: number;
+  readonly bytes: number;
+}
+
+/** Reads an item of `metrics.k8s.io`. Undefined if any part is missing or makes no sense. */
+export function readSample(item: JsonObject): Sample | undefined {
+  const cpu = parseQuantity(valueAt(item, 'usage', 'cpu'));
+  const memory = parseQuantity(valueAt(item, 'usage', 'memory'));
+  if (cpu === undefined || memory === undefined || cpu < 0n || memory < 0n) return undefined;
+  const sample = {
+    time: Date.parse(stringAt(item, 'timestamp') ?? ''),
+    nanocores: Number(cpu),
+    bytes: Number((memory + NANOS_PER_UNIT - 1n) / NANOS_PER_UNIT),
+  };
+  return Object.values(sample).every(Number.isSafeInteger) ? sample : undefined;
+}
+
+/** An hour of metrics-server at its finest resolution, 10 s, is 360. */
+export const MOST_SAMPLES = 400;
+const LONGEST_EXACT_WINDOW_MS = 3_600_000;
+
+/** Oldest first. It holds columns of doubles, which take a quarter of the memory of objects. */
+class Series {
+  readonly #times: number[] = [];
+  readonly #nanocores: number[] = [];
+  readonly #bytes: number[] = [];
+
+  get newestTime(): number {
+    return this.#times.at(-1) ?? -Infinity;
+  }
+
+  /** Also forgets what is more than `spanMs` older, and whatever is over the limit. */
+  add({ time, nanocores, bytes }: Sample, spanMs: number): void {
+    this.#times.push(time);
+    this.#nanocores.push(nanocores);
+    this.#bytes.push(bytes);
+    const unwanted = Math.max(this.#indexAfter(time - spanMs), this.#times.length - MOST_SAMPLES);
+    for (const column of [this.#times, this.#nanocores, this.#bytes]) column.splice(0, unwanted);
+  }
+
+  after(time: number): Readings {
+    const first = this.#indexAfter(time);
+    return {
+      spanMs: this.newestTime - (this.#times[first] ?? this.newestTime),
+      nanocores: this.#nanocores.slice(first),
+      bytes: this.#bytes.slice(first),
+    };
+  }
+
+  #indexAfter(time: number): number {
+    return this.#times.findLastIndex((other) => other <= time) + 1;
+  }
+}
+
+export interface Readings {
+  /** From the first to the last. */
+  readonly spanMs: number;
+  readonly nanocores: readonly number[];
+  readonly bytes: readonly number[];
+}
+
+/** One node's samples, in bounded memory however long its windows are. */
+export class History {
+  /** Every sample, for windows of up to an hour. */
+  readonly #recent = new Series();
+  /** Evenly spaced samples, only if some window is longer. */
+  #thinned: Series | undefined;
+
+  get newestTime(): number {
+    return this.#recent.newestTime;
+  }
+
+  /** metrics-server repeats a sample until its next scrape, so one that is not newer is dropped. */
+  add(sample: Sample, longestWindowMs: number): void {
+    if (sample.time <= this.newestTime) return;
+    this.#recent.add(sample, Math.min(longestWindowMs, LONGEST_EXACT_WINDOW_MS));
+    if (longestWindowMs <= LONGEST_EXACT_WINDOW_MS) {
+      this.#thinned = undefined;
+      return;
+    }
+    this.#thinned ??= new Series();
+    if (sample.time - this.#thinned.newestTime >= longestWindowMs / MOST_SAMPLES)
+      this.#thinned.add(sample, longestWindowMs);
+  }
+
+  /** The window that ends with the newest sample. It is never empty once there is one. */
+  window(lengthMs: number): Readings {
+    const start = this.newestTime - lengthMs;
+    const long = lengthMs > LONGEST_EXACT_WINDOW_MS ? this.#thinned?.after(start) : undefined;
+    return long?.bytes.length ? long : this.#recent.after(start);
+  }
+}

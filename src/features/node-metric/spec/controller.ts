@@ -1,0 +1,63 @@
+import { nodeSource } from '../../../cluster/nodes.js';
+import type { Controller, ControllerContext } from '../../../controller/controller.js';
+import { WorkQueue } from '../../../controller/work-queue.js';
+import { formatKey, type Key } from '../../../kube/metadata.js';
+import { sleep } from '../../../runtime/clock.js';
+import type { CollectPolicy } from '../collect-policy.js';
+import { nodeMetricMetrics } from '../metrics.js';
+import { nodeMetricSource } from '../source.js';
+import { ConfigCache, configMapSource } from './config-cache.js';
+import { enqueueRequestForNode, enqueueRequestForNodeMetric } from './enqueue.js';
+import { NodeMetricReconciler } from './reconciler.js';
+
+/** A resync finds what came and went unseen during a broken watch, and renews Warning Events. */
+const RESYNC_MS = 10 * 60_000;
+const CRD_CHECK_MS = 1000;
+
+export function nodeMetricController(configMap: Key, ownPolicy: CollectPolicy): Controller {
+  const sources = [nodeSource, nodeMetricSource, configMapSource(configMap)] as const;
+  return {
+    name: 'node-metric',
+    sources,
+    async run(context) {
+      const [nodes, nodeMetrics, configMaps] = await context.watch(...sources);
+      const config = new ConfigCache(context, ownPolicy);
+      const reconciler = new NodeMetricReconciler(context, { nodes, nodeMetrics, config });
+      const queue = new WorkQueue(context, {
+        name: 'node-metric',
+        reconcile: (name) => reconciler.reconcile(name),
+      });
+      const resync = (): void => {
+        config.load(configMaps.get(formatKey(configMap)));
+        queue.addAll(nodes.keys());
+        queue.addAll(nodeMetrics.keys());
+      };
+      nodes.onChange(enqueueRequestForNode(queue));
+      nodeMetrics.onChange(enqueueRequestForNodeMetric(queue));
+      configMaps.onChange(resync);
+      await Promise.all([
+        keepResyncing(context, () => nodeMetrics.state() !== 'absent', resync),
+        queue.run(),
+      ]);
+      context.metrics.gauge(nodeMetricMetrics.configInvalid).reset();
+    },
+  };
+}
+
+/** Now, at intervals, and when the CRD appears: it comes with no objects, so no event announces it. */
+async function keepResyncing(
+  { clock, signal }: ControllerContext,
+  hasCrd: () => boolean,
+  resync: () => void,
+): Promise<void> {
+  let dueAt = -Infinity;
+  while (!signal.aborted) {
+    if (!hasCrd()) {
+      dueAt = -Infinity;
+    } else if (clock.monotonic() >= dueAt) {
+      resync();
+      dueAt = clock.monotonic() + RESYNC_MS;
+    }
+    await sleep(clock, CRD_CHECK_MS, signal);
+  }
+}
