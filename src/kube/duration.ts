@@ -10,6 +10,8 @@ const UNIT_MS: Readonly<Record<string, number>> = {
 };
 const PART = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|μs|ms|s|m|h)/gy;
 const LONGEST_TEXT = 64;
+/** Go counts nanoseconds in an int64, which is about 292 years. */
+const LONGEST_MS = 2 ** 63 / 1e6;
 
 /** Reads a Go duration such as `1h30m` into milliseconds. */
 export function parseDuration(text: string): number | undefined {
@@ -19,17 +21,18 @@ export function parseDuration(text: string): number | undefined {
   let total = 0;
   let consumed = 0;
   for (const [part, amount, unit = ''] of unsigned.matchAll(PART)) {
-    total += Number(amount) * (UNIT_MS[unit] ?? NaN);
+    // Fifteen digits drop the float's noise, which would make 1.1h 3960000.0000000005.
+    total += Number((Number(amount) * (UNIT_MS[unit] ?? NaN)).toPrecision(15));
     consumed += part.length;
   }
-  if (consumed !== unsigned.length) return undefined;
-  return text.startsWith('-') ? -total : total;
+  if (consumed !== unsigned.length || total >= LONGEST_MS) return undefined;
+  return text.startsWith('-') && total > 0 ? -total : total;
 }
 
 /** Writes whole milliseconds as Go does: `250ms`, `5m0s`, `1h0m0s`. */
 export function formatDuration(milliseconds: number): string {
-  if (milliseconds < 0) return `-${formatDuration(-milliseconds)}`;
   const whole = Math.round(milliseconds);
+  if (whole < 0) return `-${formatDuration(-whole)}`;
   if (whole > 0 && whole < 1000) return `${whole}ms`;
   const hours = Math.floor(whole / 3_600_000);
   const minutes = Math.floor(whole / 60_000) % 60;

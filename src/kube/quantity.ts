@@ -29,11 +29,12 @@ export function parseQuantity(value: unknown): Nanos | undefined {
 
   const multiplier = binary ? 1024n ** BigInt('KMGTPE'.indexOf(binary) + 1) : 1n;
   const power = 9 - fraction.length + (DECIMAL_EXPONENTS[decimal] ?? Number(exponent ?? 0));
-  const magnitude = timesPowerOfTen(BigInt(whole + fraction) * multiplier, power);
-  return sign === '-' ? -magnitude : magnitude;
+  return timesPowerOfTen(BigInt(`${sign}${whole}${fraction}`) * multiplier, power);
 }
 
+/** Rounds away from zero. */
 function timesPowerOfTen(value: bigint, power: number): bigint {
+  if (value < 0n) return -timesPowerOfTen(-value, power);
   const scale = 10n ** BigInt(Math.abs(power));
   return power >= 0 ? value * scale : (value + scale - 1n) / scale;
 }

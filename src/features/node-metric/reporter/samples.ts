@@ -23,7 +23,7 @@ export function readSample(item: JsonObject): Sample | undefined {
 }
 
 /** An hour of metrics-server at its finest resolution, 10 s, is 360. */
-export const MOST_SAMPLES = 400;
+const MOST_SAMPLES = 400;
 const LONGEST_EXACT_WINDOW_MS = 3_600_000;
 
 /** Oldest first. It holds columns of doubles, which take a quarter of the memory of objects. */

@@ -4,6 +4,9 @@ import { formatBinary, formatDecimal, NANOS_PER_UNIT } from '../../../kube/quant
 import { DEFAULT_POLICY, type CollectPolicy } from '../collect-policy.js';
 import type { History, Readings } from './samples.js';
 
+/** Each window adds to every write, and a node's own annotation can ask for any number. */
+const MOST_WINDOWS = 16;
+
 /** A policy's periods, in milliseconds. */
 export interface Periods {
   readonly report: number;
@@ -18,7 +21,10 @@ export function periodsOf(policy: CollectPolicy): Periods {
   return {
     report: seconds('reportIntervalSeconds') * 1000,
     average: seconds('aggregateDurationSeconds') * 1000,
-    windows: policy.durations.map((text) => parseDuration(text) ?? 0).filter((ms) => ms > 0),
+    windows: policy.durations
+      .slice(0, MOST_WINDOWS)
+      .map((text) => parseDuration(text) ?? 0)
+      .filter((ms) => ms > 0),
   };
 }
 

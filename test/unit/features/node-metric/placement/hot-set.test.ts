@@ -1,0 +1,100 @@
+import { expect, test } from '@jest/globals';
+import fc from 'fast-check';
+import { nodeSource } from '../../../../../src/cluster/nodes.js';
+import { HotSet } from '../../../../../src/features/node-metric/placement/hot-set.js';
+import { nodeMetricSource } from '../../../../../src/features/node-metric/source.js';
+import { loadedNode, type Load } from '../../../../support/node-load.js';
+
+const NOW = Date.parse('2025-01-01T00:00:00Z');
+const DEFAULTS = {
+  thresholds: { cpu: 65, memory: 95 },
+  hysteresis: 5,
+  maxNodes: 10,
+  expirationSeconds: 180,
+};
+
+function report(hotSet: HotSet, name: string, load: Partial<Load>, now = NOW): string[] {
+  const [node, metric] = loadedNode(name, { at: now, ...load });
+  hotSet.update(name, nodeSource.trim(node), nodeMetricSource.trim(metric), now);
+  return hottest(hotSet, now);
+}
+
+function hottest(hotSet: HotSet, now: number): string[] {
+  return hotSet.load(now).hottest.map(({ name }) => name);
+}
+
+test.each<[Partial<Load>, boolean]>([
+  [{ cpu: 65.4 }, false],
+  [{ cpu: 65.5 }, true],
+  [{ memory: 95 }, false],
+  [{ memory: 96 }, true],
+  [{ cpu: 90, at: NOW - 179_000 }, true],
+  [{ cpu: 90, at: NOW - 180_000 }, false],
+  [{ cpu: 90, at: NOW + 30_000 }, true],
+  [{ cpu: 90, at: NOW + 3_600_000 }, false],
+])('a node at %j is hot: %p', (load, isHot) => {
+  expect(report(new HotSet(DEFAULTS), 'a', load)).toEqual(isHot ? ['a'] : []);
+});
+
+test('skips a zero threshold, and a node with nothing allocatable', () => {
+  const hotSet = new HotSet({ ...DEFAULTS, thresholds: { cpu: 0, memory: 95 } });
+  expect(report(hotSet, 'a', { cpu: 100 })).toEqual([]);
+  const metric = nodeMetricSource.trim(loadedNode('b', { memory: 100, at: NOW })[1]);
+  const node = { metadata: { name: 'b' }, status: { allocatable: { memory: '0' } } };
+  hotSet.update('b', nodeSource.trim(node), metric, NOW);
+  expect(hottest(hotSet, NOW)).toEqual([]);
+});
+
+test('keeps a node from flapping at the threshold', () => {
+  const hotSet = new HotSet(DEFAULTS);
+  const states = [64, 66, 64, 66, 61, 60, 64, 65].map((cpu) => report(hotSet, 'a', { cpu }).length);
+  expect(states).toEqual([0, 1, 1, 1, 1, 0, 0, 0]);
+});
+
+test('holds a node only for the resource that made it hot, and not across expiry', () => {
+  const hotSet = new HotSet(DEFAULTS);
+  report(hotSet, 'a', { cpu: 90 });
+  expect(report(hotSet, 'a', { cpu: 10, memory: 93 })).toEqual([]);
+  report(hotSet, 'a', { cpu: 90 });
+  expect(report(hotSet, 'a', { cpu: 63 }, NOW + 200_000)).toEqual([]);
+});
+
+test('ranks nearly full memory above moderately busy CPU', () => {
+  const hotSet = new HotSet(DEFAULTS);
+  report(hotSet, 'a', { cpu: 75 });
+  expect(report(hotSet, 'b', { memory: 99 })).toEqual(['b', 'a']);
+});
+
+test('is recomputed when data expires, and not for each question', () => {
+  const hotSet = new HotSet(DEFAULTS);
+  report(hotSet, 'a', { cpu: 90 });
+  expect(hotSet.load(NOW + 179_999)).toBe(hotSet.load(NOW));
+  expect(hotSet.load(NOW + 180_000)).toEqual({ freshNodes: 0, hotNodes: 0, hottest: [] });
+});
+
+test('agrees with sorting everything afresh, after any reports, deletions and waits', () => {
+  const step = fc.record({
+    name: fc.constantFrom(...'abcdefgh'),
+    cpu: fc.option(fc.constantFrom(10, 70, 80, 90), { nil: undefined }),
+    wait: fc.nat(60),
+  });
+  fc.assert(
+    fc.property(fc.array(step, { maxLength: 60, size: 'max' }), (steps) => {
+      const hotSet = new HotSet({ ...DEFAULTS, maxNodes: 3 });
+      const latest = new Map<string, { name: string; cpu: number | undefined; at: number }>();
+      let now = NOW;
+      for (const { name, cpu, wait } of steps) {
+        now += wait * 1000;
+        latest.set(name, { name, cpu, at: now });
+        if (cpu === undefined) hotSet.update(name, undefined, undefined, now);
+        else report(hotSet, name, { cpu }, now);
+        const expected = [...latest.values()]
+          .filter((node) => (node.cpu ?? 0) > 65 && now - node.at < 180_000)
+          .sort((a, b) => b.cpu! - a.cpu! || a.name.localeCompare(b.name));
+        expect(hottest(hotSet, now)).toEqual(expected.slice(0, 3).map((node) => node.name));
+        expect(hotSet.load(now).hotNodes).toBe(expected.length);
+      }
+    }),
+    { seed: 1, numRuns: 60 },
+  );
+});
