@@ -4,6 +4,7 @@ import type { Controller, Monitor } from '../controller/controller.js';
 import type { FeatureConfig } from '../features/feature.js';
 import { FEATURES } from '../features/registry.js';
 import type { Clock } from '../runtime/clock.js';
+import { driftGauge } from './drift-gauge.js';
 
 export interface Assembly {
   readonly engine: Engine;
@@ -18,12 +19,12 @@ export function assemble(config: Config, clock: Clock, ownNamespace = 'default')
     const settings = config[feature.configKey] as FeatureConfig;
     return settings.enabled ? [feature.create(settings, context)] : [];
   });
+  const hooks = parts.flatMap((part) => part.hook ?? []);
+  const engine = new Engine(hooks, config.excludeNamespaces);
+  const gauges = config.drift.enabled ? [driftGauge(engine, config.drift.intervalSeconds)] : [];
   return {
-    engine: new Engine(
-      parts.flatMap((part) => part.hook ?? []),
-      config.excludeNamespaces,
-    ),
+    engine,
     monitors: parts.flatMap((part) => part.monitors ?? []),
-    controllers: parts.flatMap((part) => part.controllers ?? []),
+    controllers: [...parts.flatMap((part) => part.controllers ?? []), ...gauges],
   };
 }

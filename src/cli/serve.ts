@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { ServeFlags } from '../app/serve.js';
-import { isNamespaceName } from '../kube/names.js';
+import { collect, parseNamespace } from './options.js';
 
 const EXAMPLES = `
 Examples:
@@ -15,7 +15,7 @@ export function addServeCommand(program: Command): void {
     .option('--kubeconfig <file>', "the cluster to use (default: the pod's own)")
     .addOption(
       new Option('--state <path>', 'files or folders to use in place of a cluster; repeatable')
-        .argParser((path, earlier: string[] | undefined) => [...(earlier ?? []), path])
+        .argParser(collect)
         .conflicts('kubeconfig'),
     )
     .addOption(
@@ -47,9 +47,4 @@ export function addServeCommand(program: Command): void {
 function parsePort(text: string): number {
   if (/^\d{1,5}$/.test(text) && Number(text) <= 65_535) return Number(text);
   throw new InvalidArgumentError('A port is a whole number from 0 to 65535.');
-}
-
-function parseNamespace(text: string): string {
-  if (isNamespaceName(text)) return text;
-  throw new InvalidArgumentError('A namespace name has lower-case letters, digits and "-".');
 }

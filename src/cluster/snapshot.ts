@@ -1,7 +1,8 @@
-import { stringAt, type JsonObject } from '../kube/json.js';
+import { objectAt, stringAt, type JsonObject } from '../kube/json.js';
 import { formatKey, identityOf, type Key } from '../kube/metadata.js';
-import { splitApiVersion } from '../kube/resources.js';
-import { selects, type Cluster, type Reader, type Source } from './source.js';
+import { splitApiVersion, type Resource } from '../kube/resources.js';
+import type { Inventory } from './inventory.js';
+import { selects, type Cluster, type Query, type Reader, type Source } from './source.js';
 
 interface View<T> {
   readonly byKey: ReadonlyMap<string, T>;
@@ -9,8 +10,9 @@ interface View<T> {
 }
 
 /** A cluster that never changes. Of two objects with one key, the later wins. */
-export class Snapshot implements Cluster, Reader {
+export class Snapshot implements Cluster, Reader, Inventory {
   readonly #byKind = new Map<string, JsonObject[]>();
+  readonly #stored = new Map<string, ReadonlyMap<string, JsonObject>>();
   readonly #views = new Map<Source<unknown>, View<unknown>>();
   readonly #defaultNamespace: string;
 
@@ -37,23 +39,40 @@ export class Snapshot implements Cluster, Reader {
     return Promise.resolve(this.#view(source).all);
   }
 
+  find(resource: Resource, key: Key): Promise<JsonObject | undefined> {
+    return Promise.resolve(this.#objectsOf(resource).get(formatKey(key)));
+  }
+
+  pages(query: Query): JsonObject[][] {
+    return [[...this.#objectsOf(query.resource).values()].filter((raw) => selects(query, raw))];
+  }
+
   #view<T>(source: Source<T>): View<T> {
     const known = this.#views.get(source) as View<T> | undefined;
     if (known !== undefined) return known;
-    const { kind, group, namespaced } = source.resource;
     const byKey = new Map<string, T>();
-    for (const object of this.#byKind.get(`${kind}.${group}`) ?? []) {
+    for (const [key, raw] of this.#objectsOf(source.resource))
+      if (selects(source, raw)) byKey.set(key, source.trim(raw));
+    const view = { byKey, all: [...byKey.values()] };
+    this.#views.set(source, view);
+    return view;
+  }
+
+  /** Only a Resource says whether a kind has namespaces, so objects are keyed on first use. */
+  #objectsOf({ kind, group, namespaced }: Resource): ReadonlyMap<string, JsonObject> {
+    const id = `${kind}.${group}`;
+    const known = this.#stored.get(id);
+    if (known !== undefined) return known;
+    const byKey = new Map<string, JsonObject>();
+    for (const object of this.#byKind.get(id) ?? []) {
       // As on a real cluster: a missing namespace is filled in, and a needless one is dropped.
       const namespace = namespaced
         ? identityOf(object).namespace || this.#defaultNamespace
         : undefined;
-      const stored = { ...object, metadata: { ...(object.metadata as JsonObject), namespace } };
-      const key = formatKey(identityOf(stored));
-      if (selects(source, stored)) byKey.set(key, source.trim(stored));
-      else byKey.delete(key);
+      const stored = { ...object, metadata: { ...objectAt(object, 'metadata'), namespace } };
+      byKey.set(formatKey(identityOf(stored)), stored);
     }
-    const view = { byKey, all: [...byKey.values()] };
-    this.#views.set(source, view);
-    return view;
+    this.#stored.set(id, byKey);
+    return byKey;
   }
 }

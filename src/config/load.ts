@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import { readDocuments, type SourceDocument } from '../files/documents.js';
 import { readText, type TextFile } from '../files/text.js';
-import { isArray, isObject, type Json, type Path } from '../kube/json.js';
+import { isArray, isObject, stringAt, type Json, type Path } from '../kube/json.js';
 import { InputError } from '../runtime/errors.js';
 import { nearest } from './nearest.js';
 import { configSchema, type Config } from './schema.js';
@@ -13,8 +13,11 @@ export function loadConfig(path: string | undefined): Config {
 
 /** Throws an InputError with one `file:line: problem` for each mistake. */
 export function parseConfig(file: TextFile): Config {
-  const [document, extra] = readDocuments(file);
+  const [document, extra] = readDocuments(file, { uniqueKeys: true });
   if (extra) throw new InputError(`${extra.locate()}: the configuration must be a single document`);
+  const kind = stringAt(document?.value, 'kind');
+  if (document && kind !== undefined)
+    throw new InputError(`${document.locate()}: this is a ${kind}, not Berth's configuration`);
   const result = configSchema.safeParse(withoutNulls(document?.value ?? {}), { error: describe });
   if (result.success) return result.data;
   throw new InputError(result.error.issues.flatMap((issue) => locate(issue, document)).join('\n'));
@@ -45,18 +48,28 @@ function describe(issue: z.core.$ZodRawIssue): string | undefined {
       .map((key) => `unknown key; the nearest valid key is "${nearest(key, valid)}"`)
       .join('\n');
   }
+  if (issue.code === 'invalid_value') return `must be ${issue.values.map(String).join(' or ')}`;
   if (issue.code !== 'invalid_type') return undefined;
   const { expected, input } = issue;
   if (input === undefined) return 'is required';
-  const wasRetyped = expected === 'string' && typeof input !== 'object';
-  const hint = wasRetyped ? `, and YAML reads this as a ${typeof input}; put it in quotes` : '';
-  return `must be ${TYPE_NAMES[expected] ?? expected}${hint}`;
+  return `must be ${TYPE_NAMES[expected] ?? expected}${quotingHint(expected, input)}`;
+}
+
+function quotingHint(expected: string, input: unknown): string {
+  if (expected === 'string' && typeof input !== 'object') {
+    const type = typeof input === 'boolean' ? 'boolean' : 'number';
+    return `, and YAML reads this as a ${type}; put it in quotes`;
+  }
+  const isQuoted = typeof input === 'string' && /^(true|false|[\d.]+)$/.test(input);
+  return isQuoted && ['boolean', 'int', 'number'].includes(expected) ? ', without quotes' : '';
 }
 
 function locate(issue: z.core.$ZodIssue, document: SourceDocument | undefined): string[] {
   const parent = issue.path as Path;
   const line = (path: Path, message = ''): string =>
     `${document?.locate(path)}: ${formatPath(path)}: ${message}`;
+  if (issue.code === 'invalid_key')
+    return issue.issues.map(({ message }) => line(parent, `the key ${message}`));
   if (issue.code !== 'unrecognized_keys') return [line(parent, issue.message)];
   const messages = issue.message.split('\n');
   return issue.keys.map((key, index) => line([...parent, key], messages[index]));

@@ -52,6 +52,20 @@ const coreSchema = z.strictObject({
     })
     .prefault({}),
   certs: certsSchema.prefault({}),
+  drift: z
+    .strictObject({
+      enabled: z
+        .boolean()
+        .default(false)
+        .describe('Have the leader export the number of pods that `berth drift` would list.'),
+      intervalSeconds: z
+        .int()
+        .min(1)
+        .max(86_400)
+        .default(300)
+        .describe('The pause between scans, each of which lists every unfinished pod.'),
+    })
+    .prefault({}),
 });
 
 /** Each feature's settings are under its `configKey`, in the shape of its own schema. */

@@ -1,4 +1,4 @@
-import { readdirSync, statSync } from 'node:fs';
+import { readdirSync, realpathSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import {
   isArray,
@@ -9,43 +9,103 @@ import {
   type Path,
 } from '../kube/json.js';
 import { InputError } from '../runtime/errors.js';
-import { readDocuments, type SourceDocument } from './documents.js';
-import { readText, unreadable } from './text.js';
+import { readAllDocuments, type SourceDocument } from './documents.js';
+import { problemsIn } from './object-checks.js';
+import { UNRENDERED } from './syntax.js';
+import { readText, STANDARD_INPUT, unreadable } from './text.js';
+
+export interface ManifestFile {
+  readonly name: string;
+  readonly documents: readonly ManifestDocument[];
+}
+
+export interface ManifestDocument extends SourceDocument {
+  /** None in an empty document, and any number in a list. */
+  readonly manifests: readonly Manifest[];
+}
+
+export interface Manifest {
+  readonly object: JsonObject;
+  /** Where it is in its document. */
+  readonly path: Path;
+}
 
 /** Every Kubernetes object in the given files and folders, in order, with lists unwrapped. */
 export function loadObjects(paths: readonly string[]): JsonObject[] {
-  return paths
-    .flatMap(filesAt)
-    .flatMap((path) => readDocuments(readText(path)))
-    .flatMap((document) => objectsIn(document, document.value, []));
+  return objectsOf(loadManifests(paths));
+}
+
+export function objectsOf(files: readonly ManifestFile[]): JsonObject[] {
+  return files.flatMap(({ documents }) =>
+    documents.flatMap(({ manifests }) => manifests.map(({ object }) => object)),
+  );
+}
+
+/** Like `loadObjects`, with the text that each object came from. */
+export function loadManifests(paths: readonly string[]): ManifestFile[] {
+  return paths.flatMap(filesAt).map((path) => {
+    const file = readText(path);
+    const documents = readAllDocuments(file).map((document) => ({
+      ...document,
+      manifests: document.value === null ? [] : manifestsIn(document, document.value, []),
+    }));
+    return { name: file.name, documents };
+  });
 }
 
 function filesAt(path: string): string[] {
+  if (path === STANDARD_INPUT) return [path];
+  let files: string[];
   try {
-    if (!statSync(path).isDirectory()) return [path];
-    return readdirSync(path)
-      .filter((name) => !name.startsWith('.'))
-      .sort()
-      .map((name) => join(path, name))
-      .flatMap((child) =>
-        statSync(child).isDirectory() || /\.(ya?ml|json)$/i.test(child) ? filesAt(child) : [],
-      );
+    files = statSync(path).isDirectory() ? filesBelow(path, new Set()) : [path];
   } catch (error) {
-    throw error instanceof InputError ? error : unreadable(path, error);
+    throw unreadable((error as NodeJS.ErrnoException).path ?? path, error);
   }
+  if (files.length === 0)
+    throw new InputError(`${path}: the folder has no .yaml, .yml or .json file`);
+  return files;
 }
 
-function objectsIn(document: SourceDocument, value: Json, path: Path): JsonObject[] {
-  const fail = (problem: string): never => {
-    throw new InputError(`${document.locate(path)}: ${problem}`);
+/** Hidden entries are passed over: they are editors' locks, `.git`, or a ConfigMap mount's copies. */
+function filesBelow(folder: string, visited: Set<string>): string[] {
+  const real = realpathSync(folder);
+  if (visited.has(real)) return [];
+  visited.add(real);
+  return readdirSync(folder)
+    .filter((name) => !name.startsWith('.'))
+    .sort()
+    .flatMap((name) => {
+      const child = join(folder, name);
+      if (statSync(child, { throwIfNoEntry: false })?.isDirectory())
+        return filesBelow(child, visited);
+      return /\.(ya?ml|json)$/i.test(name) ? [child] : [];
+    });
+}
+
+function manifestsIn(document: SourceDocument, value: Json, path: Path): Manifest[] {
+  const fail = (problem: string, where: Path = []): never => {
+    throw new InputError(`${document.locate([...path, ...where])}: ${problem}`);
   };
   if (!isObject(value)) return fail('expected a Kubernetes object, with apiVersion and kind');
   const kind = stringAt(value, 'kind') || fail('the object has no kind');
-  if (kind.endsWith('List') && isArray(value.items)) {
-    return value.items.flatMap((item, index) =>
-      objectsIn(document, item, [...path, 'items', index]),
+  if (kind === 'List' || (kind.endsWith('List') && Object.hasOwn(value, 'items'))) {
+    const items = value.items ?? [];
+    if (!isArray(items)) return fail('items must be a list', ['items']);
+    return items.flatMap((item, index) =>
+      manifestsIn(document, typed(item, value, kind), [...path, 'items', index]),
     );
   }
-  if (!stringAt(value, 'apiVersion')) fail(`the ${kind} has no apiVersion`);
-  return [value];
+  const apiVersion = stringAt(value, 'apiVersion') || fail(`the ${kind} has no apiVersion`);
+  for (const [field, text] of Object.entries({ kind, apiVersion })) {
+    if (text.includes('{{')) fail(UNRENDERED, [field]);
+    if (!/^[\w./-]+$/.test(text)) fail(`${JSON.stringify(text)} is not a valid ${field}`, [field]);
+  }
+  for (const problem of problemsIn(value)) fail(problem.message, problem.path);
+  return [{ object: value, path }];
+}
+
+/** In the API server's own lists, such as a PodList, only the list says what its items are. */
+function typed(item: Json, list: JsonObject, listKind: string): Json {
+  if (!isObject(item) || listKind === 'List' || item.kind !== undefined) return item;
+  return { apiVersion: list.apiVersion, kind: listKind.slice(0, -'List'.length), ...item };
 }

@@ -1,7 +1,8 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import { codeOf, InputError, messageOf } from '../runtime/errors.js';
+import { MAX_FILE_BYTES, mebibytes } from './limits.js';
 
-export const MAX_FILE_BYTES = 64 * 1024 * 1024;
+export const STANDARD_INPUT = '-';
 
 /** A file's decoded contents, and the name to call it by in messages. */
 export interface TextFile {
@@ -19,31 +20,53 @@ export function unreadable(path: string, error: unknown): InputError {
   return new InputError(`${path}: ${CAUSES[codeOf(error) ?? ''] ?? messageOf(error)}`);
 }
 
+/** `-` is standard input. */
 export function readText(path: string): TextFile {
-  const chunks: Buffer[] = [];
+  const name = path === STANDARD_INPUT ? 'stdin' : path;
   let descriptor: number | undefined;
+  let bytes: Buffer;
   try {
-    descriptor = openSync(path, 'r');
-    // In pieces, because a pipe has no size to check beforehand.
-    for (let total = 0; total <= MAX_FILE_BYTES;) {
-      const chunk = Buffer.allocUnsafe(64 * 1024);
-      const length = readSync(descriptor, chunk);
-      if (length === 0) break;
-      chunks.push(chunk.subarray(0, length));
-      total += length;
-    }
+    if (path !== STANDARD_INPUT) descriptor = openSync(path, 'r');
+    bytes = readBounded(descriptor ?? 0);
   } catch (error) {
-    throw unreadable(path, error);
+    throw unreadable(name, error);
   } finally {
     if (descriptor !== undefined) closeSync(descriptor);
   }
-  return decodeText(path, Buffer.concat(chunks));
+  return decodeText(name, bytes);
+}
+
+/** In pieces, because a pipe has no size to check beforehand. */
+function readBounded(descriptor: number): Buffer {
+  const buffer = Buffer.allocUnsafe(64 * 1024);
+  const chunks: Buffer[] = [];
+  for (let total = 0; total <= MAX_FILE_BYTES;) {
+    const length = readWhenReady(descriptor, buffer);
+    if (length === 0) break;
+    chunks.push(Buffer.from(buffer.subarray(0, length)));
+    total += length;
+  }
+  return Buffer.concat(chunks);
+}
+
+function readWhenReady(descriptor: number, buffer: Buffer): number {
+  for (;;) {
+    try {
+      return readSync(descriptor, buffer);
+    } catch (error) {
+      // Windows reports the end of a pipe as an error.
+      if (codeOf(error) === 'EOF') return 0;
+      // A pipe that its writer made non-blocking, with nothing in it yet.
+      if (codeOf(error) !== 'EAGAIN') throw error;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
+    }
+  }
 }
 
 /** Reads UTF-8, or the UTF-16 that PowerShell writes. A byte-order mark is dropped. */
-export function decodeText(name: string, bytes: Buffer): TextFile {
+function decodeText(name: string, bytes: Buffer): TextFile {
   if (bytes.length > MAX_FILE_BYTES) {
-    throw new InputError(`${name}: larger than the limit of ${MAX_FILE_BYTES / 1024 / 1024} MiB`);
+    throw new InputError(`${name}: larger than the limit of ${mebibytes(MAX_FILE_BYTES)}`);
   }
   const encoding = encodingOf(bytes);
   try {

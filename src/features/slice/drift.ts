@@ -1,8 +1,9 @@
 import type { Finding } from '../../admission/hook.js';
 import type { Outcome } from '../../admission/outcome.js';
 import { isWorkload, podOf, type Subject } from '../../admission/subject.js';
+import { controllerOf } from '../../kube/metadata.js';
 import { withdrawalEdits } from './injection.js';
-import { carriedSlice, injectionEdits } from './keys.js';
+import { carriedSlice, injectionEdits, removalEdits } from './keys.js';
 import type { Placement } from './placement.js';
 import { reasons } from './reasons.js';
 
@@ -25,11 +26,10 @@ export function sliceDrift(
   const carried = carriedSlice(pod);
   const workload = isWorkload(subject);
   if (carried !== undefined && OFF_SLICE.has(outcome.reason.code)) {
-    const fix = workload ? withdrawalEdits(subject.object) : 'recreate';
     return {
       reason: reasons['slice-left'],
       detail: `Carries slice ${carried}, which it has left.`,
-      fix,
+      fix: withdrawal(subject),
     };
   }
   // A selector conflict is left out: no command clears it, and `explain` says why.
@@ -43,6 +43,14 @@ export function sliceDrift(
       fix,
     };
   }
+  // Likewise when the label comes from the pod's controller: the next pod would have it too.
+  if (outcome.reason === reasons['label-conflict']) return undefined;
   if (injectionEdits(pod, [], slice).length === 0) return undefined;
   return { reason: reasons['slice-missing'], detail: `Is not on slice ${slice}.`, fix };
+}
+
+/** A bare pod is recreated from itself, so it would bring the keys along. */
+function withdrawal(subject: Subject): Finding['fix'] {
+  if (isWorkload(subject)) return withdrawalEdits(subject.object);
+  return controllerOf(subject.object) ? 'recreate' : removalEdits(subject.object, [], () => false);
 }

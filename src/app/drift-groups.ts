@@ -1,0 +1,108 @@
+import type { Drifted } from '../admission/drift-scan.js';
+import type { Source } from '../cluster/source.js';
+import { stringAt, type JsonObject } from '../kube/json.js';
+import { controllerOf, identityOf, labelOf, type Owner } from '../kube/metadata.js';
+import { podKindOf, replicaSets } from '../kube/workloads.js';
+import { fixFor, isRestartable, suspectOf, type Fix, type Suspect } from './drift-fix.js';
+import type { Inspection } from './inspection.js';
+
+export interface DriftFinding {
+  readonly kind: string;
+  readonly name: string;
+  readonly feature: string;
+  readonly reason: string;
+  readonly message: string;
+}
+
+/** An owner, what is wrong with it and its pods, and the fix. This is also the shape of `-o json`. */
+export interface DriftGroup extends Fix {
+  readonly namespace: string;
+  /** A pod without a controller is its own owner. */
+  readonly owner: { readonly kind: string; readonly name: string };
+  readonly findings: readonly DriftFinding[];
+}
+
+interface Family {
+  readonly namespace: string;
+  readonly owner: Owner;
+  readonly suspects: Suspect[];
+}
+
+const replicaSetOwners: Source<{ owner: Owner | undefined }> = {
+  name: 'replicasets',
+  resource: replicaSets,
+  metadataOnly: true,
+  trim: (raw) => ({ owner: controllerOf(raw) }),
+};
+
+/** Sorted by namespace, kind and name. */
+export async function groupDrift(
+  inspection: Inspection,
+  found: AsyncIterable<Drifted>,
+): Promise<DriftGroup[]> {
+  const families = new Map<string, Family>();
+  for await (const drifted of found) {
+    const { namespace = '' } = identityOf(drifted.object);
+    const owner = await ownerOf(inspection, drifted.object);
+    const id = `${namespace} ${owner.kind} ${owner.name} ${owner.apiVersion}`;
+    const family = families.get(id) ?? { namespace, owner, suspects: [] };
+    family.suspects.push(suspectOf(drifted));
+    families.set(id, family);
+  }
+  const groups: DriftGroup[] = [];
+  for (const [, family] of [...families].sort(([left], [right]) => (left < right ? -1 : 1)))
+    groups.push(await groupOf(inspection, family));
+  return groups;
+}
+
+async function ownerOf({ reader }: Inspection, object: JsonObject): Promise<Owner> {
+  const { namespace, name } = identityOf(object);
+  const kind = stringAt(object, 'kind') ?? '';
+  const owner = kind === 'Pod' ? controllerOf(object) : undefined;
+  if (owner === undefined) return { apiVersion: stringAt(object, 'apiVersion') ?? '', kind, name };
+  if (podKindOf(owner)?.resource !== replicaSets) return owner;
+
+  const replicaSet = await reader.get(replicaSetOwners, { namespace, name: owner.name });
+  if (replicaSet) return replicaSet.owner ?? owner;
+  // A snapshot often lacks ReplicaSets, but a Deployment names its own after itself.
+  const suffix = `-${labelOf(object, 'pod-template-hash')}`;
+  return owner.name.endsWith(suffix)
+    ? { ...owner, kind: 'Deployment', name: owner.name.slice(0, -suffix.length) }
+    : owner;
+}
+
+async function groupOf(
+  inspection: Inspection,
+  { namespace, owner, suspects }: Family,
+): Promise<DriftGroup> {
+  const { inventory, engine, kubectlOptions } = inspection;
+  const resource = isRestartable(owner) ? podKindOf(owner)?.resource : undefined;
+  const workload = resource && (await inventory.find(resource, { namespace, name: owner.name }));
+  const { command, notes } = fixFor({
+    owner,
+    workload,
+    suspects,
+    options: ['-n', namespace, ...kubectlOptions],
+  });
+  const findings = suspects.flatMap(({ kind, name, findings: own }) =>
+    own.map(({ feature, reason, detail }) => ({
+      kind,
+      name,
+      feature,
+      reason: reason.code,
+      message: detail ?? reason.summary,
+    })),
+  );
+  const audited = engine.hooks
+    .filter(
+      ({ name, mode }) => mode === 'audit' && findings.some(({ feature }) => feature === name),
+    )
+    .map(({ name }) => `${name} is in audit mode, and changes nothing until its mode is enforce.`);
+  return {
+    namespace,
+    owner: { kind: owner.kind, name: owner.name },
+    findings,
+    command,
+    notes: [...notes, ...audited],
+  };
+}

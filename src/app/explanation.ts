@@ -1,0 +1,187 @@
+import { alsoHolding, bindingOf, creationOf } from '../admission/creation.js';
+import { driftOf, scanForDrift, unfinishedPods, type Drifted } from '../admission/drift-scan.js';
+import type { Explanation } from '../admission/engine.js';
+import type { Hook } from '../admission/hook.js';
+import type { PatchOperation } from '../admission/patch.js';
+import type { Subject } from '../admission/subject.js';
+import type { Step } from '../admission/trace.js';
+import type { Reader } from '../cluster/source.js';
+import {
+  objectAt,
+  stringAt,
+  stringMapAt,
+  valueAt,
+  type Json,
+  type JsonObject,
+  type StringMap,
+} from '../kube/json.js';
+import { readLabelSelector } from '../kube/label-selector.js';
+import { displayName, identityOf } from '../kube/metadata.js';
+import { nodeNameOf } from '../kube/pod.js';
+import { namespacedResource } from '../kube/resources.js';
+import { plannedPods, podKindOf, type PlannedPod } from '../kube/workloads.js';
+import { LAST_APPLIED } from './drift-fix.js';
+import { groupDrift, type DriftGroup } from './drift-groups.js';
+import type { Inspection } from './inspection.js';
+import { awaitsBinding } from './preview.js';
+
+/** One feature's part in the explanation of one write. This is also the shape of `-o json`. */
+export interface FeatureReport {
+  readonly feature: string;
+  readonly mode: Hook['mode'];
+  /** On a live cluster: whether the API server would send the write to this feature. */
+  readonly routing: readonly Step[];
+  readonly checks: readonly Step[];
+  /** The index of the check that ended it, when one did. */
+  readonly decidedBy: number | undefined;
+  readonly result: Explanation['result'];
+  readonly reason: string;
+  readonly message: string;
+  readonly remedy: string | undefined;
+  readonly patch: readonly PatchOperation[];
+  readonly warnings: readonly string[];
+}
+
+export interface ObjectReport {
+  readonly kind: string;
+  readonly namespace: string | undefined;
+  readonly name: string;
+  /** For an object that exists: what it has. Everything else says what would happen now. */
+  readonly stored?: StoredReport;
+  readonly features: readonly FeatureReport[];
+  /** What would happen on binding it to `--node`. */
+  readonly binding?: { readonly node: string; readonly features: readonly FeatureReport[] };
+  /** The pods that it would create. */
+  readonly pods: readonly ObjectReport[];
+  readonly morePods?: true;
+}
+
+/** Of a workload, the labels, annotations and affinity are its pod template's. */
+export interface StoredReport {
+  readonly created: string | undefined;
+  readonly phase: string | undefined;
+  readonly node: string | undefined;
+  readonly labels: StringMap;
+  readonly annotations: StringMap;
+  readonly nodeAffinity: Json | undefined;
+  readonly drift: readonly DriftGroup[];
+}
+
+export interface ExplainOptions {
+  readonly node: string | undefined;
+  readonly routing: (hook: Hook, subject: Subject) => Promise<Step[]>;
+}
+
+const MOST_PLANNED_PODS = 10;
+const claims = namespacedResource('v1', 'PersistentVolumeClaim', 'persistentvolumeclaims');
+
+/** Explains the creation of objects, and of the pods that follow from them. */
+export class Explainer {
+  readonly #inspection: Inspection;
+  readonly #options: ExplainOptions;
+
+  constructor(inspection: Inspection, options: ExplainOptions) {
+    this.#inspection = inspection;
+    this.#options = options;
+  }
+
+  manifest(object: JsonObject): Promise<ObjectReport> {
+    return this.#creation(object, this.#inspection.reader);
+  }
+
+  async stored(object: JsonObject): Promise<ObjectReport> {
+    const pod = objectAt(object, ...(podKindOf(object)?.template ?? []));
+    const stored = {
+      created: stringAt(object, 'metadata', 'creationTimestamp'),
+      phase: stringAt(object, 'status', 'phase'),
+      node: nodeNameOf(pod ?? {}),
+      labels: stringMapAt(pod, ['metadata', 'labels']),
+      annotations: stringMapAt(pod, ['metadata', 'annotations'], (key) => key !== LAST_APPLIED),
+      nodeAffinity: valueAt(pod, 'spec', 'affinity', 'nodeAffinity'),
+      drift: await groupDrift(this.#inspection, this.#driftIn(object)),
+    };
+    return { ...(await this.#creation(object, this.#inspection.reader, true)), stored };
+  }
+
+  async *#driftIn(object: JsonObject): AsyncGenerator<Drifted> {
+    const findings = await driftOf(this.#inspection, object);
+    if (findings.length > 0) yield { object, findings };
+    const labels = readLabelSelector(valueAt(object, 'spec', 'selector'));
+    if (labels.length > 0)
+      yield* scanForDrift(this.#inspection, {
+        ...unfinishedPods(identityOf(object).namespace),
+        labels,
+      });
+  }
+
+  async #creation(object: JsonObject, reader: Reader, exists = false): Promise<ObjectReport> {
+    const subject = creationOf(object, this.#inspection.namespace);
+    const created = await this.#write(subject, reader);
+    const report = {
+      kind: subject.kind,
+      // Nothing here says whether another kind has namespaces.
+      namespace: podKindOf(object) ? subject.namespace : identityOf(object).namespace,
+      name: displayName(object),
+      features: created.features,
+      // The controller of a stored workload reads the template that it has, not the one it would get.
+      ...(await this.#pods(exists ? object : created.object, subject.namespace)),
+    };
+    const { node } = this.#options;
+    if (node === undefined || !awaitsBinding(subject)) return report;
+    const binding = bindingOf({ ...subject, object: created.object }, node, reader);
+    const { features } = await this.#write(binding.subject, binding.reader);
+    return { ...report, binding: { node, features } };
+  }
+
+  async #pods(
+    workload: JsonObject,
+    namespace: string,
+  ): Promise<Pick<ObjectReport, 'pods' | 'morePods'>> {
+    const pods: ObjectReport[] = [];
+    for (const planned of plannedPods(workload, namespace)) {
+      if (pods.length === MOST_PLANNED_PODS) return { pods, morePods: true };
+      pods.push(await this.#creation(planned.pod, await this.#withNewClaims(planned)));
+    }
+    return { pods };
+  }
+
+  async #withNewClaims(planned: PlannedPod): Promise<Reader> {
+    const { inventory, reader } = this.#inspection;
+    const missing: JsonObject[] = [];
+    for (const claim of planned.claims)
+      if (!(await inventory.find(claims, identityOf(claim)))) missing.push(claim);
+    return alsoHolding(reader, missing);
+  }
+
+  async #write(
+    subject: Subject,
+    reader: Reader,
+  ): Promise<{ object: JsonObject; features: FeatureReport[] }> {
+    const { engine } = this.#inspection;
+    const { object, verdicts } = await engine.explain(subject, reader);
+    const features: FeatureReport[] = [];
+    for (const [index, verdict] of verdicts.entries())
+      features.push(
+        reportOf(verdict, await this.#options.routing(engine.hooks[index] as Hook, subject)),
+      );
+    return { object, features };
+  }
+}
+
+function reportOf(verdict: Explanation, routing: readonly Step[]): FeatureReport {
+  const { feature, mode, steps, result, reason, message, remedy, operations, warnings } = verdict;
+  const last = steps.findLastIndex(({ holds }) => holds !== undefined);
+  return {
+    feature,
+    mode,
+    routing,
+    checks: steps,
+    decidedBy: result === 'skipped' && steps[last]?.holds === false ? last : undefined,
+    result,
+    reason: reason.code,
+    message,
+    remedy,
+    patch: operations,
+    warnings,
+  };
+}

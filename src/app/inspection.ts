@@ -1,0 +1,78 @@
+import type { Scanner } from '../admission/drift-scan.js';
+import { InventoryReader } from '../cluster/inventory-reader.js';
+import { afterApplying, type Inventory } from '../cluster/inventory.js';
+import { Snapshot } from '../cluster/snapshot.js';
+import { loadConfig } from '../config/load.js';
+import type { Config } from '../config/schema.js';
+import { loadObjects } from '../files/manifests.js';
+import type { JsonObject } from '../kube/json.js';
+import { systemClock } from '../runtime/clock.js';
+import { assemble } from './assembly.js';
+import type { Registrations } from './installation.js';
+
+export interface InspectionFlags {
+  readonly state?: readonly string[];
+  readonly offline?: boolean;
+  readonly kubeconfig?: string;
+  readonly context?: string;
+  readonly config?: string;
+  readonly namespace?: string;
+}
+
+/** Tells the user something that is not the command's result. */
+export type Notify = (message: string) => void;
+
+/** Where the facts and the configuration come from. */
+export interface Origin {
+  readonly inventory: Inventory;
+  readonly config: Config;
+  /** For objects that name none. */
+  readonly namespace: string;
+  /** Only on a live cluster. */
+  readonly registrations?: Registrations;
+  close(): void;
+}
+
+/** What the read-only commands work with: the webhook's engine, over files or over a cluster. */
+export interface Inspection extends Scanner, Omit<Origin, 'close'> {
+  /** The options that point kubectl at the same cluster. */
+  readonly kubectlOptions: readonly string[];
+}
+
+/** Runs `work` on the state that the flags name, as it would be once `input` had been applied. */
+export async function inspect<T>(
+  flags: InspectionFlags,
+  input: readonly JsonObject[],
+  notify: Notify,
+  work: (inspection: Inspection) => Promise<T>,
+): Promise<T> {
+  const origin = await open(flags, notify);
+  try {
+    const inventory =
+      input.length > 0
+        ? afterApplying(new Snapshot(input, origin.namespace), origin.inventory)
+        : origin.inventory;
+    return await work({
+      ...origin,
+      inventory,
+      reader: new InventoryReader(inventory),
+      engine: assemble(origin.config, systemClock).engine,
+      kubectlOptions: (['kubeconfig', 'context'] as const).flatMap((name) =>
+        flags[name] === undefined ? [] : [`--${name}`, flags[name]],
+      ),
+    });
+  } finally {
+    origin.close();
+  }
+}
+
+async function open(flags: InspectionFlags, notify: Notify): Promise<Origin> {
+  if (flags.state === undefined && !flags.offline) {
+    // Imported late, so that a run over files loads no HTTP or Kubernetes client.
+    const { openCluster } = await import('./live-origin.js');
+    return openCluster(flags, notify);
+  }
+  const { namespace = 'default', state = [] } = flags;
+  const config = loadConfig(flags.config);
+  return { config, namespace, inventory: new Snapshot(loadObjects(state), namespace), close() {} };
+}

@@ -1,0 +1,74 @@
+import { bind, bindingOf, creationOf } from '../admission/creation.js';
+import type { Admission } from '../admission/engine.js';
+import type { Subject } from '../admission/subject.js';
+import type { JsonObject } from '../kube/json.js';
+import { displayName, identityOf } from '../kube/metadata.js';
+import { nodeNameOf } from '../kube/pod.js';
+import { nodes } from '../kube/resources.js';
+import { podKindOf } from '../kube/workloads.js';
+import { InputError } from '../runtime/errors.js';
+import type { Inspection, Notify } from './inspection.js';
+
+/** `pod/web`, as kubectl takes it. */
+export function referenceTo(object: JsonObject): string {
+  return `${(object.kind as string).toLowerCase()}/${displayName(object)}`;
+}
+
+/** A pod that names its node is never bound. */
+export function awaitsBinding({ target, object }: Subject): boolean {
+  return target === 'Pod' && nodeNameOf(object) === undefined;
+}
+
+export async function requireNode(
+  { inventory }: Inspection,
+  name: string | undefined,
+): Promise<void> {
+  if (name !== undefined && !(await inventory.find(nodes, { name })))
+    throw new InputError(`--node: there is no Node "${name}"`);
+}
+
+/** Says which namespace the input's pods were taken to be in, where that may surprise. */
+export function reportNamespaces(
+  objects: readonly JsonObject[],
+  { assumed, requested }: { assumed: string; requested: string | undefined },
+  notify: Notify,
+): void {
+  const surprising = objects.filter((object) => {
+    const own = identityOf(object).namespace;
+    return podKindOf(object) && (requested === undefined ? !own : own && own !== requested);
+  });
+  if (surprising.length === 0) return;
+  const who = summarise(surprising.map(referenceTo));
+  notify(
+    requested === undefined
+      ? `assuming namespace ${assumed} for ${who}; pass -n for another`
+      : `-n ${requested} does not apply to ${who}: metadata.namespace wins`,
+  );
+}
+
+/** The first few names of a list that may be long. */
+export function summarise(names: readonly string[]): string {
+  const shown = names.slice(0, 3).join(', ');
+  return names.length > 3 ? `${shown} and ${names.length - 3} more` : shown;
+}
+
+/** What the webhook would do on creating `object`, and then on binding it to `node`. */
+export async function preview(
+  inspection: Inspection,
+  object: JsonObject,
+  node?: string,
+): Promise<Admission> {
+  const { engine, reader, namespace } = inspection;
+  const subject = creationOf(object, namespace);
+  const created = await engine.admit(subject, reader);
+  if (node === undefined || !awaitsBinding(subject)) return created;
+
+  const binding = bindingOf({ ...subject, object: created.object }, node, reader);
+  const admitted = await engine.admit(binding.subject, binding.reader);
+  const bound = bind(created.object, admitted.object);
+  return {
+    object: bound.object,
+    operations: [...created.operations, ...bound.operations],
+    verdicts: [...created.verdicts, ...admitted.verdicts],
+  };
+}

@@ -1,0 +1,166 @@
+import { X509Certificate } from 'node:crypto';
+import type { Hook } from '../admission/hook.js';
+import type { Subject } from '../admission/subject.js';
+import type { Step } from '../admission/trace.js';
+import { splitBundle } from '../certs/authority.js';
+import { listAll, type Inventory } from '../cluster/inventory.js';
+import { namespaceSource } from '../cluster/namespaces.js';
+import { FEATURES } from '../features/registry.js';
+import { arrayAt, stringAt, stringsAt, valueAt, type Json } from '../kube/json.js';
+import {
+  formatLabelSelector,
+  hasLabel,
+  matchesLabels,
+  readLabelSelector,
+} from '../kube/label-selector.js';
+import { identityOf } from '../kube/metadata.js';
+import { namespacedResource } from '../kube/resources.js';
+import { podKindOf } from '../kube/workloads.js';
+import type { Inspection } from './inspection.js';
+import { unlessForbidden, type Registrations } from './installation.js';
+
+const endpointSlices = namespacedResource('discovery.k8s.io/v1', 'EndpointSlice', 'endpointslices');
+
+/** Whether the API server can call Berth at all. A step with no verdict could not be checked. */
+export async function checkInstallation(
+  { inventory, engine }: Inspection,
+  registrations: Registrations,
+): Promise<Step[]> {
+  if (registrations === 'forbidden')
+    return [{ text: 'not checked: you may not list MutatingWebhookConfigurations' }];
+  const [registration] = registrations;
+  const entries = arrayAt(registration, 'webhooks');
+  if (registration === undefined || entries.length === 0)
+    return [
+      {
+        text: 'the webhook is registered (nothing is changed until the chart is installed)',
+        holds: false,
+      },
+    ];
+  const modes = engine.hooks
+    .filter(isWebhook)
+    .map(({ name, mode }) => `${name} is in ${mode} mode`);
+  return [
+    { text: `the webhook is registered, as ${identityOf(registration).name}`, holds: true },
+    ...checkAuthorities(entries),
+    ...(await checkEndpoints(inventory, entries)),
+    ...modes.map((text) => ({ text })),
+  ];
+}
+
+/** Whether the API server would send this write to a feature. */
+export async function checkRouting(
+  { registrations, reader }: Inspection,
+  hook: Hook,
+  subject: Subject,
+): Promise<Step[]> {
+  if (registrations === undefined || registrations === 'forbidden' || !isWebhook(hook)) return [];
+  if (subject.target === undefined || !hook.targets.includes(subject.target)) return [];
+  const entry = arrayAt(registrations[0], 'webhooks').find(
+    (candidate) => serves(candidate, hook) && covers(candidate, subject),
+  );
+  if (entry === undefined)
+    return [{ text: `a webhook entry sends a ${subject.kind} to ${hook.name}`, holds: false }];
+
+  const namespace = await reader.get(namespaceSource, { name: subject.namespace });
+  const selectorStep = (field: string, labels: unknown): Step[] => {
+    const selector = readLabelSelector(valueAt(entry, field));
+    const unmet = selector.filter((requirement) => !matchesLabels([requirement], labels));
+    const why = unmet.length > 0 ? ` (it needs ${formatLabelSelector(unmet)})` : '';
+    return selector.length > 0
+      ? [{ text: `its ${field} matches${why}`, holds: unmet.length === 0 }]
+      : [];
+  };
+  const conditions = arrayAt(entry, 'matchConditions').map((condition) => ({
+    text: `only the API server can evaluate its condition: ${stringAt(condition, 'expression')?.trim()}`,
+  }));
+  const policy = stringAt(entry, 'failurePolicy') ?? 'Fail';
+  return [
+    {
+      text: `webhook entry ${stringAt(entry, 'name')} is registered, with failurePolicy ${policy}`,
+      holds: true,
+    },
+    ...selectorStep('namespaceSelector', namespace?.labels),
+    ...selectorStep('objectSelector', valueAt(subject.object, 'metadata', 'labels')),
+    ...conditions,
+  ];
+}
+
+function isWebhook(hook: Hook): boolean {
+  return hook.mode !== 'explain';
+}
+
+function serves(entry: Json, hook: Hook): boolean {
+  const url = stringAt(entry, 'clientConfig', 'url');
+  const path = url ? new URL(url).pathname : stringAt(entry, 'clientConfig', 'service', 'path');
+  const routes = FEATURES.find(({ name }) => name === hook.name)?.routes ?? [];
+  return path === '/mutate' || routes.some((route) => route === path);
+}
+
+function covers(entry: Json, subject: Subject): boolean {
+  const resource =
+    subject.target === 'Binding' ? 'pods/binding' : podKindOf(subject.object)?.resource.plural;
+  return arrayAt(entry, 'rules').some((rule) => {
+    const lists = (field: string, value: string | undefined): boolean =>
+      stringsAt(rule, field).some((item) => item === '*' || item === value);
+    return lists('resources', resource) && lists('operations', subject.operation);
+  });
+}
+
+function checkAuthorities(entries: readonly Json[]): Step[] {
+  const bundleOf = (entry: Json): string => stringAt(entry, 'clientConfig', 'caBundle') ?? '';
+  const bundles = new Set(entries.map(bundleOf));
+  return [...bundles].map((bundle) => {
+    const users = entries.filter((entry) => bundleOf(entry) === bundle);
+    const names = users.map((entry) => stringAt(entry, 'name')).join(', ');
+    const subject = bundles.size > 1 ? `the CA of ${names}` : 'its CA';
+    const certificates = splitBundle(Buffer.from(bundle, 'base64').toString()).map(
+      (pem) => new X509Certificate(pem),
+    );
+    const current = certificates.find(
+      ({ validFrom, validTo }) =>
+        Date.parse(validFrom) <= Date.now() && Date.now() < Date.parse(validTo),
+    );
+    if (current) return { text: `${subject} is valid, until ${current.validTo}`, holds: true };
+    const [first] = certificates;
+    const why = first
+      ? `it runs from ${first.validFrom} to ${first.validTo}`
+      : 'caBundle holds no certificate';
+    return { text: `${subject} is valid (${why})`, holds: false };
+  });
+}
+
+async function checkEndpoints(inventory: Inventory, entries: readonly Json[]): Promise<Step[]> {
+  const steps = new Map<string, Step>();
+  for (const entry of entries) {
+    const url = stringAt(entry, 'clientConfig', 'url');
+    const [namespace = '', name = ''] = ['namespace', 'name'].map((field) =>
+      stringAt(entry, 'clientConfig', 'service', field),
+    );
+    const address = url ? new URL(url).origin : `Service ${namespace}/${name}`;
+    if (steps.has(address)) continue;
+    steps.set(
+      address,
+      url
+        ? { text: `endpoints not checked: it is called at ${address}, not through a Service` }
+        : await checkService(inventory, namespace, name),
+    );
+  }
+  return [...steps.values()];
+}
+
+async function checkService(inventory: Inventory, namespace: string, name: string): Promise<Step> {
+  const labels = [hasLabel('kubernetes.io/service-name', name)];
+  const slices = await unlessForbidden(
+    listAll(inventory, { resource: endpointSlices, namespace, labels }),
+  );
+  if (slices === 'forbidden')
+    return { text: `endpoints not checked: you may not list EndpointSlices in ${namespace}` };
+  const endpoints = slices.flatMap((slice) => arrayAt(slice, 'endpoints'));
+  // An absent condition means ready.
+  const ready = endpoints.filter((endpoint) => valueAt(endpoint, 'conditions', 'ready') !== false);
+  return {
+    text: `Service ${namespace}/${name} has ready endpoints (${ready.length} of ${endpoints.length})`,
+    holds: ready.length > 0,
+  };
+}

@@ -1,0 +1,82 @@
+import type { Command } from 'commander';
+import { creationOf } from '../admission/creation.js';
+import type { Admission } from '../admission/engine.js';
+import { inspect, type InspectionFlags } from '../app/inspection.js';
+import {
+  awaitsBinding,
+  preview,
+  referenceTo,
+  reportNamespaces,
+  requireNode,
+  summarise,
+} from '../app/preview.js';
+import { loadManifests, objectsOf } from '../files/manifests.js';
+import type { JsonObject } from '../kube/json.js';
+import { MUTATE_FORMATS, type Admissions } from './mutate-output.js';
+import { addInspectionOptions, filenameOption, outputOption } from './options.js';
+import { notify, print } from './terminal.js';
+
+interface MutateFlags extends InspectionFlags {
+  readonly filename: readonly string[];
+  readonly node?: string;
+  readonly output: keyof typeof MUTATE_FORMATS;
+}
+
+const EXAMPLES = `
+Examples:
+  berth mutate -f web.yaml -n shop -o diff          what the cluster's Berth would change
+  berth mutate -f web.yaml --state cluster.yaml     the same, from a snapshot
+  berth mutate -f pod.yaml --node worker-1          with what it gets on being bound there
+  helm template ./shop | berth mutate -f - -n shop | kubectl apply -n shop -f -`;
+
+export function addMutateCommand(program: Command): void {
+  const command = program
+    .command('mutate')
+    .description("print manifests with Berth's changes")
+    .addOption(filenameOption().makeOptionMandatory())
+    .option('--node <name>', 'also show what each Pod would get on being bound to this node')
+    .addOption(outputOption('yaml', 'json', 'diff', 'patch'));
+  addInspectionOptions(command).addHelpText('after', EXAMPLES).action(mutate);
+}
+
+async function mutate(flags: MutateFlags): Promise<void> {
+  const { node } = flags;
+  const files = loadManifests(flags.filename);
+  const objects = objectsOf(files);
+  const admissions = new Map<JsonObject, Admission>();
+  await inspect(flags, objects, notify, async (inspection) => {
+    await requireNode(inspection, node);
+    reportNamespaces(
+      objects,
+      { assumed: inspection.namespace, requested: flags.namespace },
+      notify,
+    );
+    for (const object of objects) admissions.set(object, await preview(inspection, object, node));
+  });
+  if (objects.length === 0) notify('the input holds no objects');
+  if (node !== undefined && !objects.some((object) => awaitsBinding(creationOf(object, ''))))
+    notify(
+      "--node has no effect: the input has no Pod without a node; for a workload's pods, use explain",
+    );
+  reportWarnings(admissions);
+  await print(MUTATE_FORMATS[flags.output](files, admissions));
+}
+
+/** A missing namespace would otherwise be reported once for each object in it. */
+function reportWarnings(admissions: Admissions): void {
+  const concerned = new Map<string, Set<JsonObject>>();
+  for (const [object, { verdicts }] of admissions) {
+    for (const { feature, result, warnings } of verdicts) {
+      const audit =
+        result === 'audited'
+          ? [`${feature} is in audit mode, so its patch is left out; explain shows it.`]
+          : [];
+      for (const warning of [...warnings, ...audit])
+        concerned.set(warning, (concerned.get(warning) ?? new Set<JsonObject>()).add(object));
+    }
+  }
+  for (const [warning, objects] of concerned)
+    notify(
+      `warning: ${summarise([...objects].map(referenceTo))}: ${warning.replace(/^berth /, '')}`,
+    );
+}

@@ -1,0 +1,57 @@
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { STANDARD_INPUT } from '../files/text.js';
+import { isNamespaceName } from '../kube/names.js';
+import { InputError } from '../runtime/errors.js';
+
+export function collect(value: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, value];
+}
+
+export function parseNamespace(text: string): string {
+  if (isNamespaceName(text)) return text;
+  throw new InvalidArgumentError('A namespace name has lower-case letters, digits and "-".');
+}
+
+export function filenameOption(): Option {
+  return new Option(
+    '-f, --filename <path>',
+    'a file, a folder, or - for standard input; repeatable',
+  ).argParser(collect);
+}
+
+export function outputOption(...formats: [string, ...string[]]): Option {
+  return new Option('-o, --output <format>', 'the form of the result')
+    .choices(formats)
+    .default(formats[0]);
+}
+
+/** The options that say where the read-only commands get their facts. */
+export function addInspectionOptions(command: Command): Command {
+  const live = ['kubeconfig', 'context'];
+  return command
+    .option(
+      '-n, --namespace <namespace>',
+      "the namespace (default: the context's, else default)",
+      parseNamespace,
+    )
+    .addOption(
+      new Option('--state <path>', 'files or folders to use in place of a cluster; repeatable')
+        .argParser(collect)
+        .conflicts(live),
+    )
+    .addOption(
+      new Option('--offline', 'use no cluster, only the input and --state').conflicts(live),
+    )
+    .option('--config <file>', 'the configuration (default: the installed one)')
+    .option('--kubeconfig <file>', 'the kubeconfig (default: $KUBECONFIG, else ~/.kube/config)')
+    .option('--context <name>', "the kubeconfig's context to use")
+    .hook('preAction', () => {
+      const {
+        filename = [],
+        state = [],
+        config,
+      } = command.opts<{ filename?: string[]; state?: string[]; config?: string }>();
+      if ([...filename, ...state, config].filter((path) => path === STANDARD_INPUT).length > 1)
+        throw new InputError('standard input (-) can be read only once');
+    });
+}

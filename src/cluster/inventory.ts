@@ -1,0 +1,76 @@
+import { isObject, childOf, type Json, type JsonObject } from '../kube/json.js';
+import { formatKey, identityOf, type Key } from '../kube/metadata.js';
+import { apiVersionOf, type Resource } from '../kube/resources.js';
+import type { ApiClient } from './api-client.js';
+import { selects, type Query } from './source.js';
+import { hasStatus } from './transport.js';
+
+/** Whole objects, read once and not watched. Each has its `apiVersion`, `kind` and namespace. */
+export interface Inventory {
+  find(resource: Resource, key: Key): Promise<JsonObject | undefined>;
+  /** Yields nothing for a resource that the cluster does not serve. */
+  pages(query: Query): AsyncIterable<readonly JsonObject[]> | Iterable<readonly JsonObject[]>;
+}
+
+export function liveInventory(client: ApiClient, signal?: AbortSignal): Inventory {
+  return {
+    find: (resource, key) => client.get(resource, key, { signal }),
+    async *pages(query) {
+      const type = { apiVersion: apiVersionOf(query.resource), kind: query.resource.kind };
+      try {
+        for await (const { items } of client.pages(query, { signal }))
+          yield items.map((item) => ({ ...item, ...type }));
+      } catch (error) {
+        if (!hasStatus(error, 404)) throw error;
+      }
+    },
+  };
+}
+
+export async function listAll(inventory: Inventory, query: Query): Promise<JsonObject[]> {
+  const pages: (readonly JsonObject[])[] = [];
+  for await (const page of inventory.pages(query)) pages.push(page);
+  return pages.flat();
+}
+
+/**
+ * `base` as it would be after `kubectl apply` of `applied`. Fields that a manifest leaves out stay, so
+ * a chart's bare Namespace keeps its labels, and its claim stays bound.
+ */
+export function afterApplying(applied: Inventory, base: Inventory): Inventory {
+  const find: Inventory['find'] = async (resource, key) => {
+    const [stored, manifest] = [await base.find(resource, key), await applied.find(resource, key)];
+    return manifest ? (merge(stored, manifest) as JsonObject) : stored;
+  };
+  return {
+    find,
+    async *pages(query) {
+      const manifests = await listAll(applied, {
+        resource: query.resource,
+        namespace: query.namespace,
+      });
+      const unseen = new Map(
+        manifests.map((manifest) => [formatKey(identityOf(manifest)), manifest]),
+      );
+      for await (const page of base.pages(query)) {
+        const merged = page.map((stored) => {
+          const key = formatKey(identityOf(stored));
+          const manifest = unseen.get(key);
+          unseen.delete(key);
+          return merge(stored, manifest) as JsonObject;
+        });
+        yield merged.filter((object) => selects(query, object));
+      }
+      yield [...unseen.values()].filter((object) => selects(query, object));
+    },
+  };
+}
+
+function merge(stored: Json | undefined, manifest: Json | undefined): Json | undefined {
+  if (!isObject(stored) || !isObject(manifest)) return manifest ?? stored;
+  const changed = Object.entries(manifest).map(([key, value]): [string, Json | undefined] => [
+    key,
+    merge(childOf(stored, key), value),
+  ]);
+  return { ...stored, ...Object.fromEntries(changed) };
+}

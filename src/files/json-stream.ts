@@ -1,0 +1,65 @@
+import type { Json } from '../kube/json.js';
+import { MAX_DEPTH, TOO_DEEP } from './limits.js';
+import { DocumentError } from './syntax.js';
+
+export interface JsonDocument {
+  /** With the white space before it. */
+  readonly text: string;
+  readonly value: Json;
+}
+
+/** Strings are matched too, so that digits inside them are passed over. */
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+/** No JSON that a person or kubectl wrote starts a string with this noncharacter. */
+const INTEGER_MARK = '\ufdd0integer:';
+
+/**
+ * Reads one or more JSON objects in a row, as `kubectl -o json` and `jq` print them, some fifty times
+ * as fast as the YAML parser would. Undefined if the text is anything else.
+ */
+export function readJsonStream(text: string): JsonDocument[] | undefined {
+  const documents: JsonDocument[] = [];
+  const opening = /\s*\{/y;
+  let start = 0;
+  for (; opening.test(text); opening.lastIndex = start) {
+    const end = endOfObject(text, start);
+    const value = end === undefined ? undefined : parse(text.slice(start, end));
+    if (end === undefined || value === undefined) return undefined;
+    documents.push({ text: text.slice(start, end), value });
+    start = end;
+  }
+  return text.slice(start).trim() === '' ? documents : undefined;
+}
+
+function endOfObject(text: string, start: number): number | undefined {
+  let depth = 0;
+  let inString = false;
+  for (let at = start; at < text.length; at++) {
+    const character = text[at];
+    if (character === '"') inString = !inString;
+    else if (inString) at += character === '\\' ? 1 : 0;
+    else if (character === '{' || character === '[') depth++;
+    else if ((character === '}' || character === ']') && --depth === 0) return at + 1;
+    if (depth > MAX_DEPTH) throw new DocumentError(text, at, TOO_DEEP);
+  }
+  return undefined;
+}
+
+function parse(text: string): Json | undefined {
+  try {
+    if (!/[\s:,[]-?\d{16}/.test(text)) return JSON.parse(text) as Json;
+    const marked = text.replace(STRING_OR_NUMBER, (token) =>
+      /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token))
+        ? `"${INTEGER_MARK}${token}"`
+        : token,
+    );
+    return JSON.parse(marked, (_key, value: unknown) =>
+      typeof value === 'string' && value.startsWith(INTEGER_MARK)
+        ? BigInt(value.slice(INTEGER_MARK.length))
+        : value,
+    ) as Json;
+  } catch {
+    // The YAML parser either accepts it, or can say on which line it goes wrong.
+    return undefined;
+  }
+}

@@ -1,0 +1,50 @@
+import { arrayAt, isObject, stringAt, valueAt, type JsonObject, type Path } from '../kube/json.js';
+import { podKindOf } from '../kube/workloads.js';
+import { UNRENDERED } from './syntax.js';
+
+export interface Problem {
+  readonly path: Path;
+  readonly message: string;
+}
+
+/**
+ * Finds what the API server would refuse and Berth would otherwise pass over in silence, such as
+ * `berth.dev/exclude: true` without quotes. It is no schema check.
+ */
+export function* problemsIn(object: JsonObject): Generator<Problem> {
+  yield* metadataProblems(object, ['metadata']);
+  const template = podKindOf(object)?.template;
+  if (template === undefined) return;
+  if (template.length > 0) yield* metadataProblems(object, [...template, 'metadata']);
+  const containers = [...template, 'spec', 'containers'];
+  for (const [index, container] of arrayAt(object, ...containers).entries()) {
+    if (stringAt(container, 'image')?.includes('{{'))
+      yield { path: [...containers, index, 'image'], message: UNRENDERED };
+  }
+}
+
+function* metadataProblems(object: JsonObject, metadata: Path): Generator<Problem> {
+  for (const path of [metadata, [...metadata, 'labels'], [...metadata, 'annotations']]) {
+    if (!isObject(valueAt(object, ...path) ?? {}))
+      yield { path, message: `${path.join('.')} must be a map` };
+  }
+  const entries = (field: string): Path[] =>
+    Object.keys(valueAt(object, ...metadata, field) ?? {}).map((key) => [...metadata, field, key]);
+  const identifiers = [[...metadata, 'name'], [...metadata, 'namespace'], ...entries('labels')];
+  for (const path of [...identifiers, ...entries('annotations')]) {
+    if (typeof (valueAt(object, ...path) ?? '') !== 'string')
+      yield { path, message: `the value of ${path.at(-1)} must be a string; put it in quotes` };
+  }
+  for (const path of identifiers) {
+    const value = stringAt(object, ...path) ?? '';
+    if (value.includes('{{')) yield { path, message: UNRENDERED };
+    if (TYPOGRAPHY.test(`${path.at(-1)}${value}`))
+      yield {
+        path,
+        message: `${path.at(-1)} has a typographic quote, dash or space in it; retype it`,
+      };
+  }
+}
+
+/** What word processors and web pages put in place of quotes, hyphens and spaces. */
+const TYPOGRAPHY = /[\u00a0\u200b\u2010-\u2014\u2018\u2019\u201c\u201d]/;

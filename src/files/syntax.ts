@@ -1,0 +1,143 @@
+import { Composer, CST, Lexer, Parser, type ParsedNode } from 'yaml';
+import { KUBECTL_YAML } from './dialect.js';
+import { MAX_DEPTH, MAX_YAML_DOCUMENT_BYTES, mebibytes, TOO_DEEP } from './limits.js';
+
+/** A mistake in one document. Whoever knows the file turns it into an InputError. */
+export class DocumentError extends Error {
+  /** Counted from 0, within the document. */
+  readonly line: number;
+
+  constructor(text: string, offset: number, message: string) {
+    super(message);
+    this.line = lineAt(text, offset);
+  }
+}
+
+export interface Syntax {
+  /** What the nodes' ranges refer to. It has the input's lines, some perhaps further indented. */
+  readonly text: string;
+  readonly root: ParsedNode | null;
+}
+
+export const UNRENDERED =
+  'this is an unrendered template; render it first, as in: helm template CHART | berth mutate -f -';
+
+/** Each repair parses the document again. */
+const MOST_REPAIRS = 100;
+
+export function lineAt(text: string, offset: number): number {
+  let line = 0;
+  for (let at = text.indexOf('\n'); at >= 0 && at < offset; at = text.indexOf('\n', at + 1)) line++;
+  return line;
+}
+
+export function columnAt(text: string, offset: number): number {
+  return offset === 0 ? 0 : offset - text.lastIndexOf('\n', offset - 1) - 1;
+}
+
+/**
+ * Parses one YAML document. kubectl lets a quoted string or a bracketed list continue at any
+ * indentation, which the standard forbids, so such lines are indented and the parse is repeated.
+ */
+export function parseSyntax(source: string): Syntax {
+  if (source.length > MAX_YAML_DOCUMENT_BYTES) {
+    const limit = mebibytes(MAX_YAML_DOCUMENT_BYTES);
+    throw new DocumentError(
+      source,
+      0,
+      `this YAML document is larger than the limit of ${limit}; split it, or use JSON`,
+    );
+  }
+  let text = source;
+  let firstError: DocumentError | undefined;
+  for (let repairs = 0; ; repairs++) {
+    const { root, error } = compose(text);
+    if (error === undefined) return { text, root };
+    firstError ??= error;
+    const affordable = repairs < MOST_REPAIRS && repairs * text.length < MAX_YAML_DOCUMENT_BYTES;
+    const repaired = affordable ? indentContinuation(text) : text;
+    if (repaired === text) throw firstError;
+    text = repaired;
+  }
+}
+
+function compose(text: string): { root: ParsedNode | null; error?: DocumentError } {
+  const [document, extra] = new Composer(KUBECTL_YAML).compose(tokens(text), true, text.length);
+  const root = document?.contents ?? null;
+  const [error] = document?.errors ?? [];
+  if (error) return { root, error: explained(text, error.pos[0], error.message) };
+  if (extra?.contents && extra.contents.range[0] < extra.contents.range[1])
+    return { root, error: explained(text, extra.range[0], 'a new document must start with ---') };
+  return { root };
+}
+
+/** Drives the parser by hand, to stop at the nesting limit instead of after the whole text. */
+function* tokens(text: string): Generator<CST.Token> {
+  const parser = new Parser();
+  for (const lexeme of new Lexer().lex(text)) {
+    yield* parser.next(lexeme);
+    // The stack also holds the document and the current scalar.
+    if (parser.stack.length > MAX_DEPTH + 2) throw new DocumentError(text, parser.offset, TOO_DEEP);
+  }
+  yield* parser.end();
+}
+
+/** The parser describes a symptom. These are the usual causes. */
+function explained(text: string, offset: number, message: string): DocumentError {
+  const start = Math.min(offset, text.trimEnd().length);
+  const lines = text.slice(0, start + 500).split('\n');
+  const line = lineAt(text, start);
+  const isTemplate = (candidate = ''): boolean => /^[^#]*\{\{/.test(candidate);
+  if (isTemplate(lines[line]) || /^\s*\{\{/.test(lines[line - 1] ?? ''))
+    return new DocumentError(text, start, UNRENDERED);
+  const hint = /^\s*\u00a0/.test(lines[line] ?? '')
+    ? ' (the line is indented with no-break spaces)'
+    : '';
+  return new DocumentError(text, start, `${message.slice(0, 200)}${hint}`);
+}
+
+/** Indents the rest of the first quoted string or flow collection that the lexer gave up on. */
+function indentContinuation(text: string): string {
+  const start = abandonedAt(text);
+  const end = start === undefined ? undefined : closingOf(text, start);
+  if (start === undefined || end === undefined) return text;
+  const indent = ' '.repeat(Math.min(columnAt(text, start) + 1, MAX_DEPTH));
+  const indented = text.slice(start, end).replaceAll('\n', `\n${indent}`);
+  if (indented.length > MAX_YAML_DOCUMENT_BYTES) return text;
+  return text.slice(0, start) + indented + text.slice(end);
+}
+
+function abandonedAt(text: string): number | undefined {
+  const open: number[] = [];
+  let offset = 0;
+  let isScalar = false;
+  for (const lexeme of new Lexer().lex(text)) {
+    if (lexeme === CST.FLOW_END) return open[0];
+    if (lexeme === CST.DOCUMENT || lexeme === CST.SCALAR) {
+      isScalar = lexeme === CST.SCALAR;
+      continue;
+    }
+    if (!isScalar) {
+      if (lexeme === '[' || lexeme === '{') open.push(offset);
+      else if (lexeme === ']' || lexeme === '}') open.pop();
+      else if (/^["']/.test(lexeme) && closingOf(lexeme, 0) === undefined) return open[0] ?? offset;
+    }
+    isScalar = false;
+    offset += lexeme.length;
+  }
+  return undefined;
+}
+
+/** The offset just past the quote or bracket that closes the one at `start`. */
+function closingOf(text: string, start: number): number | undefined {
+  const token = /"[^"\\]*(?:\\[^][^"\\]*)*"|(?<!\w)'[^']*(?:''[^']*)*'(?!')|\s#.*|[[\]{}]/g;
+  token.lastIndex = start;
+  let depth = 0;
+  for (let match = token.exec(text); match; match = token.exec(text)) {
+    if (depth === 0 && match.index !== start) return undefined;
+    if (match[0] === '[' || match[0] === '{') depth++;
+    else if (match[0] === ']' || match[0] === '}') depth--;
+    if (depth === 0) return token.lastIndex;
+  }
+  return undefined;
+}
