@@ -124,7 +124,7 @@ function deletePods(pods: readonly Suspect[], options: readonly string[]): strin
 }
 
 function kubectl(words: readonly string[], options: readonly string[]): string {
-  return ['kubectl', ...options, ...words].map(quoted).join(' ');
+  return ['kubectl', ...words, ...options].map(quoted).join(' ');
 }
 
 function quoted(word: string): string {

@@ -5,20 +5,7 @@ import { liveInventory } from '../cluster/inventory.js';
 import type { Controller, ControllerContext } from '../controller/controller.js';
 import { sleep } from '../runtime/clock.js';
 import { messageOf, UnavailableError } from '../runtime/errors.js';
-import type { MetricTable } from '../runtime/metrics.js';
-
-export const driftMetrics = {
-  pods: {
-    name: 'berth_drift_pods',
-    help: 'Unfinished pods that `berth drift` would list, as of the last scan. Only the leader reports it.',
-    labelNames: ['feature'],
-  },
-  scans: {
-    name: 'berth_drift_scans_total',
-    help: 'Scans for drift, by whether they `completed` or `failed`.',
-    labelNames: ['result'],
-  },
-} as const satisfies MetricTable;
+import { driftMetrics } from './metrics.js';
 
 /** Counts drifted pods now and then. It lists instead of watching, because judging a pod takes all of it. */
 export function driftGauge(engine: Engine, intervalSeconds: number): Controller {

@@ -74,5 +74,8 @@ async function open(flags: InspectionFlags, notify: Notify): Promise<Origin> {
   }
   const { namespace = 'default', state = [] } = flags;
   const config = loadConfig(flags.config);
-  return { config, namespace, inventory: new Snapshot(loadObjects(state), namespace), close() {} };
+  const objects = loadObjects(state);
+  // A failed export leaves an empty file.
+  if (state.length > 0 && objects.length === 0) notify('warning: the state holds no objects');
+  return { config, namespace, inventory: new Snapshot(objects, namespace), close() {} };
 }

@@ -1,7 +1,7 @@
 import { bind, bindingOf, creationOf } from '../admission/creation.js';
 import type { Admission } from '../admission/engine.js';
 import type { Subject } from '../admission/subject.js';
-import type { JsonObject } from '../kube/json.js';
+import { stringAt, type JsonObject } from '../kube/json.js';
 import { displayName, identityOf } from '../kube/metadata.js';
 import { nodeNameOf } from '../kube/pod.js';
 import { nodes } from '../kube/resources.js';
@@ -11,7 +11,7 @@ import type { Inspection, Notify } from './inspection.js';
 
 /** `pod/web`, as kubectl takes it. */
 export function referenceTo(object: JsonObject): string {
-  return `${(object.kind as string).toLowerCase()}/${displayName(object)}`;
+  return `${stringAt(object, 'kind')?.toLowerCase()}/${displayName(object)}`;
 }
 
 /** A pod that names its node is never bound. */
@@ -44,6 +44,19 @@ export function reportNamespaces(
       ? `assuming namespace ${assumed} for ${who}; pass -n for another`
       : `-n ${requested} does not apply to ${who}: metadata.namespace wins`,
   );
+}
+
+/** Kubernetes no longer serves these, and the webhook never sees them, so they come out as they went in. */
+export function reportOutdatedVersions(objects: readonly JsonObject[], notify: Notify): void {
+  const outdated = objects.filter(
+    (object) =>
+      /^(v1|extensions\/.*)$/.test(stringAt(object, 'apiVersion') ?? '') &&
+      podKindOf({ ...object, apiVersion: 'apps/v1' }),
+  );
+  if (outdated.length > 0)
+    notify(
+      `warning: ${summarise(outdated.map(referenceTo))}: left alone, because apiVersion is not apps/v1`,
+    );
 }
 
 /** The first few names of a list that may be long. */

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { Explainer, type ObjectReport } from '../app/explanation.js';
 import { inspect, type Inspection, type InspectionFlags } from '../app/inspection.js';
-import { reportNamespaces, requireNode } from '../app/preview.js';
+import { reportNamespaces, reportOutdatedVersions, requireNode } from '../app/preview.js';
 import { formatJson } from '../files/dialect.js';
 import { loadObjects } from '../files/manifests.js';
 import type { JsonObject } from '../kube/json.js';
@@ -47,6 +47,7 @@ async function explain(words: readonly string[], flags: ExplainFlags): Promise<v
   const references = parseReferences(words);
   const manifests = loadObjects(filename ?? []);
   if (filename && manifests.length === 0) throw new InputError('the input holds no objects');
+  reportOutdatedVersions(manifests, notify);
 
   const result = await inspect(
     flags,

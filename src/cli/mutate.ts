@@ -7,6 +7,7 @@ import {
   preview,
   referenceTo,
   reportNamespaces,
+  reportOutdatedVersions,
   requireNode,
   summarise,
 } from '../app/preview.js';
@@ -58,6 +59,7 @@ async function mutate(flags: MutateFlags): Promise<void> {
     notify(
       "--node has no effect: the input has no Pod without a node; for a workload's pods, use explain",
     );
+  reportOutdatedVersions(objects, notify);
   reportWarnings(admissions);
   await print(MUTATE_FORMATS[flags.output](files, admissions));
 }

@@ -1,4 +1,5 @@
 import { diffLines } from 'diff';
+import { splitList } from '../files/list-text.js';
 import type { Paint } from './terminal.js';
 
 interface Revision {
@@ -32,10 +33,10 @@ export function unifiedDiff(name: string, parts: readonly Revision[], paint: Pai
 
 /** Diffing takes quadratic time in the number of changes, so a long List is compared item by item. */
 function byListItem(whole: Revision): Revision[] {
-  const indent = /^items:.*\n(?:\s*#.*\n)*( *)- /m.exec(whole.before)?.[1];
-  if (indent === undefined) return [whole];
-  const itemStart = new RegExp(`(?<=\\n)(?=${indent}- )`);
-  const [before, after] = [whole.before.split(itemStart), whole.after.split(itemStart)];
+  const [before, after] = [whole.before, whole.after].map((text) => {
+    const list = splitList(text);
+    return list ? [list.head, ...list.items, list.tail] : [text];
+  }) as [string[], string[]];
   if (before.length !== after.length) return [whole];
   return before.map((text, index) => ({ before: text, after: after[index] ?? '' }));
 }

@@ -1,8 +1,9 @@
 import { isMap, isNode, isScalar, isSeq } from 'yaml';
-import type { Json, Path } from '../kube/json.js';
+import { childOf, type Json, type JsonObject, type Path } from '../kube/json.js';
 import { InputError } from '../runtime/errors.js';
 import { readJsonStream } from './json-stream.js';
 import { MAX_YAML_DOCUMENT_BYTES } from './limits.js';
+import { splitLargeList } from './list-text.js';
 import { DocumentError, lineAt, parseSyntax } from './syntax.js';
 import type { TextFile } from './text.js';
 import { ValueReader, type ValueOptions } from './values.js';
@@ -48,11 +49,30 @@ export function readAllDocuments(file: TextFile, options: ValueOptions = {}): So
     if (stream) return stream.map((json) => document(json.text, json.value));
     return text
       .split(/(?<=\n)(?=---(?:[ \t\n]|$))/)
-      .map((source) => document(source, values.read(parseSyntax(source)), source));
+      .map((source) => document(source, readYaml(source, values), source));
   } catch (error) {
     if (!(error instanceof DocumentError)) throw error;
     throw new InputError(`${file.name}:${nextLine + error.line}: ${error.message}`);
   }
+}
+
+function readYaml(source: string, values: ValueReader): Json {
+  const list = splitLargeList(source);
+  if (list === undefined) return values.read(parseSyntax(source));
+  let line = 0;
+  const read = (part: string): Json => {
+    try {
+      const value = values.read(parseSyntax(part));
+      line += lineAt(part, part.length);
+      return value;
+    } catch (error) {
+      if (error instanceof DocumentError) error.line += line;
+      throw error;
+    }
+  };
+  const head = read(list.head) as JsonObject;
+  const items = list.items.map((item) => childOf(read(item), 0) ?? null);
+  return { ...head, items, ...(read(list.tail) as JsonObject) };
 }
 
 /** Keeps the line numbers. Files joined with `cat` have byte-order marks in the middle. */
@@ -66,19 +86,33 @@ function normalise(text: string): string {
 }
 
 function lineOf(source: string, path: Path): number {
-  if (source.length > MAX_YAML_DOCUMENT_BYTES) return 0;
+  if (source.length > MAX_YAML_DOCUMENT_BYTES) return lineInLargeList(source, path);
   const { text, root } = parseSyntax(source);
-  let node: unknown = root;
-  let offset = root?.range[0] ?? 0;
-  for (const step of path) {
-    const pair = isMap(node)
-      ? node.items.findLast(({ key }) => isScalar(key) && String(key.value) === step)
-      : undefined;
-    const item = isSeq(node) && typeof step === 'number' ? node.items[step] : undefined;
-    const start = pair?.key ?? item;
-    if (!isNode(start)) break;
-    offset = start.range?.[0] ?? offset;
-    node = pair?.value ?? item;
-  }
-  return lineAt(text, offset);
+  let place: Place = { start: root?.range[0] ?? 0, node: root };
+  for (const step of path) place = placeOf(place.node, step) ?? { ...place, node: undefined };
+  return lineAt(text, place.start);
+}
+
+/** A value, and the offset at which it or its key starts. */
+interface Place {
+  readonly start: number;
+  readonly node: unknown;
+}
+
+function placeOf(parent: unknown, step: string | number): Place | undefined {
+  const pair = isMap(parent)
+    ? parent.items.findLast(({ key }) => isScalar(key) && String(key.value) === step)
+    : undefined;
+  const item = isSeq(parent) && typeof step === 'number' ? parent.items[step] : undefined;
+  const first = pair?.key ?? item;
+  return isNode(first) && first.range
+    ? { start: first.range[0], node: pair?.value ?? item }
+    : undefined;
+}
+
+function lineInLargeList(source: string, [, index, ...rest]: Path): number {
+  const list = splitLargeList(source);
+  if (list === undefined || typeof index !== 'number') return 0;
+  const before = list.head + list.items.slice(0, index).join('');
+  return lineAt(before, before.length) + lineOf(list.items[index] ?? '', [0, ...rest]);
 }

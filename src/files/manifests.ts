@@ -11,7 +11,6 @@ import {
 import { InputError } from '../runtime/errors.js';
 import { readAllDocuments, type SourceDocument } from './documents.js';
 import { problemsIn } from './object-checks.js';
-import { UNRENDERED } from './syntax.js';
 import { readText, STANDARD_INPUT, unreadable } from './text.js';
 
 export interface ManifestFile {
@@ -95,11 +94,7 @@ function manifestsIn(document: SourceDocument, value: Json, path: Path): Manifes
       manifestsIn(document, typed(item, value, kind), [...path, 'items', index]),
     );
   }
-  const apiVersion = stringAt(value, 'apiVersion') || fail(`the ${kind} has no apiVersion`);
-  for (const [field, text] of Object.entries({ kind, apiVersion })) {
-    if (text.includes('{{')) fail(UNRENDERED, [field]);
-    if (!/^[\w./-]+$/.test(text)) fail(`${JSON.stringify(text)} is not a valid ${field}`, [field]);
-  }
+  if (!stringAt(value, 'apiVersion')) fail(`the ${kind} has no apiVersion`);
   for (const problem of problemsIn(value)) fail(problem.message, problem.path);
   return [{ object: value, path }];
 }

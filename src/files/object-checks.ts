@@ -1,5 +1,5 @@
 import { arrayAt, isObject, stringAt, valueAt, type JsonObject, type Path } from '../kube/json.js';
-import { podKindOf } from '../kube/workloads.js';
+import { POD_KINDS, podKindOf } from '../kube/workloads.js';
 import { UNRENDERED } from './syntax.js';
 
 export interface Problem {
@@ -7,11 +7,22 @@ export interface Problem {
   readonly message: string;
 }
 
+const TYPE_FORMS = { kind: /^[A-Za-z][A-Za-z\d-]*$/, apiVersion: /^([\w.-]+\/)?[\w-]+$/ };
+
+const KNOWN_KINDS = [
+  ...POD_KINDS.map(({ resource }) => resource.kind),
+  ...['Namespace', 'Node', 'PersistentVolume', 'PersistentVolumeClaim'],
+];
+
+/** What word processors and web pages put in place of quotes, hyphens and spaces. */
+const TYPOGRAPHY = /[\u00a0\u200b\u2010-\u2014\u2018\u2019\u201c\u201d]/;
+
 /**
  * Finds what the API server would refuse and Berth would otherwise pass over in silence, such as
  * `berth.dev/exclude: true` without quotes. It is no schema check.
  */
 export function* problemsIn(object: JsonObject): Generator<Problem> {
+  yield* typeProblems(object);
   yield* metadataProblems(object, ['metadata']);
   const template = podKindOf(object)?.template;
   if (template === undefined) return;
@@ -21,6 +32,20 @@ export function* problemsIn(object: JsonObject): Generator<Problem> {
     if (stringAt(container, 'image')?.includes('{{'))
       yield { path: [...containers, index, 'image'], message: UNRENDERED };
   }
+}
+
+function* typeProblems(object: JsonObject): Generator<Problem> {
+  for (const [field, form] of Object.entries(TYPE_FORMS)) {
+    const text = stringAt(object, field) ?? '';
+    if (text.includes('{{')) yield { path: [field], message: UNRENDERED };
+    if (!form.test(text))
+      yield { path: [field], message: `${JSON.stringify(text)} is not a valid ${field}` };
+  }
+  const kind = stringAt(object, 'kind') ?? '';
+  const meant = KNOWN_KINDS.find((known) => known.toLowerCase() === kind.toLowerCase()) ?? kind;
+  const isBuiltIn = !stringAt(object, 'apiVersion')?.includes('.');
+  if (isBuiltIn && meant !== kind)
+    yield { path: ['kind'], message: `the kind is spelt ${meant}, not ${kind}` };
 }
 
 function* metadataProblems(object: JsonObject, metadata: Path): Generator<Problem> {
@@ -45,6 +70,3 @@ function* metadataProblems(object: JsonObject, metadata: Path): Generator<Proble
       };
   }
 }
-
-/** What word processors and web pages put in place of quotes, hyphens and spaces. */
-const TYPOGRAPHY = /[\u00a0\u200b\u2010-\u2014\u2018\u2019\u201c\u201d]/;

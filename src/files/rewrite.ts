@@ -9,8 +9,17 @@ import {
   type YAMLMap,
   type YAMLSeq,
 } from 'yaml';
-import { childOf, isArray, isObject, jsonEqual, type Json, type JsonObject } from '../kube/json.js';
+import {
+  childOf,
+  isArray,
+  isObject,
+  jsonEqual,
+  valueAt,
+  type Json,
+  type JsonObject,
+} from '../kube/json.js';
 import { formatJson, formatYaml } from './dialect.js';
+import { splitLargeList } from './list-text.js';
 import { columnAt, DocumentError, parseSyntax, type Syntax } from './syntax.js';
 import { isMergeKey, ValueReader } from './values.js';
 
@@ -27,9 +36,19 @@ interface Splice {
  * Printing the library's syntax tree would re-indent lists, refold strings and respell numbers.
  */
 export function rewriteYaml(source: string, wanted: Json): string {
-  const text = new Rewrite(parseSyntax(source)).toward(wanted);
+  const list = splitLargeList(source);
   // Rare syntax, such as `? key`, defeats splicing. A right value matters more than the comments.
-  return text !== undefined && readsAs(text, wanted) ? text : `---\n${formatYaml(wanted)}`;
+  if (list === undefined) return spliced(source, wanted) ?? `---\n${formatYaml(wanted)}`;
+  const items = list.items.map((item, index) => {
+    const value = [valueAt(wanted, 'items', index) ?? null];
+    return spliced(item, value) ?? indented(formatYaml(value), item.indexOf('-'));
+  });
+  return list.head + items.join('') + list.tail;
+}
+
+function spliced(source: string, wanted: Json): string | undefined {
+  const text = new Rewrite(parseSyntax(source)).toward(wanted);
+  return text === source || (text !== undefined && readsAs(text, wanted)) ? text : undefined;
 }
 
 function readsAs(text: string, wanted: Json): boolean {

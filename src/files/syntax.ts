@@ -5,7 +5,7 @@ import { MAX_DEPTH, MAX_YAML_DOCUMENT_BYTES, mebibytes, TOO_DEEP } from './limit
 /** A mistake in one document. Whoever knows the file turns it into an InputError. */
 export class DocumentError extends Error {
   /** Counted from 0, within the document. */
-  readonly line: number;
+  line: number;
 
   constructor(text: string, offset: number, message: string) {
     super(message);
@@ -42,11 +42,10 @@ export function columnAt(text: string, offset: number): number {
 export function parseSyntax(source: string): Syntax {
   if (source.length > MAX_YAML_DOCUMENT_BYTES) {
     const limit = mebibytes(MAX_YAML_DOCUMENT_BYTES);
-    throw new DocumentError(
-      source,
-      0,
-      `this YAML document is larger than the limit of ${limit}; split it, or use JSON`,
-    );
+    const problem = /^\s*\{/.test(source)
+      ? 'not valid JSON; was the file cut short?'
+      : `this YAML document is larger than the limit of ${limit}; split it, or use JSON`;
+    throw new DocumentError(source, 0, problem);
   }
   let text = source;
   let firstError: DocumentError | undefined;
@@ -82,18 +81,25 @@ function* tokens(text: string): Generator<CST.Token> {
   yield* parser.end();
 }
 
-/** The parser describes a symptom. These are the usual causes. */
+/** The parser describes a symptom. These are the usual causes, by what the line looks like. */
+const CAUSES: readonly [RegExp, string][] = [
+  [/^[^#]*\{\{/, UNRENDERED],
+  [/^```/, 'this is a Markdown fence; remove it'],
+  [/^\s*\/[/*]/, 'JSON has no comments, and those of YAML start with #'],
+  [/^\s*\u00a0|:\u00a0/, 'the line has a no-break space; use a plain one'],
+];
+
 function explained(text: string, offset: number, message: string): DocumentError {
   const start = Math.min(offset, text.trimEnd().length);
-  const lines = text.slice(0, start + 500).split('\n');
   const line = lineAt(text, start);
-  const isTemplate = (candidate = ''): boolean => /^[^#]*\{\{/.test(candidate);
-  if (isTemplate(lines[line]) || /^\s*\{\{/.test(lines[line - 1] ?? ''))
-    return new DocumentError(text, start, UNRENDERED);
-  const hint = /^\s*\u00a0/.test(lines[line] ?? '')
-    ? ' (the line is indented with no-break spaces)'
+  const [previous = '', current = ''] = `\n${text.slice(0, start + 500)}`.split('\n').slice(line);
+  if (/^\s*\{\{/.test(previous))
+    return new DocumentError(text, start - columnAt(text, start) - 1, UNRENDERED);
+  const cause = CAUSES.find(([pattern]) => pattern.test(current))?.[1];
+  const hint = message.includes('Implicit')
+    ? '; check the indentation, the colon and the space after it'
     : '';
-  return new DocumentError(text, start, `${message.slice(0, 200)}${hint}`);
+  return new DocumentError(text, start, cause ?? message.slice(0, 200) + hint);
 }
 
 /** Indents the rest of the first quoted string or flow collection that the lexer gave up on. */

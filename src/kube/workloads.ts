@@ -93,7 +93,10 @@ export function* plannedPods(workload: JsonObject, namespace: string): Generator
     ownerReferences,
   };
   const pod = { apiVersion: 'v1', kind: 'Pod', metadata, spec: objectAt(source, 'spec') ?? {} };
-  if (kind.resource !== statefulSets) return yield { pod, claims: [] };
+  if (kind.resource !== statefulSets) {
+    yield { pod, claims: [] };
+    return;
+  }
 
   const templates = arrayAt(workload, 'spec', 'volumeClaimTemplates');
   const first = numberAt(workload, 'spec', 'ordinals', 'start') ?? 0;

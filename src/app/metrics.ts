@@ -1,0 +1,14 @@
+import type { MetricTable } from '../runtime/metrics.js';
+
+export const driftMetrics = {
+  pods: {
+    name: 'berth_drift_pods',
+    help: 'Unfinished pods that `berth drift` would list, as of the last scan. Only the leader reports it.',
+    labelNames: ['feature'],
+  },
+  scans: {
+    name: 'berth_drift_scans_total',
+    help: 'Scans for drift, by whether they `completed` or `failed`.',
+    labelNames: ['result'],
+  },
+} as const satisfies MetricTable;
