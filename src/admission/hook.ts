@@ -23,9 +23,10 @@ export interface Finding {
   readonly reason: Reason;
   readonly detail?: string | undefined;
   /**
-   * `recreate`: the pod must be admitted again. `reinject`: so must its workload's template, by a write
-   * that changes it. A list of edits: the template must be changed in just this way. `wait`: a
-   * controller will put it right.
+   * - `recreate`: the pod must be admitted again.
+   * - `reinject`: so must the workload's template, by a write that changes it.
+   * - edits: the workload needs just these changes, or a bare pod must be recreated with them.
+   * - `wait`: a controller will put it right.
    */
   readonly fix: 'recreate' | 'reinject' | 'wait' | NonNullable<Outcome['edits']>;
 }

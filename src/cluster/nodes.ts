@@ -14,7 +14,7 @@ export interface NodeAddress {
   readonly address: string;
 }
 
-/** What any feature needs of a Node. Conditions are left out, so a heartbeat is not a change. */
+/** What any feature needs of a Node. Timestamps are left out, so a heartbeat is not a change. */
 export interface NodeFacts {
   readonly name: string;
   readonly uid: string;
@@ -24,6 +24,8 @@ export interface NodeFacts {
   readonly addresses: readonly NodeAddress[];
   /** Quantities, as written. */
   readonly allocatable: JsonObject;
+  /** Its Ready condition is False or Unknown. */
+  readonly notReady?: boolean;
 }
 
 /** Nodes are the largest objects that Berth watches, so all features share this one cache. */
@@ -42,5 +44,9 @@ export const nodeSource: Source<NodeFacts> = {
       address: stringAt(entry, 'address') ?? '',
     })),
     allocatable: objectAt(raw, 'status', 'allocatable') ?? {},
+    notReady: arrayAt(raw, 'status', 'conditions').some(
+      (condition) =>
+        stringAt(condition, 'type') === 'Ready' && stringAt(condition, 'status') !== 'True',
+    ),
   }),
 };

@@ -121,3 +121,10 @@ export async function startBerth({
     throw error;
   }
 }
+
+/** The log lines in which RBAC refused one of these processes something. */
+export function refusalsOf(replicas) {
+  return replicas
+    .flatMap((berth) => berth.logs())
+    .filter((line) => /is forbidden: User/.test(JSON.stringify(line)));
+}

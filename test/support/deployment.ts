@@ -1,3 +1,4 @@
+import { refusalsOf } from './berth.js';
 import { issueCertificate } from './certificates.js';
 import { renderChart } from './chart.js';
 import { Forwarder } from './forwarder.js';
@@ -49,11 +50,8 @@ export class Deployment {
     return (this.berth = berth);
   }
 
-  /** The log lines in which RBAC refused a replica something. */
   refusals() {
-    return this.replicas
-      .flatMap((berth) => berth.logs())
-      .filter((line) => /is forbidden: User/.test(JSON.stringify(line)));
+    return refusalsOf(this.replicas);
   }
 }
 

@@ -34,6 +34,7 @@ export const HOW_TO_GET = {
       'install micromamba, mamba or conda, or put it in KUBEBUILDER_ASSETS or on PATH',
     ]),
   ),
+  linux: 'the suite needs all of 127.0.0.0/8, which only Linux routes',
   named: 'install BIND, which is bind9 on Debian',
 };
 

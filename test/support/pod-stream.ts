@@ -1,0 +1,45 @@
+import { setTimeout } from 'node:timers/promises';
+import { pod } from './objects.js';
+import { until } from './wait.js';
+
+const MOST_PODS = 20_000;
+/** The pace of the load. Nothing waits on it. */
+const INTERVAL_MS = 25;
+
+/** Creates pods one after another, and notes each that fails or is not injected. */
+export class PodStream {
+  problems = [];
+  /** Runs between two creates, when no review is in flight. */
+  beforeEach = () => {};
+  #count = 0;
+  #stopped = false;
+  #running;
+
+  constructor(api, namespace, slice) {
+    this.#running = this.#run(api, namespace, slice);
+  }
+
+  async #run(api, namespace, slice) {
+    for (; !this.#stopped && this.#count < MOST_PODS; this.#count++) {
+      this.beforeEach();
+      await setTimeout(INTERVAL_MS);
+      try {
+        const { metadata } = await api.create(pod(namespace, `stream-${this.#count}`));
+        if (metadata.labels?.['kubeslice.io/slice'] !== slice)
+          this.problems.push(`${metadata.name} was missed`);
+      } catch (error) {
+        this.problems.push(error.message);
+      }
+    }
+  }
+
+  more(count) {
+    const target = this.#count + count;
+    return until(`${count} more pods are created`, () => this.#count >= target);
+  }
+
+  stop() {
+    this.#stopped = true;
+    return this.#running;
+  }
+}

@@ -1,0 +1,96 @@
+import { randomInt } from 'node:crypto';
+import { refusalsOf } from './berth.js';
+import { CHART, IMAGE } from './chart.js';
+import { Forwarder } from './forwarder.js';
+import { ref } from './kube-api.js';
+import { startPod } from './kubelet.js';
+import { merged } from './objects.js';
+import { freePort } from './scratch.js';
+import { until } from './wait.js';
+
+export const CONFIGURATION = ref(
+  'admissionregistration.k8s.io/v1',
+  'MutatingWebhookConfiguration',
+  'berth',
+);
+export const SECRET = ref('v1', 'Secret', 'berth-certs', 'berth');
+
+/**
+ * The unmodified chart, installed by Helm. Each replica listens on a loopback address of its own, and a
+ * forwarder listens on the Service's ClusterIP. That needs Linux, which routes all of 127.0.0.0/8.
+ */
+export class Release {
+  replicas = [];
+  #everStarted = [];
+
+  static async install(plane, values) {
+    const release = Object.assign(new Release(), {
+      plane,
+      values: { ...IMAGE, ports: { service: await freePort() } },
+    });
+    await release.upgrade(values);
+    const { spec } = await plane.api.get(ref('v1', 'Service', 'berth', 'berth'));
+    release.forwarder = await Forwarder.start(spec.clusterIP, spec.ports[0].port);
+    plane.defer(() => release.close());
+    return release;
+  }
+
+  upgrade(changes) {
+    this.values = merged(this.values, changes);
+    const file = this.plane.scratch.write('values.json', this.values);
+    return this.plane.helm([
+      'upgrade',
+      '--install',
+      'berth',
+      CHART,
+      '--namespace=berth',
+      '--create-namespace',
+      `--values=${file}`,
+    ]);
+  }
+
+  /** Starts a pod of the Deployment as it is now. It becomes an endpoint once it is ready. */
+  async startReplica(name = 'berth') {
+    const deployment = await this.plane.api.get(ref('apps/v1', 'Deployment', name, 'berth'));
+    const berth = await startPod(this.plane, deployment, {
+      args: [`--host=127.${randomInt(1, 255)}.${randomInt(255)}.${randomInt(1, 255)}`],
+    });
+    this.#everStarted.push(berth);
+    if (berth.port === undefined) return berth;
+    this.replicas.push(berth);
+    this.forwarder.endpoints.add(berth);
+    void berth.exited.then(() => this.forwarder.endpoints.delete(berth));
+    return berth;
+  }
+
+  /** Sends SIGTERM, and removes the endpoint only after `lag` has run. Resolves with the exit status. */
+  async stopReplica(berth, lag = async () => {}) {
+    berth.signal('SIGTERM');
+    await until(
+      'the replica is unready',
+      async () => berth.status !== undefined || (await berth.probe('/readyz')).status === 503,
+    );
+    await lag();
+    this.forwarder.endpoints.delete(berth);
+    this.replicas = this.replicas.filter((other) => other !== berth);
+    return berth.exited;
+  }
+
+  /** A rolling update with `maxUnavailable: 0`. Resolves with the old replicas' exit statuses. */
+  async roll(lag) {
+    const statuses = [];
+    for (const old of [...this.replicas]) {
+      await this.startReplica();
+      statuses.push(await this.stopReplica(old, lag));
+    }
+    return statuses;
+  }
+
+  refusals() {
+    return refusalsOf(this.#everStarted);
+  }
+
+  close() {
+    return this.forwarder.close();
+  }
+}
