@@ -1,4 +1,3 @@
-import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { formatBinary, formatDecimal, parseQuantity, toUnits } from '../../../src/kube/quantity.js';
 

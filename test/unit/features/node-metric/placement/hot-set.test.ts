@@ -1,4 +1,3 @@
-import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { nodeSource } from '../../../../../src/cluster/nodes.js';
 import { HotSet } from '../../../../../src/features/node-metric/placement/hot-set.js';

@@ -1,4 +1,3 @@
-import { expect, test } from '@jest/globals';
 import { untilNextTurn } from '../../../../../src/features/node-metric/reporter/schedule.js';
 
 const NOW = Date.parse('2025-01-01T00:00:00Z');

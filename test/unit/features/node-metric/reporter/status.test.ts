@@ -1,4 +1,3 @@
-import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { readPolicy } from '../../../../../src/features/node-metric/collect-policy.js';
 import { History, readSample } from '../../../../../src/features/node-metric/reporter/samples.js';

@@ -1,4 +1,3 @@
-import { expect, test } from '@jest/globals';
 import { nodeSource } from '../../../../../src/cluster/nodes.js';
 import type { Source } from '../../../../../src/cluster/source.js';
 import type { ChangeListener } from '../../../../../src/cluster/store.js';

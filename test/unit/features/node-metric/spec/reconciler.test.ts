@@ -1,4 +1,3 @@
-import { expect, test } from '@jest/globals';
 import { nodeSource } from '../../../../../src/cluster/nodes.js';
 import { Snapshot } from '../../../../../src/cluster/snapshot.js';
 import { ApiError, type ApiRequest, type Transport } from '../../../../../src/cluster/transport.js';
