@@ -8,7 +8,11 @@ import { eventually, inParallel, until } from '../support/wait.js';
 
 // The last is too long to be a label value, so only a field requirement can name it.
 const NODES = ['node-a', 'node-b', `node-c.${'long-'.repeat(12)}name.example`];
-const values = { nodeMetricCRD: { install: true } };
+const values = {
+  nodeMetricCRD: { install: true },
+  // Off, so that their RBAC cannot make up for a gap in this feature's.
+  config: { enrichment: { enabled: false }, volumeTopology: { enabled: false } },
+};
 
 const requesting = (cpu) => ({
   containers: [{ name: 'app', image: 'registry.example/app:1', resources: { requests: { cpu } } }],
@@ -63,7 +67,10 @@ describeLive('load-aware placement on the real scheduler', ['helm', 'kube-schedu
     const policy = { reportIntervalSeconds: 1, aggregateDurationSeconds: 1 };
     deployment = await deployBerth(plane, {
       values,
-      config: { nodeMetric: { enabled: true, policy }, loadAware: { enabled: true } },
+      config: {
+        nodeMetric: { enabled: true, sampleIntervalSeconds: 1, policy },
+        loadAware: { enabled: true },
+      },
     });
   });
   afterEach(() => expect(deployment.refusals()).toEqual([]));

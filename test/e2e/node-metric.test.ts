@@ -12,6 +12,9 @@ const STRATEGY = 'node.koordinator.sh/colocation-strategy';
 const CONFIG_MAP = ref('v1', 'ConfigMap', 'slo', 'tuning');
 
 const config = {
+  // Off, so that their RBAC cannot make up for a gap in this feature's.
+  enrichment: { enabled: false },
+  volumeTopology: { enabled: false },
   leaderElection: { leaseSeconds: 6 },
   nodeMetric: {
     enabled: true,
