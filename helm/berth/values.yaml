@@ -44,7 +44,7 @@ strategy:
   rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }
 resources:
   requests: { cpu: 100m, memory: 192Mi }
-  limits: { memory: 512Mi }
+  limits: { memory: 768Mi }
 podDisruptionBudget:
   enabled: true
   maxUnavailable: 1

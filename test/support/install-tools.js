@@ -19,7 +19,7 @@ const FROM_CONDA = [
   'kubectl',
   'helm',
 ];
-const FROM_DEBIAN = ['named'];
+const FROM_DEBIAN = ['named', 'curl'];
 
 const prefix = join(
   process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'),
@@ -35,6 +35,7 @@ export const HOW_TO_GET = {
     ]),
   ),
   linux: 'the suite needs all of 127.0.0.0/8, which only Linux routes',
+  curl: 'install curl',
   named: 'install BIND, which is bind9 on Debian',
 };
 

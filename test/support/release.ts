@@ -50,13 +50,12 @@ export class Release {
   }
 
   /** Starts a pod of the Deployment as it is now. It becomes an endpoint once it is ready. */
-  async startReplica(name = 'berth') {
-    const deployment = await this.plane.api.get(ref('apps/v1', 'Deployment', name, 'berth'));
+  async startReplica() {
+    const deployment = await this.plane.api.get(ref('apps/v1', 'Deployment', 'berth', 'berth'));
     const berth = await startPod(this.plane, deployment, {
       args: [`--host=127.${randomInt(1, 255)}.${randomInt(255)}.${randomInt(1, 255)}`],
     });
     this.#everStarted.push(berth);
-    if (berth.port === undefined) return berth;
     this.replicas.push(berth);
     this.forwarder.endpoints.add(berth);
     void berth.exited.then(() => this.forwarder.endpoints.delete(berth));

@@ -1,0 +1,66 @@
+// `npm start`: serves the example cluster, and sends the example workloads through the running server.
+import { readFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { parseAllDocuments } from 'yaml';
+import { BerthProcess, MAIN } from '../test/support/berth.js';
+import { review } from '../test/support/objects.js';
+import { ROOT } from '../test/support/scratch.js';
+
+const EXAMPLES = join(ROOT, 'manifests', 'examples');
+const CERTS = join(ROOT, 'certs');
+
+function example(file, kind) {
+  const documents = parseAllDocuments(readFileSync(join(EXAMPLES, 'workloads', file), 'utf8'));
+  return documents.map((document) => document.toJS()).find((object) => object.kind === kind);
+}
+
+/** The port if it is free, else 0, which has Berth pick one. */
+function unlessBusy(port) {
+  const server = createServer();
+  return new Promise((resolve) =>
+    server
+      .on('error', () => resolve(0))
+      .listen(port, '127.0.0.1', () => server.close(() => resolve(port))),
+  );
+}
+
+async function show(berth, title, object, route) {
+  const { patch } = await berth.review(review(object), route);
+  console.log(`\n${title}. POST ${route} answers with this patch:\n`);
+  console.log(`[\n${patch.map((operation) => `  ${JSON.stringify(operation)}`).join(',\n')}\n]`);
+}
+
+function curlFor(berth, object) {
+  const quoted = (text) => `'${text.replaceAll("'", `'\\''`)}'`;
+  const url = `https://127.0.0.1:${berth.port}/mutate/slice`;
+  return `curl --cacert ${quoted(join(CERTS, 'ca.crt'))} -H 'Content-Type: application/json' ${url} -d ${quoted(JSON.stringify(review(object)))}`;
+}
+
+const ports = [`--port=${await unlessBusy(8443)}`, `--metrics-port=${await unlessBusy(8080)}`];
+const berth = new BerthProcess(process.execPath, [
+  MAIN,
+  'serve',
+  `--state=${EXAMPLES}`,
+  `--cert-dir=${CERTS}`,
+  ...ports,
+]);
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => berth.stop());
+
+try {
+  await berth.started();
+  berth.ca = readFileSync(join(CERTS, 'ca.crt'), 'utf8');
+  console.log(`Berth is serving manifests/examples on https://127.0.0.1:${berth.port}`);
+  console.log(`Metrics: http://127.0.0.1:${berth.metricsPort}/metrics`);
+  const web = example('web.yaml', 'Deployment');
+  await show(berth, 'Deployment shop/web joins slice red', web, '/mutate/slice');
+  console.log(
+    `\nSend the Deployment yourself (the patch in the answer is base64):\n\n${curlFor(berth, web)}`,
+  );
+  console.log('\nPress Ctrl-C to stop. The log follows.');
+  berth.process.stdout.pipe(process.stdout);
+} catch (error) {
+  console.error(error.message);
+  await berth.kill();
+}
+process.exitCode = (await berth.exited) === 0 ? 0 : 1;

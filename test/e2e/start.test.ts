@@ -1,0 +1,47 @@
+import { createServer } from 'node:net';
+import { Child, succeed } from '../support/processes.js';
+import { ROOT } from '../support/scratch.js';
+import { describeWith } from '../support/tools.js';
+import { until } from '../support/wait.js';
+
+describeWith('npm start', ['curl'], () => {
+  const squatter = createServer();
+  let demo;
+
+  beforeAll(async () => {
+    // If this fails the port is busy already, which serves as well.
+    await new Promise((resolve) =>
+      squatter.on('error', resolve).listen(8443, '127.0.0.1', resolve),
+    );
+    demo = new Child(process.execPath, ['--import=tsx', 'scripts/demo.ts'], { cwd: ROOT });
+    await until('the demo is up', () => {
+      demo.assertRunning();
+      return demo.stdout.includes('Ctrl-C');
+    });
+  });
+  afterAll(async () => {
+    squatter.close();
+    await demo.stop();
+  });
+
+  test('moves to another port when the usual one is busy', () => {
+    expect(demo.stdout).toMatch(
+      /serving manifests\/examples on https:\/\/127.0.0.1:(?!8443\n)\d+\n/,
+    );
+  });
+
+  test('prints the patches', () => {
+    expect(demo.stdout).toContain('kernel://vl3-service-red/nsm0');
+  });
+
+  test('prints a curl command that works as shown', async () => {
+    const { stdout } = await succeed('sh', ['-c', /^curl .*/m.exec(demo.stdout)[0]], {
+      env: { no_proxy: '127.0.0.1' },
+    });
+    expect(atob(JSON.parse(stdout).response.patch)).toContain('vl3-service-red');
+  });
+
+  test('stops cleanly', async () => {
+    expect(await demo.stop()).toBe(0);
+  });
+});
