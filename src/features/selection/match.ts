@@ -44,8 +44,17 @@ export function describeTaint(taint: Taint): string {
   return `has the untolerated taint ${formatTaint(taint)}`;
 }
 
-/** The first key on which no node of the pool could meet `wanted`. */
-export function conflictingKey(pool: Pool, wanted: LabelSets): string | undefined {
+/** The first alternative that some node of the pool could meet. */
+export function firstMet(
+  pool: Pool,
+  alternatives: readonly Alternative[],
+): Alternative | undefined {
+  for (const alternative of alternatives)
+    if (conflictingKey(pool, alternative.labels) === undefined) return alternative;
+  return undefined;
+}
+
+function conflictingKey(pool: Pool, wanted: LabelSets): string | undefined {
   for (const [key, set] of wanted)
     if (!overlaps(offered(pool, key), set) || leavesTooFew(pool, key, set)) return key;
   return undefined;

@@ -1,7 +1,7 @@
-import type { Rejection, Selected, Selection } from './select.js';
+import type { Rejected, Selected, Selection } from './select.js';
 
 /** An Event's message may have 1,024 characters. The rest are for saying what was left out. */
-const LONGEST_LIST = 900;
+const LONGEST_LIST = 960;
 const MOST_POOLS_NAMED = 8;
 
 /** The same words for an Event and for `berth explain`. */
@@ -10,7 +10,7 @@ export function describeSelection(selection: Selection): string {
     case 'pool-selected':
       return describeSelected(selection);
     case 'no-pool-fits':
-      return describeRejections(selection.rejections);
+      return describeRejected(selection);
     case 'pod-unsatisfiable':
       return `No pool fits, because the pod is unsatisfiable: ${selection.why}.`;
     case 'pool-not-judged': {
@@ -31,24 +31,25 @@ function describeSelected({ pool, narrowed, relaxed, unjudged }: Selected): stri
 }
 
 /** Pools with the same reason share it, so that many of them still fit in one Event. */
-function describeRejections(rejections: readonly Rejection[]): string {
-  if (rejections.length === 0)
+function describeRejected({ pools, whyNot }: Rejected): string {
+  if (pools.length === 0)
     return 'No pool fits: there is no NodePool, no Provisioner and nothing in selection.pools.';
   const byReason = new Map<string, string[]>();
-  for (const { pool, why } of rejections) {
+  let length = 0;
+  let told = 0;
+  for (const pool of pools) {
+    const why = whyNot(pool);
     const titles = byReason.get(why) ?? [];
+    if (titles.length === 0) length += why.length + 'each of  and 100 more; '.length;
+    if (titles.length < MOST_POOLS_NAMED) length += pool.title.length + ', '.length;
+    if (told > 0 && length > LONGEST_LIST) break;
     titles.push(pool.title);
     byReason.set(why, titles);
+    told += 1;
   }
-  let list = '';
-  let untold = rejections.length;
-  for (const [why, titles] of byReason) {
-    const entry = `${list && '; '}${nameEach(titles)} ${why}`;
-    if (list && list.length + entry.length > LONGEST_LIST) break;
-    list += entry;
-    untold -= titles.length;
-  }
-  return `No pool fits: ${list}.${untold > 0 ? ` For ${untold} more, run berth explain.` : ''}`;
+  const list = [...byReason].map(([why, titles]) => `${nameEach(titles)} ${why}`).join('; ');
+  const rest = told < pools.length ? ` For ${pools.length - told} more, run berth explain.` : '';
+  return `No pool fits: ${list}.${rest}`;
 }
 
 function nameEach(titles: readonly string[]): string {

@@ -1,7 +1,7 @@
 import type { Trace } from '../../admission/trace.js';
 import { formatTaint } from '../../kube/tolerations.js';
 import { demand, extend, totalSize, type Alternative, type Demand } from './alternative.js';
-import { conflictingKey, describeConflict, describeTaint, untolerated } from './match.js';
+import { describeConflict, describeTaint, firstMet, untolerated } from './match.js';
 import type { PodNeeds } from './pod-needs.js';
 import type { Pool } from './pool.js';
 import type { Relaxation } from './preferences.js';
@@ -96,9 +96,7 @@ function firstFit(search: Search, steps: readonly Step[]): Fit | undefined {
     const ways = alternatives.filter((alternative) => alternative.term === term);
     for (const pool of pools) {
       const taint = avoidsTaints ? untolerated(pool, needs, 'soft') : undefined;
-      const alternative = taint
-        ? undefined
-        : ways.find(({ labels }) => conflictingKey(pool, labels) === undefined);
+      const alternative = taint ? undefined : firstMet(pool, ways);
       if (alternative) return { pool, alternative };
       if (!trace.enabled) continue;
       const why = taint ? describeTaint(taint) : ways[0] && describeConflict(pool, ways[0]);

@@ -7,13 +7,7 @@ import {
   type Alternative,
 } from './alternative.js';
 import { unsatisfiableKey } from './label-sets.js';
-import {
-  conflictingKey,
-  describeConflict,
-  describeNarrowing,
-  obstacle,
-  unjudgedSize,
-} from './match.js';
+import { describeConflict, describeNarrowing, firstMet, obstacle, unjudgedSize } from './match.js';
 import type { PodNeeds } from './pod-needs.js';
 import type { Pool } from './pool.js';
 import type { Relaxation } from './preferences.js';
@@ -39,15 +33,16 @@ export interface Selected {
   readonly unjudged: readonly string[];
 }
 
-export interface Rejection {
-  readonly pool: Pool;
-  /** To follow the pool's title. */
-  readonly why: string;
+export interface Rejected {
+  readonly result: 'no-pool-fits';
+  readonly pools: readonly Pool[];
+  /** To follow the pool's title. It is worded on demand, because an Event has room for few. */
+  readonly whyNot: (pool: Pool) => string;
 }
 
 export type Selection =
   | Selected
-  | { readonly result: 'no-pool-fits'; readonly rejections: readonly Rejection[] }
+  | Rejected
   | { readonly result: 'pod-unsatisfiable'; readonly why: string }
   | { readonly result: 'pool-not-judged'; readonly why: string; readonly otherwise?: Pool };
 
@@ -76,19 +71,15 @@ export function selectPool(question: Question, trace: Trace): Selection {
   if (why !== undefined) return { result: 'pod-unsatisfiable', why };
 
   const candidates = pools.filter(
-    (pool) =>
-      obstacle(pool, needs) === undefined &&
-      alternatives.some(({ labels }) => conflictingKey(pool, labels) === undefined),
+    (pool) => obstacle(pool, needs) === undefined && firstMet(pool, alternatives) !== undefined,
   );
-  const reject = (pool: Pool): Rejection => ({ pool, why: whyNot(pool, needs, alternatives) });
+  const whyNot = (pool: Pool): string => obstacle(pool, needs) ?? conflicts(pool, alternatives);
   for (const pool of trace.enabled ? pools : [])
-    trace.note(`${pool.title} ${candidates.includes(pool) ? 'meets them' : reject(pool).why}`);
+    trace.note(`${pool.title} ${candidates.includes(pool) ? 'meets them' : whyNot(pool)}`);
   const fit = trace.check('a pool meets the hard constraints', candidates.length > 0)
     ? relax({ needs, alternatives, pools: candidates, trace }, question.relaxation)
     : undefined;
-  return fit
-    ? conclude(question, fit, trace)
-    : { result: 'no-pool-fits', rejections: pools.map(reject) };
+  return fit ? conclude(question, fit, trace) : { result: 'no-pool-fits', pools, whyNot };
 }
 
 function conclude({ needs, volumes }: Question, fit: RelaxedFit, trace: Trace): Selection {
@@ -108,8 +99,23 @@ function conclude({ needs, volumes }: Question, fit: RelaxedFit, trace: Trace): 
     narrowed: describeNarrowing(pool, alternative.labels),
     relaxation,
     relaxed,
-    unjudged: [...unjudgedSize(pool, needs), ...needs.unjudged, ...fit.unjudged],
+    unjudged: [
+      ...unjudgedSize(pool, needs),
+      ...needs.unjudged,
+      ...unjudgedVolumes(volumes),
+      ...fit.unjudged,
+    ],
   };
+}
+
+/** A class that provisions nothing relies on volumes made by hand, which a new node may not have. */
+function unjudgedVolumes(volumes: readonly ResolvedVolume[]): string[] {
+  return volumes
+    .filter(
+      ({ state, storageClass }) =>
+        state === 'unbound' && storageClass?.provisioner === 'kubernetes.io/no-provisioner',
+    )
+    .map(({ claimName }) => `whether there is a volume for claim ${claimName}`);
 }
 
 /** Contradictory alternatives have been pruned, unless there are no others. */
@@ -122,19 +128,17 @@ function contradiction(
     const whose = nowhere ? `topology term of claim ${nowhere.claimName}` : 'required term';
     return `every ${whose} is empty, and an empty term matches no node`;
   }
-  const conflicts: string[] = [];
+  const texts: string[] = [];
   for (const alternative of alternatives.slice(0, MOST_TERMS_SHOWN)) {
     const key = unsatisfiableKey(alternative.labels);
     if (key === undefined) return undefined;
-    conflicts.push(describeDemands(alternative, key));
+    texts.push(describeDemands(alternative, key));
   }
-  return [...new Set(conflicts)].join('; ');
+  return [...new Set(texts)].join('; ');
 }
 
-function whyNot(pool: Pool, needs: PodNeeds, alternatives: readonly Alternative[]): string {
-  const shown = (): Alternative[] => firstOfEachTerm(alternatives).slice(0, MOST_TERMS_SHOWN);
-  return (
-    obstacle(pool, needs) ??
-    [...new Set(shown().map((alternative) => describeConflict(pool, alternative)))].join(', and ')
-  );
+function conflicts(pool: Pool, alternatives: readonly Alternative[]): string {
+  const shown = firstOfEachTerm(alternatives).slice(0, MOST_TERMS_SHOWN);
+  const texts = shown.map((alternative) => describeConflict(pool, alternative));
+  return [...new Set(texts)].join(', and ');
 }

@@ -91,24 +91,24 @@ export function intersect(left: ValueSet, right: ValueSet): ValueSet {
   };
 }
 
-/** Whether the intersection has a member. It runs for every pod and pool, so it seldom builds one. */
+/** Whether the intersection has a member. It runs for every pod and pool, so it builds none. */
 export function overlaps(left: ValueSet, right: ValueSet): boolean {
   if (left.absent && right.absent) return true;
-  if ('only' in right && !('only' in left && left.only.size <= right.only.size))
-    return hasAny(left, right.only);
-  if ('only' in left) return hasAny(right, left.only);
-  return !isUnsatisfiable(intersect(left, right));
+  if ('only' in left) {
+    const isSmaller = 'only' in right && right.only.size < left.only.size;
+    return isSmaller ? hasAny(left, right.only) : hasAny(right, left.only);
+  }
+  if ('only' in right) return hasAny(left, right.only);
+  const range = intersectRanges(left.range, right.range);
+  if (range === undefined) return true;
+  // This ends within one step more than there are exceptions.
+  for (let value = range.min; value <= range.max; value++)
+    if (!left.except.has(String(value)) && !right.except.has(String(value))) return true;
+  return false;
 }
 
 export function isUnsatisfiable(set: ValueSet): boolean {
-  if (set.absent) return false;
-  if ('only' in set) return set.only.size === 0;
-  const { range, except } = set;
-  if (range === undefined) return false;
-  // This ends within one step more than there are exceptions.
-  for (let value = range.min; value <= range.max; value++)
-    if (!except.has(String(value))) return false;
-  return true;
+  return !overlaps(set, ANYTHING);
 }
 
 /** Undefined when the values are not listed. */

@@ -351,6 +351,20 @@ describe('volumes', () => {
     ).toBe('b');
   });
 
+  test('a class that provisions nothing leaves its volume unjudged', async () => {
+    const storageClass = {
+      apiVersion: 'storage.k8s.io/v1',
+      kind: 'StorageClass',
+      metadata: { name: 'local' },
+      provisioner: 'kubernetes.io/no-provisioner',
+      volumeBindingMode: 'WaitForFirstConsumer',
+    };
+    const data = claim('data', { storageClassName: 'local' });
+    expect(await message(mounting('data'), { name: 'x' }, storageClass, data)).toContain(
+      'whether there is a volume for claim data',
+    );
+  });
+
   test('a missing claim is named, and no pool is guessed', async () => {
     expect(await explain(mounting('data'), { name: 'x' })).toMatchObject({
       reason: { code: 'pool-not-judged' },

@@ -1,0 +1,108 @@
+import { setImmediate } from 'node:timers/promises';
+import { Store } from '../../src/cluster/store.js';
+import { selects, type Source } from '../../src/cluster/source.js';
+import type { ControllerContext } from '../../src/controller/controller.js';
+import { EventRecorder } from '../../src/controller/events.js';
+import { selection } from '../../src/features/selection/feature.js';
+import type { JsonObject } from '../../src/kube/json.js';
+import { annotationOf, formatKey, identityOf, type Key } from '../../src/kube/metadata.js';
+import type { Clock } from '../../src/runtime/clock.js';
+import { silentLog } from '../../src/runtime/log.js';
+import { Metrics } from '../../src/runtime/metrics.js';
+import { childController } from '../../src/runtime/signals.js';
+import { merged } from './objects.js';
+
+/**
+ * The selection controller with its real caches, queues and Event recorder, over objects in memory. It
+ * stands in for the API server where a test moves the clock, or a benchmark counts Berth's CPU alone.
+ */
+export class SelectionRig {
+  readonly metrics = new Metrics();
+  /** The Events and pod patches that were written, in order. */
+  readonly events: JsonObject[] = [];
+  readonly patches: string[] = [];
+  /** Runs before each pod patch, to delay or refuse it. */
+  beforePatch: (name: string) => Promise<void> | void = () => {};
+  readonly #pods = new Map<string, JsonObject>();
+  readonly #stores = new Map<Source<unknown>, Store<unknown>>();
+  readonly #stop = childController();
+  readonly #running: Promise<unknown>;
+
+  constructor(clock: Clock, pools: readonly JsonObject[] = []) {
+    const [controller] = selection.create(selection.schema.parse({ pools }), {
+      clock,
+      ownNamespace: 'berth',
+      excludeNamespaces: new Set(['kube-system']),
+    }).controllers!;
+    for (const source of controller!.sources) this.#stores.set(source, new Store());
+    const env = { clock, log: silentLog, metrics: this.metrics, signal: this.#stop.signal };
+    // Like a request, each write takes at least a turn of the event loop.
+    const writer = {
+      create: async (_resource: unknown, event: JsonObject) => {
+        await setImmediate();
+        this.events.push(event);
+      },
+      mergePatch: async (_resource: unknown, key: Key, patch: JsonObject) => {
+        await setImmediate();
+        await this.beforePatch(key.name);
+        this.patches.push(key.name);
+        this.put(merged(this.#pods.get(formatKey(key)), patch));
+      },
+    };
+    const events = new EventRecorder(env, writer as never);
+    const store = (source: Source<unknown>) => this.#stores.get(source)!;
+    const context = {
+      ...env,
+      writer,
+      events,
+      watch: async (...sources: Source<unknown>[]) =>
+        sources.map(store).map((cache) => ({
+          get: (key: string) => cache.get(key),
+          keys: () => cache.keys(),
+          list: () => cache.list(),
+          onChange: (listener: () => void) => cache.subscribe(listener, env.signal),
+        })),
+      reader: () => ({
+        get: async (source: Source<unknown>, key: Key) => store(source).get(formatKey(key)),
+        list: async (source: Source<unknown>) => store(source).list(),
+      }),
+    };
+    this.#running = Promise.all([
+      events.run(),
+      controller!.run(context as unknown as ControllerContext),
+    ]);
+  }
+
+  put(...objects: JsonObject[]): void {
+    for (const object of objects) this.#set(object, true);
+  }
+
+  remove(object: JsonObject): void {
+    this.#set(object, false);
+  }
+
+  poolOf(name: string, namespace = 'shop'): string | undefined {
+    return annotationOf(this.#pods.get(`${namespace}/${name}`), 'berth.dev/node-pool');
+  }
+
+  /** The value of one series, written as in the exposition format. */
+  async metric(series: string): Promise<number | undefined> {
+    const lines = (await this.metrics.render()).split('\n');
+    const line = lines.find((text) => text.startsWith(`${series} `));
+    return line === undefined ? undefined : Number(line.split(' ').at(-1));
+  }
+
+  async stop(): Promise<void> {
+    this.#stop.abort();
+    await this.#running;
+  }
+
+  #set(object: JsonObject, exists: boolean): void {
+    const key = formatKey(identityOf(object));
+    if (object.kind === 'Pod') this.#pods.set(key, object);
+    for (const [source, store] of this.#stores) {
+      if (source.resource.kind !== object.kind) continue;
+      store.set(key, exists && selects(source, object) ? source.trim(object) : undefined);
+    }
+  }
+}
