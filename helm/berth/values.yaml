@@ -15,6 +15,7 @@ config:
   nodeMetric: { enabled: false }
   loadAware: { enabled: false }
   dns: { enabled: false }
+  drift: { enabled: false }
 
 webhooks:
   slicePods: { failurePolicy: Fail, timeoutSeconds: 10 }

@@ -2,7 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import { arrayAt, isObject, numberAt, objectAt, stringAt, type JsonObject } from '../kube/json.js';
 import type { Key } from '../kube/metadata.js';
 import type { Resource } from '../kube/resources.js';
-import { Pacer } from '../runtime/pacer.js';
+import { breathe } from '../runtime/pacer.js';
 import { isAddressable, objectPath, queryPath } from './api-paths.js';
 import type { Query } from './source.js';
 import { ApiError, hasStatus, type Transport } from './transport.js';
@@ -102,7 +102,6 @@ function acceptFor(query: Query, form: string): string | undefined {
 
 async function deliverEvents(response: IncomingMessage, options: WatchOptions): Promise<void> {
   options.onOpen();
-  const pacer = new Pacer();
   let unfinished = '';
   for await (const chunk of response.setEncoding('utf8')) {
     const lines = (chunk as string).split('\n');
@@ -120,6 +119,6 @@ async function deliverEvents(response: IncomingMessage, options: WatchOptions): 
       }
       options.onEvent(type, object);
     }
-    await pacer.breathe();
+    await breathe();
   }
 }

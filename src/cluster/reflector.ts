@@ -5,7 +5,7 @@ import { backoffDelay } from '../runtime/backoff.js';
 import { sleep } from '../runtime/clock.js';
 import type { Environment } from '../runtime/environment.js';
 import { messageOf } from '../runtime/errors.js';
-import { Pacer } from '../runtime/pacer.js';
+import { breathe } from '../runtime/pacer.js';
 import type { ApiClient } from './api-client.js';
 import { clusterMetrics } from './metrics.js';
 import type { Source } from './source.js';
@@ -83,14 +83,12 @@ export class Reflector<T> {
   }
 
   async #list(signal: AbortSignal): Promise<string> {
-    const pacer = new Pacer();
     const vanished = new Set(this.store.keys());
     let resourceVersion = '';
     for await (const page of this.#options.client.pages(this.#source, { signal })) {
-      await pacer.breathe();
+      await breathe();
       for (const item of page.items) vanished.delete(this.#put(item));
       resourceVersion = page.resourceVersion;
-      await pacer.breathe();
     }
     await this.#remove(vanished);
     this.#options.metrics.counter(clusterMetrics.lists).inc({ source: this.#source.name });
@@ -121,10 +119,9 @@ export class Reflector<T> {
   }
 
   async #remove(keys: Iterable<string>): Promise<void> {
-    const pacer = new Pacer();
     for (const key of keys) {
       this.store.set(key, undefined);
-      await pacer.breathe();
+      await breathe();
     }
   }
 

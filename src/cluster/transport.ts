@@ -2,6 +2,7 @@ import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { stringAt, type Json, type JsonObject } from '../kube/json.js';
 import { codeOf, messageOf, UnavailableError } from '../runtime/errors.js';
+import { breathe } from '../runtime/pacer.js';
 import { childController } from '../runtime/signals.js';
 import type { Credentials } from './credentials.js';
 
@@ -37,6 +38,7 @@ export interface ApiRequest {
   readonly signal?: AbortSignal | undefined;
 }
 
+const LARGE_RESPONSE = 100_000;
 const DEFAULT_TIMEOUT_MS = 30_000;
 const LONGEST_RETRY_AFTER_MS = 60_000;
 
@@ -58,10 +60,12 @@ export class Transport {
   }
 
   json(request: ApiRequest): Promise<JsonObject> {
-    return this.stream(
-      request,
-      async (response) => JSON.parse(await readAll(response)) as JsonObject,
-    );
+    return this.stream(request, async (response) => {
+      const text = await readAll(response);
+      // Several caches may be listing at once, and their pages must not all be parsed in one turn.
+      if (text.length > LARGE_RESPONSE) await breathe();
+      return JSON.parse(text) as JsonObject;
+    });
   }
 
   /** Hands a successful response to `consume`. Every failure becomes an UnavailableError. */

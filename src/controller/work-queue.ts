@@ -2,7 +2,7 @@ import { retryAfterMs } from '../cluster/transport.js';
 import { backoffDelay, type BackoffPolicy } from '../runtime/backoff.js';
 import type { Environment } from '../runtime/environment.js';
 import { messageOf } from '../runtime/errors.js';
-import { Pacer } from '../runtime/pacer.js';
+import { breathe } from '../runtime/pacer.js';
 import { untilAborted } from '../runtime/signals.js';
 import { controllerMetrics } from './metrics.js';
 
@@ -87,12 +87,11 @@ export class WorkQueue {
 
   async #work(): Promise<void> {
     const { signal } = this.#env;
-    const pacer = new Pacer();
     while (!signal.aborted) {
       // A Set's iterator is live: it skips what other workers took, and reaches what is added later.
       for (const key of this.#ready) {
         await this.#handle(key);
-        await pacer.breathe();
+        await breathe();
         if (signal.aborted) return;
       }
       await new Promise<void>((resolve) => this.#sleepers.push(resolve));

@@ -1,15 +1,23 @@
-import { setImmediate } from 'node:timers/promises';
-
 /** Background work shares the event loop with admission, so it runs in slices this short. */
 const SLICE_MS = 8;
 
-/** Call `await pacer.breathe()` in every turn of a long loop. Most calls return at once. */
-export class Pacer {
-  #sliceStart = performance.now();
+// There is one event loop, so there is one budget, however many loops are drawing on it.
+let sliceStart = -Infinity;
+const waiting: (() => void)[] = [];
 
-  async breathe(): Promise<void> {
-    if (performance.now() - this.#sliceStart < SLICE_MS) return;
-    await setImmediate();
-    this.#sliceStart = performance.now();
-  }
+function resumeNext(): void {
+  sliceStart = performance.now();
+  waiting.shift()?.();
+  if (waiting.length > 0) setImmediate(resumeNext);
+}
+
+/** Await this in every turn of a long loop. It lets I/O run when the slice is spent. */
+export function breathe(): Promise<void> {
+  if (performance.now() - sliceStart < SLICE_MS) return Promise.resolve();
+  if (waiting.length === 0) setImmediate(resumeNext);
+  return new Promise((resolve) => waiting.push(resolve));
+}
+
+export class Pacer {
+  breathe = breathe;
 }
