@@ -67,6 +67,8 @@ data:
       webhookName: berth
     dns:
       enabled: false
+    drift:
+      enabled: false
     enrichment:
       enabled: true
     excludeNamespaces:
@@ -283,7 +285,7 @@ spec:
         app.kubernetes.io/instance: berth
         app.kubernetes.io/name: berth
       annotations:
-        checksum/config: 6ec9f451d6364272079f77520f8495693ee5824749b6d3bddc967865ed79b4ad
+        checksum/config: 83e8d2eb427a6da0e8f65075b6b67a8c7ec680339c1612bf57087c2d3ff96323
     spec:
       serviceAccountName: berth
       enableServiceLinks: false
