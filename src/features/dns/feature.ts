@@ -1,12 +1,17 @@
-import { z } from 'zod';
 import type { Feature } from '../feature.js';
+import { dnsController } from './controller.js';
+import { dnsMetrics } from './metrics.js';
+import { reasons } from './reasons.js';
+import { dnsSchema, type DnsSettings } from './settings.js';
 
-export const dns: Feature = {
+export const dns: Feature<DnsSettings> = {
   name: 'dns',
   configKey: 'dns',
-  schema: z.strictObject({ enabled: z.boolean().default(false).describe('Reserved.') }),
+  schema: dnsSchema,
   routes: [],
-  reasons: {},
-  metrics: {},
-  create: () => ({}),
+  reasons,
+  metrics: dnsMetrics,
+  create: (settings, { ownNamespace }) => ({
+    controllers: [dnsController(settings, ownNamespace)],
+  }),
 };

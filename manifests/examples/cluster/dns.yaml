@@ -1,0 +1,6 @@
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: storefront
+  labels:
+    berth.dev/dns: enabled

@@ -1,0 +1,71 @@
+import { namespaceSource } from '../../cluster/namespaces.js';
+import { nodeSource } from '../../cluster/nodes.js';
+import type { Controller, ControllerContext } from '../../controller/controller.js';
+import { readLabelSelector } from '../../kube/label-selector.js';
+import { Claims } from './claims.js';
+import { endpointSource } from './dnsendpoint/objects.js';
+import { DnsEndpointProvider } from './dnsendpoint/provider.js';
+import { normaliseName, ROOT_ZONE, zoneOf } from './names.js';
+import { ProblemBoard } from './problems.js';
+import type { Provider } from './provider.js';
+import { Rfc2136Provider } from './rfc2136/provider.js';
+import type { DnsSettings } from './settings.js';
+import { IngressController, ingressSource } from './watchers/ingress.js';
+import { NodeController } from './watchers/node.js';
+import { hostPodSource, PodController } from './watchers/pod.js';
+import { ServiceController, serviceSource } from './watchers/service.js';
+import { ZoneSync } from './zone-sync.js';
+
+const WATCHED = [namespaceSource, nodeSource, ingressSource, serviceSource, hostPodSource] as const;
+
+/** Watchers turn objects into claims on names, and one ZoneSync for each zone publishes them. */
+export function dnsController(settings: DnsSettings, ownNamespace: string): Controller {
+  const { ownerId } = settings;
+  const zones = new Set(
+    settings.zones.length > 0 ? settings.zones.map(normaliseName) : [ROOT_ZONE],
+  );
+  const endpoints =
+    settings.provider === 'dnsendpoint' ? endpointSource(ownNamespace, ownerId) : undefined;
+
+  async function openProvider(
+    context: ControllerContext,
+    touch: (name: string) => void,
+  ): Promise<Provider> {
+    if (!endpoints) return new Rfc2136Provider({ ...settings.rfc2136, zones, ownerId }, context);
+    const [cache] = await context.watch(endpoints);
+    cache.onChange((_, after, before) => {
+      for (const object of [before, after]) if (object?.dnsName) touch(object.dnsName);
+    });
+    return new DnsEndpointProvider({ ownerId, namespace: ownNamespace }, cache, context.writer);
+  }
+
+  async function run(context: ControllerContext): Promise<void> {
+    const [namespaces, nodeCache, ingresses, services, pods] = await context.watch(...WATCHED);
+    const syncs = new Map<string | undefined, ZoneSync>();
+    const touch = (name: string): void => syncs.get(zoneOf(name, provider.zones))?.touch(name);
+    const provider = await openProvider(context, touch);
+    const board = new ProblemBoard(context);
+    const nodes = new NodeController(nodeCache, settings.maxValuesPerSet);
+    const claims = new Claims((alias) => nodes.resolve(alias), touch);
+    const parts = { provider, claims, board, rules: { ...settings, zones } };
+    for (const zone of provider.zones) syncs.set(zone, new ZoneSync(zone, parts, context));
+
+    const scope = {
+      ...context,
+      claims,
+      board,
+      zones,
+      namespaces,
+      selector: readLabelSelector(settings.namespaceSelector),
+      graceMs: settings.loadBalancerGraceSeconds * 1000,
+    };
+    await nodes.start((alias) => claims.aliasChanged(alias));
+    await new IngressController(ingresses, scope).start();
+    await new ServiceController(services, scope).start();
+    await new PodController(pods, nodeCache, scope).start();
+    // Only now are the claims complete. Any sooner, a missing claim would delete a live name.
+    await Promise.all([board.run(), ...[...syncs.values()].map((sync) => sync.run())]);
+  }
+
+  return { name: 'dns', sources: endpoints ? [...WATCHED, endpoints] : WATCHED, run };
+}

@@ -1,0 +1,92 @@
+import type { Reason } from '../../admission/outcome.js';
+import type { ControllerContext } from '../../controller/controller.js';
+import { formatKey } from '../../kube/metadata.js';
+import { sleep } from '../../runtime/clock.js';
+import { Pacer } from '../../runtime/pacer.js';
+import type { Claimant } from './claims.js';
+import { dnsMetrics } from './metrics.js';
+import { reasons } from './reasons.js';
+
+export interface Problem {
+  readonly reason: Reason;
+  /** A sentence that names the name. It must not vary while the problem stays the same. */
+  readonly detail: string;
+  /** Who should hear of it. A name that is being removed has nobody. */
+  readonly claimant?: Claimant | undefined;
+  /** It affects a whole zone and was logged for the zone. */
+  readonly logged?: boolean;
+}
+
+/** Events expire after an hour, and the recorder ignores a repeat within half of one. */
+const REPEAT_MS = 40 * 60_000;
+
+type BoardContext = Pick<ControllerContext, 'clock' | 'log' | 'metrics' | 'signal' | 'events'>;
+
+/** The problems that hold now. A new one gives an Event and a log line, and all count in a gauge. */
+export class ProblemBoard {
+  readonly #context: BoardContext;
+  readonly #byTopic = new Map<string, ReadonlyMap<string, Problem>>();
+
+  constructor(context: BoardContext) {
+    this.#context = context;
+  }
+
+  /** Replaces all that is known about `topic`, which is an object or a name. */
+  set(topic: string, problems: readonly Problem[]): void {
+    if (problems.length === 0) {
+      this.#byTopic.delete(topic);
+      return;
+    }
+    const known = this.#byTopic.get(topic);
+    const current = new Map(
+      problems.map((problem) => [`${problem.claimant?.uid} ${problem.detail}`, problem]),
+    );
+    this.#byTopic.set(topic, current);
+    for (const [id, problem] of current) {
+      if (known?.has(id)) continue;
+      if (!problem.logged) this.#log(problem);
+      this.#record(problem);
+    }
+  }
+
+  async run(): Promise<void> {
+    const { clock, metrics, signal } = this.#context;
+    const gauge = metrics.gauge(dnsMetrics.problems);
+    metrics.beforeScrape(() => {
+      const counts = new Map(Object.keys(reasons).map((code) => [code, 0]));
+      for (const { reason } of this.#all()) {
+        counts.set(reason.code, (counts.get(reason.code) ?? 0) + 1);
+      }
+      for (const [reason, count] of counts) gauge.set({ reason }, count);
+    }, signal);
+
+    await sleep(clock, REPEAT_MS, signal);
+    while (!signal.aborted) {
+      const pacer = new Pacer();
+      for (const problem of this.#all()) {
+        this.#record(problem);
+        await pacer.breathe();
+      }
+      await sleep(clock, REPEAT_MS, signal);
+    }
+    gauge.reset();
+  }
+
+  *#all(): Generator<Problem> {
+    for (const problems of this.#byTopic.values()) yield* problems.values();
+  }
+
+  #log({ reason, detail, claimant }: Problem): void {
+    const object = claimant && `${claimant.resource.kind} ${formatKey(claimant)}`;
+    this.#context.log[reason.warn ? 'warn' : 'info']({ reason: reason.code, object }, detail);
+  }
+
+  #record({ reason, detail, claimant }: Problem): void {
+    if (claimant === undefined) return;
+    this.#context.events.record(claimant.resource, claimant, {
+      type: reason.warn ? 'Warning' : 'Normal',
+      reason: reason.code.replace(/(?:^|-)(\w)/g, (_, letter: string) => letter.toUpperCase()),
+      message: reason.remedy ? `${detail} ${reason.remedy}` : detail,
+    });
+  }
+}

@@ -1,0 +1,63 @@
+import type { Reason } from '../../admission/outcome.js';
+import { UnavailableError } from '../../runtime/errors.js';
+import type { Publication } from './records.js';
+
+/** A name that carries our marker, as the provider has it. */
+export interface Owned extends Publication {
+  /** The types that the marker lists. An outside edit may have taken some out of `sets`. */
+  readonly types: readonly string[];
+  /** Lets the provider make sure, as it writes, that the name is still the one that was read. */
+  readonly proof: string;
+}
+
+/** What a provider has at one name. */
+export interface Actual {
+  readonly owned?: Owned | undefined;
+  /** The types of the records there that are not ours. */
+  readonly foreignTypes: readonly string[];
+  /** Why nothing at all can be published there, as the end of a sentence. */
+  readonly obstacle?: string | undefined;
+}
+
+/** Takes one name, with its marker, from one state to another in a single step. */
+export interface Change {
+  readonly name: string;
+  readonly before: Owned | undefined;
+  readonly after: Publication | undefined;
+}
+
+export interface Rejection {
+  readonly cause: string;
+  /** The name was not as we had read it. */
+  readonly stale: boolean;
+}
+
+/** A zone as it was read, and as our own changes have left it since. */
+export interface Zone {
+  readonly size: number;
+  ownedNames(): Iterable<string>;
+  at(name: string): Actual;
+  /**
+   * Yields each change once its fate is known. One rejection does not hold up the others.
+   * A throw means that the whole zone is in trouble, and that this reading of it is void.
+   */
+  apply(changes: readonly Change[]): AsyncIterable<readonly [Change, Rejection?]>;
+}
+
+export interface Provider {
+  /** The parts that are read, written and retried apart from each other. */
+  readonly zones: ReadonlySet<string>;
+  /** Gives all of the zone, or throws. */
+  read(zone: string): Promise<Zone>;
+}
+
+/** A failure of a whole zone that has a more telling reason than "unavailable". */
+export class ZoneError extends UnavailableError {
+  override readonly name: string = 'ZoneError';
+  readonly reason: Reason;
+
+  constructor(reason: Reason, message: string) {
+    super(message);
+    this.reason = reason;
+  }
+}

@@ -1,0 +1,76 @@
+import { defineReasons } from '../../admission/outcome.js';
+
+export const reasons = defineReasons({
+  'dns-name-invalid': {
+    summary: 'The name is not a valid DNS name.',
+    remedy: 'Correct the annotation or the host. Write an international name in Punycode.',
+    warn: true,
+  },
+  'dns-target-invalid': {
+    summary: 'An address or host name in the status is not valid, and was left out.',
+    remedy: 'Correct whatever writes the status.',
+    warn: true,
+  },
+  'dns-ttl-invalid': {
+    summary: 'The TTL annotation is not valid, and was ignored.',
+    remedy: 'Give whole seconds or a duration such as 10m, from 1 to 2147483647 seconds.',
+    warn: true,
+  },
+  'dns-outside-zones': {
+    summary: 'The name is in none of the configured zones.',
+    remedy: 'Use another name, or add its zone to dns.zones.',
+    warn: true,
+  },
+  'dns-service-unsupported': {
+    summary: 'The Service is neither a LoadBalancer nor a NodePort with a single annotation.',
+    remedy: "Change the Service's type or its annotations.",
+    warn: true,
+  },
+  'dns-no-targets': {
+    summary: 'The object has no address to publish.',
+    remedy: "Check the load balancer's status, or the nodes' addresses and roles.",
+    warn: true,
+  },
+  'dns-name-taken': {
+    summary: 'The name belongs to another namespace.',
+    remedy: 'Use another name, or remove it from the objects in that namespace.',
+    warn: true,
+  },
+  'dns-foreign-record': {
+    summary: "A record without this Berth's marker is in the way.",
+    remedy: 'Use another name, delete the record, or hand it over by adding a marker.',
+    warn: true,
+  },
+  'dns-cname-dropped': {
+    summary: "A CNAME cannot stand beside other values, at a zone's apex, or point at itself.",
+    remedy: 'Give the load balancer a name of its own.',
+    warn: true,
+  },
+  'dns-too-many-values': {
+    summary: 'The name has more addresses than dns.maxValuesPerSet, so some were left out.',
+    remedy: "Raise dns.maxValuesPerSet, and the server's own limit with it.",
+    warn: true,
+  },
+  'dns-change-rejected': {
+    summary: "The provider rejected this name's change, and accepts others.",
+    remedy: "Read the server's log. BIND, for one, refuses an underscore in an A record's name.",
+    warn: true,
+  },
+  'dns-zone-unavailable': {
+    summary: 'The zone could not be read or written.',
+    remedy:
+      'Check that the server is up, serves the zone, and lets the key transfer and update it.',
+    warn: true,
+  },
+  'dns-key-rejected': {
+    summary: 'The TSIG secret cannot be read, or the server has another key.',
+    remedy: "Make the key's name, algorithm and secret the same on both sides.",
+    warn: true,
+  },
+  'dns-clock-skewed': {
+    summary: "Berth's clock and the server's are too far apart for a TSIG signature.",
+    remedy: 'Synchronise the clocks.',
+    warn: true,
+  },
+  'dns-dry-run': { summary: 'A change was withheld, because dns.dryRun is on.' },
+});

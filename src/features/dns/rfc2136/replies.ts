@@ -1,0 +1,101 @@
+/** Reads what a server sent. Nothing comes out of here unless a signature vouches for all of it. */
+import { messageOf, UnavailableError } from '../../../runtime/errors.js';
+import { Pacer } from '../../../runtime/pacer.js';
+import type { TsigSession } from './tsig.js';
+import { decodeMessage, decodeValue, type Message } from './wire.js';
+
+/** A request that has been signed and sent, and the messages that come back. */
+export interface Exchange {
+  readonly id: number;
+  readonly opcode: number;
+  readonly session: TsigSession;
+  readonly replies: AsyncIterable<Buffer> | Iterable<Buffer>;
+}
+
+export interface ZoneRecord {
+  readonly name: string;
+  readonly type: string;
+  readonly ttl: number;
+  /** Only for the types that Berth writes. */
+  readonly value: string | undefined;
+}
+
+const RCODES = [
+  'NOERROR',
+  'FORMERR',
+  'SERVFAIL',
+  'NXDOMAIN',
+  'NOTIMP',
+  'REFUSED',
+  'YXDOMAIN',
+  'YXRRSET',
+  'NXRRSET',
+  'NOTAUTH',
+  'NOTZONE',
+];
+
+/** A zone is held in memory, and an endless one must not take admission down with it. */
+const MOST_RECORDS = 500_000;
+
+/** The server's verdict on an UPDATE, such as NOERROR. */
+export async function readVerdict(exchange: Exchange): Promise<string> {
+  for await (const bytes of exchange.replies) return rcodeOf(readReply(bytes, exchange));
+  throw new UnavailableError('the server closed the connection without answering an update');
+}
+
+/** Every record of a zone. A transfer starts with the SOA, and is whole once that comes again. */
+export async function readTransfer(zone: string, exchange: Exchange): Promise<ZoneRecord[]> {
+  const records: ZoneRecord[] = [];
+  const pacer = new Pacer();
+  for await (const bytes of exchange.replies) {
+    const reply = readReply(bytes, exchange);
+    if (reply.rcode !== 0) {
+      throw new UnavailableError(`the server answers ${rcodeOf(reply)} to a transfer of ${zone}`);
+    }
+    for (const record of reply.answers) {
+      const { name, type, ttl } = record;
+      const isSoa = type === 'SOA' && name === zone;
+      if (isSoa && records.length > 0) {
+        if (record === reply.answers.at(-1) && exchange.session.vouched) return records;
+        throw new UnavailableError(`the transfer of ${zone} does not end with a signed SOA`);
+      }
+      if (!isSoa && records.length === 0) {
+        throw new UnavailableError(`the transfer of ${zone} does not start with its SOA`);
+      }
+      records.push({ name, type, ttl, value: parsing(() => decodeValue(bytes, record)) });
+    }
+    if (records.length > MOST_RECORDS) {
+      throw new UnavailableError(`${zone} has more than the limit of ${MOST_RECORDS} records`);
+    }
+    await pacer.breathe();
+  }
+  throw new UnavailableError(`the transfer of ${zone} was cut off`);
+}
+
+function readReply(bytes: Buffer, { id, opcode, session }: Exchange): Message {
+  return parsing(() => {
+    const reply = decodeMessage(bytes);
+    if (!reply.isReply || reply.id !== id || reply.opcode !== opcode) {
+      throw new Error('it answers another request');
+    }
+    if (reply.rcode !== 0 && reply.additionals.length === 0) {
+      throw new UnavailableError(`the server answers ${rcodeOf(reply)}, without a signature`);
+    }
+    session.verify(reply);
+    return reply;
+  });
+}
+
+/** Reading past the end of a Buffer throws, which is the bounds check for all of the decoding. */
+function parsing<T>(read: () => T): T {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof UnavailableError) throw error;
+    throw new UnavailableError(`the server's reply is malformed: ${messageOf(error)}`);
+  }
+}
+
+function rcodeOf({ rcode }: Message): string {
+  return RCODES[rcode] ?? `RCODE ${rcode}`;
+}

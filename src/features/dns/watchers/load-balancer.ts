@@ -1,0 +1,87 @@
+import { arrayAt, stringAt, type JsonObject } from '../../../kube/json.js';
+import { reasons } from '../reasons.js';
+import { addressTarget, hostTarget, type Target } from '../records.js';
+import { quote, type Request, type WatcherScope } from './watcher.js';
+
+export interface LoadBalancerStatus {
+  readonly targets: readonly Target[];
+  readonly invalid: readonly string[];
+}
+
+interface Memory {
+  readonly uid: string;
+  /** The latest that were not empty. There are none if the status was empty when first seen. */
+  readonly targets: readonly Target[];
+  grace?: { over: boolean; readonly cancel: () => void };
+}
+
+type GraceScope = Pick<WatcherScope, 'clock' | 'signal' | 'graceMs'>;
+
+const READERS = [
+  ['ip', addressTarget],
+  ['hostname', hostTarget],
+] as const;
+
+export function loadBalancerStatus(raw: JsonObject): LoadBalancerStatus {
+  const targets: Target[] = [];
+  const invalid: string[] = [];
+  for (const entry of arrayAt(raw, 'status', 'loadBalancer', 'ingress')) {
+    for (const [field, read] of READERS) {
+      const text = stringAt(entry, field);
+      if (!text) continue;
+      const target = read(text);
+      if (target) targets.push(target);
+      else invalid.push(text);
+    }
+  }
+  return { targets, invalid };
+}
+
+/** Bridges the gap that a restarting ingress controller leaves in its objects' status. */
+export class LoadBalancers {
+  readonly #memories = new Map<string, Memory>();
+  readonly #scope: GraceScope;
+  readonly #onGraceOver: (key: string) => void;
+
+  constructor(scope: GraceScope, onGraceOver: (key: string) => void) {
+    this.#scope = scope;
+    this.#onGraceOver = onGraceOver;
+    scope.signal.addEventListener('abort', () => {
+      for (const key of this.#memories.keys()) this.forget(key);
+    });
+  }
+
+  /** Points each name at the object's load balancer. */
+  request(key: string, uid: string, names: readonly string[], status: LoadBalancerStatus): Request {
+    const { targets, grace } = this.#remember(key, uid, status.targets);
+    // A new leader has no memory of the targets, so it holds on to what the zone has instead.
+    const offer = grace?.over ? { targets: [] } : { targets, hold: grace !== undefined };
+    return {
+      wishes: names.map((name) => ({ name, ...offer })),
+      complaints: status.invalid.map((text) => ({
+        reason: reasons['dns-target-invalid'],
+        detail: `The load balancer's ${quote(text)} is not a valid address or host name.`,
+      })),
+    };
+  }
+
+  forget(key: string): void {
+    this.#memories.get(key)?.grace?.cancel();
+    this.#memories.delete(key);
+  }
+
+  #remember(key: string, uid: string, targets: readonly Target[]): Memory {
+    if (targets.length > 0 || this.#memories.get(key)?.uid !== uid) this.forget(key);
+    const memory = this.#memories.get(key) ?? { uid, targets };
+    this.#memories.set(key, memory);
+    if (targets.length === 0 && memory.grace === undefined) {
+      const cancel = this.#scope.clock.after(this.#scope.graceMs, () => {
+        grace.over = true;
+        this.#onGraceOver(key);
+      });
+      const grace = { over: false, cancel };
+      memory.grace = grace;
+    }
+    return memory;
+  }
+}

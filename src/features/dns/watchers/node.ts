@@ -1,0 +1,106 @@
+import type { Watched } from '../../../cluster/live.js';
+import type { NodeFacts } from '../../../cluster/nodes.js';
+import { jsonEqual, stringAt } from '../../../kube/json.js';
+import { Pacer } from '../../../runtime/pacer.js';
+import { ADDRESS_TYPES, addressTarget, valuesOf, type Target } from '../records.js';
+
+/** One node's share of an alias. */
+interface Share {
+  readonly targets: readonly Target[];
+  readonly ready: boolean;
+}
+
+/** The first that a node has decides its role, whatever the value. */
+const ROLE_LABELS = ['master', 'control-plane', 'node', 'api-server'];
+
+export function externalAlias(node: string): string {
+  return `node/${node}/external`;
+}
+
+export function workersAlias(side: 'external' | 'internal'): string {
+  return `node/role=node/${side}`;
+}
+
+export function addressesOf(node: NodeFacts, type: 'InternalIP' | 'ExternalIP'): Target[] {
+  return node.addresses.flatMap((entry) =>
+    entry.type === type ? (addressTarget(entry.address) ?? []) : [],
+  );
+}
+
+/** Gives aliases their addresses. A node publishes no name of its own. */
+export class NodeController {
+  readonly #cache: Watched<NodeFacts>;
+  /** By alias, then by node. */
+  readonly #shares = new Map<string, Map<string, Share>>();
+  readonly #resolved = new Map<string, readonly Target[]>();
+  readonly #maxValuesPerSet: number;
+
+  constructor(cache: Watched<NodeFacts>, maxValuesPerSet: number) {
+    this.#cache = cache;
+    this.#maxValuesPerSet = maxValuesPerSet;
+  }
+
+  async start(onAliasChange: (alias: string) => void): Promise<void> {
+    this.#cache.onChange((node) => this.#refresh(node).forEach(onAliasChange));
+    const pacer = new Pacer();
+    for (const node of this.#cache.keys()) {
+      this.#refresh(node);
+      await pacer.breathe();
+    }
+  }
+
+  /** Remembered and cut short, so that planning a name costs the same in a cluster of any size. */
+  resolve(alias: string): readonly Target[] {
+    const known = this.#resolved.get(alias);
+    if (known) return known;
+    const shares = [...(this.#shares.get(alias)?.values() ?? [])];
+    if (shares.length === 0) return [];
+    // When no node is ready, the fault is more likely the control plane's, so all of them count.
+    const ready = shares.filter((share) => share.ready);
+    const used = ready.length > 0 ? ready : shares;
+    const targets = ADDRESS_TYPES.flatMap((type) =>
+      // One too many, so that the planner still sees that some are left out.
+      valuesOf(used, type)
+        .slice(0, this.#maxValuesPerSet + 1)
+        .map((value) => ({ type, value })),
+    );
+    this.#resolved.set(alias, targets);
+    return targets;
+  }
+
+  /** Returns the aliases that changed. */
+  #refresh(name: string): string[] {
+    const node = this.#cache.get(name);
+    const internal = node ? addressesOf(node, 'InternalIP') : [];
+    const external = node ? addressesOf(node, 'ExternalIP') : [];
+    const worker = node !== undefined && roleOf(node) === 'node';
+    const aliases: [string, Target[]][] = [
+      // An IPv6 address is reachable from outside as it is, so clouds list it only as internal.
+      [externalAlias(name), [...external, ...internal.filter(({ type }) => type === 'AAAA')]],
+      [workersAlias('external'), worker ? external : []],
+      [workersAlias('internal'), worker ? internal : []],
+    ];
+    const ready = node?.notReady !== true;
+    return aliases.flatMap(([alias, targets]) =>
+      this.#setShare(alias, name, targets.length > 0 ? { targets, ready } : undefined) ? alias : [],
+    );
+  }
+
+  #setShare(alias: string, node: string, share: Share | undefined): boolean {
+    const shares = this.#shares.get(alias) ?? new Map<string, Share>();
+    if (jsonEqual(shares.get(node), share)) return false;
+    this.#resolved.delete(alias);
+    if (share) shares.set(node, share);
+    else shares.delete(node);
+    if (shares.size > 0) this.#shares.set(alias, shares);
+    else this.#shares.delete(alias);
+    return true;
+  }
+}
+
+function roleOf({ labels }: NodeFacts): string {
+  const labelled = ROLE_LABELS.find((role) =>
+    Object.hasOwn(labels, `node-role.kubernetes.io/${role}`),
+  );
+  return labelled ?? (stringAt(labels, 'kubernetes.io/role') || 'node');
+}

@@ -1,0 +1,95 @@
+import type { Watched } from '../../../cluster/live.js';
+import type { NodeFacts } from '../../../cluster/nodes.js';
+import type { Source } from '../../../cluster/source.js';
+import { arrayAt, stringAt } from '../../../kube/json.js';
+import { isTerminating } from '../../../kube/metadata.js';
+import { isFinished, nodeNameOf } from '../../../kube/pod.js';
+import { pods } from '../../../kube/resources.js';
+import { MultiMap } from '../multimap.js';
+import { addressTarget, type Target } from '../records.js';
+import { annotatedNames, type AnnotatedNames } from './annotations.js';
+import { addressesOf, externalAlias } from './node.js';
+import {
+  publisherOf,
+  Watcher,
+  type Publisher,
+  type Request,
+  type WatcherScope,
+} from './watcher.js';
+
+interface PodFacts extends Publisher, AnnotatedNames {
+  readonly node: string;
+  readonly addresses: readonly Target[];
+  readonly terminating: boolean;
+}
+
+export const hostPodSource: Source<PodFacts | undefined> = {
+  name: 'dns-pods',
+  resource: pods,
+  fields: [{ field: 'spec.hostNetwork', value: 'true' }],
+  trim(raw) {
+    const names = annotatedNames(raw);
+    const node = nodeNameOf(raw);
+    const publisher = names && publisherOf(pods, raw);
+    if (!names || !node || !publisher || isFinished(raw)) return undefined;
+    const addresses = arrayAt(raw, 'status', 'podIPs').flatMap(
+      (entry) => addressTarget(stringAt(entry, 'ip') ?? '') ?? [],
+    );
+    return { ...publisher, ...names, node, addresses, terminating: isTerminating(raw) };
+  },
+};
+
+/** Points a host-network pod's external names at its node, and its internal names at itself. */
+export class PodController extends Watcher<PodFacts> {
+  readonly #nodes: Watched<NodeFacts>;
+  readonly #podsByNode = new MultiMap<string>();
+  readonly #nodeByPod = new Map<string, string>();
+
+  constructor(
+    cache: Watched<PodFacts | undefined>,
+    nodes: Watched<NodeFacts>,
+    scope: WatcherScope,
+  ) {
+    super(pods, cache, scope);
+    this.#nodes = nodes;
+  }
+
+  override start(): Promise<void> {
+    this.#nodes.onChange((node) => {
+      for (const key of [...this.#podsByNode.get(node)]) this.refresh(key);
+    });
+    return super.start();
+  }
+
+  protected requestOf(key: string, pod: PodFacts): Request {
+    this.forget(key);
+    this.#podsByNode.add(pod.node, key);
+    this.#nodeByPod.set(key, pod.node);
+    const node = this.#nodes.get(pod.node);
+    if (node === undefined) return { wishes: [] };
+
+    const standby = pod.terminating || node.notReady === true;
+    const alias = externalAlias(node.name);
+    const targets = servingAddresses(pod, node);
+    // A pod that is starting has no address yet, which is nothing to warn of.
+    const internal = pod.addresses.length > 0 ? pod.internal : [];
+    return {
+      wishes: [
+        ...pod.external.map((name) => ({ name, targets: [], alias, standby })),
+        ...internal.map((name) => ({ name, targets, standby })),
+      ],
+    };
+  }
+
+  protected forget(key: string): void {
+    this.#podsByNode.delete(this.#nodeByPod.get(key) ?? '', key);
+    this.#nodeByPod.delete(key);
+  }
+}
+
+/** A node may list addresses that do not serve, and a dual-stack pod a family that its node lacks. */
+function servingAddresses({ addresses }: PodFacts, node: NodeFacts): readonly Target[] {
+  if (addresses.length === 1) return addresses;
+  const internal = addressesOf(node, 'InternalIP');
+  return addresses.filter(({ value }) => internal.some((target) => target.value === value));
+}

@@ -1,0 +1,233 @@
+import type { Reason } from '../../admission/outcome.js';
+import type { ControllerContext } from '../../controller/controller.js';
+import { WorkQueue } from '../../controller/work-queue.js';
+import { jsonEqual } from '../../kube/json.js';
+import { backoffDelay } from '../../runtime/backoff.js';
+import { messageOf } from '../../runtime/errors.js';
+import { Pacer } from '../../runtime/pacer.js';
+import type { Claims } from './claims.js';
+import { dnsMetrics } from './metrics.js';
+import { zoneOf } from './names.js';
+import { planName, type Plan, type PlanRules } from './planner.js';
+import type { Problem, ProblemBoard } from './problems.js';
+import { ZoneError, type Change, type Provider, type Rejection, type Zone } from './provider.js';
+import { reasons } from './reasons.js';
+import { describeSets } from './records.js';
+
+export interface SyncParts {
+  readonly provider: Provider;
+  readonly claims: Claims;
+  readonly board: ProblemBoard;
+  readonly rules: PlanRules & { readonly dryRun: boolean; readonly intervalSeconds: number };
+}
+
+/** A change that was rejected. It is not sent again before `retryAt`, so it delays no other. */
+interface Setback extends Rejection {
+  readonly change: Change;
+  readonly failures: number;
+  readonly retryAt: number;
+}
+
+interface Outage {
+  readonly reason: Reason;
+  readonly cause: string;
+  readonly failures: number;
+}
+
+type SyncContext = Pick<ControllerContext, 'clock' | 'log' | 'metrics' | 'signal'>;
+
+/** The two jobs in a zone's queue. */
+const PASS = 'pass';
+const NOTIFY = 'notify';
+/** Long enough to gather a burst of changes into one message, and short enough to go unnoticed. */
+const GATHER_MS = 200;
+const ZONE_RETRY = { firstMs: 500, longestMs: 15_000 };
+const NAME_RETRY = { firstMs: 2000, longestMs: 300_000 };
+
+/**
+ * Keeps one zone equal to the claims. The zone is read at an interval and after any surprise. In
+ * between, only the names that were touched are planned, against what was read.
+ */
+export class ZoneSync {
+  readonly #name: string;
+  readonly #parts: SyncParts;
+  readonly #context: SyncContext;
+  readonly #queue: WorkQueue;
+  readonly #touched = new Set<string>();
+  /** The names whose objects have been told of the outage. */
+  readonly #waiting = new Set<string>();
+  readonly #setbacks = new Map<string, Setback>();
+  #zone: Zone | undefined;
+  #readAgainAt = 0;
+  #outage: Outage | undefined;
+
+  constructor(name: string, parts: SyncParts, context: SyncContext) {
+    this.#name = name;
+    this.#parts = parts;
+    this.#context = { ...context, log: context.log.child({ zone: name }) };
+    this.#queue = new WorkQueue(context, {
+      name: `dns:${name}`,
+      concurrency: 1,
+      reconcile: (job) => (job === PASS ? this.#pass() : this.#notify()),
+    });
+  }
+
+  touch(name: string): void {
+    this.#touched.add(name);
+    this.#queue.addAfter(this.#outage ? NOTIFY : PASS, GATHER_MS);
+  }
+
+  async run(): Promise<void> {
+    this.#queue.add(PASS);
+    await this.#queue.run();
+    for (const spec of [dnsMetrics.names, dnsMetrics.zoneHealthy]) {
+      this.#context.metrics.gauge(spec).remove({ zone: this.#name });
+    }
+  }
+
+  async #pass(): Promise<void> {
+    const { clock, log, metrics, signal } = this.#context;
+    const labels = { zone: this.#name };
+    const unfinished = new Map<string, Plan>();
+    try {
+      const zone = await this.#currentZone();
+      await this.#plan(zone, unfinished);
+      await this.#apply(zone, unfinished);
+      if (this.#outage) log.info({}, 'the zone is available again');
+      this.#outage = undefined;
+      metrics.gauge(dnsMetrics.names).set(labels, zone.size);
+      this.#queue.addAfter(PASS, this.#nextPassAt() - clock.monotonic());
+    } catch (error) {
+      if (signal.aborted) return;
+      for (const name of unfinished.keys()) this.#touched.add(name);
+      this.#suspend(error);
+    }
+    metrics.gauge(dnsMetrics.zoneHealthy).set(labels, Number(this.#outage === undefined));
+  }
+
+  async #currentZone(): Promise<Zone> {
+    const { clock } = this.#context;
+    const { provider, claims, rules } = this.#parts;
+    if (this.#zone && clock.monotonic() < this.#readAgainAt) return this.#zone;
+    this.#zone = await provider.read(this.#name);
+    this.#waiting.clear();
+    this.#readAgainAt = clock.monotonic() + rules.intervalSeconds * 1000;
+    const pacer = new Pacer();
+    for (const name of this.#zone.ownedNames()) this.#touched.add(name);
+    for (const name of claims.names()) {
+      if (zoneOf(name, provider.zones) === this.#name) this.#touched.add(name);
+      await pacer.breathe();
+    }
+    return this.#zone;
+  }
+
+  /** Reports on every touched name, and puts those with a change to send in `toSend`. */
+  async #plan(zone: Zone, toSend: Map<string, Plan>): Promise<void> {
+    const { claims, rules } = this.#parts;
+    const now = this.#context.clock.monotonic();
+    for (const [name, { retryAt }] of this.#setbacks) if (retryAt <= now) this.#touched.add(name);
+    const pacer = new Pacer();
+    for (const name of [...this.#touched]) {
+      await pacer.breathe();
+      this.#touched.delete(name);
+      const plan = planName(name, claims.on(name), zone.at(name), rules);
+      if (!jsonEqual(this.#setbacks.get(name)?.change, plan.change)) this.#setbacks.delete(name);
+      const waiting = (this.#setbacks.get(name)?.retryAt ?? now) > now;
+      if (plan.change && !waiting && !rules.dryRun) toSend.set(name, plan);
+      else this.#report(name, plan);
+    }
+  }
+
+  async #apply(zone: Zone, toSend: Map<string, Plan>): Promise<void> {
+    const changes = [...toSend.values()].flatMap(({ change }) => change ?? []);
+    const removalsFirst = changes.sort((one, other) => Number(!!one.after) - Number(!!other.after));
+    const pacer = new Pacer();
+    for await (const [change, rejection] of zone.apply(removalsFirst)) {
+      if (rejection) this.#setBack(change, rejection);
+      else this.#noteSuccess(change);
+      const plan = toSend.get(change.name);
+      if (plan) this.#report(change.name, plan);
+      toSend.delete(change.name);
+      await pacer.breathe();
+    }
+  }
+
+  #noteSuccess(change: Change): void {
+    const { log, metrics } = this.#context;
+    const { name, after } = change;
+    const action = actionOf(change);
+    this.#setbacks.delete(name);
+    metrics.counter(dnsMetrics.changes).inc({ zone: this.#name, action });
+    const records = after && describeSets(after.sets);
+    log.info({ dnsName: name, action, records }, 'DNS name changed');
+  }
+
+  #setBack(change: Change, rejection: Rejection): void {
+    const failures = (this.#setbacks.get(change.name)?.failures ?? 0) + 1;
+    const retryAt = this.#context.clock.monotonic() + backoffDelay(NAME_RETRY, failures);
+    this.#setbacks.set(change.name, { ...rejection, change, failures, retryAt });
+    if (rejection.stale) this.#readAgainAt = 0;
+  }
+
+  #report(name: string, { change, claimants, problems }: Plan): void {
+    const setback = this.#setbacks.get(name);
+    const toAll = (reason: Reason, detail: string): Problem[] =>
+      claimants.length > 0
+        ? claimants.map((claimant) => ({ reason, detail, claimant }))
+        : [{ reason, detail }];
+    let more: Problem[] = [];
+    if (change && this.#parts.rules.dryRun) {
+      const records = describeSets((change.after ?? change.before)?.sets ?? []);
+      more = toAll(reasons['dns-dry-run'], `Would ${actionOf(change)} ${name}: ${records}.`);
+    } else if (setback && (!setback.stale || setback.failures > 1)) {
+      // Losing one race with another writer is no news: reading the zone again settles it.
+      more = toAll(reasons['dns-change-rejected'], `Cannot change ${name}: ${setback.cause}.`);
+    }
+    this.#parts.board.set(`${this.#name} ${name}`, [...problems, ...more]);
+  }
+
+  #nextPassAt(): number {
+    let earliest = this.#readAgainAt;
+    if (this.#touched.size > 0) earliest = this.#context.clock.monotonic() + GATHER_MS;
+    for (const { retryAt } of this.#setbacks.values()) earliest = Math.min(earliest, retryAt);
+    return earliest;
+  }
+
+  /** Forgets the zone, since a write may or may not have landed. */
+  #suspend(error: unknown): void {
+    const reason = error instanceof ZoneError ? error.reason : reasons['dns-zone-unavailable'];
+    const cause = messageOf(error);
+    if (cause !== this.#outage?.cause) {
+      this.#context.log.warn({ reason: reason.code, error: cause }, 'zone unavailable; retrying');
+      for (const name of this.#waiting) this.#touched.add(name);
+    }
+    this.#zone = undefined;
+    this.#outage = { reason, cause, failures: (this.#outage?.failures ?? 0) + 1 };
+    this.#queue.addAfter(PASS, backoffDelay(ZONE_RETRY, this.#outage.failures));
+    this.#queue.add(NOTIFY);
+  }
+
+  /** Tells the objects of touched names why nothing happens. The next reading plans them again. */
+  async #notify(): Promise<void> {
+    if (this.#outage === undefined) return;
+    const { claims, board } = this.#parts;
+    const { reason, cause } = this.#outage;
+    const pacer = new Pacer();
+    for (const name of [...this.#touched]) {
+      this.#touched.delete(name);
+      const detail = `Cannot publish ${name}: ${cause}.`;
+      const problems = claims
+        .on(name)
+        .map(({ claimant }) => ({ reason, detail, claimant, logged: true }));
+      board.set(`${this.#name} ${name}`, problems);
+      if (problems.length > 0) this.#waiting.add(name);
+      else this.#waiting.delete(name);
+      await pacer.breathe();
+    }
+  }
+}
+
+function actionOf({ before, after }: Change): string {
+  if (after === undefined) return 'delete';
+  return before === undefined ? 'create' : 'update';
+}

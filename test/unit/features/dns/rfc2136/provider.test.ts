@@ -1,0 +1,186 @@
+import { randomBytes } from 'node:crypto';
+import { createServer, type AddressInfo } from 'node:net';
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import type { Change, Zone } from '../../../../../src/features/dns/provider.js';
+import { addressTarget } from '../../../../../src/features/dns/records.js';
+import { Rfc2136Provider } from '../../../../../src/features/dns/rfc2136/provider.js';
+import { dnsSchema } from '../../../../../src/features/dns/settings.js';
+import { systemClock } from '../../../../../src/runtime/clock.js';
+import { Metrics } from '../../../../../src/runtime/metrics.js';
+import { Bind } from '../../../../support/bind.js';
+import { DnsRelay } from '../../../../support/dns-relay.js';
+import { describeWith } from '../../../../support/tools.js';
+
+const ZONE = 'example.test';
+
+describeWith('the rfc2136 provider against BIND', ['named'], () => {
+  let bind: Bind, relay: DnsRelay;
+  beforeAll(async () => {
+    const records = [
+      'child NS ns.elsewhere.test.',
+      'odd TYPE65280 \\# 2 abcd',
+      'odd SSHFP 1 9 abcd',
+      'dotted\\.label TXT text',
+      'theirs A 192.0.2.1',
+      '_berth.theirs TXT "heritage=berth,version=1,owner=other,namespace=shop,types=A"',
+      'future A 192.0.2.1',
+      '_berth.future TXT "heritage=berth,version=2,owner=test,namespace=shop,types=A"',
+      'Adopted AAAA 2001:DB8:0::1',
+      'adopted MX 1 ns',
+      '_berth.adopted TXT "heritage=berth,version=1,owner=test,namespace=shop,types=AAAA"',
+    ];
+    bind = await Bind.start({ [ZONE]: { records }, 'frozen.test': { update: false } });
+    relay = await DnsRelay.start(bind);
+  });
+  afterAll(async () => {
+    relay?.close();
+    await bind?.stop();
+  });
+
+  function provider({ secret = bind.secret, ...settings } = {}, context = {}): Rfc2136Provider {
+    const { rfc2136 } = dnsSchema.parse({ rfc2136: bind.config(relay.port).rfc2136 });
+    const tsigSecretFile = bind.scratch.write('secret', `${secret}\n`);
+    return new Rfc2136Provider(
+      { ...rfc2136, tsigSecretFile, ownerId: 'test', zones: new Set([ZONE]), ...settings },
+      {
+        clock: systemClock,
+        metrics: new Metrics(),
+        signal: new AbortController().signal,
+        assertValid() {},
+        ...context,
+      },
+    );
+  }
+
+  function change(zone: Zone, name: string, value?: string): Change {
+    const type = addressTarget(value ?? '')?.type ?? 'CNAME';
+    const after = { namespace: 'shop', sets: [{ type, ttl: 60, values: [value!] }] };
+    return { name, before: zone.at(name).owned, after: value ? after : undefined };
+  }
+
+  /** Resolves with the rejections, by name. */
+  async function apply(zone: Zone, ...changes: Change[]): Promise<object> {
+    const rejections: Record<string, unknown> = {};
+    for await (const [{ name }, rejection] of zone.apply(changes)) {
+      if (rejection) rejections[name] = rejection;
+    }
+    return rejections;
+  }
+
+  test('tells its own records from all others, whatever their type', async () => {
+    const zone = await provider().read(ZONE);
+    expect([...zone.ownedNames()]).toEqual([`adopted.${ZONE}`]);
+    expect(zone.at(`adopted.${ZONE}`)).toMatchObject({
+      owned: { sets: [{ type: 'AAAA', ttl: 300, values: ['2001:db8::1'] }] },
+      foreignTypes: ['MX'],
+    });
+    expect(zone.at(`odd.${ZONE}`).foreignTypes).toHaveLength(2);
+    expect(zone.at(`dotted.label.${ZONE}`).foreignTypes).toEqual([]);
+    expect(zone.at(`theirs.${ZONE}`).obstacle).toContain('owner other');
+    expect(zone.at(`future.${ZONE}`).obstacle).toContain('something unknown');
+    expect(zone.at(`a.child.${ZONE}`).obstacle).toContain('delegated');
+  });
+
+  test('creates, reads back and removes an apex, a wildcard and the longest of names', async () => {
+    const longest = `${'abcdefghi.'.repeat(23)}abcdefghij.${ZONE}`;
+    const names = [ZONE, `*.w.${ZONE}`, `${'x'.repeat(63)}.${ZONE}`, longest];
+    const original = await bind.dump();
+    let zone = await provider().read(ZONE);
+    expect(await apply(zone, ...names.map((name) => change(zone, name, '192.0.2.7')))).toEqual({});
+    for (const name of names) {
+      expect(await bind.query(name.replace('*', 'any'))).toEqual(['A 192.0.2.7']);
+    }
+    const remembered = names.map((name) => zone.at(name));
+    zone = await provider().read(ZONE);
+    expect(names.map((name) => zone.at(name))).toEqual(remembered);
+    expect(await apply(zone, ...names.map((name) => change(zone, name)))).toEqual({});
+    expect(await bind.dump()).toEqual(original);
+  });
+
+  test('splits many changes by size, and bisects its way round a refused name', async () => {
+    const zone = await provider().read(ZONE);
+    const names = Array.from({ length: 1000 }, (_, index) => `n${index}.bulk.${ZONE}`);
+    names[600] = `under_score.${ZONE}`;
+    relay.updates = [];
+    expect(await apply(zone, ...names.map((name) => change(zone, name, '192.0.2.8')))).toEqual({
+      [names[600]]: { cause: expect.stringContaining('REFUSED'), stale: false },
+    });
+    expect(relay.updates.filter((bytes) => bytes > 60_000).length).toBeGreaterThan(2);
+    expect(relay.updates.length).toBeLessThan(30);
+    expect((await bind.dump()).filter((line) => line.includes('.bulk.'))).toHaveLength(2 * 999);
+  });
+
+  test('changes nothing that somebody else took after the zone was read', async () => {
+    const zone = await provider().read(ZONE);
+    const at = (label: string): string => `${label}.race.${ZONE}`;
+    await apply(zone, ...['d', 'e'].map((label) => change(zone, at(label), '192.0.2.1')));
+    await bind.edit(
+      `add ${at('a')} 60 A 192.0.2.99`,
+      `add ${at('b')} 60 CNAME their.test.`,
+      `add ${at('c')} 60 TXT theirs`,
+      `delete _berth.${at('d')} TXT`,
+      `add ${at('e')} 60 AAAA 2001:db8::99`,
+    );
+    const theirs = await bind.dump();
+    const wanted = { a: '192.0.2.2', b: '192.0.2.2', c: 'lb.test', d: undefined, e: '2001:db8::2' };
+    const changes = Object.entries(wanted).map(([label, value]) => change(zone, at(label), value));
+    expect(Object.values(await apply(zone, ...changes))).toEqual(
+      Array(5).fill(expect.objectContaining({ stale: true })),
+    );
+    expect(await bind.dump()).toEqual(theirs);
+  });
+
+  test('blames the zone, without bisecting, when no update is allowed', async () => {
+    const zone = await provider().read('frozen.test');
+    const changes = [...'abcd'].map((label) => change(zone, `${label}.frozen.test`, '192.0.2.1'));
+    relay.updates = [];
+    await expect(apply(zone, ...changes)).rejects.toThrow('REFUSED to any update of frozen.test');
+    expect(relay.updates).toHaveLength(2);
+  });
+
+  test('sends nothing once the leader is deposed', async () => {
+    let deposed = false;
+    const assertValid = (): void => {
+      if (deposed) throw new Error('no longer the leader');
+    };
+    const zone = await provider({}, { assertValid }).read(ZONE);
+    deposed = true;
+    await expect(apply(zone, change(zone, `late.${ZONE}`, '192.0.2.1'))).rejects.toThrow('leader');
+    expect(await bind.query(`late.${ZONE}`)).toEqual([]);
+  });
+
+  test.each([
+    [{ secret: randomBytes(32).toString('base64') }, 'another secret for TSIG key berth-key'],
+    [{ tsigKeyName: 'other' }, 'knows no TSIG key other'],
+    [{ tsigAlgorithm: 'hmac-sha512' }, 'with algorithm hmac-sha512'],
+    [{ secret: 'key "k" { secret "c2VjcmV0"; };' }, 'in base64, and nothing else'],
+    [{ secret: '' }, 'in base64, and nothing else'],
+    [{ tsigSecretFile: '/nonexistent/secret' }, 'no such file'],
+  ])('names a wrong key as such (%#)', async (settings, message) => {
+    const reading = provider(settings).read(ZONE);
+    await expect(reading).rejects.toMatchObject({
+      reason: { code: 'dns-key-rejected' },
+      message: expect.stringContaining(message),
+    });
+  });
+
+  test('names a skewed clock as such', async () => {
+    const clock = { ...systemClock, now: () => Date.now() - 600_000 };
+    await expect(provider({}, { clock }).read(ZONE)).rejects.toMatchObject({
+      reason: { code: 'dns-clock-skewed' },
+      message: expect.stringContaining('10 minutes behind'),
+    });
+  });
+
+  test('names a zone that the server lacks', async () => {
+    await expect(provider().read('unknown.test')).rejects.toThrow('NOTAUTH to a transfer');
+  });
+
+  test('gives up on a server that says nothing', async () => {
+    const silent = createServer((socket) => socket.resume());
+    await new Promise<void>((resolve) => silent.listen(0, '127.0.0.1', resolve));
+    const { port } = silent.address() as AddressInfo;
+    const reading = provider({ port, timeoutSeconds: 0.1 }).read(ZONE);
+    await expect(reading.finally(() => silent.close())).rejects.toThrow('no answer within');
+  });
+});
