@@ -243,7 +243,7 @@ describeLive('NodeMetrics on a real API server', ['helm'], () => {
     });
 
     test('shows the usage in kubectl get', async () => {
-      const { stdout } = await plane.kubectl(['get', 'nodemetrics.slo.koordinator.sh', 'plain']);
+      const { stdout } = await plane.kubectl(['get', 'nodemetrics', 'plain']);
       expect(stdout).toMatch(/^NAME +CPU +MEMORY +UPDATED +AGE\nplain +550m +5632Mi /);
     });
 

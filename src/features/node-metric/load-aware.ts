@@ -18,7 +18,11 @@ const schema = z
         cpu: percent
           .default(65)
           .describe('A node is hot above this percentage of its allocatable CPU; 0 ignores CPU.'),
-        memory: percent.default(95).describe('The same for memory, where 0 likewise ignores it.'),
+        memory: percent
+          .default(95)
+          .describe(
+            'A node is hot above this percentage of its allocatable memory; 0 ignores memory.',
+          ),
       })
       .prefault({}),
     hysteresis: percent

@@ -23,7 +23,7 @@ export const scene = {
         loadAware: { enabled: true },
       },
       tips: [
-        'kubectl get nodemetrics.slo.koordinator.sh',
+        'kubectl get nodemetrics',
         'kubectl -n render create deployment encoder --image=busybox --replicas=6',
         'kubectl -n render get pods -o wide',
       ],

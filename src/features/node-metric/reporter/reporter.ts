@@ -82,17 +82,16 @@ class Reporter {
     while (!signal.aborted) {
       await this.#sample();
       await this.#scheduleAll();
-      const interval = this.#nodeMetrics
-        .list()
-        .reduce(
-          (shortest, { policy }) =>
-            policy.reportIntervalSeconds > 0
-              ? Math.min(shortest, policy.reportIntervalSeconds * 1000)
-              : shortest,
-          sampleIntervalMs,
-        );
-      await sleep(clock, interval, signal);
+      await sleep(clock, Math.min(sampleIntervalMs, this.#shortestReportInterval()), signal);
     }
+  }
+
+  #shortestReportInterval(): number {
+    let seconds = Infinity;
+    for (const { policy } of this.#nodeMetrics.list())
+      if (policy.reportIntervalSeconds > 0)
+        seconds = Math.min(seconds, policy.reportIntervalSeconds);
+    return seconds * 1000;
   }
 
   async #sample(): Promise<void> {

@@ -51,13 +51,13 @@ async function keepResyncing(
   resync: () => void,
 ): Promise<void> {
   let dueAt = -Infinity;
+  let hadCrd = false;
   while (!signal.aborted) {
-    if (!hasCrd()) {
-      dueAt = -Infinity;
-    } else if (clock.monotonic() >= dueAt) {
+    if (clock.monotonic() >= dueAt || (hasCrd() && !hadCrd)) {
       resync();
       dueAt = clock.monotonic() + RESYNC_MS;
     }
+    hadCrd = hasCrd();
     await sleep(clock, CRD_CHECK_MS, signal);
   }
 }

@@ -55,7 +55,7 @@ export class NodeMetricReconciler {
     await this.#write('delete', this.#context.writer.delete(nodeMetrics, metric), 409);
   }
 
-  /** `cacheIsBehind` is the status which shows that. The event on its way queues the name again. */
+  /** The status `cacheIsBehind` is no failure: the event that is on its way queues the name again. */
   async #write(operation: string, write: Promise<unknown>, cacheIsBehind: number): Promise<void> {
     try {
       await write;
