@@ -34,6 +34,11 @@ export function sizeOf(sets: LabelSets): number {
   return size;
 }
 
+/** The same measure, for requirements that have not been made into sets. */
+export function lengthOf(requirements: Requirements): number {
+  return requirements.reduce((length, { values }) => length + 1 + values.length, 0);
+}
+
 function narrow(sets: Map<string, ValueSet>, key: string, set: ValueSet): void {
   const known = sets.get(key);
   sets.set(key, known ? intersect(known, set) : set);

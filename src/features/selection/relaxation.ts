@@ -1,7 +1,15 @@
 import type { Trace } from '../../admission/trace.js';
-import { formatTaint } from '../../kube/tolerations.js';
-import { demand, extend, totalSize, type Alternative, type Demand } from './alternative.js';
-import { describeConflict, describeTaint, firstMet, untolerated } from './match.js';
+import { formatTaint, type Taint } from '../../kube/tolerations.js';
+import {
+  demand,
+  extend,
+  groupByTerm,
+  totalSize,
+  type Alternative,
+  type Demand,
+} from './alternative.js';
+import { lengthOf } from './label-sets.js';
+import { describeConflict, describeTaint, firstMet } from './match.js';
 import type { PodNeeds } from './pod-needs.js';
 import type { Pool } from './pool.js';
 import type { Relaxation } from './preferences.js';
@@ -13,8 +21,7 @@ interface Step extends Demand {
   readonly type: 'node' | 'placement' | 'taints';
 }
 
-interface Fit {
-  readonly pool: Pool;
+interface Fit extends Candidate {
   /** With the preferences that it meets. */
   readonly alternative: Alternative;
 }
@@ -27,19 +34,26 @@ export interface RelaxedFit extends Fit {
   readonly unjudged: readonly string[];
 }
 
+interface Candidate {
+  readonly pool: Pool;
+  /** A PreferNoSchedule taint that the pod does not tolerate. */
+  readonly softTaint: Taint | undefined;
+}
+
 export interface Search {
   readonly needs: PodNeeds;
   readonly alternatives: readonly Alternative[];
-  /** Those that meet the hard constraints, in order. There is at least one. */
-  readonly pools: readonly Pool[];
+  /** The pools that meet the hard constraints, in order. There must be one. */
+  readonly candidates: readonly Candidate[];
   readonly trace: Trace;
 }
 
 /** An upper bound on the keys and values that `relax` compares with each pool. */
 export function costOfRelaxing(needs: PodNeeds, alternatives: readonly Alternative[]): number {
-  const preferred = needs.preferences
-    .flatMap(({ requirements }) => requirements)
-    .reduce((size, { values }) => size + 1 + values.length, needs.preferences.length);
+  const preferred = needs.preferences.reduce(
+    (size, { requirements }) => size + 1 + lengthOf(requirements),
+    0,
+  );
   return (
     (totalSize(alternatives) + preferred * alternatives.length) * (needs.preferences.length + 1)
   );
@@ -49,7 +63,7 @@ export function costOfRelaxing(needs: PodNeeds, alternatives: readonly Alternati
  * Karpenter's Preferences.Relax: treats preferences as hard, and drops one at a time until a pool
  * fits. Every required term is tried at each level, so none is lost on the way.
  */
-export function relax(search: Search, remembered: Relaxation): RelaxedFit | undefined {
+export function relax(search: Search, remembered: Relaxation): RelaxedFit {
   const steps = stepsOf(search.needs);
   const dropped = remembered.flatMap((position) => steps[position] ?? []);
   const kept = steps.filter((step) => !dropped.includes(step));
@@ -58,10 +72,9 @@ export function relax(search: Search, remembered: Relaxation): RelaxedFit | unde
     const lighter = kept.filter(({ type }) => type === 'node').slice(1);
     const hard = kept.filter((step) => !lighter.includes(step));
     const fit = firstFit(search, hard);
-    if (fit)
-      return summarize(search, addLighter(search, fit, { hard, lighter, dropped }), dropped, kept);
+    if (fit) return summarize(addLighter(search, fit, { hard, lighter, dropped }), dropped, kept);
     const step = kept.shift();
-    if (step === undefined) return undefined;
+    if (step === undefined) throw new Error('no candidate meets the hard constraints');
     drop(search, step, dropped);
   }
 }
@@ -88,16 +101,17 @@ function drop({ trace }: Search, step: Step, dropped: Step[]): void {
 }
 
 /** Terms in the pod's order, then pools in theirs, then the volumes' terms. */
-function firstFit(search: Search, steps: readonly Step[]): Fit | undefined {
-  const { needs, pools, trace } = search;
+function firstFit(
+  { alternatives, candidates, trace }: Search,
+  steps: readonly Step[],
+): Fit | undefined {
   const avoidsTaints = steps.some(({ type }) => type === 'taints');
-  const alternatives = search.alternatives.map((alternative) => steps.reduce(extend, alternative));
-  for (const term of new Set(alternatives.map((alternative) => alternative.term))) {
-    const ways = alternatives.filter((alternative) => alternative.term === term);
-    for (const pool of pools) {
-      const taint = avoidsTaints ? untolerated(pool, needs, 'soft') : undefined;
+  for (const ofTerm of groupByTerm(alternatives)) {
+    const ways = ofTerm.map((alternative) => steps.reduce(extend, alternative));
+    for (const { pool, softTaint } of candidates) {
+      const taint = avoidsTaints ? softTaint : undefined;
       const alternative = taint ? undefined : firstMet(pool, ways);
-      if (alternative) return { pool, alternative };
+      if (alternative) return { pool, softTaint, alternative };
       if (!trace.enabled) continue;
       const why = taint ? describeTaint(taint) : ways[0] && describeConflict(pool, ways[0]);
       trace.note(`${pool.title} ${why}`);
@@ -116,19 +130,13 @@ function stepsOf({ preferences }: PodNeeds): Step[] {
   ].map((step, position) => ({ ...step, position }));
 }
 
-function summarize(
-  { needs }: Search,
-  fit: Fit,
-  dropped: readonly Step[],
-  kept: readonly Step[],
-): RelaxedFit {
-  const taint = untolerated(fit.pool, needs, 'soft');
+function summarize(fit: Fit, dropped: readonly Step[], kept: readonly Step[]): RelaxedFit {
   return {
     ...fit,
     relaxation: dropped.map(({ position }) => position),
     relaxed: dropped.flatMap((step) => {
       if (step.type !== 'taints') return [describeStep(step)];
-      return taint ? [`the avoidance of taint ${formatTaint(taint)}`] : [];
+      return fit.softTaint ? [`the avoidance of taint ${formatTaint(fit.softTaint)}`] : [];
     }),
     unjudged: kept.filter(({ type }) => type === 'placement').map(describeStep),
   };

@@ -6,8 +6,15 @@ import {
   firstOfEachTerm,
   type Alternative,
 } from './alternative.js';
-import { unsatisfiableKey } from './label-sets.js';
-import { describeConflict, describeNarrowing, firstMet, obstacle, unjudgedSize } from './match.js';
+import { lengthOf, unsatisfiableKey } from './label-sets.js';
+import {
+  describeConflict,
+  describeNarrowing,
+  firstMet,
+  obstacle,
+  unjudgedSize,
+  untolerated,
+} from './match.js';
 import type { PodNeeds } from './pod-needs.js';
 import type { Pool } from './pool.js';
 import type { Relaxation } from './preferences.js';
@@ -47,10 +54,12 @@ export type Selection =
   | { readonly result: 'pool-not-judged'; readonly why: string; readonly otherwise?: Pool };
 
 /**
- * Keys and values to compare with each pool. A pod with three terms of 200 instance types and five
- * preferences costs 4,000. At this limit and 100 pools, one pod holds the event loop for some 20 ms.
+ * The most keys and values to compare with each pool, so that no pod holds up the others. Three terms
+ * of 200 instance types each, with five preferences, come to 4,000.
  */
-const HIGHEST_COST = 20_000;
+const HIGHEST_COST = 5000;
+/** What a term or a toleration costs by itself, in the same unit. */
+const ENTRY_COST = 10;
 const MOST_TERMS_SHOWN = 4;
 
 const TOO_COMPLEX: Selection = {
@@ -61,8 +70,7 @@ const TOO_COMPLEX: Selection = {
 /** Which pool can take a pod, or why none can. It is pure, and changes nothing that it is given. */
 export function selectPool(question: Question, trace: Trace): Selection {
   const { needs, volumes, pools } = question;
-  if ((needs.terms?.length ?? 1) * (needs.nodeSelector.length + 1) > HIGHEST_COST)
-    return TOO_COMPLEX;
+  if (costOfReading(needs) > HIGHEST_COST) return TOO_COMPLEX;
   const alternatives = injectVolumeTopology(alternativesOf(needs), volumes, HIGHEST_COST);
   if (alternatives === undefined || costOfRelaxing(needs, alternatives) > HIGHEST_COST)
     return TOO_COMPLEX;
@@ -70,16 +78,28 @@ export function selectPool(question: Question, trace: Trace): Selection {
   trace.check("some node could meet the pod's hard constraints", why === undefined);
   if (why !== undefined) return { result: 'pod-unsatisfiable', why };
 
-  const candidates = pools.filter(
+  const usable = pools.filter(
     (pool) => obstacle(pool, needs) === undefined && firstMet(pool, alternatives) !== undefined,
   );
-  const whyNot = (pool: Pool): string => obstacle(pool, needs) ?? conflicts(pool, alternatives);
+  const terms = firstOfEachTerm(alternatives);
+  const whyNot = (pool: Pool): string => obstacle(pool, needs) ?? conflicts(pool, terms);
   for (const pool of trace.enabled ? pools : [])
-    trace.note(`${pool.title} ${candidates.includes(pool) ? 'meets them' : whyNot(pool)}`);
-  const fit = trace.check('a pool meets the hard constraints', candidates.length > 0)
-    ? relax({ needs, alternatives, pools: candidates, trace }, question.relaxation)
-    : undefined;
-  return fit ? conclude(question, fit, trace) : { result: 'no-pool-fits', pools, whyNot };
+    trace.note(`${pool.title} ${usable.includes(pool) ? 'meets them' : whyNot(pool)}`);
+  trace.check('a pool meets the hard constraints', usable.length > 0);
+  if (usable.length === 0) return { result: 'no-pool-fits', pools, whyNot };
+
+  const candidates = usable.map((pool) => ({ pool, softTaint: untolerated(pool, needs, 'soft') }));
+  const fit = relax({ needs, alternatives, candidates, trace }, question.relaxation);
+  return conclude(question, fit, trace);
+}
+
+/** Known before anything is built. What always holds is copied into every term. */
+function costOfReading({ nodeSelector, spreadKeys, terms = [[]], tolerations }: PodNeeds): number {
+  const always = ENTRY_COST + nodeSelector.length + spreadKeys.length;
+  return terms.reduce(
+    (cost, term) => cost + always + lengthOf(term),
+    ENTRY_COST * tolerations.length,
+  );
 }
 
 function conclude({ needs, volumes }: Question, fit: RelaxedFit, trace: Trace): Selection {
@@ -137,8 +157,8 @@ function contradiction(
   return [...new Set(texts)].join('; ');
 }
 
-function conflicts(pool: Pool, alternatives: readonly Alternative[]): string {
-  const shown = firstOfEachTerm(alternatives).slice(0, MOST_TERMS_SHOWN);
-  const texts = shown.map((alternative) => describeConflict(pool, alternative));
+function conflicts(pool: Pool, terms: readonly Alternative[]): string {
+  const texts = terms.slice(0, MOST_TERMS_SHOWN).map((term) => describeConflict(pool, term));
+  if (terms.length > MOST_TERMS_SHOWN) texts.push('meets none of the later terms either');
   return [...new Set(texts)].join(', and ');
 }

@@ -246,6 +246,17 @@ describe('matching', () => {
     expect(many.steps.filter(({ text }) => text.includes(' offers '))).toHaveLength(100);
   });
 
+  const several = <T>(length: number, make: (name: string) => T) =>
+    Array.from({ length }, (_, n) => make(`n${n}`));
+  test.each<[string, JsonObject]>([
+    ['terms', requiring(...several(2000, (name) => [zones(name)]))],
+    ['values', requiring([zones(...several(6000, String))])],
+    ['preferences', preferring(...several(100, (name): [number, JsonObject] => [1, zones(name)]))],
+    ['tolerations', { tolerations: several(6000, (key) => ({ key })) }],
+  ])('a pod with enough %s to hold up the others is not judged', async (_name, spec) => {
+    expect(await choice(spec, { name: 'x' })).toBe('pool-not-judged');
+  });
+
   test('having no pools at all is said plainly', async () => {
     expect(await message({})).toContain('there is no NodePool');
   });
