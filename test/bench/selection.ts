@@ -2,7 +2,7 @@ import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setTimeout } from 'node:timers/promises';
 import type { JsonObject } from '../../src/kube/json.js';
 import { systemClock } from '../../src/runtime/clock.js';
-import { Pacer } from '../../src/runtime/pacer.js';
+import { breathe } from '../../src/runtime/pacer.js';
 import { SelectionRig } from '../support/selection-controller.js';
 import {
   disk,
@@ -68,10 +68,9 @@ async function measure(count: number): Promise<{ cpu: number; again: number; sta
   await setTimeout(5);
 
   const cpu = await cpuSeconds(async () => {
-    const pacer = new Pacer();
     for (const object of objects) {
       rig.put(object);
-      await pacer.breathe();
+      await breathe();
     }
     await until(
       'every pod is decided',

@@ -2,7 +2,7 @@ import type { NodeFacts } from '../../cluster/nodes.js';
 import { stringAt } from '../../kube/json.js';
 import { readAmounts } from '../../kube/pod-requests.js';
 import type { Nanos } from '../../kube/quantity.js';
-import { Pacer } from '../../runtime/pacer.js';
+import { breathe } from '../../runtime/pacer.js';
 import { labelSetsOf, type LabelSets } from './label-sets.js';
 import { labelRequirements } from './labels.js';
 import { reachedLimit, type PoolFacts, type PoolSpec } from './pool.js';
@@ -44,10 +44,9 @@ export class ConfiguredPools {
   }
 
   async addNodes(nodes: readonly NodeFacts[]): Promise<void> {
-    const pacer = new Pacer();
     for (const node of nodes) {
       this.replaceNode(undefined, node);
-      await pacer.breathe();
+      await breathe();
     }
   }
 
