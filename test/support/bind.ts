@@ -16,8 +16,8 @@ export class Bind {
   #zones;
 
   /**
-   * `zones` maps each name to `{records, update, transfer}`: lines of a zone file, and whether the key
-   * may do those things, as it may by default.
+   * `zones` maps each name to `{records, signed, update, transfer}`: lines of a zone file, whether BIND
+   * signs it, and whether the key may do those two things, as it may by default.
    */
   static async start(zones = { 'example.test': {} }) {
     const bind = new Bind();
@@ -40,8 +40,8 @@ export class Bind {
   async launch() {
     const acl = (allowed = true) => (allowed ? `{ key ${KEY_NAME}; }` : '{ none; }');
     const zones = Object.entries(this.#zones).map(
-      ([zone, { update, transfer }]) =>
-        `zone "${zone}" { type primary; file "${zone}.db";
+      ([zone, { signed, update, transfer }]) =>
+        `zone "${zone}" { type primary; file "${zone}.db"; ${signed ? 'dnssec-policy default;' : ''}
            allow-update ${acl(update)}; allow-transfer ${acl(transfer)}; };`,
     );
     const config = this.scratch.write(

@@ -10,6 +10,7 @@ import { Metrics } from '../../../../../src/runtime/metrics.js';
 import { Bind } from '../../../../support/bind.js';
 import { DnsRelay } from '../../../../support/dns-relay.js';
 import { describeWith } from '../../../../support/tools.js';
+import { until } from '../../../../support/wait.js';
 
 const ZONE = 'example.test';
 
@@ -29,7 +30,11 @@ describeWith('the rfc2136 provider against BIND', ['named'], () => {
       'adopted MX 1 ns',
       '_berth.adopted TXT "heritage=berth,version=1,owner=test,namespace=shop,types=AAAA"',
     ];
-    bind = await Bind.start({ [ZONE]: { records }, 'frozen.test': { update: false } });
+    bind = await Bind.start({
+      [ZONE]: { records },
+      'frozen.test': { update: false },
+      'signed.test': { signed: true },
+    });
     relay = await DnsRelay.start(bind);
   });
   afterAll(async () => {
@@ -128,6 +133,19 @@ describeWith('the rfc2136 provider against BIND', ['named'], () => {
       Array(5).fill(expect.objectContaining({ stale: true })),
     );
     expect(await bind.dump()).toEqual(theirs);
+  });
+
+  test("does not take a signing server's own records for a rival", async () => {
+    const name = 'www.signed.test';
+    let zone = await provider().read('signed.test');
+    await apply(zone, change(zone, name, '192.0.2.1'));
+    await until('the name is signed', async () =>
+      (await bind.dump('signed.test')).some((line) => line.startsWith(`${name} RRSIG`)),
+    );
+    zone = await provider().read('signed.test');
+    expect(zone.at(name).foreignTypes).toEqual([]);
+    expect(await apply(zone, change(zone, name, 'lb.test'))).toEqual({});
+    expect(await bind.query(name)).toEqual(['CNAME lb.test']);
   });
 
   test('blames the zone, without bisecting, when no update is allowed', async () => {
