@@ -1,6 +1,7 @@
 /** Builders for claims, volumes and classes, valid both in a snapshot and on a real API server. */
 
 import type { JsonObject } from '../../src/kube/json.js';
+import type { KubeApi } from './kube-api.js';
 
 export const ZONE = 'topology.kubernetes.io/zone';
 export const REGION = 'topology.kubernetes.io/region';
@@ -21,6 +22,13 @@ export interface Parts {
   readonly metadata?: JsonObject;
   readonly spec?: JsonObject;
   readonly status?: JsonObject;
+}
+
+interface DiskNames {
+  readonly namespace: string;
+  readonly name: string;
+  readonly storageClassName?: string;
+  readonly volumeName?: string;
 }
 
 export const CLAIM_SPEC = {
@@ -128,4 +136,20 @@ export function storageClass(name: string, zones: string[], extra: JsonObject = 
     ...extra,
     metadata: { name, ...(extra.metadata as JsonObject | undefined) },
   };
+}
+
+/** Creates a bound claim and its volume, in an order that suits a plane with or without a controller-manager. */
+export async function addDisk(
+  api: KubeApi,
+  { namespace, name, storageClassName = '', volumeName = `${namespace}-${name}` }: DiskNames,
+  terms: readonly Term[],
+): Promise<JsonObject> {
+  const metadata = { namespace, uid: undefined };
+  const created = await api.create(claim(name, { metadata, spec: { storageClassName, volumeName } }));
+  const claimRef = { namespace, name, uid: created.metadata.uid };
+  const status = { phase: 'Bound' };
+  await api.createWithStatus(volume(volumeName, terms, { spec: { storageClassName, claimRef }, status }));
+  const annotations = { 'pv.kubernetes.io/bind-completed': 'yes' };
+  await api.patch(created, { metadata: { annotations } });
+  return api.patch(created, { status }, 'status');
 }

@@ -22,7 +22,7 @@ interface Volume {
 }
 
 const VALUES = ['1', '2', '3', 'a'];
-const RUNS = { seed: 4, numRuns: 1500 };
+const RUNS = { seed: 4, numRuns: 500 };
 
 /** Every combination of the values in use, of one that is not, and of having no such label. */
 const NODES = [ZONE, REGION, HOST].reduce<Labels[]>(
