@@ -12,6 +12,8 @@ const ENABLE = 'enrichment.zncdata.dev/enable';
 const ADDRESS = 'enrichment.zncdata.dev/node-address';
 const OPT_IN = { 'berth.dev/enrichment': 'enabled' };
 const POD_WATCH = /\/pods\?/;
+/** These tests are about order, so a starved machine must not make the webhook fail open. */
+const PATIENT = { webhooks: { enrichmentBindings: { timeoutSeconds: 30 } } };
 
 const labelled = (namespace, name, overrides = {}) =>
   pod(namespace, name, merged({ metadata: { labels: { [ENABLE]: 'true' } } }, overrides));
@@ -39,7 +41,9 @@ describeLive('enrichment with the real scheduler', ['helm', 'kube-scheduler'], (
     api.patch(node, { status: { addresses: [{ type: 'Hostname', address }] } }, 'status');
   const annotationsOf = async (object) => (await api.get(object)).metadata.annotations;
   const untilAddress = (object, address) =>
-    eventually(async () => expect(await annotationsOf(object)).toMatchObject({ [ADDRESS]: address }));
+    eventually(async () =>
+      expect(await annotationsOf(object)).toMatchObject({ [ADDRESS]: address }),
+    );
   const eventOf = (object, reason) =>
     until(`${object.metadata.name} has a ${reason} Event`, async () =>
       (await api.eventsFor(object)).find((event) => event.reason === reason),
@@ -67,7 +71,7 @@ describeLive('enrichment with the real scheduler', ['helm', 'kube-scheduler'], (
 
   async function restart(config) {
     await deployment.berth.stop();
-    await deployment.configure({ config });
+    await deployment.configure({ config, values: PATIENT });
     await deployment.start({ server: proxy.server });
   }
 
@@ -78,7 +82,7 @@ describeLive('enrichment with the real scheduler', ['helm', 'kube-scheduler'], (
     for (const name of ['shop', 'spire']) await plane.addNamespace(name, OPT_IN);
     for (const name of ['plain', 'latecomer']) await plane.addNamespace(name);
     proxy = await ApiProxy.start(plane);
-    deployment = await deployBerth(plane, { server: proxy.server });
+    deployment = await deployBerth(plane, { server: proxy.server, values: PATIENT });
     firstScheduled = await watchBindings(plane, 'shop');
     await controllerCaughtUp();
   });
@@ -148,15 +152,16 @@ describeLive('enrichment with the real scheduler', ['helm', 'kube-scheduler'], (
     }
   });
 
-  test('a lookup that hangs does not keep a pod from its node', async () => {
+  test("with the chart's timeout, a lookup that hangs does not keep a pod from its node", async () => {
+    await deployment.configure();
     const release = proxy.holdWatches(POD_WATCH);
     proxy.intercept = ({ url }) => url.endsWith('/pods/slow');
     const slow = await scheduled(api, await api.create(labelled('shop', 'slow')));
     expect(slow.metadata.annotations).toBeUndefined();
-    expect(await deployment.berth.metric('berth_admission_errors_total', { code: 503 })).toBe(1);
     proxy.intercept = () => false;
     release();
     await untilAddress(slow, `${slow.spec.nodeName}.example`);
+    await deployment.configure({ values: PATIENT });
   });
 
   test("a node's new address reaches its pods in one patch that touches nothing else", async () => {

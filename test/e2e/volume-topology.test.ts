@@ -168,7 +168,10 @@ describeLive('volume topology with the real scheduler', TOOLS, () => {
   test('an ephemeral volume pins a pod that has no name yet to its class', async () => {
     const volumeClaimTemplate = { spec: { ...CLAIM_SPEC, storageClassName: 'narrow' } };
     const volumes = [{ name: 'scratch', ephemeral: { volumeClaimTemplate } }];
-    const object = pod('pins', undefined, { metadata: { generateName: 'job-' }, spec: { volumes } });
+    const object = pod('pins', undefined, {
+      metadata: { generateName: 'job-' },
+      spec: { volumes },
+    });
     expect(termsOf(await api.create(object, { dryRun: true }))).toEqual([inZones('a', 'b')]);
   });
 
@@ -176,7 +179,9 @@ describeLive('volume topology with the real scheduler', TOOLS, () => {
     const orphan = await api.create(pod('pins', 'orphan', { spec: mounting('absent') }));
     expect(orphan.warnings).toEqual([expect.stringContaining('claim absent does not exist')]);
     expect(termsOf(orphan)).toBeUndefined();
-    expect(termsOf(await scheduled(api, await api.create(pod('pins', 'diskless'))))).toBeUndefined();
+    expect(
+      termsOf(await scheduled(api, await api.create(pod('pins', 'diskless')))),
+    ).toBeUndefined();
   });
 
   test('a claim that was replaced behind the cache is pinned to where it is now', async () => {
@@ -189,7 +194,9 @@ describeLive('volume topology with the real scheduler', TOOLS, () => {
 
   test('a pod follows its replaced local disk to another node, and a stale zone pin is drift', async () => {
     const gated = { schedulingGates: [{ name: 'example.com/hold' }] };
-    const local = await api.create(await withDisk('recovery', 'local', [term(isIn(HOST, 'a'))], gated));
+    const local = await api.create(
+      await withDisk('recovery', 'local', [term(isIn(HOST, 'a'))], gated),
+    );
     await api.create(await withDisk('recovery', 'zonal', [inZones('a')], gated));
     expect(await driftIn('recovery')).toEqual([]);
     await replaceDisk('recovery', 'local', [term(isIn(HOST, 'b'))]);

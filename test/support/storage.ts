@@ -145,10 +145,14 @@ export async function addDisk(
   terms: readonly Term[],
 ): Promise<JsonObject> {
   const metadata = { namespace, uid: undefined };
-  const created = await api.create(claim(name, { metadata, spec: { storageClassName, volumeName } }));
+  const created = await api.create(
+    claim(name, { metadata, spec: { storageClassName, volumeName } }),
+  );
   const claimRef = { namespace, name, uid: created.metadata.uid };
   const status = { phase: 'Bound' };
-  await api.createWithStatus(volume(volumeName, terms, { spec: { storageClassName, claimRef }, status }));
+  await api.createWithStatus(
+    volume(volumeName, terms, { spec: { storageClassName, claimRef }, status }),
+  );
   const annotations = { 'pv.kubernetes.io/bind-completed': 'yes' };
   await api.patch(created, { metadata: { annotations } });
   return api.patch(created, { status }, 'status');

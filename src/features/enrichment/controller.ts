@@ -5,7 +5,7 @@ import type { Source } from '../../cluster/source.js';
 import type { Controller } from '../../controller/controller.js';
 import { WorkQueue } from '../../controller/work-queue.js';
 import { jsonEqual } from '../../kube/json.js';
-import { Pacer } from '../../runtime/pacer.js';
+import { breathe } from '../../runtime/pacer.js';
 import { ENRICHMENT_OPT_IN } from './keys.js';
 import { PodIndex } from './pod-index.js';
 import type { LabelledPod } from './pods.js';
@@ -43,7 +43,6 @@ export function enrichmentController(
         reconcile: (key) => reconciler.reconcile(key),
       });
 
-      const pacer = new Pacer();
       for (const cache of podCaches) {
         const index = new PodIndex();
         const notice = (key: string, after?: LabelledPod, before?: LabelledPod): void => {
@@ -61,7 +60,7 @@ export function enrichmentController(
         });
         for (const key of cache.keys()) {
           notice(key, cache.get(key));
-          await pacer.breathe();
+          await breathe();
         }
       }
       await queue.run();

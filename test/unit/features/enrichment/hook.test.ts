@@ -211,7 +211,12 @@ describe('drift', () => {
 
   test('is not a pod that is enriched, unscheduled, unlabelled or finished', async () => {
     const finished = { ...onNode(), status: { phase: 'Succeeded' } };
-    for (const stored of [onNode({ annotations: ENRICHED }), pod(), onNode({ labels: {} }), finished])
+    for (const stored of [
+      onNode({ annotations: ENRICHED }),
+      pod(),
+      onNode({ labels: {} }),
+      finished,
+    ])
       expect(await drift(stored)).toEqual([]);
   });
 

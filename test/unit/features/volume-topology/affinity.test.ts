@@ -27,7 +27,9 @@ const RUNS = { seed: 4, numRuns: 500 };
 /** Every combination of the values in use, of one that is not, and of having no such label. */
 const NODES = [ZONE, REGION, HOST].reduce<Labels[]>(
   (nodes, key) =>
-    nodes.flatMap((node) => [...VALUES, '9', undefined].map((value) => ({ ...node, [key]: value }))),
+    nodes.flatMap((node) =>
+      [...VALUES, '9', undefined].map((value) => ({ ...node, [key]: value })),
+    ),
   [{}],
 );
 

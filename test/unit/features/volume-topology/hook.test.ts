@@ -193,8 +193,14 @@ describe('an unbound claim', () => {
   test.each<[string, JsonObject[], JsonObject?]>([
     ['the class has no allowedTopologies', [unbound, storageClass('fast', [])]],
     ['classTopology is off', [unbound, fast], { classTopology: false }],
-    ['there is no provisioner', [unbound, { ...fast, provisioner: 'kubernetes.io/no-provisioner' }]],
-    ['it has a selector', [claim('data', { spec: { storageClassName: 'fast', selector: {} } }), fast]],
+    [
+      'there is no provisioner',
+      [unbound, { ...fast, provisioner: 'kubernetes.io/no-provisioner' }],
+    ],
+    [
+      'it has a selector',
+      [claim('data', { spec: { storageClassName: 'fast', selector: {} } }), fast],
+    ],
     [
       'the class has an Available volume',
       [unbound, fast, volume('spare', [inZones('c')], { spec: { storageClassName: 'fast' } })],
@@ -208,7 +214,7 @@ describe('an unbound claim', () => {
     [null, [inZones('c')]],
     ['', undefined],
   ])(
-    "an ephemeral volume of class %p goes by its template, not by a claim of that name",
+    'an ephemeral volume of class %p goes by its template, not by a claim of that name',
     async (storageClassName, expected) => {
       const annotations = { 'storageclass.kubernetes.io/is-default-class': 'true' };
       const standard = storageClass('standard', ['c'], { metadata: { annotations } });
