@@ -110,6 +110,15 @@ rules:
     - list
     - watch
   - apiGroups:
+    - ""
+    resources:
+    - nodes
+    - pods
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
     - networking.kubeslice.io
     resources:
     - slices
@@ -117,6 +126,47 @@ rules:
     - get
     - list
     - watch
+  - apiGroups:
+    - ""
+    resources:
+    - persistentvolumeclaims
+    - persistentvolumes
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - storage.k8s.io
+    resources:
+    - storageclasses
+    verbs:
+    - get
+    - list
+    - watch
+---
+# Source: berth/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: berth
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: 0.1.0
+  name: berth-controllers
+rules:
+  - apiGroups:
+    - ""
+    resources:
+    - pods
+    verbs:
+    - patch
+  - apiGroups:
+    - ""
+    resources:
+    - events
+    verbs:
+    - create
+    - patch
 ---
 # Source: berth/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -150,6 +200,19 @@ metadata:
     app.kubernetes.io/version: 0.1.0
   name: berth
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth }
+subjects:
+  - { kind: ServiceAccount, name: berth, namespace: "berth" }
+---
+# Source: berth/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: berth
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: 0.1.0
+  name: berth-controllers
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth-controllers }
 subjects:
   - { kind: ServiceAccount, name: berth, namespace: "berth" }
 ---
@@ -451,6 +514,139 @@ webhooks:
           - kubeslice-system
           - spire
           - berth
+  - name: enrichment-pods.berth.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    reinvocationPolicy: Never
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth"
+        port: 443
+        path: /mutate/enrichment
+    rules:
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - CREATE
+        resources:
+        - pods
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: berth.dev/enrichment
+          operator: In
+          values:
+          - enabled
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - kube-system
+          - kubeslice-system
+          - spire
+          - berth
+    objectSelector:
+      matchExpressions:
+        - key: berth.dev/exclude
+          operator: NotIn
+          values:
+          - "true"
+    matchConditions:
+      - expression: has(object.spec.nodeName) && object.spec.nodeName != ''
+        name: has-node
+      - expression: has(object.metadata.labels) && ['enrichment.zncdata.dev/enable', 'enrichment.kubedoop.dev/enable'].exists(key,
+          key in object.metadata.labels && object.metadata.labels[key] == 'true')
+        name: has-enable-label
+  - name: enrichment-bindings.berth.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    reinvocationPolicy: Never
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth"
+        port: 443
+        path: /mutate/enrichment
+    rules:
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - CREATE
+        resources:
+        - pods/binding
+        - bindings
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: berth.dev/enrichment
+          operator: In
+          values:
+          - enabled
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - kube-system
+          - kubeslice-system
+          - spire
+          - berth
+  - name: volume-topology.berth.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    reinvocationPolicy: Never
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth"
+        port: 443
+        path: /mutate/volume-topology
+    rules:
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - CREATE
+        resources:
+        - pods
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: berth.dev/volume-topology
+          operator: In
+          values:
+          - enabled
+          - override-spread
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - kube-system
+          - kubeslice-system
+          - spire
+          - berth
+    objectSelector:
+      matchExpressions:
+        - key: berth.dev/exclude
+          operator: NotIn
+          values:
+          - "true"
+        - key: berth.dev/volume-topology
+          operator: NotIn
+          values:
+          - disabled
+    matchConditions:
+      - expression: has(object.spec.volumes) && object.spec.volumes.exists(volume, has(volume.persistentVolumeClaim)
+          || has(volume.ephemeral))
+        name: has-claim
 ---
 # Source: berth/templates/lease.yaml
 apiVersion: coordination.k8s.io/v1
