@@ -43,7 +43,10 @@ webhooks:
 {{- if not .allNamespaces }}
 alerts:
   - name: BerthEnrichedLate
-    expr: sum(increase(berth_enrichment_late_total[15m])) > 0
+    # A replica catches up before its first scrape, so a new series counts as well as a rising one.
+    expr: >-
+      sum(increase(berth_enrichment_late_total[15m])) > 0 or
+      sum(berth_enrichment_late_total unless berth_enrichment_late_total offset 15m) > 0
     for: 1m
     severity: warning
     summary: Pods got their node's address after being scheduled, and may have read it empty. Their Events have the reason EnrichedLate.

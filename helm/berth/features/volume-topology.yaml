@@ -23,7 +23,11 @@ webhooks:
           object.spec.volumes.exists(volume, has(volume.persistentVolumeClaim) || has(volume.ephemeral))
 alerts:
   - name: BerthVolumeConflicts
-    expr: sum(increase(berth_admission_decisions_total{feature="volume-topology",reason="topology-conflict"}[15m])) > 0
+    # The first conflict starts the series, and so shows no increase.
+    expr: >-
+      sum(increase(berth_admission_decisions_total{reason="topology-conflict"}[15m])) > 0 or
+      sum(berth_admission_decisions_total{reason="topology-conflict"} unless
+      berth_admission_decisions_total{reason="topology-conflict"} offset 15m) > 0
     for: 1m
     severity: warning
     summary: Pods were created whose volumes and node constraints have no node in common. Run `berth explain` on the Pending pods.

@@ -9,7 +9,6 @@ export const reasons = defineReasons({
   },
   'enriched-on-binding': {
     summary: 'The pod has no node yet, and is enriched when it is bound to one.',
-    remedy: 'To see what it would get, run berth mutate --node NAME.',
   },
   'left-to-controller': {
     summary: 'The namespace has not opted in, so the pod is enriched only after it is scheduled.',

@@ -28,7 +28,7 @@ export class PodEnrichmentReconciler {
     this.#context = context;
     this.#settings = settings;
     this.#caches = caches;
-    // A counter that first appears at 1 shows no increase, and the alert would miss that pod.
+    // So that dashboards show 0 instead of no data.
     for (const spec of Object.values(enrichmentMetrics)) context.metrics.counter(spec);
   }
 
