@@ -22,8 +22,9 @@ export function reasonsPage() {
   );
   return page(
     'Reason codes',
-    `Every decision has one of these codes. It appears in the log line, in \`berth_admission_decisions_total\`, in the
-audit annotation \`<entry>/<feature>-<result>\` and in \`berth explain\`. Where "Warns" says so, kubectl shows it too.`,
+    `Every decision has one of these codes. A hook's code appears in the log line, in \`berth_admission_decisions_total\`, in the
+audit annotation \`<entry>/<feature>-<result>\` and in \`berth explain\`. Where "Warns" says so, kubectl shows it too.
+A controller's code appears in its Events and metrics, as the feature's page describes.`,
     ...groups.flatMap(({ name, reasons }) => [
       `## ${name}`,
       table(

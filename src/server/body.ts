@@ -1,3 +1,4 @@
+import { isAscii } from 'node:buffer';
 import type { IncomingMessage } from 'node:http';
 import { HttpError } from './http-error.js';
 
@@ -79,7 +80,8 @@ function parse(bytes: Buffer): unknown {
     throw new HttpError(413, `The body holds more than ${MAX_VALUES} JSON values.`);
   }
   try {
-    return JSON.parse(bytes.toString());
+    // Most reviews are ASCII, which is copied far faster than UTF-8 is decoded.
+    return JSON.parse(bytes.toString(isAscii(bytes) ? 'latin1' : 'utf8'));
   } catch {
     // The parser's own message quotes the body, which must stay out of logs.
     throw new HttpError(400, 'The body is not valid JSON.');

@@ -19,3 +19,14 @@ export function quantile(values, share) {
 }
 
 export const median = (values) => quantile(values, 0.5);
+
+function judged(name, value, bound, met, unit) {
+  const shown = (number) => (unit ? `${Math.round(number)} ${unit}` : number.toFixed(2));
+  return { name, value: shown(value), target: `${bound[0]} ${shown(bound[1])}`, met };
+}
+
+/** Without a unit, the figure is a ratio. */
+export const atLeast = (name, value, least, unit) =>
+  judged(name, value, ['at least', least], value >= least, unit);
+export const atMost = (name, value, most, unit) =>
+  judged(name, value, ['at most', most], value <= most, unit);

@@ -11,7 +11,7 @@ import { eventually, until } from './wait.js';
 /** Real etcd and kube-apiserver on loopback. There is no kubelet, so pods are scheduled but never start. */
 export class ControlPlane {
   scratch = new Scratch();
-  #token = randomUUID();
+  token = randomUUID();
   #cleanups = [];
   #apiServerArgs;
 
@@ -34,7 +34,7 @@ export class ControlPlane {
       `http://127.0.0.1:${await freePort()}`,
       `http://127.0.0.1:${await freePort()}`,
     ];
-    this.spawn('etcd', [
+    this.etcd = this.spawn('etcd', [
       `--data-dir=${join(this.scratch.path, 'etcd')}`,
       `--listen-client-urls=${client}`,
       `--advertise-client-urls=${client}`,
@@ -63,12 +63,12 @@ export class ControlPlane {
       `--service-account-key-file=${this.signingKey}`,
       `--service-account-signing-key-file=${this.signingKey}`,
       `--service-account-issuer=${this.server}`,
-      `--token-auth-file=${this.scratch.write('tokens.csv', `${this.#token},admin,admin,system:masters\n`)}`,
+      `--token-auth-file=${this.scratch.write('tokens.csv', `${this.token},admin,admin,system:masters\n`)}`,
       '--authorization-mode=RBAC',
       '--allow-privileged=true',
       ...flags,
     ];
-    this.kubeconfig = this.kubeconfigFor({ token: this.#token });
+    this.kubeconfig = this.kubeconfigFor({ token: this.token });
     await this.startApiServer();
     await this.addNamespace('default');
   }
@@ -93,7 +93,7 @@ export class ControlPlane {
         this.apiServer.assertRunning();
         this.api?.close();
         this.ca = readFileSync(this.certFile, 'utf8');
-        this.api = new KubeApi(this.server, this.ca, this.#token);
+        this.api = new KubeApi(this.server, this.ca, this.token);
         await this.api.request('GET', '/readyz');
       },
       { timeoutMs: 120_000 },

@@ -17,7 +17,7 @@ export class Deployment {
   }
 
   /** Renders and applies the chart. Running replicas keep the configuration that they started with. */
-  async configure({ config = {}, values = {} } = {}) {
+  async configure({ config = {}, values = {}, port = this.forwarder.port } = {}) {
     const { api } = this.plane;
     const base = {
       config: { shutdownDelaySeconds: 0 },
@@ -29,7 +29,7 @@ export class Deployment {
     };
     for (const object of await renderChart(merged(merged(base, values), { config }))) {
       for (const { clientConfig } of object.webhooks ?? []) {
-        clientConfig.url = `https://127.0.0.1:${this.forwarder.port}${clientConfig.service.path}`;
+        clientConfig.url = `https://127.0.0.1:${port}${clientConfig.service.path}`;
         delete clientConfig.service;
       }
       if (object.kind === 'Deployment') this.workload = object;

@@ -19,7 +19,7 @@ const FROM_CONDA = [
   'kubectl',
   'helm',
 ];
-const FROM_DEBIAN = ['named', 'curl'];
+const FROM_DEBIAN = ['named', 'dig', 'nsupdate', 'curl'];
 
 const prefix = join(
   process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'),
@@ -36,6 +36,8 @@ export const HOW_TO_GET = {
   ),
   linux: 'the suite needs all of 127.0.0.0/8, which only Linux routes',
   curl: 'install curl',
+  dig: 'install bind9-dnsutils',
+  nsupdate: 'install bind9-dnsutils',
   named: 'install BIND, which is bind9 on Debian',
 };
 

@@ -1,0 +1,193 @@
+import { ApiProxy } from '../support/api-proxy.js';
+import { until } from '../support/wait.js';
+import { clusterOf } from './cluster.js';
+import { bodiesFile, interleaved, load, OTHER_CORE, pin, SERVER_CORE } from './load.js';
+import { reviews } from './objects.js';
+import { atLeast, atMost, median } from './result.js';
+import { discardLog, peakMemory } from './servers.js';
+
+const SIZES = { small: 500, large: 5000 };
+const ROUNDS = 7;
+const PATIENT = { timeoutMs: 900_000, intervalMs: 200 };
+
+/** Each scrape reports the longest stall since the one before, so every scrape is taken through here. */
+class Observer {
+  longestStall = 0;
+
+  constructor(berth) {
+    this.berth = berth;
+  }
+
+  async scrape() {
+    const lines = (await this.berth.probe('/metrics')).text.split('\n');
+    const series = (prefix) =>
+      lines.filter((line) => line.startsWith(prefix)).map((line) => Number(line.split(' ').at(-1)));
+    const sum = (prefix) => series(prefix).reduce((total, value) => total + value, 0);
+    this.longestStall = Math.max(
+      this.longestStall,
+      1000 * sum('berth_nodejs_eventloop_lag_max_seconds'),
+    );
+    return { series, sum };
+  }
+
+  until(description, condition) {
+    return until(description, async () => condition(await this.scrape()), PATIENT);
+  }
+
+  /** The longest stall while `action` runs, in ms. */
+  async stallDuring(action) {
+    await this.scrape();
+    this.longestStall = 0;
+    await action();
+    return this.longestStall;
+  }
+}
+
+async function timeToReady(deployment) {
+  const times = [];
+  for (let attempt = 0; attempt < 3; attempt++) {
+    const startedAt = performance.now();
+    const berth = await deployment.start();
+    times.push(performance.now() - startedAt);
+    await berth.stop();
+  }
+  return median(times) / 1000;
+}
+
+/** Answers each watch once with 410 Gone, so that every cache lists again at the same time. */
+async function relistEverything(observer, proxy) {
+  const before = (await observer.scrape()).series('berth_watch_lists_total');
+  const expired = new Set();
+  proxy.intercept = ({ url }, response) => {
+    const watch = url.replace(/(resourceVersion|timeoutSeconds)=\d+/g, '');
+    return (
+      url.includes('watch=true') &&
+      !expired.has(watch) &&
+      expired.add(watch) &&
+      ApiProxy.refuse(response, 410)
+    );
+  };
+  proxy.cutWatches();
+  await observer.until('every cache has listed again', ({ series }) =>
+    series('berth_watch_lists_total').every((count, index) => count > before[index]),
+  );
+}
+
+async function prepare(nodes, cleanups) {
+  await pin(process, '0,1');
+  // The long Lease lets one Berth be frozen while the other is measured.
+  const { plane, deployment } = await clusterOf(nodes, { leaderElection: { leaseSeconds: 600 } });
+  cleanups.push(() => plane.stop());
+  const readySeconds = await timeToReady(deployment);
+  for (const child of [plane.apiServer, plane.etcd, process]) await pin(child, OTHER_CORE);
+  const proxy = await ApiProxy.start(plane);
+  const berth = await deployment.start({ server: proxy.server, ready: false });
+  await pin(berth, SERVER_CORE);
+  discardLog(berth);
+
+  const observer = new Observer(berth);
+  const passStall = await observer.stallDuring(() =>
+    observer.until(
+      'the controllers have done their first pass',
+      ({ sum }) =>
+        sum('berth_load_aware_fresh_nodes') === nodes &&
+        sum('berth_enrichment_late_total') > 0 &&
+        sum('berth_selection_pending_pods') > 0 &&
+        sum('berth_dns_names') === nodes / 5 &&
+        sum('berth_drift_scans_total') > 0 &&
+        sum('berth_queue_depth') < 50,
+    ),
+  );
+  const relistStall = await observer.stallDuring(() => relistEverything(observer, proxy));
+  berth.signal('SIGSTOP');
+  return {
+    berth,
+    observer,
+    readySeconds,
+    passStall,
+    relistStall,
+    lookups: 0,
+    bodies: bodiesFile(plane.scratch, 'reviews', reviews('team-0', 'data-0')),
+  };
+}
+
+async function throughput(size) {
+  const { berth, observer, bodies } = size;
+  const request = {
+    url: `https://127.0.0.1:${berth.port}/mutate/slice?timeout=10s`,
+    bodies,
+    expected: '"slice-patched":"injected"',
+  };
+  const sliceLookups = async () => {
+    const { sum } = await observer.scrape();
+    return (
+      sum('berth_lookups_total{resource="namespaces"') +
+      sum('berth_lookups_total{resource="slices"')
+    );
+  };
+  berth.signal('SIGCONT');
+  // Unmeasured, while it catches up with what it missed when frozen.
+  await load({ ...request, seconds: 3 });
+  await observer.until(
+    'it has caught up',
+    ({ series, sum }) =>
+      series('berth_watch_healthy').every(Boolean) && sum('berth_queue_depth') < 50,
+  );
+  const before = await sliceLookups();
+  const result = await load({ ...request, seconds: 3 });
+  size.lookups += (await sliceLookups()) - before;
+  berth.signal('SIGSTOP');
+  return result;
+}
+
+export async function run() {
+  const cleanups = [];
+  try {
+    const small = await prepare(SIZES.small, cleanups);
+    const large = await prepare(SIZES.large, cleanups);
+    const typical = await interleaved(ROUNDS, {
+      small: () => throughput(small),
+      large: () => throughput(large),
+    });
+    const both = (figureOf, unit) =>
+      `${figureOf(small, 'small')} and ${figureOf(large, 'large')} ${unit}`;
+    return {
+      title: 'Scale',
+      figures: [
+        {
+          name: 'Slice throughput, at 500 and 5,000 nodes',
+          value: both(
+            (_size, name) => Math.round(typical((round) => round[name].perSecond)),
+            'reviews/s',
+          ),
+        },
+        {
+          name: 'Time to ready, at both sizes',
+          value: both((size) => size.readySeconds.toFixed(1), 's'),
+        },
+        { name: 'Peak memory at 500 nodes', value: `${Math.round(peakMemory(small.berth))} MB` },
+        atMost('Peak memory at 5,000 nodes', peakMemory(large.berth), 400, 'MB'),
+        atLeast(
+          'Throughput, larger against smaller',
+          typical((round) => round.large.perSecond / round.small.perSecond),
+          0.9,
+        ),
+        atMost(
+          'Time to ready, larger against smaller',
+          large.readySeconds / small.readySeconds,
+          10,
+        ),
+        atMost('API calls for warm slice injections', small.lookups + large.lookups, 0, 'calls'),
+        atMost(
+          "Longest stall in the first lists and the controllers' first pass",
+          large.passStall,
+          100,
+          'ms',
+        ),
+        atMost('Longest stall while every cache lists again', large.relistStall, 100, 'ms'),
+      ],
+    };
+  } finally {
+    for (const cleanup of cleanups) await cleanup();
+  }
+}

@@ -1,0 +1,92 @@
+import { startBerth } from '../support/berth.js';
+import { issueCertificate } from '../support/certificates.js';
+import { slice } from '../support/objects.js';
+import { Scratch } from '../support/scratch.js';
+import { bodiesFile, interleaved, load, pin, SERVER_CORE } from './load.js';
+import { claim, largeNode, range, reviews, STORAGE_CLASS, team, volumeFor } from './objects.js';
+import { atLeast, atMost } from './result.js';
+import { discardLog, startReferenceServer } from './servers.js';
+
+const ROUNDS = 9;
+const SECONDS = 3;
+
+function state() {
+  const usage = (index) => ({
+    apiVersion: 'slo.koordinator.sh/v1alpha1',
+    kind: 'NodeMetric',
+    metadata: { name: `node-${index}` },
+    status: {
+      updateTime: new Date().toISOString(),
+      nodeMetric: { nodeUsage: { resources: { cpu: index < 3 ? '7' : '1', memory: '1Gi' } } },
+    },
+  });
+  const data = claim('team-0', 0);
+  return [
+    team(0),
+    slice('red', ['team-0']),
+    STORAGE_CLASS,
+    data,
+    volumeFor(data, 0),
+    ...range(20).flatMap((index) => [largeNode(index), usage(index)]),
+  ];
+}
+
+export async function run() {
+  const scratch = new Scratch();
+  const requests = reviews('team-0', 'data-0');
+  const bodies = bodiesFile(scratch, 'reviews', requests);
+  const bare = await startReferenceServer(scratch, await issueCertificate());
+  let berth;
+  try {
+    berth = await startBerth({
+      state: state(),
+      config: { loadAware: { enabled: true, expirationSeconds: 3600 } },
+    });
+    const patched = Object.keys((await berth.review(requests[0])).auditAnnotations).filter((key) =>
+      key.endsWith('-patched'),
+    );
+    if (patched.length !== 3)
+      throw new Error(`three features should patch a pod, but only these did: ${patched}`);
+    discardLog(berth);
+    for (const server of [bare, berth]) await pin(server, SERVER_CORE);
+
+    const against =
+      ({ port }, route, expected) =>
+      () =>
+        load({
+          url: `https://127.0.0.1:${port}${route}?timeout=10s`,
+          bodies,
+          expected,
+          seconds: SECONDS,
+        });
+    const typical = await interleaved(ROUNDS, {
+      bare: against(bare, '/', '"allowed":true'),
+      slice: against(berth, '/mutate/slice', '"slice-patched":"injected"'),
+      all: against(berth, '/mutate', '"slice-patched":"injected"'),
+    });
+    const sizes = requests.map((request) => Math.round(JSON.stringify(request).length / 1000));
+    const labels = { bare: 'Bare node:https', slice: 'Berth, slice', all: 'Berth, all features' };
+    const rate = (name) => Math.round(typical((round) => round[name].perSecond));
+    const ratio = (name, figure) => typical((round) => round[name][figure] / round.bare[figure]);
+    return {
+      title: 'The server alone',
+      figures: [
+        { name: 'Review sizes', value: `${Math.min(...sizes)} to ${Math.max(...sizes)} KB` },
+        ...Object.entries(labels).map(([name, label]) => ({
+          name: label,
+          value: `${rate(name)} reviews/s, p99 ${typical((round) => round[name].p99).toFixed(1)} ms`,
+        })),
+        atLeast('Slice throughput, against bare', ratio('slice', 'perSecond'), 0.75),
+        atMost('Slice p99, against bare', ratio('slice', 'p99'), 1.5),
+        atLeast("All features' throughput, against bare", ratio('all', 'perSecond'), 0.6),
+      ],
+      chart: {
+        title: 'Reviews a second, on one core',
+        bars: Object.entries(labels).map(([name, label]) => ({ label, value: rate(name) })),
+      },
+    };
+  } finally {
+    await Promise.all([bare.kill(), berth?.kill()]);
+    scratch.remove();
+  }
+}
