@@ -4,7 +4,7 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import { BerthProcess, MAIN } from '../test/support/berth.js';
-import { review } from '../test/support/objects.js';
+import { merged, review } from '../test/support/objects.js';
 import { ROOT } from '../test/support/scratch.js';
 
 const EXAMPLES = join(ROOT, 'manifests', 'examples');
@@ -13,6 +13,20 @@ const CERTS = join(ROOT, 'certs');
 function example(file, kind) {
   const documents = parseAllDocuments(readFileSync(join(EXAMPLES, 'workloads', file), 'utf8'));
   return documents.map((document) => document.toJS()).find((object) => object.kind === kind);
+}
+
+function firstPodOf({ metadata, spec }) {
+  const name = `${metadata.name}-0`;
+  const volumes = spec.volumeClaimTemplates.map((template) => ({
+    name: template.metadata.name,
+    persistentVolumeClaim: { claimName: `${template.metadata.name}-${name}` },
+  }));
+  return merged(spec.template, {
+    apiVersion: 'v1',
+    kind: 'Pod',
+    metadata: { ...metadata, name },
+    spec: { volumes },
+  });
 }
 
 /** The port if it is free, else 0, which has Berth pick one. */
@@ -54,6 +68,20 @@ try {
   console.log(`Metrics: http://127.0.0.1:${berth.metricsPort}/metrics`);
   const web = example('web.yaml', 'Deployment');
   await show(berth, 'Deployment shop/web joins slice red', web, '/mutate/slice');
+  const broker = firstPodOf(example('kafka.yaml', 'StatefulSet'));
+  await show(
+    berth,
+    'Pod streaming/kafka-0 keeps to the zone of its disk',
+    broker,
+    '/mutate/volume-topology',
+  );
+  const placed = merged(broker, { spec: { nodeName: 'node-b' } });
+  await show(
+    berth,
+    "On node-b, it gets that node's address and zone",
+    placed,
+    '/mutate/enrichment',
+  );
   console.log(
     `\nSend the Deployment yourself (the patch in the answer is base64):\n\n${curlFor(berth, web)}`,
   );

@@ -30,8 +30,9 @@ describeWith('npm start', ['curl'], () => {
     );
   });
 
-  test('prints the patches', () => {
-    expect(demo.stdout).toContain('kernel://vl3-service-red/nsm0');
+  test('prints a slice, a volume-topology and an enrichment patch', () => {
+    for (const text of ['vl3-service-red/nsm0', 'nodeSelectorTerms', 'node-address'])
+      expect(demo.stdout).toContain(text);
   });
 
   test('prints a curl command that works as shown', async () => {
