@@ -1,6 +1,6 @@
 // Installs and builds whatever is missing. Plain JavaScript, because on a fresh clone it runs first.
 import { spawnSync } from 'node:child_process';
-import { chmodSync, existsSync, statSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
@@ -32,3 +32,9 @@ if (outdated || !existsSync(compiler)) {
 }
 run(process.execPath, [compiler]);
 chmodSync('dist/main.js', 0o755);
+
+// The compiler leaves the output of a deleted source file behind, and `npm pack` would ship it.
+for (const file of readdirSync('dist', { recursive: true })) {
+  const source = file.replace(/\.(d\.ts|js)$/, '.ts');
+  if (source !== file && !existsSync(`src/${source}`)) rmSync(`dist/${file}`, { force: true });
+}

@@ -49,10 +49,18 @@ function describe(issue: z.core.$ZodRawIssue): string | undefined {
       .join('\n');
   }
   if (issue.code === 'invalid_value') return `must be ${issue.values.map(String).join(' or ')}`;
-  if (issue.code !== 'invalid_type') return undefined;
+  if (issue.code !== 'invalid_type') return describeBound(issue);
   const { expected, input } = issue;
   if (input === undefined) return 'is required';
   return `must be ${TYPE_NAMES[expected] ?? expected}${quotingHint(expected, input)}`;
+}
+
+function describeBound(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.code === 'too_small' && issue.origin === 'number')
+    return `must be ${issue.inclusive ? 'at least' : 'more than'} ${issue.minimum}`;
+  if (issue.code === 'too_big' && issue.origin === 'number')
+    return `must be ${issue.inclusive ? 'at most' : 'less than'} ${issue.maximum}`;
+  return issue.code === 'too_small' && issue.minimum === 1 ? 'must not be empty' : undefined;
 }
 
 function quotingHint(expected: string, input: unknown): string {

@@ -71,12 +71,26 @@ export const KUBECTL_YAML: ParseOptions & DocumentOptions & SchemaOptions = {
   prettyErrors: false,
 };
 
+/** Matches the text `<<` and stands for no value, so that a key with that name is written in quotes. */
+const mergeLookalike: ScalarTag = {
+  tag: 'tag:yaml.org,2002:merge',
+  default: true,
+  test: /^<<$/,
+  resolve: (source) => source,
+};
+
 /** Quotes every string that YAML 1.1 or 1.2 would read as something else, and folds no line. */
 export function formatYaml(value: Json): string {
   return stringify(value, {
     version: '1.1',
     compat: 'core',
-    customTags: (tags: Tags) => [integer, float, ...tags],
+    merge: false,
+    customTags: (tags: Tags) => [
+      integer,
+      float,
+      mergeLookalike,
+      ...tags.filter((tag) => typeof tag === 'string' || tag.tag !== mergeLookalike.tag),
+    ],
     aliasDuplicateObjects: false,
     lineWidth: 0,
   });

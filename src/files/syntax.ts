@@ -70,11 +70,15 @@ function compose(text: string): { root: ParsedNode | null; error?: DocumentError
   return { root };
 }
 
-/** Drives the parser by hand, to stop at the nesting limit instead of after the whole text. */
+/** Drives the parser by hand, to stop at the nesting limit instead of at the end of the text. */
 function* tokens(text: string): Generator<CST.Token> {
   const parser = new Parser();
   for (const lexeme of new Lexer().lex(text)) {
-    yield* parser.next(lexeme);
+    for (const token of parser.next(lexeme)) {
+      yield token;
+      // Only the first error is reported, and every later token would be another.
+      if (token.type === 'error') return;
+    }
     // The stack also holds the document and the current scalar.
     if (parser.stack.length > MAX_DEPTH + 2) throw new DocumentError(text, parser.offset, TOO_DEEP);
   }
@@ -96,9 +100,8 @@ function explained(text: string, offset: number, message: string): DocumentError
   if (/^\s*\{\{/.test(previous))
     return new DocumentError(text, start - columnAt(text, start) - 1, UNRENDERED);
   const cause = CAUSES.find(([pattern]) => pattern.test(current))?.[1];
-  const hint = message.includes('Implicit')
-    ? '; check the indentation, the colon and the space after it'
-    : '';
+  const suspects = /^\s*\{/.test(text) ? 'the commas and quotes' : 'the indentation, the colon and the space after it';
+  const hint = message.includes('Implicit') ? `; check ${suspects}` : '';
   return new DocumentError(text, start, cause ?? message.slice(0, 200) + hint);
 }
 

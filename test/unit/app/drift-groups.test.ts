@@ -1,0 +1,86 @@
+import { scanForDrift, unfinishedPods, workloads } from '../../../src/admission/drift-scan.js';
+import { groupDrift } from '../../../src/app/drift-groups.js';
+import { inspect } from '../../../src/app/inspection.js';
+import { merged, namespace, pod, sliceKeys, workload } from '../../support/objects.js';
+import { Scratch } from '../../support/scratch.js';
+
+const scratch = new Scratch();
+afterAll(() => scratch.remove());
+
+function drift(objects, slice = {}) {
+  const config = scratch.write('config.json', { slice: { slices: [{ name: 'red', namespaces: ['shop'] }], ...slice } });
+  const state = [namespace('shop', { 'kubeslice.io/slice': 'red' }), namespace('plain'), ...objects];
+  return inspect({ offline: true, config }, state, () => {}, (inspection) => {
+    async function* scan() {
+      for (const query of [...workloads(), unfinishedPods()]) yield* scanForDrift(inspection, query);
+    }
+    return groupDrift(inspection, scan());
+  });
+}
+
+const onSlice = { spec: { template: { metadata: sliceKeys('red') } } };
+const podOf = (kind, owner, name, overrides = {}) => {
+  const ownerReferences = [{ apiVersion: kind === 'Job' ? 'batch/v1' : 'apps/v1', kind, name: owner, controller: true }];
+  return pod('shop', name, merged({ metadata: { ownerReferences }, status: { phase: 'Running' } }, overrides));
+};
+const commands = async (objects) => (await drift(objects)).map(({ command }) => command);
+
+test('passes over what is healthy, finished, leaving, excluded, or beyond any command', async () => {
+  expect(
+    await drift([
+      workload('StatefulSet', 'shop', 'db', onSlice),
+      podOf('StatefulSet', 'db', 'db-0', { metadata: sliceKeys('red') }),
+      pod('shop', 'done', { status: { phase: 'Succeeded' } }),
+      pod('shop', 'leaving', { metadata: { deletionTimestamp: '2030-01-01T00:00:00Z' } }),
+      pod('shop', 'excluded', { metadata: { labels: { 'berth.dev/exclude': 'true' } } }),
+      podOf('Job', 'own-label', 'own-label-x', { metadata: { labels: { 'kubeslice.io/pod-type': 'gateway' } } }),
+      pod('plain', 'elsewhere'),
+    ]),
+  ).toEqual([]);
+});
+
+test("a Deployment's pods go under it, with or without their ReplicaSet in the state", async () => {
+  const ownerReferences = [{ apiVersion: 'apps/v1', kind: 'Deployment', name: 'web', controller: true }];
+  const groups = await drift([
+    workload('Deployment', 'shop', 'web', onSlice),
+    workload('ReplicaSet', 'shop', 'adopted', { metadata: { ownerReferences } }),
+    podOf('ReplicaSet', 'adopted', 'a'),
+    podOf('ReplicaSet', 'web-5d8f', 'b', { metadata: { labels: { 'pod-template-hash': '5d8f' } } }),
+  ]);
+  expect(groups).toMatchObject([
+    { owner: { kind: 'Deployment', name: 'web' }, findings: [{ name: 'a' }, { name: 'b' }], command: 'kubectl rollout restart deployment/web -n shop' },
+  ]);
+});
+
+test('a Pending pod is deleted, because a rollout would wait for it', async () => {
+  expect(
+    await commands([
+      workload('StatefulSet', 'shop', 'db', onSlice),
+      podOf('StatefulSet', 'db', 'db-0', { status: { phase: 'Pending' } }),
+    ]),
+  ).toEqual(['kubectl delete pod --ignore-not-found db-0 -n shop']);
+});
+
+test('under OnDelete the template is restarted and then the pods are deleted', async () => {
+  expect(
+    await commands([
+      workload('DaemonSet', 'shop', 'agent', { spec: { updateStrategy: { type: 'OnDelete' } } }),
+      podOf('DaemonSet', 'agent', 'agent-x'),
+    ]),
+  ).toEqual(['kubectl rollout restart daemonset/agent -n shop && kubectl delete pod --ignore-not-found agent-x -n shop']);
+});
+
+test('a paused Deployment is resumed first, and the report says so', async () => {
+  const [group] = await drift([workload('Deployment', 'shop', 'web', { spec: { paused: true } })]);
+  expect(group.command).toMatch(/^kubectl rollout resume deployment\/web -n shop && kubectl rollout restart/);
+  expect(group.notes).toEqual([expect.stringContaining('paused')]);
+});
+
+test('says that no command helps in audit mode', async () => {
+  const [group] = await drift([pod('shop', 'bare')], { mode: 'audit' });
+  expect(group.notes).toContainEqual(expect.stringContaining('slice is in audit mode'));
+});
+
+test('a name from a state file cannot break out of the command', async () => {
+  expect(await commands([podOf('Job', 'j', "a'; b")])).toEqual([`kubectl delete pod --ignore-not-found 'a'\\''; b' -n shop`]);
+});
