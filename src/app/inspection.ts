@@ -68,7 +68,7 @@ export async function inspect<T>(
 
 async function open(flags: InspectionFlags, notify: Notify): Promise<Origin> {
   if (flags.state === undefined && !flags.offline) {
-    // Imported late, so that a run over files loads no HTTP or Kubernetes client.
+    // Imported late, so that a run over files does not pay for it.
     const { openCluster } = await import('./live-origin.js');
     return openCluster(flags, notify);
   }

@@ -100,7 +100,9 @@ function explained(text: string, offset: number, message: string): DocumentError
   if (/^\s*\{\{/.test(previous))
     return new DocumentError(text, start - columnAt(text, start) - 1, UNRENDERED);
   const cause = CAUSES.find(([pattern]) => pattern.test(current))?.[1];
-  const suspects = /^\s*\{/.test(text) ? 'the commas and quotes' : 'the indentation, the colon and the space after it';
+  const suspects = /^\s*\{/.test(text)
+    ? 'the commas and quotes'
+    : 'the indentation, the colon and the space after it';
   const hint = message.includes('Implicit') ? `; check ${suspects}` : '';
   return new DocumentError(text, start, cause ?? message.slice(0, 200) + hint);
 }

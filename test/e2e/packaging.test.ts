@@ -30,10 +30,15 @@ describe('the packed package, installed outside the checkout', () => {
   const state = project.write('state.json', { apiVersion: 'v1', kind: 'List', items });
 
   beforeAll(async () => {
-    const packed = await succeed('npm', ['pack', '--ignore-scripts', '--pack-destination', cwd], { cwd: ROOT });
+    const packed = await succeed('npm', ['pack', '--ignore-scripts', '--pack-destination', cwd], {
+      cwd: ROOT,
+    });
     project.write('package.json', { name: 'consumer', private: true, type: 'module' });
     const tarball = join(cwd, packed.stdout.trim().split('\n').at(-1));
-    await succeed('npm', ['install', '--prefer-offline', '--no-audit', '--no-fund', tarball], { cwd, timeoutMs: 170_000 });
+    await succeed('npm', ['install', '--prefer-offline', '--no-audit', '--no-fund', tarball], {
+      cwd,
+      timeoutMs: 170_000,
+    });
   });
   afterAll(() => project.remove());
 
@@ -41,16 +46,25 @@ describe('the packed package, installed outside the checkout', () => {
     const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
     expect((await succeed(berth, ['--version'], { cwd })).stdout).toBe(`${version}\n`);
     const input = JSON.stringify(pod('shop', 'web'));
-    const { stdout } = await succeed(berth, ['mutate', '-f', '-', '--state', state, '-o', 'json'], { cwd, input });
+    const { stdout } = await succeed(berth, ['mutate', '-f', '-', '--state', state, '-o', 'json'], {
+      cwd,
+      input,
+    });
     expect(JSON.parse(stdout).items[0].metadata).toMatchObject(sliceKeys('red'));
   });
 
   test('serves', async () => {
-    const server = new BerthProcess(berth, ['serve', '--state', state, '--port=0', '--metrics-port=0'], { cwd });
+    const server = new BerthProcess(
+      berth,
+      ['serve', '--state', state, '--port=0', '--metrics-port=0'],
+      { cwd },
+    );
     try {
       await server.started();
       server.ca = readFileSync(join(cwd, 'certs', 'ca.crt'), 'utf8');
-      expect((await server.review(review(pod('shop', 'web')))).object.metadata).toMatchObject(sliceKeys('red'));
+      expect((await server.review(review(pod('shop', 'web')))).object.metadata).toMatchObject(
+        sliceKeys('red'),
+      );
     } finally {
       await server.stop();
     }
@@ -63,7 +77,10 @@ describe('the packed package, installed outside the checkout', () => {
       files: ['consumer.ts'],
     });
     const compiler = join(ROOT, 'node_modules', 'typescript', 'bin', 'tsc');
-    expect(await run(process.execPath, [compiler], { cwd })).toMatchObject({ status: 0, stdout: '' });
+    expect(await run(process.execPath, [compiler], { cwd })).toMatchObject({
+      status: 0,
+      stdout: '',
+    });
     const { stdout } = await succeed(process.execPath, ['consumer.js'], { cwd });
     expect(stdout).toBe('/metadata/annotations /metadata/labels\n');
   });

@@ -8,20 +8,38 @@ const scratch = new Scratch();
 afterAll(() => scratch.remove());
 
 function drift(objects, slice = {}) {
-  const config = scratch.write('config.json', { slice: { slices: [{ name: 'red', namespaces: ['shop'] }], ...slice } });
-  const state = [namespace('shop', { 'kubeslice.io/slice': 'red' }), namespace('plain'), ...objects];
-  return inspect({ offline: true, config }, state, () => {}, (inspection) => {
-    async function* scan() {
-      for (const query of [...workloads(), unfinishedPods()]) yield* scanForDrift(inspection, query);
-    }
-    return groupDrift(inspection, scan());
+  const config = scratch.write('config.json', {
+    slice: { slices: [{ name: 'red', namespaces: ['shop'] }], ...slice },
   });
+  const state = [
+    namespace('shop', { 'kubeslice.io/slice': 'red' }),
+    namespace('plain'),
+    ...objects,
+  ];
+  return inspect(
+    { offline: true, config },
+    state,
+    () => {},
+    (inspection) => {
+      async function* scan() {
+        for (const query of [...workloads(), unfinishedPods()])
+          yield* scanForDrift(inspection, query);
+      }
+      return groupDrift(inspection, scan());
+    },
+  );
 }
 
 const onSlice = { spec: { template: { metadata: sliceKeys('red') } } };
 const podOf = (kind, owner, name, overrides = {}) => {
-  const ownerReferences = [{ apiVersion: kind === 'Job' ? 'batch/v1' : 'apps/v1', kind, name: owner, controller: true }];
-  return pod('shop', name, merged({ metadata: { ownerReferences }, status: { phase: 'Running' } }, overrides));
+  const ownerReferences = [
+    { apiVersion: kind === 'Job' ? 'batch/v1' : 'apps/v1', kind, name: owner, controller: true },
+  ];
+  return pod(
+    'shop',
+    name,
+    merged({ metadata: { ownerReferences }, status: { phase: 'Running' } }, overrides),
+  );
 };
 const commands = async (objects) => (await drift(objects)).map(({ command }) => command);
 
@@ -33,14 +51,18 @@ test('passes over what is healthy, finished, leaving, excluded, or beyond any co
       pod('shop', 'done', { status: { phase: 'Succeeded' } }),
       pod('shop', 'leaving', { metadata: { deletionTimestamp: '2030-01-01T00:00:00Z' } }),
       pod('shop', 'excluded', { metadata: { labels: { 'berth.dev/exclude': 'true' } } }),
-      podOf('Job', 'own-label', 'own-label-x', { metadata: { labels: { 'kubeslice.io/pod-type': 'gateway' } } }),
+      podOf('Job', 'own-label', 'own-label-x', {
+        metadata: { labels: { 'kubeslice.io/pod-type': 'gateway' } },
+      }),
       pod('plain', 'elsewhere'),
     ]),
   ).toEqual([]);
 });
 
 test("a Deployment's pods go under it, with or without their ReplicaSet in the state", async () => {
-  const ownerReferences = [{ apiVersion: 'apps/v1', kind: 'Deployment', name: 'web', controller: true }];
+  const ownerReferences = [
+    { apiVersion: 'apps/v1', kind: 'Deployment', name: 'web', controller: true },
+  ];
   const groups = await drift([
     workload('Deployment', 'shop', 'web', onSlice),
     workload('ReplicaSet', 'shop', 'adopted', { metadata: { ownerReferences } }),
@@ -48,7 +70,11 @@ test("a Deployment's pods go under it, with or without their ReplicaSet in the s
     podOf('ReplicaSet', 'web-5d8f', 'b', { metadata: { labels: { 'pod-template-hash': '5d8f' } } }),
   ]);
   expect(groups).toMatchObject([
-    { owner: { kind: 'Deployment', name: 'web' }, findings: [{ name: 'a' }, { name: 'b' }], command: 'kubectl rollout restart deployment/web -n shop' },
+    {
+      owner: { kind: 'Deployment', name: 'web' },
+      findings: [{ name: 'a' }, { name: 'b' }],
+      command: 'kubectl rollout restart deployment/web -n shop',
+    },
   ]);
 });
 
@@ -67,12 +93,16 @@ test('under OnDelete the template is restarted and then the pods are deleted', a
       workload('DaemonSet', 'shop', 'agent', { spec: { updateStrategy: { type: 'OnDelete' } } }),
       podOf('DaemonSet', 'agent', 'agent-x'),
     ]),
-  ).toEqual(['kubectl rollout restart daemonset/agent -n shop && kubectl delete pod --ignore-not-found agent-x -n shop']);
+  ).toEqual([
+    'kubectl rollout restart daemonset/agent -n shop && kubectl delete pod --ignore-not-found agent-x -n shop',
+  ]);
 });
 
 test('a paused Deployment is resumed first, and the report says so', async () => {
   const [group] = await drift([workload('Deployment', 'shop', 'web', { spec: { paused: true } })]);
-  expect(group.command).toMatch(/^kubectl rollout resume deployment\/web -n shop && kubectl rollout restart/);
+  expect(group.command).toMatch(
+    /^kubectl rollout resume deployment\/web -n shop && kubectl rollout restart/,
+  );
   expect(group.notes).toEqual([expect.stringContaining('paused')]);
 });
 
@@ -82,5 +112,7 @@ test('says that no command helps in audit mode', async () => {
 });
 
 test('a name from a state file cannot break out of the command', async () => {
-  expect(await commands([podOf('Job', 'j', "a'; b")])).toEqual([`kubectl delete pod --ignore-not-found 'a'\\''; b' -n shop`]);
+  expect(await commands([podOf('Job', 'j', "a'; b")])).toEqual([
+    `kubectl delete pod --ignore-not-found 'a'\\''; b' -n shop`,
+  ]);
 });

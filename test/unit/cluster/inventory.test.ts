@@ -8,8 +8,13 @@ import { namespaces, pods } from '../../../src/kube/resources.js';
 import { namespace, pod } from '../../support/objects.js';
 
 test('a snapshot fills in missing namespaces, and the later of two objects wins', async () => {
-  const snapshot = new Snapshot([pod('shop', 'a'), pod(undefined, 'a', { status: { phase: 'Running' } })], 'shop');
-  expect(await listAll(snapshot, { resource: pods, namespace: 'shop' })).toMatchObject([{ status: { phase: 'Running' } }]);
+  const snapshot = new Snapshot(
+    [pod('shop', 'a'), pod(undefined, 'a', { status: { phase: 'Running' } })],
+    'shop',
+  );
+  expect(await listAll(snapshot, { resource: pods, namespace: 'shop' })).toMatchObject([
+    { status: { phase: 'Running' } },
+  ]);
 });
 
 test('applied manifests add to what is stored, and keep the fields that they leave out', async () => {
@@ -17,7 +22,10 @@ test('applied manifests add to what is stored, and keep the fields that they lea
     new Snapshot([namespace('a', { team: 'new' }), namespace('c', { team: 'old' })]),
     new Snapshot([namespace('a', { team: 'old', slice: 'red' }), namespace('b', { team: 'old' })]),
   );
-  expect((await inventory.find(namespaces, { name: 'a' })).metadata.labels).toEqual({ team: 'new', slice: 'red' });
+  expect((await inventory.find(namespaces, { name: 'a' })).metadata.labels).toEqual({
+    team: 'new',
+    slice: 'red',
+  });
   const old = await listAll(inventory, { resource: namespaces, labels: [hasLabel('team', 'old')] });
   expect(old.map(({ metadata }) => metadata.name)).toEqual(['b', 'c']);
 });
@@ -39,7 +47,8 @@ describe('a reader over an inventory', () => {
         return snapshot.pages(query);
       },
     });
-    for (const name of [...names, ...names]) expect(await reader.get(namespaceSource, { name })).toMatchObject({ name });
+    for (const name of [...names, ...names])
+      expect(await reader.get(namespaceSource, { name })).toMatchObject({ name });
     return calls;
   }
 

@@ -7,9 +7,23 @@ const documents = (text, options) => readDocuments({ name: 'in.yaml', text }, op
 const values = (text, options) => documents(text, options).map(({ value }) => value);
 
 test.each([
-  ['yes', true], ['N', false], ['oFF', 'oFF'], ['0644', 420], ['089', 89], ['0o17', 15], ['0X1F', 31],
-  ['1_000', 1000], ['1e3', 1000], ['12e4567', '12e4567'], ['0x_', '0x_'], ['1:30', '1:30'],
-  ['2024-01-01', '2024-01-01'], ['<<', '<<'], ['!!binary aGk=', 'hi'], ['!!float 1', 1], ['!!str 1', '1'],
+  ['yes', true],
+  ['N', false],
+  ['oFF', 'oFF'],
+  ['0644', 420],
+  ['089', 89],
+  ['0o17', 15],
+  ['0X1F', 31],
+  ['1_000', 1000],
+  ['1e3', 1000],
+  ['12e4567', '12e4567'],
+  ['0x_', '0x_'],
+  ['1:30', '1:30'],
+  ['2024-01-01', '2024-01-01'],
+  ['<<', '<<'],
+  ['!!binary aGk=', 'hi'],
+  ['!!float 1', 1],
+  ['!!str 1', '1'],
   ['9223372036854775807', 9223372036854775807n],
 ])('reads %s as kubectl does', (source, value) => {
   expect(values(`v: ${source}`)).toEqual([{ v: value }]);
@@ -23,7 +37,9 @@ test('a merge overrides the keys before it, and not those after it', () => {
 test('the last of two nested keys wins, unless keys must be unique', () => {
   const text = 'labels:\n  app: a\n  app: b';
   expect(values(text)).toEqual([{ labels: { app: 'b' } }]);
-  expect(() => values(text, { uniqueKeys: true })).toThrow('in.yaml:3: the key "app" appears twice');
+  expect(() => values(text, { uniqueKeys: true })).toThrow(
+    'in.yaml:3: the key "app" appears twice',
+  );
 });
 
 test('a key named __proto__ is data', () => {
@@ -34,13 +50,21 @@ test('a key named __proto__ is data', () => {
 test('lists and quoted strings may continue at any indentation', () => {
   const text = `a:\n  args: [\n  "x]", # it's\n  b\n]\n  text: "one\ntwo"\n  other: 'it''s\n  on'\nlast: 1`;
   const [document] = documents(text);
-  expect(document.value).toEqual({ a: { args: ['x]', 'b'], text: 'one two', other: "it's on" }, last: 1 });
+  expect(document.value).toEqual({
+    a: { args: ['x]', 'b'], text: 'one two', other: "it's on" },
+    last: 1,
+  });
   expect(document.locate(['last'])).toBe('in.yaml:10');
 });
 
 test('reads JSON objects in a row, with their large integers', () => {
-  const [first, second] = documents('{"a": "} 12345678901234567890"}\n{\n\t"b": [-9007199254740993, 1.5]\n}');
-  expect([first.value, second.value]).toEqual([{ a: '} 12345678901234567890' }, { b: [-9007199254740993n, 1.5] }]);
+  const [first, second] = documents(
+    '{"a": "} 12345678901234567890"}\n{\n\t"b": [-9007199254740993, 1.5]\n}',
+  );
+  expect([first.value, second.value]).toEqual([
+    { a: '} 12345678901234567890' },
+    { b: [-9007199254740993n, 1.5] },
+  ]);
   expect(second.locate(['b'])).toBe('in.yaml:3');
 });
 
@@ -59,7 +83,10 @@ test.each([
   ['kind: A\nx: 1\nkind: B', 'in.yaml:3: the key "kind" appears twice; is a --- line missing?'],
   ['a: 1\nname: {{ .Values.name }}', 'in.yaml:2: this is an unrendered template'],
   ['{{- if .Values.on }}\na: 1\n{{- end }}', 'in.yaml:1: this is an unrendered template'],
-  ['a:\n  b: 1\n  {{- include "x" . | nindent 2 }}\nc: 1', 'in.yaml:3: this is an unrendered template'],
+  [
+    'a:\n  b: 1\n  {{- include "x" . | nindent 2 }}\nc: 1',
+    'in.yaml:3: this is an unrendered template',
+  ],
   ['a:\n\u00a0\u00a0b: 1', 'in.yaml:2: the line is indented with no-break'],
   ['a:\u00a01\nb: 2', 'in.yaml:1: the line has a no-break space'],
   ['```yaml\na: 1\n```', 'in.yaml:1: this is a Markdown fence'],
@@ -73,14 +100,21 @@ test.each([
   expect(() => values(text)).toThrow(message);
 });
 
-const laughs = Array.from({ length: 40 }, (_, n) => `a${n + 1}: &a${n + 1} [*a${n}, *a${n}, *a${n}]`);
+const laughs = Array.from(
+  { length: 40 },
+  (_, n) => `a${n + 1}: &a${n + 1} [*a${n}, *a${n}, *a${n}]`,
+);
 const chain = Array.from({ length: 300 }, (_, n) => `a${n + 1}: &a${n + 1} [*a${n}]`);
 
 test.each([
   ['nested YAML', `a: ${'['.repeat(1_000_000)}`, 'nested deeper than the limit of 200'],
   ['nested JSON', '{"a":'.repeat(1_000_000), 'nested deeper than the limit of 200'],
   ['nesting by alias', `a0: &a0 x\n${chain.join('\n')}`, 'nested deeper than the limit of 200'],
-  ['aliases that multiply', `a0: &a0 x\n${laughs.join('\n')}`, 'aliases expand to more than the limit'],
+  [
+    'aliases that multiply',
+    `a0: &a0 x\n${laughs.join('\n')}`,
+    'aliases expand to more than the limit',
+  ],
   ['a huge document', `a: ${'x'.repeat(5_000_000)}`, 'larger than the limit of 4 MiB'],
   ['endless errors', `a: ${']'.repeat(3_000_000)}`, 'in.yaml:1: '],
 ])('stops at the limit on %s', (_title, text, message) => {
@@ -88,9 +122,27 @@ test.each([
 });
 
 test('what is written as YAML or JSON reads back the same', () => {
-  const tricky = fc.constantFrom('yes', 'n', '0644', '0X1F', '1_0', '1e3', '<<', '~', '---', '.inf', ' a\n', '\n');
+  const tricky = fc.constantFrom(
+    'yes',
+    'n',
+    '0644',
+    '0X1F',
+    '1_0',
+    '1e3',
+    '<<',
+    '~',
+    '---',
+    '.inf',
+    ' a\n',
+    '\n',
+  );
   const text = fc.oneof(tricky, fc.string());
-  const leaf = fc.oneof(text, fc.integer(), fc.boolean(), fc.bigInt({ min: 2n ** 53n, max: 2n ** 63n }));
+  const leaf = fc.oneof(
+    text,
+    fc.integer(),
+    fc.boolean(),
+    fc.bigInt({ min: 2n ** 53n, max: 2n ** 63n }),
+  );
   const tree = fc.dictionary(text, fc.oneof(leaf, fc.array(leaf), fc.dictionary(text, leaf)));
   fc.assert(
     fc.property(tree, (value) => {
@@ -106,7 +158,8 @@ test('any text is either read or refused with a line', () => {
   fc.assert(
     fc.property(fc.array(piece, { maxLength: 25, size: 'max' }), (pieces) => {
       try {
-        for (const document of documents(pieces.join(''))) expect(document.locate(['a'])).toMatch(/:\d+$/);
+        for (const document of documents(pieces.join('')))
+          expect(document.locate(['a'])).toMatch(/:\d+$/);
       } catch (error) {
         expect(error).toBeInstanceOf(InputError);
         expect(error.message).toMatch(/^in\.yaml:\d+: ./);

@@ -7,8 +7,13 @@ const scratch = new Scratch();
 afterAll(() => scratch.remove());
 const load = (content) => loadObjects([scratch.write('in.yaml', content)]);
 
-const object = { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'web', annotations: { note: 'é\n' } } };
-const clean = 'apiVersion: v1\nkind: Pod\nmetadata:\n  name: web\n  annotations:\n    note: |\n      é\n';
+const object = {
+  apiVersion: 'v1',
+  kind: 'Pod',
+  metadata: { name: 'web', annotations: { note: 'é\n' } },
+};
+const clean =
+  'apiVersion: v1\nkind: Pod\nmetadata:\n  name: web\n  annotations:\n    note: |\n      é\n';
 const utf16 = (text) => Buffer.from(text, 'utf16le');
 
 test.each([
@@ -22,8 +27,20 @@ test.each([
   ['empty and comment-only documents', `---\n---\n# nothing\n--- # here\n${clean}---\n`],
   ['a directive and an end marker', `%YAML 1.1\n---\n${clean}...\n`],
   ['JSON', JSON.stringify(object, null, '\t')],
-  ['a List in a List', { kind: 'List', items: [{ kind: 'List', items: [object] }, { kind: 'List', items: null }] }],
-  ["the API server's PodList", { apiVersion: 'v1', kind: 'PodList', items: [{ metadata: object.metadata }] }],
+  [
+    'a List in a List',
+    {
+      kind: 'List',
+      items: [
+        { kind: 'List', items: [object] },
+        { kind: 'List', items: null },
+      ],
+    },
+  ],
+  [
+    "the API server's PodList",
+    { apiVersion: 'v1', kind: 'PodList', items: [{ metadata: object.metadata }] },
+  ],
 ])('%s gives the same object as a clean file', (_title, content) => {
   expect(load(content)).toEqual([object]);
 });
@@ -48,12 +65,24 @@ test.each([
   ['- a\n- b', ':1: expected a Kubernetes object'],
   ['apiVersion: apps/v1\nkind: deployment', ':2: the kind is spelt Deployment'],
   ['apiVersion: v1\nkind: “Pod”', ':2: "“Pod”" is not a valid kind'],
-  [pod('metadata:\n  labels:\n    berth.dev/exclude: true'), ':5: the value of berth.dev/exclude must be a string'],
-  [pod('metadata:\n  labels:\n    berth.dev/exclude: “true”'), ':5: berth.dev/exclude has a typographic quote'],
+  [
+    pod('metadata:\n  labels:\n    berth.dev/exclude: true'),
+    ':5: the value of berth.dev/exclude must be a string',
+  ],
+  [
+    pod('metadata:\n  labels:\n    berth.dev/exclude: “true”'),
+    ':5: berth.dev/exclude has a typographic quote',
+  ],
   [pod('metadata:\n  labels: [a]'), ':4: metadata.labels must be a map'],
   [pod('metadata:\n  name: web-{{ .Release.Name }}'), ':4: this is an unrendered template'],
-  [pod('spec:\n  containers:\n  - image: "{{ .Values.image }}"'), ':5: this is an unrendered template'],
-  ['apiVersion: batch/v1\nkind: Job\nspec:\n  template:\n    metadata:\n      labels: {v: 1}', ':6: the value of v'],
+  [
+    pod('spec:\n  containers:\n  - image: "{{ .Values.image }}"'),
+    ':5: this is an unrendered template',
+  ],
+  [
+    'apiVersion: batch/v1\nkind: Job\nspec:\n  template:\n    metadata:\n      labels: {v: 1}',
+    ':6: the value of v',
+  ],
   [Buffer.from('a: 1\nb: caf\xe9\n', 'latin1'), ':2: not valid UTF-8'],
 ])('refuses %j', (content, message) => {
   expect(() => load(content)).toThrow(`in.yaml${message}`);
@@ -65,5 +94,7 @@ test('names a path that is missing, too large, or has nothing to read', () => {
   scratch.write('notes/README.md', '# Notes');
   expect(() => loadObjects([large])).toThrow('large.yaml: larger than the limit of 64 MiB');
   expect(() => loadObjects([join(scratch.path, 'gone')])).toThrow('gone: no such file or folder');
-  expect(() => loadObjects([join(scratch.path, 'notes')])).toThrow('notes: the folder has no .yaml');
+  expect(() => loadObjects([join(scratch.path, 'notes')])).toThrow(
+    'notes: the folder has no .yaml',
+  );
 });
