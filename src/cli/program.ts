@@ -30,11 +30,16 @@ export async function run(argv: readonly string[]): Promise<number> {
   addExplainCommand(program);
   addDriftCommand(program, () => (status = EXIT.drift));
   try {
-    await program.parseAsync(argv);
+    await program.parseAsync(argv.flatMap(splitShortOption));
     return status;
   } catch (error) {
     return report(error);
   }
+}
+
+/** kubectl takes `-o=json`, where Commander would read the value as `=json`. */
+function splitShortOption(word: string): string[] {
+  return /^-[fno]=/.test(word) ? [word.slice(0, 2), word.slice(3)] : [word];
 }
 
 function report(error: unknown): number {

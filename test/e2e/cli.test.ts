@@ -334,7 +334,7 @@ describe('drift', () => {
 shop       deployment/web  deployment/web  slice    slice-missing  Is not on slice red.
   fix: kubectl rollout restart deployment/web -n shop\n`,
     });
-    expect(await drift('-n', 'plain')).toMatchObject({ status: 0, stdout: '' });
+    expect(await drift('-n=plain')).toMatchObject({ status: 0, stdout: '' });
   });
 });
 
