@@ -16,10 +16,15 @@ const FORMS = {
 
 export async function run(): Promise<BenchResult> {
   const scratch = new Scratch();
-  const state = scratch.write('state.json', list([namespace('shop', { 'kubeslice.io/slice': 'red' }), slice('red', ['shop'])]));
+  const state = scratch.write(
+    'state.json',
+    list([namespace('shop', { 'kubeslice.io/slice': 'red' }), slice('red', ['shop'])]),
+  );
 
   async function seconds(count, form) {
-    const objects = Array.from({ length: count }, (_, n) => workload('Deployment', 'shop', `web-${n}`));
+    const objects = Array.from({ length: count }, (_, n) =>
+      workload('Deployment', 'shop', `web-${n}`),
+    );
     const input = scratch.write('input.yaml', form(objects));
     const times = [];
     for (let round = 0; round < 3; round++) {
@@ -32,7 +37,9 @@ export async function run(): Promise<BenchResult> {
 
   try {
     const one = await seconds(1, FORMS['YAML documents']);
-    const figures: Figure[] = [{ name: 'One Deployment, start to exit', value: `${one.toFixed(2)} s` }];
+    const figures: Figure[] = [
+      { name: 'One Deployment, start to exit', value: `${one.toFixed(2)} s` },
+    ];
     for (const [title, form] of Object.entries(FORMS)) {
       const [few, many] = [await seconds(FEW, form), await seconds(MANY, form)];
       figures.push({

@@ -63,7 +63,8 @@ describeLive('the commands against a cluster', ['helm', 'kube-controller-manager
 
   test('mutate, explain, audit mode and the webhook agree', async () => {
     const enriched = {
-      metadata: { labels: { 'enrichment.kubedoop.dev/enable': 'true' } },
+      // Audited features do not see each other's changes, so without this both would create the map.
+      metadata: { labels: { 'enrichment.kubedoop.dev/enable': 'true' }, annotations: { own: 'x' } },
       spec: { nodeName: 'worker' },
     };
     const objects = [
@@ -100,16 +101,12 @@ describeLive('the commands against a cluster', ['helm', 'kube-controller-manager
         ),
       ).toEqual(mutated[index]);
 
-      // Audited features do not see each other's changes, so each patch applies to the original.
       const { auditAnnotations, patch } = await auditor.review(review(object));
-      const audited = ['slice', 'enrichment'].map((name) =>
-        keysOf(applyPatch(object, JSON.parse(auditAnnotations[`${name}-patch`] ?? '[]'))),
+      const audited = ['slice', 'enrichment'].flatMap((name) =>
+        JSON.parse(auditAnnotations[`${name}-patch`] ?? '[]'),
       );
       expect(patch).toEqual([]);
-      expect({ ...audited[0].labels, ...audited[1].labels }).toEqual(expected.labels);
-      expect({ ...audited[0].annotations, ...audited[1].annotations }).toEqual(
-        expected.annotations,
-      );
+      expect(applyPatch(object, audited)).toEqual(mutated[index]);
     }
     expect(mutated[1].metadata).toMatchObject(sliceKeys('red'));
     expect(mutated[1].metadata.annotations['enrichment.kubedoop.dev/node-address']).toBe('worker');
