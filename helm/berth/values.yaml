@@ -21,7 +21,7 @@ webhooks:
   slicePods: { failurePolicy: Fail, timeoutSeconds: 10 }
   sliceWorkloads: { failurePolicy: Ignore, timeoutSeconds: 5 }
   enrichmentPods: { failurePolicy: Ignore, timeoutSeconds: 5 }
-  enrichmentBindings: { failurePolicy: Ignore, timeoutSeconds: 2 }
+  enrichmentBindings: { failurePolicy: Ignore, timeoutSeconds: 3 }
   volumeTopology: { failurePolicy: Ignore, timeoutSeconds: 5 }
   loadAware: { failurePolicy: Ignore, timeoutSeconds: 2 }
 

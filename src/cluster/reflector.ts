@@ -1,6 +1,6 @@
 import { stringAt, type JsonObject } from '../kube/json.js';
 import { formatKey, identityOf } from '../kube/metadata.js';
-import { apiVersionOf } from '../kube/resources.js';
+import { apiVersionOf, isBuiltIn } from '../kube/resources.js';
 import { backoffDelay } from '../runtime/backoff.js';
 import { sleep } from '../runtime/clock.js';
 import type { Environment } from '../runtime/environment.js';
@@ -127,7 +127,8 @@ export class Reflector<T> {
 
   async #recover(error: unknown): Promise<void> {
     // Only a list proves absence: a restarting API server can answer a watch with 404 too early.
-    if (hasStatus(error, 404) && this.#resourceVersion === undefined) {
+    const listing = this.#resourceVersion === undefined;
+    if (listing && hasStatus(error, 404) && !isBuiltIn(this.#source.resource)) {
       await this.#remove(this.store.keys());
       this.#enter('absent');
       return;

@@ -25,6 +25,14 @@ export function apiVersionOf({ group, version }: Resource): string {
   return group ? `${group}/${version}` : version;
 }
 
+const BUILT_IN_GROUP =
+  /^(|apps|batch|(admissionregistration|coordination|networking|storage)\.k8s\.io)$/;
+
+/** Every supported cluster serves it, so a 404 for its collection is a fault and not a missing CRD. */
+export function isBuiltIn({ group }: Resource): boolean {
+  return BUILT_IN_GROUP.test(group);
+}
+
 export const configMaps = namespacedResource('v1', 'ConfigMap', 'configmaps');
 export const events = namespacedResource('v1', 'Event', 'events');
 export const namespaces = clusterResource('v1', 'Namespace', 'namespaces');

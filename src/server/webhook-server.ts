@@ -32,6 +32,7 @@ interface ReviewRequest {
 export class WebhookServer {
   readonly #options: WebhookServerOptions;
   readonly #app: FastifyInstance<Server>;
+  readonly #sockets = new Set<TLSSocket>();
   #lastCall = false;
 
   constructor(options: WebhookServerOptions) {
@@ -52,6 +53,9 @@ export class WebhookServer {
       forceCloseConnections: false,
     });
     this.#app.server.maxConnections = limits.maxConnections;
+    this.#app.server.on('secureConnection', (socket) => {
+      this.#sockets.add(socket.once('close', () => this.#sockets.delete(socket)));
+    });
     if (clients?.names.length) this.#admitOnly(clients.names);
 
     const bodies = new BodyReader();
@@ -94,11 +98,17 @@ export class WebhookServer {
   async close(): Promise<void> {
     this.announceClosing();
     const { server } = this.#app;
-    const sweep = setInterval(() => server.closeIdleConnections(), IDLE_SWEEP_MS);
+    const sweep = setInterval(() => this.#closeIdleConnections(), IDLE_SWEEP_MS);
     const cutOff = setTimeout(() => server.closeAllConnections(), DRAIN_LIMIT_MS);
     await this.#app.close();
     clearInterval(sweep);
     clearTimeout(cutOff);
+  }
+
+  #closeIdleConnections(): void {
+    this.#app.server.closeIdleConnections();
+    // In a burst, Go dials spare connections that never carry a request. Node does not count those as idle.
+    for (const socket of this.#sockets) if (socket.bytesRead === 0) socket.destroy();
   }
 
   #addRoute(route: Route): void {

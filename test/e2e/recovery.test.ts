@@ -126,6 +126,19 @@ describeLive('when the API server misbehaves', [], () => {
     expect(proxy.requests.some(({ url }) => url.includes('continue='))).toBe(true);
   });
 
+  test('a 404 for a built-in kind is a fault, and does not empty its cache', async () => {
+    const before = await cached('namespaces');
+    let lists = 0;
+    proxy.intercept = ({ url }, response) => {
+      if (url.startsWith('/api/v1/namespaces?limit')) lists++;
+      return url.startsWith('/api/v1/namespaces?') && ApiProxy.refuse(response, 404);
+    };
+    await until('two lists are refused', () => lists >= 2);
+    expect([await cached('namespaces'), await healthy()]).toEqual([before, 1]);
+    proxy.intercept = () => false;
+    await expectCachesToFollow();
+  });
+
   test('silently stalled connections are noticed and replaced', async () => {
     network.stall();
     await until('the stall is noticed', () =>

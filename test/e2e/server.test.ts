@@ -2,6 +2,7 @@ import { mkdirSync, readFileSync, renameSync, statSync, symlinkSync } from 'node
 import https from 'node:https';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
+import { connect } from 'node:tls';
 import { runBerth, startBerth } from '../support/berth.js';
 import { issueCertificate } from '../support/certificates.js';
 import { send } from '../support/http.js';
@@ -342,6 +343,9 @@ describe('shutting down', () => {
     const berth = await start({ config: { shutdownDelaySeconds: 300 } });
     const agent = new https.Agent({ keepAlive: true });
     const body = JSON.stringify(WEB);
+    const neverUsed = connect({ host: berth.host, port: berth.port, ca: berth.ca })
+      .on('error', () => {})
+      .resume();
     expect((await berth.post('/mutate', body, { agent })).headers.connection).toBe('keep-alive');
 
     berth.signal('SIGTERM');
@@ -368,6 +372,7 @@ describe('shutting down', () => {
     await until('the request is in flight', () => berth.metric('berth_request_bytes_in_flight'));
     berth.signal('SIGTERM');
     await eventually(() => expect(berth.post('/mutate', body)).rejects.toThrow('ECONNREFUSED'));
+    await until('the unused connection is closed', () => neverUsed.closed);
     request.end(body.slice(10));
     expect((await response).resume().statusCode).toBe(200);
     expect(await berth.exited).toBe(0);

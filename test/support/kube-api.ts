@@ -114,22 +114,31 @@ export class KubeApi {
   /** Calls `onEvent(type, object)` for every change from now on. Resolves with a function that stops it. */
   async watch(apiVersion, kind, namespace, onEvent) {
     const path = collectionPath(apiVersion, kind, namespace);
-    const { resourceVersion } = (await this.request('GET', `${path}?limit=1`)).metadata;
-    return new Promise((resolve, reject) => {
-      const request = https.get(
-        `${this.server}${path}?watch=true&resourceVersion=${resourceVersion}`,
-        this.#options,
-        (response) => {
+    let { resourceVersion } = (await this.request('GET', `${path}?limit=1`)).metadata;
+    let request;
+    let stopped = false;
+    const open = () =>
+      new Promise((resolve, reject) => {
+        const url = `${this.server}${path}?watch=true&resourceVersion=${resourceVersion}`;
+        request = https.get(url, this.#options, (response) => {
           const lines = createInterface({ input: response }).on('error', () => {});
           lines.on('line', (line) => {
             const { type, object } = JSON.parse(line);
+            if (type === 'ERROR') stopped = true;
+            else resourceVersion = object.metadata.resourceVersion;
             onEvent(type, object);
           });
-          resolve(() => request.destroy());
-        },
-      );
-      request.on('error', reject);
-    });
+          // The API server ends a watch that falls behind in a burst.
+          response.on('end', () => stopped || open().catch(() => {}));
+          resolve();
+        });
+        request.on('error', reject);
+      });
+    await open();
+    return () => {
+      stopped = true;
+      request.destroy();
+    };
   }
 
   close() {
