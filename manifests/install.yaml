@@ -565,7 +565,7 @@ webhooks:
     admissionReviewVersions: [v1]
     sideEffects: None
     failurePolicy: Ignore
-    timeoutSeconds: 2
+    timeoutSeconds: 3
     reinvocationPolicy: Never
     clientConfig:
       service:
