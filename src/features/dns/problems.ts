@@ -2,7 +2,7 @@ import type { Reason } from '../../admission/outcome.js';
 import type { ControllerContext } from '../../controller/controller.js';
 import { formatKey } from '../../kube/metadata.js';
 import { sleep } from '../../runtime/clock.js';
-import { Pacer } from '../../runtime/pacer.js';
+import { breathe } from '../../runtime/pacer.js';
 import type { Claimant } from './claims.js';
 import { dnsMetrics } from './metrics.js';
 import { reasons } from './reasons.js';
@@ -62,10 +62,9 @@ export class ProblemBoard {
 
     await sleep(clock, REPEAT_MS, signal);
     while (!signal.aborted) {
-      const pacer = new Pacer();
       for (const problem of this.#all()) {
         this.#record(problem);
-        await pacer.breathe();
+        await breathe();
       }
       await sleep(clock, REPEAT_MS, signal);
     }

@@ -4,7 +4,7 @@ import { WorkQueue } from '../../controller/work-queue.js';
 import { jsonEqual } from '../../kube/json.js';
 import { backoffDelay } from '../../runtime/backoff.js';
 import { messageOf } from '../../runtime/errors.js';
-import { Pacer } from '../../runtime/pacer.js';
+import { breathe } from '../../runtime/pacer.js';
 import type { Claims } from './claims.js';
 import { dnsMetrics } from './metrics.js';
 import { zoneOf } from './names.js';
@@ -112,11 +112,10 @@ export class ZoneSync {
     this.#zone = await provider.read(this.#name);
     this.#waiting.clear();
     this.#readAgainAt = clock.monotonic() + rules.intervalSeconds * 1000;
-    const pacer = new Pacer();
     for (const name of this.#zone.ownedNames()) this.#touched.add(name);
     for (const name of claims.names()) {
       if (zoneOf(name, provider.zones) === this.#name) this.#touched.add(name);
-      await pacer.breathe();
+      await breathe();
     }
     return this.#zone;
   }
@@ -126,9 +125,8 @@ export class ZoneSync {
     const { claims, rules } = this.#parts;
     const now = this.#context.clock.monotonic();
     for (const [name, { retryAt }] of this.#setbacks) if (retryAt <= now) this.#touched.add(name);
-    const pacer = new Pacer();
     for (const name of [...this.#touched]) {
-      await pacer.breathe();
+      await breathe();
       this.#touched.delete(name);
       const plan = planName(name, claims.on(name), zone.at(name), rules);
       if (!jsonEqual(this.#setbacks.get(name)?.change, plan.change)) this.#setbacks.delete(name);
@@ -141,14 +139,13 @@ export class ZoneSync {
   async #apply(zone: Zone, toSend: Map<string, Plan>): Promise<void> {
     const changes = [...toSend.values()].flatMap(({ change }) => change ?? []);
     const removalsFirst = changes.sort((one, other) => Number(!!one.after) - Number(!!other.after));
-    const pacer = new Pacer();
     for await (const [change, rejection] of zone.apply(removalsFirst)) {
       if (rejection) this.#setBack(change, rejection);
       else this.#noteSuccess(change);
       const plan = toSend.get(change.name);
       if (plan) this.#report(change.name, plan);
       toSend.delete(change.name);
-      await pacer.breathe();
+      await breathe();
     }
   }
 
@@ -212,7 +209,6 @@ export class ZoneSync {
     if (this.#outage === undefined) return;
     const { claims, board } = this.#parts;
     const { reason, cause } = this.#outage;
-    const pacer = new Pacer();
     for (const name of [...this.#touched]) {
       this.#touched.delete(name);
       const detail = `Cannot publish ${name}: ${cause}.`;
@@ -222,7 +218,7 @@ export class ZoneSync {
       board.set(`${this.#name} ${name}`, problems);
       if (problems.length > 0) this.#waiting.add(name);
       else this.#waiting.delete(name);
-      await pacer.breathe();
+      await breathe();
     }
   }
 }

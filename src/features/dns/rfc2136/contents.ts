@@ -1,4 +1,4 @@
-import { Pacer } from '../../../runtime/pacer.js';
+import { breathe } from '../../../runtime/pacer.js';
 import { markerPlace, nameMarkedAt, parseMarker } from '../marker.js';
 import { MARKER_PREFIX, suffixesOf } from '../names.js';
 import type { Actual, Owned } from '../provider.js';
@@ -24,17 +24,16 @@ export class ZoneContents {
     ownerId: string,
   ): Promise<ZoneContents> {
     const contents = new ZoneContents(zone);
-    const pacer = new Pacer();
     for (const record of records) {
       if (DNSSEC_TYPES.includes(record.type)) continue;
       const neighbours = contents.#foreign.get(record.name);
       if (neighbours) neighbours.push(record);
       else contents.#foreign.set(record.name, [record]);
-      await pacer.breathe();
+      await breathe();
     }
     for (const place of contents.#foreign.keys()) {
       if (place.startsWith(MARKER_PREFIX)) contents.#takeMarked(place, ownerId);
-      await pacer.breathe();
+      await breathe();
     }
     return contents;
   }

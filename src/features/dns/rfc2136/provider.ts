@@ -1,5 +1,5 @@
 import { UnavailableError } from '../../../runtime/errors.js';
-import { Pacer } from '../../../runtime/pacer.js';
+import { breathe } from '../../../runtime/pacer.js';
 import type { Actual, Change, Provider, Rejection, Zone } from '../provider.js';
 import type { Rfc2136Settings } from '../settings.js';
 import { DnsClient, type ClientContext } from './client.js';
@@ -59,11 +59,10 @@ class ServedZone implements Zone {
   }
 
   async *apply(changes: readonly Change[]): Fates {
-    const pacer = new Pacer();
     let batch: NameUpdate[] = [];
     let bytes = 0;
     for (const change of changes) {
-      await pacer.breathe();
+      await breathe();
       const update = encodeChange(change, this.#name, this.#ownerId);
       if (update.bytes > LARGEST_BATCH_BYTES) {
         yield [change, { cause: 'its records do not fit in one DNS message', stale: false }];

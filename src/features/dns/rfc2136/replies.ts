@@ -1,6 +1,6 @@
 /** Reads what a server sent. Nothing comes out of here unless a signature vouches for all of it. */
 import { messageOf, UnavailableError } from '../../../runtime/errors.js';
-import { Pacer } from '../../../runtime/pacer.js';
+import { breathe } from '../../../runtime/pacer.js';
 import type { TsigSession } from './tsig.js';
 import { decodeMessage, decodeValue, type Message } from './wire.js';
 
@@ -46,7 +46,6 @@ export async function readVerdict(exchange: Exchange): Promise<string> {
 /** Every record of a zone. A transfer starts with the SOA, and is whole once that comes again. */
 export async function readTransfer(zone: string, exchange: Exchange): Promise<ZoneRecord[]> {
   const records: ZoneRecord[] = [];
-  const pacer = new Pacer();
   for await (const bytes of exchange.replies) {
     const reply = readReply(bytes, exchange);
     if (reply.rcode !== 0) {
@@ -67,7 +66,7 @@ export async function readTransfer(zone: string, exchange: Exchange): Promise<Zo
     if (records.length > MOST_RECORDS) {
       throw new UnavailableError(`${zone} has more than the limit of ${MOST_RECORDS} records`);
     }
-    await pacer.breathe();
+    await breathe();
   }
   throw new UnavailableError(`the transfer of ${zone} was cut off`);
 }

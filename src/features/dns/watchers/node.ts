@@ -1,7 +1,7 @@
 import type { Watched } from '../../../cluster/live.js';
 import type { NodeFacts } from '../../../cluster/nodes.js';
 import { jsonEqual, stringAt } from '../../../kube/json.js';
-import { Pacer } from '../../../runtime/pacer.js';
+import { breathe } from '../../../runtime/pacer.js';
 import { ADDRESS_TYPES, addressTarget, valuesOf, type Target } from '../records.js';
 
 /** One node's share of an alias. */
@@ -42,10 +42,9 @@ export class NodeController {
 
   async start(onAliasChange: (alias: string) => void): Promise<void> {
     this.#cache.onChange((node) => this.#refresh(node).forEach(onAliasChange));
-    const pacer = new Pacer();
     for (const node of this.#cache.keys()) {
       this.#refresh(node);
-      await pacer.breathe();
+      await breathe();
     }
   }
 

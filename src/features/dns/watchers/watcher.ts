@@ -7,7 +7,7 @@ import { matchesLabels, type LabelSelector } from '../../../kube/label-selector.
 import { identityOf, labelOf, parseKey } from '../../../kube/metadata.js';
 import type { Resource } from '../../../kube/resources.js';
 import type { Clock } from '../../../runtime/clock.js';
-import { Pacer } from '../../../runtime/pacer.js';
+import { breathe } from '../../../runtime/pacer.js';
 import type { Claim, Claimant, Claims } from '../claims.js';
 import { MultiMap } from '../multimap.js';
 import { normaliseName, recordNameFlaw, zoneOf } from '../names.js';
@@ -91,10 +91,9 @@ export abstract class Watcher<T extends Publisher> {
   }
 
   async #refreshAll(keys: Iterable<string>): Promise<void> {
-    const pacer = new Pacer();
     for (const key of keys) {
       this.refresh(key);
-      await pacer.breathe();
+      await breathe();
     }
   }
 

@@ -2,7 +2,7 @@ import { nodeSource, type NodeFacts } from '../../../cluster/nodes.js';
 import type { Reader } from '../../../cluster/source.js';
 import type { Monitor, MonitorContext } from '../../../controller/controller.js';
 import { sleep, type Clock } from '../../../runtime/clock.js';
-import { Pacer } from '../../../runtime/pacer.js';
+import { breathe } from '../../../runtime/pacer.js';
 import { loadAwareMetrics } from '../metrics.js';
 import { nodeMetricSource, type NodeMetricFacts } from '../source.js';
 import { HotSet, type ClusterLoad, type HotSetOptions } from './hot-set.js';
@@ -43,10 +43,9 @@ export class LoadMonitor implements Monitor {
       hotSet.update(name, nodes.get(name), metrics.get(name), this.#clock.now());
     nodes.onChange(update);
     metrics.onChange(update);
-    const pacer = new Pacer();
     for (const name of metrics.keys()) {
       update(name);
-      await pacer.breathe();
+      await breathe();
     }
 
     this.#watched = hotSet;

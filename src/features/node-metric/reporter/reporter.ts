@@ -7,7 +7,7 @@ import { jsonEqual, stringAt, type JsonObject } from '../../../kube/json.js';
 import { clusterResource } from '../../../kube/resources.js';
 import { sleep } from '../../../runtime/clock.js';
 import { messageOf } from '../../../runtime/errors.js';
-import { Pacer } from '../../../runtime/pacer.js';
+import { breathe } from '../../../runtime/pacer.js';
 import { DEFAULT_POLICY } from '../collect-policy.js';
 import { nodeMetricMetrics } from '../metrics.js';
 import {
@@ -97,11 +97,10 @@ class Reporter {
   async #sample(): Promise<void> {
     const { client, log, metrics, signal } = this.#context;
     const before = this.#api;
-    const pacer = new Pacer();
     try {
       for await (const page of client.pages({ resource: metricsApiNodes }, { signal })) {
         for (const item of page.items) {
-          await pacer.breathe();
+          await breathe();
           this.#record(item);
         }
       }
@@ -132,13 +131,12 @@ class Reporter {
 
   async #scheduleAll(): Promise<void> {
     const nodes = this.#nodes.list();
-    const pacer = new Pacer();
     let unsampled = 0;
     this.#nodeCount = nodes.length;
     for (const { name } of nodes) {
       if (this.#isFresh(this.#histories.get(name)?.newestTime ?? 0)) this.#schedule(name);
       else unsampled += 1;
-      await pacer.breathe();
+      await breathe();
     }
     this.#context.metrics.gauge(nodeMetricMetrics.unsampledNodes).set(unsampled);
   }
