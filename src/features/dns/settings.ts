@@ -1,20 +1,10 @@
 import { z } from 'zod';
+import { labelRequirementSchema } from '../../kube/label-requirement.js';
 import { labelKeySchema, labelValueSchema } from '../../kube/names.js';
 import { LONGEST_ZONE } from './marker.js';
 import { hostNameFlaw, normaliseName } from './names.js';
 
 const isDomain = (text: string): boolean => hostNameFlaw(normaliseName(text)) === undefined;
-
-const requirement = z
-  .strictObject({
-    key: labelKeySchema.describe('The label.'),
-    operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist']).describe('How to test it.'),
-    values: z.array(labelValueSchema).default([]).describe('The values for `In` and `NotIn`.'),
-  })
-  .refine(({ operator, values }) => operator.endsWith('In') === values.length > 0, {
-    path: ['values'],
-    message: 'must be given for In and NotIn, and only for them',
-  });
 
 const namespaceSelector = z.strictObject({
   matchLabels: z
@@ -24,7 +14,7 @@ const namespaceSelector = z.strictObject({
       'Labels that a namespace needs in order to publish. With no selector, `berth.dev/dns: enabled`.',
     ),
   matchExpressions: z
-    .array(requirement)
+    .array(labelRequirementSchema(z.strictObject))
     .optional()
     .describe('Tests that it must pass. The selector `{}` matches all.'),
 });

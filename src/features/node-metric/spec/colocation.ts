@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { isObject, type StringMap } from '../../../kube/json.js';
+import { labelRequirementSchema } from '../../../kube/label-requirement.js';
 import {
   matchesLabels,
   readLabelSelector,
@@ -78,21 +79,7 @@ const configSchema = goStruct({
 
 const selectorSchema = goStruct({
   matchLabels: z.record(labelKeySchema, labelValueSchema).optional(),
-  matchExpressions: z
-    .array(
-      goStruct({
-        key: labelKeySchema,
-        operator: z.enum(
-          ['In', 'NotIn', 'Exists', 'DoesNotExist'],
-          'must be In, NotIn, Exists or DoesNotExist',
-        ),
-        values: z.array(labelValueSchema).default([]),
-      }).refine(({ operator, values }) => operator.endsWith('In') === values.length > 0, {
-        path: ['values'],
-        message: 'must be given for In and NotIn, and only for them',
-      }),
-    )
-    .optional(),
+  matchExpressions: z.array(labelRequirementSchema(goStruct)).optional(),
 });
 
 /** Reads the ConfigMap's `colocation-config`. */
