@@ -95,6 +95,9 @@ describeLive('DNS through DNSEndpoints', ['helm'], () => {
     await eventually(async () =>
       expect((await objects()).map((object) => object.metadata.name)).toEqual(['copy']),
     );
+    await eventually(async () =>
+      expect((await deployment.berth.probe('/metrics')).text).toContain('dns_names{zone="."} 0\n'),
+    );
     expect(deployment.refusals()).toEqual([]);
   });
 

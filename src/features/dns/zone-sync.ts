@@ -5,7 +5,7 @@ import { jsonEqual } from '../../kube/json.js';
 import { backoffDelay } from '../../runtime/backoff.js';
 import { messageOf } from '../../runtime/errors.js';
 import { breathe } from '../../runtime/pacer.js';
-import type { Claims } from './claims.js';
+import type { Claim, Claims } from './claims.js';
 import { dnsMetrics } from './metrics.js';
 import { zoneOf } from './names.js';
 import { planName, type Plan, type PlanRules } from './planner.js';
@@ -109,26 +109,37 @@ export class ZoneSync {
     const { clock } = this.#context;
     const { provider, claims, rules } = this.#parts;
     if (this.#zone && clock.monotonic() < this.#readAgainAt) return this.#zone;
+    // A name that somebody else has removed may have a problem on the board.
+    for (const name of this.#zone?.ownedNames() ?? []) this.#touched.add(name);
     this.#zone = await provider.read(this.#name);
     this.#waiting.clear();
     this.#readAgainAt = clock.monotonic() + rules.intervalSeconds * 1000;
     for (const name of this.#zone.ownedNames()) this.#touched.add(name);
     for (const name of claims.names()) {
-      if (zoneOf(name, provider.zones) === this.#name) this.#touched.add(name);
+      if (this.#holds(name)) this.#touched.add(name);
       await breathe();
     }
     return this.#zone;
   }
 
+  #holds(name: string): boolean {
+    return zoneOf(name, this.#parts.provider.zones) === this.#name;
+  }
+
+  /** A name that was published here may since have moved to a nested zone, and its claims with it. */
+  #claimsOn(name: string): Claim[] {
+    return this.#holds(name) ? this.#parts.claims.on(name) : [];
+  }
+
   /** Reports on every touched name, and puts those with a change to send in `toSend`. */
   async #plan(zone: Zone, toSend: Map<string, Plan>): Promise<void> {
-    const { claims, rules } = this.#parts;
+    const { rules } = this.#parts;
     const now = this.#context.clock.monotonic();
     for (const [name, { retryAt }] of this.#setbacks) if (retryAt <= now) this.#touched.add(name);
     for (const name of [...this.#touched]) {
       await breathe();
       this.#touched.delete(name);
-      const plan = planName(name, claims.on(name), zone.at(name), rules);
+      const plan = planName(name, this.#claimsOn(name), zone.at(name), rules);
       if (!jsonEqual(this.#setbacks.get(name)?.change, plan.change)) this.#setbacks.delete(name);
       const waiting = (this.#setbacks.get(name)?.retryAt ?? now) > now;
       if (plan.change && !waiting && !rules.dryRun) toSend.set(name, plan);
@@ -207,14 +218,17 @@ export class ZoneSync {
   /** Tells the objects of touched names why nothing happens. The next reading plans them again. */
   async #notify(): Promise<void> {
     if (this.#outage === undefined) return;
-    const { claims, board } = this.#parts;
+    const { board } = this.#parts;
     const { reason, cause } = this.#outage;
     for (const name of [...this.#touched]) {
       this.#touched.delete(name);
       const detail = `Cannot publish ${name}: ${cause}.`;
-      const problems = claims
-        .on(name)
-        .map(({ claimant }) => ({ reason, detail, claimant, logged: true }));
+      const problems = this.#claimsOn(name).map(({ claimant }) => ({
+        reason,
+        detail,
+        claimant,
+        logged: true,
+      }));
       board.set(`${this.#name} ${name}`, problems);
       if (problems.length > 0) this.#waiting.add(name);
       else this.#waiting.delete(name);

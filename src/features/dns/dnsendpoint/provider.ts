@@ -42,7 +42,7 @@ export class DnsEndpointProvider implements Provider, Zone {
   }
 
   get size(): number {
-    return this.#cache.list().length;
+    return this.ownedNames().length;
   }
 
   ownedNames(): string[] {
