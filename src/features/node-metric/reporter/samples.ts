@@ -1,5 +1,6 @@
 import { stringAt, valueAt, type JsonObject } from '../../../kube/json.js';
 import { NANOS_PER_UNIT, parseQuantity } from '../../../kube/quantity.js';
+import { EXPIRATION_SECONDS } from '../source.js';
 
 /** One reading of a node. Both amounts are safe integers, so a double holds them exactly. */
 export interface Sample {
@@ -45,10 +46,16 @@ class Series {
     for (const column of [this.#times, this.#nanocores, this.#bytes]) column.splice(0, unwanted);
   }
 
-  after(time: number): Readings {
+  /** `spacingMs` is how far apart its samples were meant to be. */
+  after(time: number, spacingMs = 0): Readings {
     const first = this.#indexAfter(time);
+    let spanMs = 0;
+    for (let index = first + 1; index < this.#times.length; index++) {
+      const step = (this.#times[index] as number) - (this.#times[index - 1] as number);
+      if (step <= spacingMs + EXPIRATION_SECONDS * 1000) spanMs += step;
+    }
     return {
-      spanMs: this.newestTime - (this.#times[first] ?? this.newestTime),
+      spanMs,
       nanocores: this.#nanocores.slice(first),
       bytes: this.#bytes.slice(first),
     };
@@ -60,7 +67,7 @@ class Series {
 }
 
 export interface Readings {
-  /** From the first to the last. */
+  /** From the first to the last, less any outage: a gap in which a sample would have expired. */
   readonly spanMs: number;
   readonly nanocores: readonly number[];
   readonly bytes: readonly number[];
@@ -72,6 +79,7 @@ export class History {
   readonly #recent = new Series();
   /** Evenly spaced samples, only if some window is longer. */
   #thinned: Series | undefined;
+  #spacingMs = 0;
 
   get newestTime(): number {
     return this.#recent.newestTime;
@@ -86,14 +94,16 @@ export class History {
       return;
     }
     this.#thinned ??= new Series();
-    if (sample.time - this.#thinned.newestTime >= longestWindowMs / MOST_SAMPLES)
+    this.#spacingMs = longestWindowMs / MOST_SAMPLES;
+    if (sample.time - this.#thinned.newestTime >= this.#spacingMs)
       this.#thinned.add(sample, longestWindowMs);
   }
 
   /** The window that ends with the newest sample. It is never empty once there is one. */
   window(lengthMs: number): Readings {
     const start = this.newestTime - lengthMs;
-    const long = lengthMs > LONGEST_EXACT_WINDOW_MS ? this.#thinned?.after(start) : undefined;
+    const long =
+      lengthMs > LONGEST_EXACT_WINDOW_MS ? this.#thinned?.after(start, this.#spacingMs) : undefined;
     return long?.bytes.length ? long : this.#recent.after(start);
   }
 }

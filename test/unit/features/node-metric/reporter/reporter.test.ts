@@ -1,13 +1,22 @@
+import { jest } from '@jest/globals';
 import { Store } from '../../../../../src/cluster/store.js';
 import { DEFAULT_POLICY } from '../../../../../src/features/node-metric/collect-policy.js';
 import { reporterController } from '../../../../../src/features/node-metric/reporter/reporter.js';
 import { silentLog } from '../../../../../src/runtime/log.js';
 import { Metrics } from '../../../../../src/runtime/metrics.js';
+import { breathe } from '../../../../../src/runtime/pacer.js';
 import { childController } from '../../../../../src/runtime/signals.js';
 import { FakeClock } from '../../../../support/fake-clock.js';
 
 const MINUTE = 60_000;
 const stops = [];
+
+// Pacing follows real time, and the fake clock would run past a loop that is waiting for its slice.
+beforeAll(() => {
+  jest.spyOn(performance, 'now').mockReturnValue(0);
+  return breathe();
+});
+afterAll(() => jest.restoreAllMocks());
 afterEach(() => Promise.all(stops.splice(0).map((stop) => stop())));
 
 /** The reporter over minutes of fake time, which a real API server cannot give. */

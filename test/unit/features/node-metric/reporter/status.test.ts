@@ -58,6 +58,13 @@ describe('the status', () => {
     );
   });
 
+  test('does not count an outage of the metrics API towards filling a window', () => {
+    const history = historyOf(upTo(4), 30 * MINUTE);
+    history.add({ time: START + 20 * MINUTE, nanocores: 1, bytes: 1 }, 30 * MINUTE);
+    const status = statusOf(history, { report: MINUTE, average: MINUTE, windows: [30 * MINUTE] });
+    expect(valueAt(status, 'nodeMetric', 'aggregatedNodeUsages')).toEqual([{ duration: '30m0s' }]);
+  });
+
   test('falls back to the default periods while a hand-edited spec awaits correction', () => {
     const stored = { reportIntervalSeconds: -1, nodeAggregatePolicy: { durations: ['x', '1m'] } };
     expect(periodsOf(readPolicy(stored))).toEqual({
