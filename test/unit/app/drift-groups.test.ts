@@ -1,7 +1,7 @@
 import { scanForDrift, unfinishedPods, workloads } from '../../../src/admission/drift-scan.js';
 import { groupDrift } from '../../../src/app/drift-groups.js';
 import { inspect } from '../../../src/app/inspection.js';
-import { merged, namespace, pod, sliceKeys, workload } from '../../support/objects.js';
+import { merged, namespace, node, pod, sliceKeys, workload } from '../../support/objects.js';
 import { Scratch } from '../../support/scratch.js';
 
 const scratch = new Scratch();
@@ -114,5 +114,45 @@ test('says that no command helps in audit mode', async () => {
 test('a name from a state file cannot break out of the command', async () => {
   expect(await commands([podOf('Job', 'j', "a'; b")])).toEqual([
     `kubectl delete pod --ignore-not-found 'a'\\''; b' -n shop`,
+  ]);
+});
+
+test('other features report through the same scan, with a command or without', async () => {
+  const term = {
+    matchExpressions: [{ key: 'topology.kubernetes.io/zone', operator: 'In', values: ['zone-b'] }],
+  };
+  const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }];
+  const groups = await drift([
+    namespace('data', {
+      'berth.dev/enrichment': 'enabled',
+      'berth.dev/volume-topology': 'enabled',
+    }),
+    node('worker'),
+    {
+      apiVersion: 'v1',
+      kind: 'PersistentVolume',
+      metadata: { name: 'disk' },
+      spec: { nodeAffinity: { required: { nodeSelectorTerms: [term] } } },
+    },
+    {
+      apiVersion: 'v1',
+      kind: 'PersistentVolumeClaim',
+      metadata: { name: 'data', namespace: 'data' },
+      spec: { volumeName: 'disk' },
+      status: { phase: 'Bound' },
+    },
+    pod('data', 'pending', { spec: { volumes }, status: { phase: 'Pending' } }),
+    pod('data', 'running', { spec: { volumes, nodeName: 'worker' }, status: { phase: 'Running' } }),
+    pod('data', 'unenriched', {
+      metadata: { labels: { 'enrichment.kubedoop.dev/enable': 'true' } },
+      spec: { nodeName: 'worker' },
+    }),
+  ]);
+  expect(groups).toMatchObject([
+    {
+      findings: [{ name: 'pending', reason: 'pin-missing' }],
+      command: expect.stringContaining('replace --force'),
+    },
+    { findings: [{ name: 'unenriched', reason: 'enrichment-missing' }], command: undefined },
   ]);
 });
