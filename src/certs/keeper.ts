@@ -22,6 +22,8 @@ import type { CertsSettings } from './settings.js';
 
 /** Set on the Secret, with any value, it starts a rotation of the CA. */
 const ROTATE_ANNOTATION = 'berth.dev/rotate-ca';
+/** On the webhook configuration. An upgrade changes it before the old replicas have stopped. */
+const SOURCE_ANNOTATION = 'berth.dev/certs-source';
 /** How long a new replica lets the running ones restore a wiped Secret before it starts afresh. */
 const RESTORE_GRACE_MS = 5000;
 const LONGEST_CHECK_INTERVAL_MS = 60_000;
@@ -175,6 +177,7 @@ class Keeper {
   }
 
   async #publish(keyring: Keyring, configuration: JsonObject | undefined): Promise<void> {
+    if ((annotationOf(configuration, SOURCE_ANNOTATION) ?? 'selfManaged') !== 'selfManaged') return;
     const operations = bundlePatch(entriesOf(configuration), keyring.trusted);
     if (operations.length === 0) return;
     // Naming the version that was read turns a lost race into a 409.

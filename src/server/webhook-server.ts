@@ -145,6 +145,8 @@ export class WebhookServer {
   }
 
   #refuse({ statusCode, message }: HttpError, request: FastifyRequest, reply: FastifyReply): void {
+    // Fastify reads the body even when no route wants it.
+    (request.body as BodyTicket | undefined)?.release();
     const route = request.routeOptions.url ?? 'unknown';
     this.#options.metrics.counter(serverMetrics.errors).inc({ route, code: statusCode });
     this.#options.log.warn({ route, statusCode, error: message }, 'request refused');

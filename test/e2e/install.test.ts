@@ -4,9 +4,10 @@ import { ControlPlane } from '../support/control-plane.js';
 import { ref } from '../support/kube-api.js';
 import { merged, pod, sliceKeys, workload } from '../support/objects.js';
 import { PodStream } from '../support/pod-stream.js';
+import { run } from '../support/processes.js';
 import { CONFIGURATION, Release, SECRET } from '../support/release.js';
 import { startStandInWebhook } from '../support/stand-in-webhook.js';
-import { describeLive } from '../support/tools.js';
+import { describeLive, tool } from '../support/tools.js';
 import { eventually, until } from '../support/wait.js';
 
 const SLICES = { slices: [{ name: 'red', namespaces: ['shop', 'kube-system', 'berth'] }] };
@@ -39,6 +40,32 @@ describeLive('an installation made with Helm', ['linux', 'helm', 'kube-controlle
     });
   const revisionsOf = async (name) =>
     (await api.list('apps/v1', 'ReplicaSet', 'shop', { labelSelector: `app=${name}` })).length;
+
+  async function editAndLetReplicasLook(patch) {
+    const reconciles = () =>
+      Promise.all(
+        release.replicas.map((berth) =>
+          berth.metric('berth_reconciles_total', { queue: 'certificates' }),
+        ),
+      );
+    const before = await reconciles();
+    const edited = await api.patch(CONFIGURATION, patch);
+    await until('every replica has looked', async () =>
+      (await reconciles()).every((count, index) => count > before[index]),
+    );
+    return edited;
+  }
+
+  async function mayI(action) {
+    const question = [
+      'auth',
+      'can-i',
+      '--as=system:serviceaccount:berth:berth',
+      ...action.split(' '),
+    ];
+    const env = { KUBECONFIG: plane.kubeconfig, KUBECACHEDIR: plane.scratch.path };
+    return (await run(tool('kubectl'), question, { env })).stdout.trim();
+  }
 
   beforeAll(async () => {
     plane = await ControlPlane.start({ controllerManager: true });
@@ -99,13 +126,10 @@ describeLive('an installation made with Helm', ['linux', 'helm', 'kube-controlle
       'patch mutatingwebhookconfiguration/other',
       'create mutatingwebhookconfigurations',
     ])('its account may not %s', async (action) => {
-      const question = [
-        'auth',
-        'can-i',
-        '--as=system:serviceaccount:berth:berth',
-        ...action.split(' '),
-      ];
-      await expect(plane.kubectl(question)).rejects.toThrow('ended with 1');
+      expect([await mayI('get secret/berth-certs -n berth'), await mayI(action)]).toEqual([
+        'yes',
+        'no',
+      ]);
     });
 
     test('an upgrade needs no force flag and keeps the bundle, also when entries go and come', async () => {
@@ -123,20 +147,10 @@ describeLive('an installation made with Helm', ['linux', 'helm', 'kube-controlle
     });
 
     test("another manager's selector is left alone, and causes no write", async () => {
-      const reconciles = () =>
-        Promise.all(
-          release.replicas.map((berth) =>
-            berth.metric('berth_reconciles_total', { queue: 'certificates' }),
-          ),
-        );
-      const before = await reconciles();
       const value = { key: 'control-plane', operator: 'DoesNotExist' };
-      const edited = await api.patch(CONFIGURATION, [
+      const edited = await editAndLetReplicasLook([
         { op: 'add', path: '/webhooks/0/namespaceSelector/matchExpressions/-', value },
       ]);
-      await until('every replica has looked', async () =>
-        (await reconciles()).every((count, index) => count > before[index]),
-      );
 
       const { metadata } = await api.get(CONFIGURATION);
       expect(metadata.resourceVersion).toBe(edited.metadata.resourceVersion);
@@ -160,6 +174,20 @@ describeLive('an installation made with Helm', ['linux', 'helm', 'kube-controlle
         })),
       );
       await eventually(async () => expect(await bundles()).toEqual(before));
+    });
+
+    test('once an upgrade names another source of certificates, old replicas leave the bundle alone', async () => {
+      const edited = await editAndLetReplicasLook([
+        {
+          op: 'add',
+          path: '/metadata/annotations/berth.dev~1certs-source',
+          value: 'existingSecret',
+        },
+        { op: 'remove', path: '/webhooks/0/clientConfig/caBundle' },
+      ]);
+      expect((await api.get(CONFIGURATION)).metadata.resourceVersion).toBe(
+        edited.metadata.resourceVersion,
+      );
     });
 
     test('RBAC has refused nothing', () => {

@@ -212,7 +212,10 @@ describe('berth serve on a snapshot', () => {
     test('a wrong method or route is named', async () => {
       const get = (path) => send(`https://${berth.host}:${berth.port}${path}`, { ca: berth.ca });
       expect(await get('/mutate')).toMatchObject({ status: 405, headers: { allow: 'POST' } });
-      expect(await get('/nope')).toMatchObject({
+      expect((await berth.post('/mutate', JSON.stringify(WEB), { method: 'PUT' })).status).toBe(
+        405,
+      );
+      expect(await berth.post('/nope', JSON.stringify(WEB))).toMatchObject({
         status: 404,
         text: expect.stringContaining('/mutate/slice'),
       });

@@ -168,7 +168,7 @@ describeLive(
       const [, command] = /Warning: berth slice \(template-unchanged\).*run: kubectl (.*)/.exec(
         stderr,
       );
-      await plane.kubectl(['-n', 'older', ...command.split(' ')]);
+      await plane.kubectl(command.split(' '));
       expect((await api.get(older)).spec.template.metadata).toMatchObject(sliceKeys('red'));
     });
 

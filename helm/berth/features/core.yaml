@@ -39,7 +39,7 @@ alerts:
     severity: critical
     summary: A certificate expires within a week, and has not been renewed.
   - name: BerthHasNoLeader
-    expr: max(berth_leader) == 0
+    expr: max(berth_leader) == 0{{ if .Values.controllers.separate }} or absent(berth_leader){{ end }}
     for: 5m
     severity: warning
     summary: No replica holds the Lease, so no controller is running.

@@ -1,7 +1,7 @@
 {{- if .Values.webhookConfiguration.enabled }}
 {{- $name := include "berth.name" . }}
 {{- $qualifiedName := printf "%s/%s" .Release.Namespace $name }}
-{{- $annotations := dict "berth.dev/config-map" $qualifiedName }}
+{{- $annotations := dict "berth.dev/config-map" $qualifiedName "berth.dev/certs-source" .Values.certs.source }}
 {{- if eq .Values.certs.source "certManager" }}
 {{- $_ := set $annotations "cert-manager.io/inject-ca-from" $qualifiedName }}
 {{- end }}

@@ -6,7 +6,13 @@ import type { Trace } from '../../admission/trace.js';
 import { jsonEqual, objectAt, stringAt, valueAt, type JsonObject } from '../../kube/json.js';
 import { allowsValue, readLabelSelector } from '../../kube/label-selector.js';
 import { controllerOf, displayName, labelOf } from '../../kube/metadata.js';
-import { injectionEdits, removalEdits, SLICE_LABEL, sliceLabels } from './keys.js';
+import {
+  injectionEdits,
+  removalEdits,
+  SLICE_EXCLUDE_LABEL,
+  SLICE_LABEL,
+  sliceLabels,
+} from './keys.js';
 import { reasons } from './reasons.js';
 
 const TOP_LEVEL_LABEL = ['metadata', 'labels', SLICE_LABEL];
@@ -60,14 +66,15 @@ export function injectWorkload(
   if (conflict) {
     return {
       reason: reasons['selector-conflict'],
-      detail: `Its selector would not match a template with ${conflict.join('=')}.`,
+      detail: `Its selector forbids ${conflict.join('=')}. Put ${SLICE_EXCLUDE_LABEL}=true on its template, or its pods may be recreated without end.`,
     };
   }
   if (!trace.check('the write creates or changes the template', mayChange)) {
+    const namespace = stringAt(workload, 'metadata', 'namespace');
     const name = `${stringAt(workload, 'kind')?.toLowerCase()}/${displayName(workload)}`;
     return {
       reason: reasons['template-unchanged'],
-      detail: `To join slice ${slice}, run: kubectl rollout restart ${name}`,
+      detail: `To join slice ${slice}, run: kubectl rollout restart ${name}${namespace ? ` -n ${namespace}` : ''}`,
     };
   }
   return injected(template, slice, edits);

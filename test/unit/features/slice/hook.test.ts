@@ -280,7 +280,7 @@ describe('updates', () => {
 
   test('the warning for an unchanged template names the command', async () => {
     expect((await admit(web, { oldObject: web })).warnings[0]).toMatch(
-      /kubectl rollout restart deployment\/web$/,
+      /kubectl rollout restart deployment\/web -n shop$/,
     );
   });
 
