@@ -433,6 +433,7 @@ metadata:
   annotations:
     admissions.enforcer/disabled: "true"
     argocd.argoproj.io/sync-wave: "100"
+    berth.dev/certs-source: selfManaged
     berth.dev/config-map: berth/berth
 webhooks:
   - name: slice-pods.berth.dev
