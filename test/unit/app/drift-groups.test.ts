@@ -137,7 +137,11 @@ test('other features report through the same scan, with a command or without', a
     {
       apiVersion: 'v1',
       kind: 'PersistentVolumeClaim',
-      metadata: { name: 'data', namespace: 'data' },
+      metadata: {
+        name: 'data',
+        namespace: 'data',
+        annotations: { 'pv.kubernetes.io/bind-completed': 'yes' },
+      },
       spec: { volumeName: 'disk' },
       status: { phase: 'Bound' },
     },
