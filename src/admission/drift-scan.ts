@@ -5,7 +5,7 @@ import { isTerminating } from '../kube/metadata.js';
 import { isFinished } from '../kube/pod.js';
 import { pods } from '../kube/resources.js';
 import { daemonSets, deployments, statefulSets } from '../kube/workloads.js';
-import { Pacer } from '../runtime/pacer.js';
+import { breathe } from '../runtime/pacer.js';
 import { creationOf } from './creation.js';
 import type { Drift, Engine } from './engine.js';
 
@@ -40,12 +40,11 @@ export async function* scanForDrift(
   query: Query,
   onPage: (objects: number) => void = () => {},
 ): AsyncGenerator<Drifted> {
-  const pacer = new Pacer();
   for await (const page of scanner.inventory.pages(query)) {
     for (const object of page) {
       const findings = await driftOf(scanner, object);
       if (findings.length > 0) yield { object, findings };
-      await pacer.breathe();
+      await breathe();
     }
     onPage(page.length);
   }

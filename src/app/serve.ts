@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { inClusterCredentials, type Credentials } from '../cluster/credentials.js';
 import { kubeconfigCredentials } from '../cluster/kubeconfig.js';
 import { Snapshot } from '../cluster/snapshot.js';
@@ -22,8 +23,15 @@ export interface ServeFlags {
   readonly ownNamespace?: string;
 }
 
+/**
+ * Where memory is plentiful, V8 lets garbage reach three times the live heap before it collects.
+ * This bounds the ratio. A bound on the heap's size would instead crash a cluster that outgrew it.
+ */
+const HEAP_GROWTH_FLAG = '--heap-growing-percent=30';
+
 /** Runs Berth as this process's job, until SIGTERM or SIGINT. A second signal skips the delay. */
 export async function serve(flags: ServeFlags): Promise<void> {
+  setFlagsFromString(HEAP_GROWTH_FLAG);
   const config = loadConfig(flags.config);
   const cluster = await clusterFor(flags);
   const podNamespace =

@@ -93,7 +93,8 @@ export class Transport {
       );
     } finally {
       clearTimeout(timer);
-      exchange.abort();
+      // With no reason given, Node would build an exception and its stack for every request.
+      exchange.abort('finished');
     }
   }
 

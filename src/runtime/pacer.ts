@@ -17,7 +17,3 @@ export function breathe(): Promise<void> {
   if (waiting.length === 0) setImmediate(resumeNext);
   return new Promise((resolve) => waiting.push(resolve));
 }
-
-export class Pacer {
-  breathe = breathe;
-}

@@ -107,7 +107,7 @@ async function prepare(nodes, cleanups) {
     passStall,
     relistStall,
     lookups: 0,
-    bodies: bodiesFile(plane.scratch, 'reviews', reviews('team-0', 'data-0')),
+    bodies: bodiesFile(plane.scratch, 'reviews', reviews(`team-${2 * nodes - 1}`, 'data-0')),
   };
 }
 

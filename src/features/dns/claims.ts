@@ -1,6 +1,6 @@
 import type { Identity } from '../../kube/metadata.js';
 import type { Resource } from '../../kube/resources.js';
-import { MultiMap } from './multimap.js';
+import { MultiMap } from '../../runtime/multimap.js';
 import type { Target } from './records.js';
 
 /** An object that asks for names. */

@@ -1,12 +1,13 @@
 import type { Reader, Source } from '../../cluster/source.js';
 import { formatKey } from '../../kube/metadata.js';
+import { MultiMap } from '../../runtime/multimap.js';
 
 const WHOLE_LIST = '*';
 
 /** Which pods were decided from which objects, so that a change wakes those pods and no others. */
 export class Dependencies {
-  readonly #podsByObject = new Map<string, Set<string>>();
-  readonly #objectsByPod = new Map<string, Set<string>>();
+  readonly #podsByObject = new MultiMap<string>();
+  readonly #objectsByPod = new MultiMap<string>();
 
   /** Replaces the pod's dependencies with whatever is read through the result, found or not. */
   track(pod: string, reader: Reader): Reader {
@@ -24,23 +25,19 @@ export class Dependencies {
   }
 
   podsThatRead(source: Source<unknown>, key: string): string[] {
-    return [key, WHOLE_LIST].flatMap((read) => [
-      ...(this.#podsByObject.get(idOf(source, read)) ?? []),
-    ]);
+    return [key, WHOLE_LIST].flatMap((read) => [...this.#podsByObject.get(idOf(source, read))]);
   }
 
   forget(pod: string): void {
-    for (const object of this.#objectsByPod.get(pod) ?? []) {
-      const pods = this.#podsByObject.get(object);
-      pods?.delete(pod);
-      if (pods?.size === 0) this.#podsByObject.delete(object);
+    for (const object of this.#objectsByPod.get(pod)) {
+      this.#podsByObject.delete(object, pod);
+      this.#objectsByPod.delete(pod, object);
     }
-    this.#objectsByPod.delete(pod);
   }
 
   #add(pod: string, object: string): void {
-    this.#podsByObject.set(object, (this.#podsByObject.get(object) ?? new Set<string>()).add(pod));
-    this.#objectsByPod.set(pod, (this.#objectsByPod.get(pod) ?? new Set<string>()).add(object));
+    this.#podsByObject.add(object, pod);
+    this.#objectsByPod.add(pod, object);
   }
 }
 

@@ -9,7 +9,12 @@ const SLICE_NAMESPACE = 'kubeslice-system';
 export interface SliceFacts {
   /** Undefined until KubeSlice's operator has filled in the status. */
   readonly overlay: string | undefined;
-  readonly namespaces: readonly string[];
+  /** A set, as plain data. A slice may list thousands, and every review asks. */
+  readonly namespaces: Readonly<Record<string, true>>;
+}
+
+export function sliceFacts(overlay: string | undefined, names: readonly string[]): SliceFacts {
+  return { overlay, namespaces: Object.fromEntries(names.map((name) => [name, true])) };
 }
 
 export const sliceSource: Source<SliceFacts> = {
@@ -19,10 +24,10 @@ export const sliceSource: Source<SliceFacts> = {
   gatesReadiness: true,
   trim(raw) {
     const config = objectAt(raw, 'status', 'sliceConfig');
-    return {
-      overlay: config && (stringAt(config, 'sliceOverlayNetworkDeploymentMode') ?? ''),
-      namespaces: stringsAt(config, 'namespaceIsolationProfile', 'applicationNamespaces'),
-    };
+    return sliceFacts(
+      config && (stringAt(config, 'sliceOverlayNetworkDeploymentMode') ?? ''),
+      stringsAt(config, 'namespaceIsolationProfile', 'applicationNamespaces'),
+    );
   },
 };
 
@@ -53,7 +58,7 @@ export class ClusterSliceInfo implements SliceInfoProvider {
 
   async sliceAppNamespaceConfigured(name: string, namespace: string): Promise<boolean> {
     const lists = (slice: SliceFacts | undefined): boolean =>
-      slice?.namespaces.includes(namespace) ?? false;
+      slice !== undefined && Object.hasOwn(slice.namespaces, namespace);
     return lists(await this.#slice(name, (cached) => !lists(cached)));
   }
 

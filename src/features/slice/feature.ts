@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { modeSchema } from '../../admission/hook.js';
 import { labelValueSchema, namespaceNameSchema } from '../../kube/names.js';
 import type { Feature } from '../feature.js';
+import { sliceFacts } from './cluster-provider.js';
 import { clusterSliceHook } from './hook.js';
 import { reasons } from './reasons.js';
 
@@ -38,7 +39,7 @@ export const slice: Feature<z.infer<typeof schema>> = {
   metrics: {},
   create({ mode, slices }) {
     const configured = new Map(
-      slices.map(({ name, namespaces }) => [name, { overlay: '', namespaces }]),
+      slices.map(({ name, namespaces }) => [name, sliceFacts('', namespaces)]),
     );
     return { hook: clusterSliceHook(configured, mode) };
   },

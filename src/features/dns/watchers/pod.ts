@@ -5,7 +5,7 @@ import { arrayAt, stringAt } from '../../../kube/json.js';
 import { isTerminating } from '../../../kube/metadata.js';
 import { isFinished, nodeNameOf } from '../../../kube/pod.js';
 import { pods } from '../../../kube/resources.js';
-import { MultiMap } from '../multimap.js';
+import { MultiMap } from '../../../runtime/multimap.js';
 import { addressTarget, type Target } from '../records.js';
 import { annotatedNames, type AnnotatedNames } from './annotations.js';
 import { addressesOf, externalAlias } from './node.js';

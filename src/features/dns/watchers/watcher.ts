@@ -9,7 +9,7 @@ import type { Resource } from '../../../kube/resources.js';
 import type { Clock } from '../../../runtime/clock.js';
 import { breathe } from '../../../runtime/pacer.js';
 import type { Claim, Claimant, Claims } from '../claims.js';
-import { MultiMap } from '../multimap.js';
+import { MultiMap } from '../../../runtime/multimap.js';
 import { normaliseName, recordNameFlaw, zoneOf } from '../names.js';
 import type { Problem, ProblemBoard } from '../problems.js';
 import { reasons } from '../reasons.js';
