@@ -7,8 +7,8 @@ import { isAddressable, objectPath, queryPath } from './api-paths.js';
 import type { Query } from './source.js';
 import { ApiError, hasStatus, type Transport } from './transport.js';
 
-/** A page is parsed in one go. 250 Nodes are about 2.5 MB, which holds the event loop for some 20 ms. */
-const PAGE_SIZE = 250;
+/** A page is parsed in one go. 100 Nodes or Pods are over 1 MB, which holds the event loop for some 10 ms. */
+const PAGE_SIZE = 100;
 /** How long past its own timeout the server may keep a watch open before we call it stalled. */
 const STALL_MARGIN_MS = 3000;
 

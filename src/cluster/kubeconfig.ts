@@ -10,6 +10,9 @@ import { TokenFile, type Credentials } from './credentials.js';
 /** kubectl resolves these against the folder of the file that holds them. */
 const PATH_FIELDS = ['certificate-authority', 'client-certificate', 'client-key', 'tokenFile'];
 
+/** The library reads the certificate files each time that it is asked. */
+const REREAD_MS = 10_000;
+
 interface Selection {
   readonly contextName: string;
   readonly context: JsonObject;
@@ -68,11 +71,15 @@ function optionsFrom(
   );
   const tokenPath = stringAt(user, 'tokenFile');
   const token = tokenPath ? new TokenFile(tokenPath) : undefined;
+  let latest: RequestOptions = {};
+  let readAt = -Infinity;
   return async () => {
+    if (performance.now() - readAt < REREAD_MS) return latest;
     const options: RequestOptions = { headers: token ? { authorization: token.header() } : {} };
     await config.applyToHTTPSOptions(options);
     // The library makes a new agent, and so a new connection, each time. Keep it only for a proxy.
     if (stringAt(cluster, 'proxy-url') === undefined) delete options.agent;
+    [latest, readAt] = [options, performance.now()];
     return options;
   };
 }
