@@ -1,5 +1,11 @@
 import { setImmediate } from 'node:timers/promises';
 
+/** Work that calls `breathe` takes more turns of the event loop the slower the machine is. */
+async function settle() {
+  do await setImmediate();
+  while (process.getActiveResourcesInfo().includes('Immediate'));
+}
+
 /** A Clock that moves only when told to. */
 export class FakeClock {
   #elapsed = 0;
@@ -22,11 +28,11 @@ export class FakeClock {
     return this.#timers.size;
   }
 
-  /** Runs the timers that fall due, in order, letting promises settle after each. */
+  /** Runs the timers that fall due, in order, letting the work that each starts come to rest. */
   async advance(milliseconds) {
     const end = this.#elapsed + milliseconds;
     for (;;) {
-      await setImmediate();
+      await settle();
       const [next] = [...this.#timers]
         .filter(({ dueAt }) => dueAt <= end)
         .sort((a, b) => a.dueAt - b.dueAt);

@@ -1,3 +1,4 @@
+import { jsonEqual } from '../../kube/json.js';
 import type { Clock } from '../../runtime/clock.js';
 
 /** How long a pod stays relaxed after its relaxation last changed. */
@@ -24,9 +25,9 @@ export class Preferences {
     return this.#current(pod) ?? [];
   }
 
-  /** A relaxation only ever grows until it is reset, so a longer one is a changed one. */
+  /** Only a change starts the time again. */
   relax(pod: string, relaxation: Relaxation): void {
-    if (relaxation.length === this.relaxationOf(pod).length) return;
+    if (jsonEqual(relaxation, this.relaxationOf(pod))) return;
     this.#relaxed.set(pod, { relaxation, expiresAt: this.#clock.monotonic() + EXPIRATION_TTL_MS });
   }
 

@@ -65,16 +65,19 @@ export function costOfRelaxing(needs: PodNeeds, alternatives: readonly Alternati
  */
 export function relax(search: Search, remembered: Relaxation): RelaxedFit {
   const steps = stepsOf(search.needs);
-  const dropped = remembered.flatMap((position) => steps[position] ?? []);
-  const kept = steps.filter((step) => !dropped.includes(step));
+  let dropped = remembered.flatMap((position) => steps[position] ?? []);
   for (;;) {
+    const kept = steps.filter((step) => !dropped.includes(step));
     // Lighter node preferences are often fallbacks for the heaviest, and would contradict it.
     const lighter = kept.filter(({ type }) => type === 'node').slice(1);
     const hard = kept.filter((step) => !lighter.includes(step));
     const fit = firstFit(search, hard);
     if (fit) return summarize(addLighter(search, fit, { hard, lighter, dropped }), dropped, kept);
-    const step = kept.shift();
+    const [step] = kept;
     if (step === undefined) throw new Error('no candidate meets the hard constraints');
+    // What gave way to this preference is its fallback, and gets its turn now.
+    if (step.type === 'node')
+      dropped = dropped.filter(({ type, position }) => type !== 'node' || position < step.position);
     drop(search, step, dropped);
   }
 }

@@ -1,4 +1,3 @@
-import { setImmediate } from 'node:timers/promises';
 import { afterEach, describe, expect, test } from '@jest/globals';
 import type { JsonObject } from '../../../../src/kube/json.js';
 import { FakeClock } from '../../../support/fake-clock.js';
@@ -20,11 +19,8 @@ const MINUTE = 60_000;
 let clock: FakeClock;
 let rig: SelectionRig;
 
-/** Lets the queues drain. They wait for nothing but turns of the event loop. */
-async function pass(milliseconds = 0): Promise<void> {
-  await clock.advance(milliseconds);
-  for (let turn = 0; turn < 20; turn++) await setImmediate();
-}
+/** Also lets the queues drain. */
+const pass = (milliseconds = 0): Promise<void> => clock.advance(milliseconds);
 
 async function put(...objects: JsonObject[]): Promise<void> {
   rig.put(...objects);
@@ -79,6 +75,26 @@ describe('a relaxed pod', () => {
     expect([rig.patches, said()]).toEqual([['web'], ['PoolSelected']]);
     await pass(1.5 * MINUTE);
     expect(rig.poolOf('web')).toBe('preferred');
+  });
+
+  test('falls back on its second choice when its first fills up, and stays there', async () => {
+    const pools = [
+      { name: 'heavy', weight: 50, labels: { [ZONE]: 'c' } },
+      { name: 'second', labels: { [ZONE]: 'b' } },
+    ];
+    const affinity = nodeAffinity(
+      [],
+      [
+        [100, zones('a')],
+        [50, zones('b')],
+      ],
+    );
+    await start(pools, preferred(4), stuckPod('web', { affinity }));
+    expect(rig.poolOf('web')).toBe('preferred');
+    await put(preferred(8));
+    expect(rig.poolOf('web')).toBe('second');
+    await put(preferred(4));
+    expect(rig.poolOf('web')).toBe('second');
   });
 
   test('starts again as soon as a pool changes', async () => {
