@@ -17,7 +17,7 @@ interface DriftFlags extends InspectionFlags {
 const EXAMPLES = `
 Examples:
   berth drift -A                                    every namespace of the current context
-  berth drift -n shop -o json | jq -r '.groups[].command'
+  berth drift -n shop -o json | jq -r '.groups[].command // empty'
   berth drift -A --state dump.yaml                  from the output of kubectl get -o yaml
 
 It only reads. The exit status is 1 when it finds something.`;

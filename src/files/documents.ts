@@ -1,12 +1,12 @@
 import { isMap, isNode, isScalar, isSeq } from 'yaml';
 import { childOf, type Json, type JsonObject, type Path } from '../kube/json.js';
 import { InputError } from '../runtime/errors.js';
-import { readJsonStream } from './json-stream.js';
-import { MAX_YAML_DOCUMENT_BYTES } from './limits.js';
-import { splitLargeList } from './list-text.js';
+import { offsetInJson, readJsonStream } from './json-stream.js';
+import { MAX_YAML_PARTS } from './limits.js';
+import { splitLargeList, type ListText } from './list-text.js';
 import { DocumentError, lineAt, parseSyntax } from './syntax.js';
 import type { TextFile } from './text.js';
-import { ValueReader, type ValueOptions } from './values.js';
+import { repeatedKey, ValueReader, type ValueOptions } from './values.js';
 
 /** One YAML or JSON document. */
 export interface SourceDocument {
@@ -31,6 +31,7 @@ export function readAllDocuments(file: TextFile, options: ValueOptions = {}): So
   const document = (source: string, value: Json, yaml?: string): SourceDocument => {
     const firstLine = nextLine;
     nextLine += lineAt(source, source.length);
+    const lineOf = yaml === undefined ? lineInJson : lineInYaml;
     return {
       value,
       yaml,
@@ -47,17 +48,29 @@ export function readAllDocuments(file: TextFile, options: ValueOptions = {}): So
       );
     const stream = options.uniqueKeys ? undefined : readJsonStream(text);
     if (stream) return stream.map((json) => document(json.text, json.value));
-    return text
-      .split(/(?<=\n)(?=---(?:[ \t\n]|$))/)
-      .map((source) => document(source, readYaml(source, values), source));
+    return splitYaml(text).map(({ source, list }) =>
+      document(source, readYaml(source, values, list), source),
+    );
   } catch (error) {
     if (!(error instanceof DocumentError)) throw error;
     throw new InputError(`${file.name}:${nextLine + error.line}: ${error.message}`);
   }
 }
 
-function readYaml(source: string, values: ValueReader): Json {
-  const list = splitLargeList(source);
+/** Cuts a file into what the parser is given, so that too much is refused before any is parsed. */
+function splitYaml(text: string): { source: string; list: ListText | undefined }[] {
+  let parts = 0;
+  return text.split(/(?<=\n)(?=---(?:[ \t\n]|$))/, MAX_YAML_PARTS + 1).map((source) => {
+    const list = splitLargeList(source);
+    parts += list?.items.length ?? 1;
+    if (parts <= MAX_YAML_PARTS) return { source, list };
+    const problem = `more documents and List items than the limit of ${MAX_YAML_PARTS}; split the file, or use JSON`;
+    throw new DocumentError(text, 0, problem);
+  });
+}
+
+/** The value of one YAML document, which may be a large List. Throws a DocumentError. */
+export function readYaml(source: string, values: ValueReader, list = splitLargeList(source)): Json {
   if (list === undefined) return values.read(parseSyntax(source));
   let line = 0;
   const read = (part: string): Json => {
@@ -72,7 +85,12 @@ function readYaml(source: string, values: ValueReader): Json {
   };
   const head = read(list.head) as JsonObject;
   const items = list.items.map((item) => childOf(read(item), 0) ?? null);
-  return { ...head, items, ...(read(list.tail) as JsonObject) };
+  const tail = (read(list.tail) ?? {}) as JsonObject;
+  const repeated = Object.keys(tail).find((key) => Object.hasOwn(head, key));
+  if (repeated === undefined) return { ...head, items, ...tail };
+  const error = new DocumentError(source, source.length - list.tail.length, repeatedKey(repeated));
+  error.line += lineInYaml(list.tail, [repeated]);
+  throw error;
 }
 
 /** Keeps the line numbers. Files joined with `cat` have byte-order marks in the middle. */
@@ -85,8 +103,13 @@ function normalise(text: string): string {
   return clean === '' || clean.endsWith('\n') ? clean : `${clean}\n`;
 }
 
-function lineOf(source: string, path: Path): number {
-  if (source.length > MAX_YAML_DOCUMENT_BYTES) return lineInLargeList(source, path);
+function lineInJson(source: string, path: Path): number {
+  return lineAt(source, offsetInJson(source, path));
+}
+
+function lineInYaml(source: string, path: Path): number {
+  const list = splitLargeList(source);
+  if (list !== undefined) return lineInLargeList(list, path);
   const { text, root } = parseSyntax(source);
   let place: Place = { start: root?.range[0] ?? 0, node: root };
   for (const step of path) place = placeOf(place.node, step) ?? { ...place, node: undefined };
@@ -110,9 +133,8 @@ function placeOf(parent: unknown, step: string | number): Place | undefined {
     : undefined;
 }
 
-function lineInLargeList(source: string, [, index, ...rest]: Path): number {
-  const list = splitLargeList(source);
-  if (list === undefined || typeof index !== 'number') return 0;
+function lineInLargeList(list: ListText, [, index, ...rest]: Path): number {
+  if (typeof index !== 'number') return 0;
   const before = list.head + list.items.slice(0, index).join('');
-  return lineAt(before, before.length) + lineOf(list.items[index] ?? '', [0, ...rest]);
+  return lineAt(before, before.length) + lineInYaml(list.items[index] ?? '', [0, ...rest]);
 }

@@ -1,4 +1,4 @@
-import type { Json } from '../kube/json.js';
+import type { Json, Path } from '../kube/json.js';
 import { MAX_DEPTH, TOO_DEEP } from './limits.js';
 import { DocumentError } from './syntax.js';
 
@@ -10,6 +10,7 @@ export interface JsonDocument {
 
 /** Strings are matched too, so that digits inside them are passed over. */
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[\w.+-]+|[[\]{},]/g;
 /** No JSON that a person or kubectl wrote starts a string with this noncharacter. */
 const INTEGER_MARK = '\ufdd0integer:';
 
@@ -29,6 +30,26 @@ export function readJsonStream(text: string): JsonDocument[] | undefined {
     start = end;
   }
   return text.slice(start).trim() === '' ? documents : undefined;
+}
+
+/** Where the value at `path` or its key starts in valid JSON, or else the nearest parent that exists. */
+export function offsetInJson(text: string, path: Path): number {
+  const here: (string | number)[] = [];
+  let found = { depth: 0, offset: text.indexOf('{') };
+  let startsEntry = false;
+  for (const { 0: token, index } of text.matchAll(TOKEN)) {
+    const last = here.length - 1;
+    if (token === '}' || token === ']') here.pop();
+    else if (startsEntry) {
+      const step = here[last];
+      here[last] = typeof step === 'number' ? step + 1 : (JSON.parse(token) as string);
+      if (here.length >= found.depth && here.every((each, depth) => each === path[depth]))
+        found = { depth: here.length, offset: index };
+    }
+    if (token === '{' || token === '[') here.push(token === '[' ? -1 : '');
+    startsEntry = token === '{' || token === '[' || token === ',';
+  }
+  return found.offset;
 }
 
 function endOfObject(text: string, start: number): number | undefined {

@@ -1,4 +1,4 @@
-import { MAX_YAML_DOCUMENT_BYTES } from './limits.js';
+import { exceededLimit } from './size.js';
 
 /** A YAML `List`, cut where its items start. Joined again, the parts are the document. */
 export interface ListText {
@@ -26,5 +26,5 @@ export function splitList(text: string): ListText | undefined {
 
 /** Splits only what is too large to parse whole, since aliases cannot reach from part to part. */
 export function splitLargeList(text: string): ListText | undefined {
-  return text.length > MAX_YAML_DOCUMENT_BYTES ? splitList(text) : undefined;
+  return exceededLimit(text) === undefined ? undefined : splitList(text);
 }

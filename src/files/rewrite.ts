@@ -19,6 +19,7 @@ import {
   type JsonObject,
 } from '../kube/json.js';
 import { formatJson, formatYaml } from './dialect.js';
+import { readYaml } from './documents.js';
 import { splitLargeList } from './list-text.js';
 import { columnAt, DocumentError, parseSyntax, type Syntax } from './syntax.js';
 import { isMergeKey, ValueReader } from './values.js';
@@ -53,7 +54,7 @@ function spliced(source: string, wanted: Json): string | undefined {
 
 function readsAs(text: string, wanted: Json): boolean {
   try {
-    return jsonEqual(new ValueReader().read(parseSyntax(text)), wanted);
+    return jsonEqual(readYaml(text, new ValueReader()), wanted);
   } catch (error) {
     if (error instanceof DocumentError) return false;
     throw error;

@@ -1,6 +1,7 @@
 import { Composer, CST, Lexer, Parser, type ParsedNode } from 'yaml';
 import { KUBECTL_YAML } from './dialect.js';
-import { MAX_DEPTH, MAX_YAML_DOCUMENT_BYTES, mebibytes, TOO_DEEP } from './limits.js';
+import { MAX_DEPTH, MAX_YAML_DOCUMENT_BYTES, TOO_DEEP } from './limits.js';
+import { exceededLimit } from './size.js';
 
 /** A mistake in one document. Whoever knows the file turns it into an InputError. */
 export class DocumentError extends Error {
@@ -40,8 +41,8 @@ export function columnAt(text: string, offset: number): number {
  * indentation, which the standard forbids, so such lines are indented and the parse is repeated.
  */
 export function parseSyntax(source: string): Syntax {
-  if (source.length > MAX_YAML_DOCUMENT_BYTES) {
-    const limit = mebibytes(MAX_YAML_DOCUMENT_BYTES);
+  const limit = exceededLimit(source);
+  if (limit !== undefined) {
     const problem = /^\s*\{/.test(source)
       ? 'not valid JSON; was the file cut short?'
       : `this YAML document is larger than the limit of ${limit}; split it, or use JSON`;

@@ -20,6 +20,11 @@ export function isMergeKey(key: unknown): boolean {
   return isScalar(key) && key.type === 'PLAIN' && key.value === '<<';
 }
 
+export function repeatedKey(name: string): string {
+  const hint = name === 'apiVersion' || name === 'kind' ? '; is a --- line missing?' : '';
+  return `the key "${name}" appears twice${hint}`;
+}
+
 /**
  * Turns the documents of one file into JSON as kubectl does. The library's own conversion differs on
  * merge keys, and takes quadratic time over aliases.
@@ -89,10 +94,8 @@ export class ValueReader {
         continue;
       }
       const name = this.#key(key, depth);
-      if (written.has(name) && (depth === 0 || this.#options.uniqueKeys)) {
-        const hint = name === 'apiVersion' || name === 'kind' ? '; is a --- line missing?' : '';
-        this.#fail(key, `the key "${name}" appears twice${hint}`);
-      }
+      if (written.has(name) && (depth === 0 || this.#options.uniqueKeys))
+        this.#fail(key, repeatedKey(name));
       written.add(name);
       entries.set(name, this.#value(value, depth + 1));
     }

@@ -178,6 +178,31 @@ describe('mutate', () => {
     expect([await address(), await address('--node', 'worker')]).toEqual([undefined, '192.0.2.7']);
   });
 
+  test("pins a pod to its disk's zone inside the pod's own term, and only once", async () => {
+    const input = `apiVersion: v1
+kind: Pod
+metadata: {name: db-1, namespace: shop}
+spec:
+  affinity:
+    nodeAffinity:
+      requiredDuringSchedulingIgnoredDuringExecution:
+        nodeSelectorTerms:
+        - matchExpressions:
+          - {key: ssd, operator: Exists} # fast disks
+  volumes:
+  - {name: data, persistentVolumeClaim: {claimName: data-db-1}}
+`;
+    const { stdout, stderr } = await berth('mutate', input);
+    expect(stderr).toBe('');
+    expect(stdout).toContain(`          - {key: ssd, operator: Exists} # fast disks
+          - key: ${ZONE}
+            operator: In
+            values:
+              - zone-b
+  volumes:`);
+    expect((await berth('mutate', stdout)).stdout).toBe(stdout);
+  });
+
   test('says which namespace it assumed, and gives each warning once', async () => {
     const { status, stderr } = await berth(
       'mutate',

@@ -77,6 +77,27 @@ test('a List too large to parse whole is read item by item, and keeps its line n
   expect(() => documents(list('- name: z\n  more: *gone\n'))).toThrow('in.yaml:104: *gone');
 });
 
+test('a List with too many tokens to parse whole is read item by item too', () => {
+  const item = `- a: 1\n${'\n'.repeat(10_000)}`;
+  expect(values(`items:\n${item.repeat(60)}`)).toEqual([{ items: Array(60).fill({ a: 1 }) }]);
+});
+
+test('an object that follows a large List without --- does not replace it', () => {
+  const items = `- data: ${'x'.repeat(100_000)}\n`.repeat(50);
+  expect(() => values(`kind: List\nitems:\n${items}metadata: {}\nkind: Pod\n`)).toThrow(
+    'in.yaml:54: the key "kind" appears twice; is a --- line missing?',
+  );
+});
+
+test('finds the line of a value in JSON of any size', () => {
+  const filler = JSON.stringify({ 'a"]': ['x'.repeat(5_000_000), {}, []], kind: 1 });
+  const [document] = documents(`\n{"items": [\n${filler},\nnull,\n{\n"kind": 2}\n]}`);
+  const paths = [[], ['items', 1], ['items', 2, 'kind'], ['items', 2, 'absent']];
+  expect(paths.map((path) => document.locate(path))).toEqual(
+    [2, 4, 6, 5].map((line) => `in.yaml:${line}`),
+  );
+});
+
 test.each([
   ['a: 1\n---\nb:\n\tc: 1', 'in.yaml:4: Tabs are not allowed'],
   ['a: 1\nb: "open\n', 'in.yaml:2: Missing closing'],
@@ -107,7 +128,7 @@ const laughs = Array.from(
 const chain = Array.from({ length: 300 }, (_, n) => `a${n + 1}: &a${n + 1} [*a${n}]`);
 
 test.each([
-  ['nested YAML', `a: ${'['.repeat(1_000_000)}`, 'nested deeper than the limit of 200'],
+  ['nested YAML', `a: ${'['.repeat(400_000)}`, 'nested deeper than the limit of 200'],
   ['nested JSON', '{"a":'.repeat(1_000_000), 'nested deeper than the limit of 200'],
   ['nesting by alias', `a0: &a0 x\n${chain.join('\n')}`, 'nested deeper than the limit of 200'],
   [
@@ -116,7 +137,11 @@ test.each([
     'aliases expand to more than the limit',
   ],
   ['a huge document', `a: ${'x'.repeat(5_000_000)}`, 'larger than the limit of 4 MiB'],
-  ['endless errors', `a: ${']'.repeat(3_000_000)}`, 'in.yaml:1: '],
+  ['a long flat list', `a:\n${'- a\n'.repeat(1_000_000)}`, 'limit of 500000 tokens'],
+  ['a long flow list', `a: [${'a,'.repeat(2_000_000)}]`, 'limit of 500000 tokens'],
+  ['a List of tiny items', `items:\n${'- a\n'.repeat(1_000_000)}`, 'than the limit of 200000'],
+  ['endless documents', '---\n'.repeat(1_000_000), 'than the limit of 200000'],
+  ['endless errors', `a: ${']'.repeat(400_000)}`, 'in.yaml:1: '],
 ])('stops at the limit on %s', (_title, text, message) => {
   expect(() => values(text)).toThrow(message);
 });

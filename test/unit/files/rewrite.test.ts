@@ -65,6 +65,12 @@ test('rewrites a List that is too large to parse whole', () => {
   );
 });
 
+test('keeps the comments of a List that the change takes over the limit', () => {
+  const filler = `- data: ${'x'.repeat(2 ** 20 - 50)} # kept\n`.repeat(4);
+  const text = rewrite(`items:\n${filler}- a: 1\n`, set(['items', 4, 'b'], 'x'.repeat(500)));
+  expect(text.match(/# kept/g)).toHaveLength(4);
+});
+
 test('any change, in any layout, reads back as wanted and keeps the leading comment', () => {
   const key = fc.constantFrom('a', 'b', 'c', 'on');
   const leaf = fc.constantFrom(null, 1, 'x', 'no', 'two\nlines', 'ends\n', 'a, b: c');
