@@ -1,6 +1,6 @@
 import { engineReasons } from '../admission/reasons.js';
 import type { Step } from '../admission/trace.js';
-import type { FeatureReport, ObjectReport, StoredReport } from '../app/explanation.js';
+import type { FeatureReport, ObjectReport, StoredReport } from '../app/inspect/explanation.js';
 import { formatJson } from '../files/dialect.js';
 import type { StringMap } from '../kube/json.js';
 import { fixText } from './drift-text.js';

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
-import { Explainer, type ObjectReport } from '../app/explanation.js';
-import { inspect, type Inspection, type InspectionFlags } from '../app/inspection.js';
-import { reportNamespaces, reportOutdatedVersions, requireNode } from '../app/preview.js';
+import { Explainer, type ObjectReport } from '../app/inspect/explanation.js';
+import { inspect, type Inspection, type InspectionFlags } from '../app/inspect/inspection.js';
+import { reportNamespaces, reportOutdatedVersions, requireNode } from '../app/inspect/preview.js';
 import { formatJson } from '../files/dialect.js';
 import { loadObjects } from '../files/manifests.js';
 import type { JsonObject } from '../kube/json.js';
@@ -62,7 +62,7 @@ async function explain(words: readonly string[], flags: ExplainFlags): Promise<v
       );
       const { registrations } = inspection;
       // Imported late, because it brings in the certificate library.
-      const checks = registrations && (await import('../app/webhook-checks.js'));
+      const checks = registrations && (await import('../app/inspect/webhook-checks.js'));
       const webhook = registrations && (await checks?.checkInstallation(inspection, registrations));
       const explainer = new Explainer(inspection, {
         node,

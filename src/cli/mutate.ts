@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { creationOf } from '../admission/creation.js';
 import type { Admission } from '../admission/engine.js';
-import { inspect, type InspectionFlags } from '../app/inspection.js';
+import { inspect, type InspectionFlags } from '../app/inspect/inspection.js';
 import {
   awaitsBinding,
   preview,
@@ -10,7 +10,7 @@ import {
   reportOutdatedVersions,
   requireNode,
   summarise,
-} from '../app/preview.js';
+} from '../app/inspect/preview.js';
 import { loadManifests, objectsOf } from '../files/manifests.js';
 import type { JsonObject } from '../kube/json.js';
 import { MUTATE_FORMATS, type Admissions } from './mutate-output.js';

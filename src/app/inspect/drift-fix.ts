@@ -1,10 +1,10 @@
-import { creationOf } from '../admission/creation.js';
-import type { Drifted } from '../admission/drift-scan.js';
-import type { Drift } from '../admission/engine.js';
-import { applyEdits, type PatchOperation } from '../admission/patch.js';
-import { isWorkload } from '../admission/subject.js';
-import { numberAt, stringAt, valueAt, type JsonObject } from '../kube/json.js';
-import { annotationOf, identityOf, type Owner } from '../kube/metadata.js';
+import { creationOf } from '../../admission/creation.js';
+import type { Drifted } from '../../admission/drift-scan.js';
+import type { Drift } from '../../admission/engine.js';
+import { applyEdits, type PatchOperation } from '../../admission/patch.js';
+import { isWorkload } from '../../admission/subject.js';
+import { numberAt, stringAt, valueAt, type JsonObject } from '../../kube/json.js';
+import { annotationOf, identityOf, type Owner } from '../../kube/metadata.js';
 
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 

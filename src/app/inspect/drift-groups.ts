@@ -1,8 +1,8 @@
-import type { Drifted } from '../admission/drift-scan.js';
-import type { Source } from '../cluster/source.js';
-import { stringAt, type JsonObject } from '../kube/json.js';
-import { controllerOf, identityOf, labelOf, type Owner } from '../kube/metadata.js';
-import { podKindOf, replicaSets } from '../kube/workloads.js';
+import type { Drifted } from '../../admission/drift-scan.js';
+import type { Source } from '../../cluster/source.js';
+import { stringAt, type JsonObject } from '../../kube/json.js';
+import { controllerOf, identityOf, labelOf, type Owner } from '../../kube/metadata.js';
+import { podKindOf, replicaSets } from '../../kube/workloads.js';
 import { fixFor, isRestartable, suspectOf, type Fix, type Suspect } from './drift-fix.js';
 import type { Inspection } from './inspection.js';
 

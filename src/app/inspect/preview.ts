@@ -1,12 +1,12 @@
-import { bind, bindingOf, creationOf } from '../admission/creation.js';
-import type { Admission } from '../admission/engine.js';
-import type { Subject } from '../admission/subject.js';
-import { stringAt, type JsonObject } from '../kube/json.js';
-import { displayName, identityOf } from '../kube/metadata.js';
-import { nodeNameOf } from '../kube/pod.js';
-import { nodes } from '../kube/resources.js';
-import { podKindOf } from '../kube/workloads.js';
-import { InputError } from '../runtime/errors.js';
+import { bind, bindingOf, creationOf } from '../../admission/creation.js';
+import type { Admission } from '../../admission/engine.js';
+import type { Subject } from '../../admission/subject.js';
+import { stringAt, type JsonObject } from '../../kube/json.js';
+import { displayName, identityOf } from '../../kube/metadata.js';
+import { nodeNameOf } from '../../kube/pod.js';
+import { nodes } from '../../kube/resources.js';
+import { podKindOf } from '../../kube/workloads.js';
+import { InputError } from '../../runtime/errors.js';
 import type { Inspection, Notify } from './inspection.js';
 
 /** `pod/web`, as kubectl takes it. */

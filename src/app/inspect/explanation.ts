@@ -1,11 +1,11 @@
-import { alsoHolding, bindingOf, creationOf } from '../admission/creation.js';
-import { driftOf, scanForDrift, unfinishedPods, type Drifted } from '../admission/drift-scan.js';
-import type { Explanation } from '../admission/engine.js';
-import type { Hook } from '../admission/hook.js';
-import type { PatchOperation } from '../admission/patch.js';
-import type { Subject } from '../admission/subject.js';
-import type { Step } from '../admission/trace.js';
-import type { Reader } from '../cluster/source.js';
+import { alsoHolding, bindingOf, creationOf } from '../../admission/creation.js';
+import { driftOf, scanForDrift, unfinishedPods, type Drifted } from '../../admission/drift-scan.js';
+import type { Explanation } from '../../admission/engine.js';
+import type { Hook } from '../../admission/hook.js';
+import type { PatchOperation } from '../../admission/patch.js';
+import type { Subject } from '../../admission/subject.js';
+import type { Step } from '../../admission/trace.js';
+import type { Reader } from '../../cluster/source.js';
 import {
   objectAt,
   stringAt,
@@ -14,12 +14,12 @@ import {
   type Json,
   type JsonObject,
   type StringMap,
-} from '../kube/json.js';
-import { readLabelSelector } from '../kube/label-selector.js';
-import { displayName, identityOf } from '../kube/metadata.js';
-import { nodeNameOf } from '../kube/pod.js';
-import { namespacedResource } from '../kube/resources.js';
-import { plannedPods, podKindOf, type PlannedPod } from '../kube/workloads.js';
+} from '../../kube/json.js';
+import { readLabelSelector } from '../../kube/label-selector.js';
+import { displayName, identityOf } from '../../kube/metadata.js';
+import { nodeNameOf } from '../../kube/pod.js';
+import { namespacedResource } from '../../kube/resources.js';
+import { plannedPods, podKindOf, type PlannedPod } from '../../kube/workloads.js';
 import { LAST_APPLIED } from './drift-fix.js';
 import { groupDrift, type DriftGroup } from './drift-groups.js';
 import type { Inspection } from './inspection.js';

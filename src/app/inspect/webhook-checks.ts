@@ -1,21 +1,21 @@
 import { X509Certificate } from 'node:crypto';
-import type { Hook } from '../admission/hook.js';
-import type { Subject } from '../admission/subject.js';
-import type { Step } from '../admission/trace.js';
-import { splitBundle } from '../certs/authority.js';
-import { listAll, type Inventory } from '../cluster/inventory.js';
-import { namespaceSource } from '../cluster/namespaces.js';
-import { FEATURES } from '../features/registry.js';
-import { arrayAt, stringAt, stringsAt, valueAt, type Json } from '../kube/json.js';
+import type { Hook } from '../../admission/hook.js';
+import type { Subject } from '../../admission/subject.js';
+import type { Step } from '../../admission/trace.js';
+import { splitBundle } from '../../certs/authority.js';
+import { listAll, type Inventory } from '../../cluster/inventory.js';
+import { namespaceSource } from '../../cluster/namespaces.js';
+import { FEATURES } from '../../features/registry.js';
+import { arrayAt, stringAt, stringsAt, valueAt, type Json } from '../../kube/json.js';
 import {
   formatLabelSelector,
   hasLabel,
   matchesLabels,
   readLabelSelector,
-} from '../kube/label-selector.js';
-import { identityOf } from '../kube/metadata.js';
-import { namespacedResource } from '../kube/resources.js';
-import { podKindOf } from '../kube/workloads.js';
+} from '../../kube/label-selector.js';
+import { identityOf } from '../../kube/metadata.js';
+import { namespacedResource } from '../../kube/resources.js';
+import { podKindOf } from '../../kube/workloads.js';
 import type { Inspection } from './inspection.js';
 import { unlessForbidden, type Registrations } from './installation.js';
 
