@@ -320,7 +320,9 @@ describeLive('the commands against a cluster', ['helm', 'kube-controller-manager
     });
     expect(groups).toHaveLength(260);
     expect(new Set(proxy.requests.map(({ method }) => method))).toEqual(new Set(['GET']));
-    expect(proxy.requests.filter(({ url }) => url.includes('/pods?'))).toHaveLength(2);
+    expect(proxy.requests.map(({ url }) => url)).toContainEqual(
+      expect.stringMatching(/\/pods\?.*continue=/),
+    );
     expect(proxy.requests.length).toBeLessThan(12);
   });
 });
