@@ -4,6 +4,7 @@ import {
   isArray,
   isObject,
   jsonEqual,
+  valueAt,
   type Json,
   type JsonObject,
   type Path,
@@ -56,17 +57,17 @@ type Container = Record<string | number, Json | undefined>;
 class Draft implements Patched {
   object: JsonObject;
   readonly operations: PatchOperation[] = [];
-  /** Shallow copies of the user's containers, made on the way to an edit. */
-  readonly #copies = new Set<unknown>();
+  /** Shallow copies of the user's containers, made on the way to an edit. There are only ever a few. */
+  readonly #copies: unknown[] = [];
   /** Containers inside an operation's value. Filling one in needs no further operation. */
-  readonly #created = new Set<unknown>();
+  readonly #created: unknown[] = [];
 
   constructor(object: JsonObject) {
     this.object = object;
   }
 
   apply(edit: Edit): void {
-    const current = edit.path.reduce<Json | undefined>(childOf, this.object);
+    const current = valueAt(this.object, ...edit.path);
     if (edit.action === 'append') {
       this.#write([...edit.path, isArray(current) ? current.length : 0], edit.value);
     } else if (edit.action === 'set') {
@@ -78,27 +79,26 @@ class Draft implements Patched {
   }
 
   #write(path: Path, value: Json | undefined): void {
-    if (!this.#copies.has(this.object)) this.#copies.add((this.object = { ...this.object }));
-    let parent = this.object;
-    let pointer = '';
-    for (const [depth, step] of path.entries()) {
+    if (this.#copies.length === 0) this.#copies.push((this.object = { ...this.object }));
+    let parent = this.object as Container;
+    for (let depth = 0; depth < path.length; depth++) {
+      const step = path[depth];
       if (typeof step === 'number' && step > (parent as unknown as Json[]).length) {
         throw new MalformedObjectError(`${path.slice(0, depth).join('.')} has no item ${step}`);
       }
-      if (depth === path.length - 1) return this.#put(parent, pointer, step, value);
-      parent = this.#writableChild(parent, pointer, path, depth);
-      pointer += `/${escape(step)}`;
+      if (depth < path.length - 1) parent = this.#writableChild(parent, path, depth);
     }
+    this.#put(parent, path, path.length - 1, value);
   }
 
-  #writableChild(parent: Container, pointer: string, path: Path, depth: number): Container {
+  #writableChild(parent: Container, path: Path, depth: number): Container {
     const step = path[depth] as string | number;
     const wantsList = typeof path[depth + 1] === 'number';
     const child = childOf(parent, step);
     if (child === undefined || child === null) {
       const created = wantsList ? [] : {};
-      this.#put(parent, pointer, step, created);
-      this.#created.add(created);
+      this.#put(parent, path, depth, created);
+      this.#created.push(created);
       return created;
     }
     if (wantsList ? !isArray(child) : !isObject(child)) {
@@ -106,20 +106,28 @@ class Draft implements Patched {
         `${path.slice(0, depth + 1).join('.')} is not a ${wantsList ? 'list' : 'map'}`,
       );
     }
-    if (this.#copies.has(child) || this.#created.has(child)) return child as Container;
+    if (this.#copies.includes(child) || this.#created.includes(child)) return child as Container;
     const copy = isArray(child) ? [...child] : { ...(child as JsonObject) };
-    (this.#created.has(parent) ? this.#created : this.#copies).add(copy);
+    (this.#created.includes(parent) ? this.#created : this.#copies).push(copy);
     assign(parent, step, copy);
     return copy as Container;
   }
 
-  #put(parent: Container, pointer: string, step: string | number, value: Json | undefined): void {
-    if (!this.#created.has(parent))
-      this.operations.push(operationFor(parent, pointer, step, value));
+  /** `parent` holds step `depth` of `path`. */
+  #put(parent: Container, path: Path, depth: number, value: Json | undefined): void {
+    const step = path[depth] as string | number;
+    if (!this.#created.includes(parent))
+      this.operations.push(operationFor(parent, pointerTo(path, depth), step, value));
     if (value !== undefined) assign(parent, step, value);
     else if (Array.isArray(parent)) parent.splice(step as number, 1);
     else delete parent[step];
   }
+}
+
+function pointerTo(path: Path, length: number): string {
+  let pointer = '';
+  for (let depth = 0; depth < length; depth++) pointer += `/${escape(path[depth] ?? '')}`;
+  return pointer;
 }
 
 function operationFor(

@@ -2,6 +2,7 @@ import { isObject, objectAt, stringAt, valueAt, type JsonObject } from '../kube/
 import { InputError } from '../runtime/errors.js';
 import type { Admission } from './engine.js';
 import { targetOf, type Subject } from './subject.js';
+import type { Verdict } from './verdict.js';
 
 const API_VERSION = 'admission.k8s.io/v1';
 
@@ -46,27 +47,22 @@ function subjectOf(request: JsonObject): Subject {
 
 /** The reply's JSON. It always allows: a fault of ours is an HTTP error, so that `failurePolicy` decides. */
 export function encodeResponse(uid: string, { verdicts, operations }: Admission): string {
-  const warnings: string[] = [];
-  const auditAnnotations: Record<string, string> = {};
-  for (const verdict of verdicts) {
-    warnings.push(...verdict.warnings);
-    // The result is in the key because a reinvocation may not change a key's value.
-    auditAnnotations[`${verdict.feature}-${verdict.result}`] = verdict.reason.code;
-    if (verdict.result === 'audited') {
-      auditAnnotations[`${verdict.feature}-patch`] = JSON.stringify(verdict.operations);
-    }
+  // Assembled as text, which spares a second scan of the patch. Only our own names go in unescaped.
+  let fields = `"uid":${JSON.stringify(uid)},"allowed":true`;
+  if (operations.length > 0) {
+    const patch = Buffer.from(JSON.stringify(operations)).toString('base64');
+    fields += `,"patchType":"JSONPatch","patch":"${patch}"`;
   }
-  const patched = operations.length > 0;
-  return JSON.stringify({
-    apiVersion: API_VERSION,
-    kind: 'AdmissionReview',
-    response: {
-      uid,
-      allowed: true,
-      patchType: patched ? 'JSONPatch' : undefined,
-      patch: patched ? Buffer.from(JSON.stringify(operations)).toString('base64') : undefined,
-      warnings: warnings.length > 0 ? warnings : undefined,
-      auditAnnotations,
-    },
-  });
+  if (verdicts.some(({ warnings }) => warnings.length > 0)) {
+    fields += `,"warnings":${JSON.stringify(verdicts.flatMap(({ warnings }) => warnings))}`;
+  }
+  fields += `,"auditAnnotations":{${verdicts.map(auditAnnotationsOf).join(',')}}`;
+  return `{"apiVersion":"${API_VERSION}","kind":"AdmissionReview","response":{${fields}}}`;
+}
+
+/** The result is in the key because a reinvocation may not change a key's value. */
+function auditAnnotationsOf({ feature, result, reason, operations }: Verdict): string {
+  const decision = `"${feature}-${result}":"${reason.code}"`;
+  if (result !== 'audited') return decision;
+  return `${decision},"${feature}-patch":${JSON.stringify(JSON.stringify(operations))}`;
 }

@@ -67,18 +67,19 @@ async function follow(
   confirm: boolean,
 ): Promise<ResolvedVolume> {
   const claim = await findClaim(reader, query, reference, confirm);
-  const request = claim ?? reference.template;
+  const { claimName, template } = reference;
+  const request = claim ?? template;
   if (request === undefined) return resolveVolume(reference);
   if (request.volumeName === undefined) {
     // A stored claim was given the default class on creation, if there was one.
     const name = claim?.uid ? claim.className : await effectiveClassName(reader, request);
     const storageClass = await findClass(reader, name, confirm);
-    return resolveVolume({ ...reference, claim, storageClass });
+    return resolveVolume({ claimName, template, claim, storageClass });
   }
   const volume = await reader.get(volumeSource, { name: request.volumeName }, () => confirm);
   // A bound claim's class need not exist, so a miss is not worth a lookup.
   const storageClass = await findClass(reader, volume?.className || request.className, false);
-  return resolveVolume({ ...reference, claim, volume, storageClass });
+  return resolveVolume({ claimName, template, claim, volume, storageClass });
 }
 
 async function findClaim(

@@ -1,6 +1,6 @@
 /**
  * Reading JSON that nobody has validated. Any value may be null or of the wrong type, and keys such
- * as `constructor` are legal, so every accessor checks own properties and none of them throws.
+ * as `constructor` are legal, so accessors see own properties alone, and none of them throws.
  */
 
 /** A bigint is an integer beyond 2^53 that was read from a file. */
@@ -24,7 +24,11 @@ export function isObject(value: unknown): value is JsonObject {
 
 export function childOf(value: unknown, step: string | number): Json | undefined {
   if (typeof step === 'number') return isArray(value) ? value[step] : undefined;
-  return isObject(value) && Object.hasOwn(value, step) ? value[step] : undefined;
+  if (!isObject(value)) return undefined;
+  const child = value[step];
+  // All that an object inherits is functions and `__proto__`, so only those need the slower check.
+  const mayBeInherited = typeof child === 'function' || step === '__proto__';
+  return mayBeInherited && !Object.hasOwn(value, step) ? undefined : child;
 }
 
 export function valueAt(root: unknown, ...path: Path): Json | undefined {
@@ -64,8 +68,10 @@ export function stringMapAt(
   path: Path,
   keep: (key: string) => boolean = () => true,
 ): StringMap {
+  const map = objectAt(root, ...path);
+  if (map === undefined) return {};
   return Object.fromEntries(
-    Object.entries(objectAt(root, ...path) ?? {}).filter(
+    Object.entries(map).filter(
       (entry): entry is [string, string] => typeof entry[1] === 'string' && keep(entry[0]),
     ),
   );

@@ -78,7 +78,16 @@ export function resolveVolume(chain: VolumeChain): ResolvedVolume {
   const state = stateOf(chain);
   const isUnbound = state === 'unbound' || state === 'unbound-immediate';
   const origin = state === 'bound' ? chain.volume : isUnbound ? chain.storageClass : undefined;
-  return { ...chain, state, terms: origin?.terms ?? ANYWHERE };
+  const { claimName, template, claim, volume, storageClass } = chain;
+  return {
+    claimName,
+    template,
+    claim,
+    volume,
+    storageClass,
+    state,
+    terms: origin?.terms ?? ANYWHERE,
+  };
 }
 
 /** Such as "claim data-0 is being deleted". */

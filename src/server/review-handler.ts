@@ -4,6 +4,7 @@ import type { Cluster } from '../cluster/source.js';
 import { displayName } from '../kube/metadata.js';
 import type { Environment } from '../runtime/environment.js';
 import { messageOf, UnavailableError } from '../runtime/errors.js';
+import { DecisionTally } from './decision-tally.js';
 import { HttpError } from './http-error.js';
 import { serverMetrics } from './metrics.js';
 
@@ -31,7 +32,7 @@ export function reviewHandler(
   { engine, cluster, clock, log, metrics }: ReviewServices,
 ): ReviewHandler {
   const duration = metrics.histogram(serverMetrics.duration).labels(route.path);
-  const decisions = metrics.counter(serverMetrics.decisions);
+  const decisions = new DecisionTally(metrics);
 
   return async (body, timeout) => {
     const startedAt = clock.monotonic();
@@ -55,10 +56,7 @@ export function reviewHandler(
     }
 
     const line = describe(review);
-    for (const { feature, result, reason } of admission.verdicts) {
-      decisions.inc({ feature, result, reason: reason.code });
-      line[feature] = `${result}:${reason.code}`;
-    }
+    for (const verdict of admission.verdicts) line[verdict.feature] = decisions.count(verdict);
     log.info(line, 'reviewed');
     return encodeResponse(review.uid, admission);
   };

@@ -10,8 +10,9 @@ const MOST_PRODUCTS = 1024;
  * undefined if there are too many to work out.
  */
 export function intersect(volumes: readonly VolumeTerms[]): VolumeTerms | undefined {
-  let combined = ANYWHERE;
-  for (const volume of volumes) {
+  let combined = simplify(volumes[0] ?? ANYWHERE);
+  if (combined.length > MOST_PRODUCTS) return undefined;
+  for (const volume of volumes.slice(1)) {
     const terms = simplify(volume);
     if (combined.length * terms.length > MOST_PRODUCTS) return undefined;
     combined = simplify(combined.flatMap((left) => terms.map((right) => [...left, ...right])));
@@ -22,6 +23,7 @@ export function intersect(volumes: readonly VolumeTerms[]): VolumeTerms | undefi
 /** The same nodes in fewer terms. */
 export function simplify(terms: VolumeTerms): VolumeTerms {
   const possible = terms.filter(isSatisfiable).map(normalize);
+  if (possible.length <= 1) return possible;
   let folded = [...new Map(possible.map((term) => [signatureOf(term), term])).values()];
   const keys = new Set(folded.flat().map(({ key }) => key));
   for (let before = Infinity; folded.length > 1 && folded.length < before;) {

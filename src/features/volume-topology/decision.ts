@@ -58,7 +58,8 @@ export function decideFromVolumes(pod: JsonObject, facts: Facts, trace: Trace): 
   }
   const pins = volumes.filter(isPin);
   if (trace.check('a volume has a zone or region to copy', pins.length > 0)) {
-    return { ...pin(pod, pins, facts, trace), warnings };
+    const outcome = pin(pod, pins, facts, trace);
+    return warnings.length > 0 ? { ...outcome, warnings } : outcome;
   }
   const [first = { reason: reasons['no-topology'] }, ...others] = warnings;
   return { ...first, warnings: others };

@@ -11,12 +11,14 @@ const OPPOSITES = new Map([
 
 /** Whether some set of labels meets them all. */
 export function isSatisfiable(requirements: Requirements): boolean {
+  if (requirements.length === 1) return isKeySatisfiable(requirements);
   return [...groupByKey(requirements).values()].every(isKeySatisfiable);
 }
 
 /** Whether `given` makes `wanted` redundant. For Gt and Lt, only a repeat counts. */
 export function implies(given: Requirements, wanted: NodeRequirement): boolean {
   const onKey = given.filter(({ key }) => key === wanted.key);
+  if (onKey.length === 0) return false;
   const operator = OPPOSITES.get(wanted.operator);
   return operator === undefined
     ? onKey.some((other) => signatureOf([other]) === signatureOf([wanted]))
@@ -25,6 +27,8 @@ export function implies(given: Requirements, wanted: NodeRequirement): boolean {
 
 /** The same meaning in a fixed order, with a key that has an In reduced to that one requirement. */
 export function normalize(requirements: Requirements): Requirements {
+  // Most volumes name one zone.
+  if (requirements.length === 1 && requirements[0]?.values.length === 1) return requirements;
   const reduced = [...groupByKey(requirements)].flatMap(([key, onKey]) => {
     const values = finiteValues(onKey);
     return values ? [{ key, operator: 'In', values: [...new Set(values)].sort() }] : onKey;
@@ -64,6 +68,7 @@ function isKeySatisfiable(onKey: Requirements): boolean {
 /** The values that are left, if an In limits the key to a list. */
 function finiteValues(onKey: Requirements): readonly string[] | undefined {
   const listed = onKey.find(({ operator }) => operator === 'In');
+  if (onKey.length === 1) return listed?.values;
   return listed && onKey.reduce((values, entry) => values.filter(testFor(entry)), listed.values);
 }
 
