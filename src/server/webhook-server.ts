@@ -10,6 +10,7 @@ import { HttpError } from './http-error.js';
 import { listen, type Address } from './listener.js';
 import { serverMetrics } from './metrics.js';
 import { reviewHandler, type ReviewServices, type Route } from './review-handler.js';
+import { endOfTurn } from './turn.js';
 
 /** The API server drops an idle connection after 90 s. If we closed first, a POST could race the close. */
 const KEEP_ALIVE_MS = 120_000;
@@ -115,6 +116,7 @@ export class WebhookServer {
     const handle = reviewHandler(route, this.#options);
     this.#app.post<ReviewRequest>(route.path, async ({ body: ticket, query }, reply) => {
       try {
+        await endOfTurn();
         const answer = await handle(ticket?.body, query.timeout);
         if (this.#lastCall) reply.header('connection', 'close');
         reply.header('content-type', 'application/json; charset=utf-8');

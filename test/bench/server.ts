@@ -7,8 +7,8 @@ import { claim, largeNode, range, reviews, STORAGE_CLASS, team, volumeFor } from
 import { atLeast, atMost } from './result.js';
 import { discardLog, startReferenceServer } from './servers.js';
 
-const ROUNDS = 9;
-const SECONDS = 3;
+const ROUNDS = 15;
+const SECONDS = 2;
 
 function state() {
   const usage = (index) => ({
@@ -59,11 +59,14 @@ export async function run() {
           expected,
           seconds: SECONDS,
         });
-    const typical = await interleaved(ROUNDS, {
+    const contenders = {
       bare: against(bare, '/', '"allowed":true'),
       slice: against(berth, '/mutate/slice', '"slice-patched":"injected"'),
       all: against(berth, '/mutate', '"slice-patched":"injected"'),
-    });
+    };
+    // One round of warm-up is not enough for the compiler, which shares the server's core.
+    await interleaved(1, contenders);
+    const typical = await interleaved(ROUNDS, contenders);
     const sizes = requests.map((request) => Math.round(JSON.stringify(request).length / 1000));
     const labels = { bare: 'Bare node:https', slice: 'Berth, slice', all: 'Berth, all features' };
     const rate = (name) => Math.round(typical((round) => round[name].perSecond));
