@@ -80,7 +80,7 @@ class Draft implements Patched {
 
   #write(path: Path, value: Json | undefined): void {
     if (this.#copies.length === 0) this.#copies.push((this.object = { ...this.object }));
-    let parent = this.object as Container;
+    let parent = this.object;
     for (let depth = 0; depth < path.length; depth++) {
       const step = path[depth];
       if (typeof step === 'number' && step > (parent as unknown as Json[]).length) {

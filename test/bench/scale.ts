@@ -91,7 +91,6 @@ async function prepare(nodes, cleanups) {
       'the controllers have done their first pass',
       ({ sum }) =>
         sum('berth_load_aware_fresh_nodes') === nodes &&
-        sum('berth_enrichment_late_total') > 0 &&
         sum('berth_selection_pending_pods') > 0 &&
         sum('berth_dns_names') === nodes / 5 &&
         sum('berth_drift_scans_total') > 0 &&

@@ -4,7 +4,7 @@ import { until } from '../support/wait.js';
 import { clusterOf, pendingPod } from './cluster.js';
 import { bodiesFile, load } from './load.js';
 import { claim, ENRICH, ingress, largeNode, podParts, reviews, volumeFor } from './objects.js';
-import { atMost, median } from './result.js';
+import { atMost } from './result.js';
 import { discardLog } from './servers.js';
 
 const NODES = 100;
@@ -100,8 +100,9 @@ export async function run() {
       samples.push(await sample(berth));
     }
 
-    const [first, last] = [samples.slice(WARM_UP, WARM_UP + 5), samples.slice(-5)];
-    const level = (part, key) => median(part.map((each) => each[key]));
+    const [first, last] = [samples.slice(WARM_UP, -SAMPLES / 2), samples.slice(-SAMPLES / 2)];
+    // Timers and sockets come and go with the work in hand, so it is their ceiling that must not rise.
+    const level = (part, key) => Math.max(...part.map((each) => each[key]));
     const growth = (name, key, most) =>
       atMost(
         `${name} (${Math.round(level(first, key))} to ${Math.round(level(last, key))})`,
