@@ -62,7 +62,7 @@ export function isStoredIn(secret: JsonObject, keyring: Keyring): boolean {
   );
 }
 
-export function isSignedBy(cert: string, authority: string): boolean {
+function isSignedBy(cert: string, authority: string): boolean {
   return new X509Certificate(cert).verify(new X509Certificate(authority).publicKey);
 }
 

@@ -18,7 +18,7 @@ import {
 } from '../kube/volume-terms.js';
 import type { Reader, Source } from './source.js';
 
-export const claimSource: Source<ClaimFacts> = {
+const claimSource: Source<ClaimFacts> = {
   name: 'claims',
   resource: namespacedResource('v1', 'PersistentVolumeClaim', 'persistentvolumeclaims'),
   trim: readClaim,
@@ -30,7 +30,7 @@ export const volumeSource: Source<VolumeFacts> = {
   trim: readVolume,
 };
 
-export const storageClassSource: Source<ClassFacts> = {
+const storageClassSource: Source<ClassFacts> = {
   name: 'storage-classes',
   resource: clusterResource('storage.k8s.io/v1', 'StorageClass', 'storageclasses'),
   trim: readClass,

@@ -5,13 +5,13 @@ import { HttpError } from './http-error.js';
 const MIB = 1024 * 1024;
 
 /** A write may be 3 MiB, Go escapes `<` as six bytes, and an UPDATE review holds two objects. */
-export const MAX_BODY_BYTES = 32 * MIB;
+const MAX_BODY_BYTES = 32 * MIB;
 /** Nearly every review is smaller than this, and is parsed without a look at it first. */
-export const LARGE_BODY_BYTES = MIB / 4;
+const LARGE_BODY_BYTES = MIB / 4;
 /** Each size has its own allowance, so that a flood of large bodies cannot shut out ordinary ones. */
-export const BYTES_IN_FLIGHT = { ordinary: 16 * MIB, large: MAX_BODY_BYTES };
+const BYTES_IN_FLIGHT = { ordinary: 16 * MIB, large: MAX_BODY_BYTES };
 /** The time and memory of JSON.parse follow the number of values. Etcd's 1.5 MiB holds far fewer. */
-export const MAX_VALUES = 500_000;
+const MAX_VALUES = 500_000;
 
 export interface BodyTicket {
   readonly body: unknown;

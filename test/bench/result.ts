@@ -13,12 +13,9 @@ export interface BenchResult {
   chart?: { title: string; bars: { label: string; value: number }[] };
 }
 
-export function quantile(values, share) {
-  const sorted = values.toSorted((left, right) => left - right);
-  return sorted[Math.min(Math.floor(share * sorted.length), sorted.length - 1)];
+export function median(values) {
+  return values.toSorted((left, right) => left - right)[Math.floor(values.length / 2)];
 }
-
-export const median = (values) => quantile(values, 0.5);
 
 function judged(name, value, bound, met, unit) {
   const shown = (number) => (unit ? `${Math.round(number)} ${unit}` : number.toFixed(2));

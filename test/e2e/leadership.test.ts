@@ -9,7 +9,7 @@ import { startPod } from '../support/kubelet.js';
 
 const LEASE = ref('coordination.k8s.io/v1', 'Lease', 'berth', 'berth');
 const ADDRESS = 'enrichment.zncdata.dev/node-address';
-const LEASE_SECONDS = 4;
+const LEASE_SECONDS = 6;
 
 /** The enrichment controller is the work that is handed over: it follows a node's address. */
 describeLive('leadership among separate controllers', ['linux', 'helm'], () => {

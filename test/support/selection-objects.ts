@@ -68,7 +68,7 @@ export function stuckPod(
   return { ...pod(name, spec, { uid: `uid-${name}`, ...metadata }), status: UNSCHEDULABLE };
 }
 
-export const READY = {
+const READY = {
   type: 'Ready',
   status: 'True',
   reason: 'Ready',

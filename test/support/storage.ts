@@ -87,7 +87,7 @@ export function claim(name: string, { metadata, spec, status }: Parts = {}): Jso
   };
 }
 
-export function boundClaim(name: string, volumeName: string, parts: Parts = {}): JsonObject {
+function boundClaim(name: string, volumeName: string, parts: Parts = {}): JsonObject {
   return claim(name, {
     ...parts,
     metadata: { annotations: { 'pv.kubernetes.io/bind-completed': 'yes' }, ...parts.metadata },

@@ -2,7 +2,7 @@ import { jsonEqual } from '../../kube/json.js';
 import type { Clock } from '../../runtime/clock.js';
 
 /** How long a pod stays relaxed after its relaxation last changed. */
-export const EXPIRATION_TTL_MS = 5 * 60_000;
+const EXPIRATION_TTL_MS = 5 * 60_000;
 export const CLEANUP_INTERVAL_MS = 60_000;
 
 /** The positions of the preferences that were dropped, in the order of dropping. */

@@ -30,7 +30,7 @@ const LARGEST = 2n ** 63n - 1n;
 const MOST_VALUES_SHOWN = 6;
 
 export const ANYTHING: ValueSet = { absent: true, except: NONE };
-export const PRESENT: ValueSet = { absent: false, except: NONE };
+const PRESENT: ValueSet = { absent: false, except: NONE };
 export const ABSENT: ValueSet = { absent: true, only: NONE };
 const UNSATISFIABLE: ValueSet = { absent: false, only: NONE };
 

@@ -4,9 +4,9 @@ import { annotationOf, labelOf } from '../../kube/metadata.js';
 
 /** On a namespace it opts in. On a pod or workload it records the slice. */
 export const SLICE_LABEL = 'kubeslice.io/slice';
-export const POD_TYPE_LABEL = 'kubeslice.io/pod-type';
+const POD_TYPE_LABEL = 'kubeslice.io/pod-type';
 export const SLICE_EXCLUDE_LABEL = 'kubeslice.io/exclude';
-export const STATUS_ANNOTATION = 'kubeslice.io/status';
+const STATUS_ANNOTATION = 'kubeslice.io/status';
 const SERVICE_ANNOTATION = 'ns.networkservicemesh.io';
 /** Network Service Mesh reads this as a comma-separated list of URLs. */
 const NETWORKS_ANNOTATION = 'networkservicemesh.io';

@@ -40,7 +40,7 @@ const TYPE_NAMES = new Map(Object.entries(TYPES).map(([name, code]) => [code, na
 
 export const CLASS = { IN: 1, NONE: 254, ANY: 255 } as const;
 export const OPCODE = { QUERY: 0, UPDATE: 5 } as const;
-export const HEADER_BYTES = 12;
+const HEADER_BYTES = 12;
 /** Where the header counts the additional records. */
 export const ADDITIONAL_COUNT_AT = 10;
 const LONGEST_TXT_STRING = 255;

@@ -2,8 +2,8 @@ import { parseDuration } from '../../../kube/duration.js';
 import type { JsonObject } from '../../../kube/json.js';
 import { annotationOf } from '../../../kube/metadata.js';
 
-export const EXTERNAL_ANNOTATION = 'dns.alpha.kubernetes.io/external';
-export const INTERNAL_ANNOTATION = 'dns.alpha.kubernetes.io/internal';
+const EXTERNAL_ANNOTATION = 'dns.alpha.kubernetes.io/external';
+const INTERNAL_ANNOTATION = 'dns.alpha.kubernetes.io/internal';
 
 /** external-dns's current key, then the one that it used before v0.22. */
 const TTL_ANNOTATIONS = ['external-dns.kubernetes.io/ttl', 'external-dns.alpha.kubernetes.io/ttl'];
