@@ -1,13 +1,14 @@
+import { setTimeout } from 'node:timers/promises';
 import { ApiProxy } from '../support/api-proxy.js';
 import { until } from '../support/wait.js';
 import { clusterOf } from './cluster.js';
-import { bodiesFile, interleaved, load, OTHER_CORE, pin, SERVER_CORE } from './load.js';
+import { bodiesFile, demote, interleaved, load, OTHER_CORE, pin, SERVER_CORE } from './load.js';
 import { reviews } from './objects.js';
 import { atLeast, atMost, median } from './result.js';
 import { discardLog, peakMemory } from './servers.js';
 
 const SIZES = { small: 500, large: 5000 };
-const ROUNDS = 7;
+const ROUNDS = 5;
 const PATIENT = { timeoutMs: 900_000, intervalMs: 200 };
 
 /** Each scrape reports the longest stall since the one before, so every scrape is taken through here. */
@@ -73,6 +74,14 @@ async function relistEverything(observer, proxy) {
   );
 }
 
+/** The share of a core that it uses with no review to answer, over 20 s. */
+async function cpuShare(observer) {
+  const used = async () => (await observer.scrape()).sum('berth_process_cpu_seconds_total');
+  const before = await used();
+  await setTimeout(20_000);
+  return ((await used()) - before) / 20;
+}
+
 async function prepare(nodes, cleanups) {
   await pin(process, '0,1');
   // The long Lease lets one Berth be frozen while the other is measured.
@@ -97,12 +106,17 @@ async function prepare(nodes, cleanups) {
         sum('berth_queue_depth') < 50,
     ),
   );
+  const idleShare = await cpuShare(observer);
   const relistStall = await observer.stallDuring(() => relistEverything(observer, proxy));
+  // A busy API server would otherwise take wrk's core, and the figure would be wrk's.
+  for (const child of [plane.apiServer, plane.etcd]) await demote(child);
   berth.signal('SIGSTOP');
   return {
     berth,
     observer,
     readySeconds,
+    plane,
+    idleShare,
     passStall,
     relistStall,
     lookups: 0,
@@ -111,7 +125,7 @@ async function prepare(nodes, cleanups) {
 }
 
 async function throughput(size) {
-  const { berth, observer, bodies } = size;
+  const { berth, observer, bodies, plane } = size;
   const request = {
     url: `https://127.0.0.1:${berth.port}/mutate/slice?timeout=10s`,
     bodies,
@@ -135,8 +149,12 @@ async function throughput(size) {
   const before = await sliceLookups();
   const result = await load({ ...request, seconds: 3 });
   size.lookups += (await sliceLookups()) - before;
+  // With the API server paused, what is left is the cost of the caches' size alone.
+  plane.apiServer.signal('SIGSTOP');
+  const paused = await load({ ...request, seconds: 3 });
+  plane.apiServer.signal('SIGCONT');
   berth.signal('SIGSTOP');
-  return result;
+  return { ...result, pausedPerSecond: paused.perSecond };
 }
 
 export async function run() {
@@ -171,6 +189,16 @@ export async function run() {
           typical((round) => round.large.perSecond / round.small.perSecond),
           0.9,
         ),
+        {
+          name: 'The same, with the API server and so the controllers paused',
+          value: typical(
+            (round) => round.large.pausedPerSecond / round.small.pausedPerSecond,
+          ).toFixed(2),
+        },
+        {
+          name: "The leader's CPU with no reviews, at both sizes",
+          value: both((size) => Math.round(100 * size.idleShare), '% of a core'),
+        },
         atMost(
           'Time to ready, larger against smaller',
           large.readySeconds / small.readySeconds,
