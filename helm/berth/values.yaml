@@ -44,7 +44,7 @@ strategy:
   type: RollingUpdate
   rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }
 resources:
-  requests: { cpu: 100m, memory: 192Mi }
+  requests: { cpu: 100m, memory: 256Mi }
   limits: { memory: 768Mi }
 podDisruptionBudget:
   enabled: true

@@ -93,6 +93,10 @@ async function prepare(nodes, cleanups) {
   const berth = await deployment.start({ server: proxy.server, ready: false });
   await pin(berth, SERVER_CORE);
   discardLog(berth);
+  void berth.exited.then(
+    (status) =>
+      status === 'SIGKILL' || console.error(`Berth ended with ${status}: ${berth.stderr}`),
+  );
 
   const observer = new Observer(berth);
   const passStall = await observer.stallDuring(() =>
