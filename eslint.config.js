@@ -6,6 +6,7 @@ import typescript from 'typescript-eslint';
 const layers = [
   'cli',
   'app',
+  'inspect',
   'server',
   'config',
   'features',

@@ -1,16 +1,16 @@
 import type { Inventory } from '../cluster/inventory.js';
 import type { Query, Reader } from '../cluster/source.js';
-import type { JsonObject } from '../kube/json.js';
 import { isTerminating } from '../kube/metadata.js';
+import type { KubeObject } from '../kube/objects.js';
 import { isFinished } from '../kube/pod.js';
 import { pods } from '../kube/resources.js';
 import { daemonSets, deployments, statefulSets } from '../kube/workloads.js';
-import { breathe } from '../runtime/pacer.js';
+import { yieldToEventLoop } from '../runtime/event-loop.js';
 import { creationOf } from './creation.js';
 import type { Drift, Engine } from './engine.js';
 
 export interface Drifted {
-  readonly object: JsonObject;
+  readonly object: KubeObject;
   readonly findings: readonly Drift[];
 }
 
@@ -44,14 +44,14 @@ export async function* scanForDrift(
     for (const object of page) {
       const findings = await driftOf(scanner, object);
       if (findings.length > 0) yield { object, findings };
-      await breathe();
+      await yieldToEventLoop();
     }
     onPage(page.length);
   }
 }
 
 /** What has finished, or is on its way out, needs nothing. */
-export async function driftOf({ engine, reader }: Scanner, object: JsonObject): Promise<Drift[]> {
+export async function driftOf({ engine, reader }: Scanner, object: KubeObject): Promise<Drift[]> {
   if (isTerminating(object) || isFinished(object)) return [];
   return engine.drift(creationOf(object, ''), reader);
 }

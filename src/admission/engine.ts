@@ -1,27 +1,27 @@
 import { namespaceSource } from '../cluster/namespaces.js';
 import type { Reader, Source } from '../cluster/source.js';
-import type { JsonObject } from '../kube/json.js';
+import type { KubeObject } from '../kube/objects.js';
 import type { Finding, Hook } from './hook.js';
 import type { Outcome } from './outcome.js';
 import type { PatchOperation } from './patch.js';
 import { engineReasons } from './reasons.js';
 import { checkOptIn, checkScope, isOptedIn } from './scope.js';
-import type { Subject } from './subject.js';
-import { noTrace, RecordedTrace, type Step, type Trace } from './trace.js';
+import type { AdmissionRequest } from './request.js';
+import { noTrace, RecordedTrace, type TraceEntry, type Trace } from './trace.js';
 import { settle, type Verdict } from './verdict.js';
 
-/** What the hooks, in order, made of one subject. */
+/** What the hooks, in order, made of one request. */
 export interface Admission<V extends Verdict = Verdict> {
   readonly verdicts: readonly V[];
   /** The patch to send. Audited operations are only in their verdicts. */
   readonly operations: readonly PatchOperation[];
-  /** The subject's object with that patch applied. */
-  readonly object: JsonObject;
+  /** The request's object with that patch applied. */
+  readonly object: KubeObject;
 }
 
 export interface Explanation extends Verdict {
   readonly mode: Hook['mode'];
-  readonly steps: readonly Step[];
+  readonly steps: readonly TraceEntry[];
 }
 
 export interface Drift extends Finding {
@@ -35,7 +35,7 @@ interface Circumstances {
   readonly routed: boolean;
 }
 
-/** Runs hooks over a subject. The webhook and every command are thin callers of this. */
+/** Runs hooks over a request. The webhook and every command are thin callers of this. */
 export class Engine {
   readonly hooks: readonly Hook[];
   readonly #admitting: readonly Hook[];
@@ -53,19 +53,19 @@ export class Engine {
   }
 
   /** Runs one feature's hook, or all of them. It rejects only when a fact could not be learned. */
-  async admit(subject: Subject, reader: Reader, feature?: string): Promise<Admission> {
+  async admit(request: AdmissionRequest, reader: Reader, feature?: string): Promise<Admission> {
     const routed = feature !== undefined;
     const hooks = routed
       ? this.#admitting.filter((hook) => hook.name === feature)
       : this.#admitting;
-    if (routed && hooks.length === 0) return disabled(feature, subject);
+    if (routed && hooks.length === 0) return disabled(feature, request);
 
     const verdicts: Verdict[] = [];
-    let { object } = subject;
+    let { object } = request;
     for (const hook of hooks) {
       const { outcome } = await this.#judge(
         hook,
-        { ...subject, object },
+        { ...request, object },
         { reader, trace: noTrace, routed },
       );
       const settled = settle(hook, outcome, object);
@@ -76,14 +76,14 @@ export class Engine {
   }
 
   /** Like `admit`, with every check recorded, and with the hooks that only explain. */
-  async explain(subject: Subject, reader: Reader): Promise<Admission<Explanation>> {
+  async explain(request: AdmissionRequest, reader: Reader): Promise<Admission<Explanation>> {
     const verdicts: Explanation[] = [];
-    let { object } = subject;
+    let { object } = request;
     for (const hook of this.hooks) {
       const trace = new RecordedTrace();
       const { outcome } = await this.#judge(
         hook,
-        { ...subject, object },
+        { ...request, object },
         { reader, trace, routed: false },
       );
       const settled = settle(hook, outcome, object);
@@ -94,18 +94,18 @@ export class Engine {
   }
 
   /** Asks each feature whether a stored object needs attention. Pass it as a CREATE. */
-  async drift(subject: Subject, reader: Reader): Promise<Drift[]> {
+  async drift(request: AdmissionRequest, reader: Reader): Promise<Drift[]> {
     const found: Drift[] = [];
-    if (subject.target === undefined || this.#excludedNamespaces.has(subject.namespace))
+    if (request.target === undefined || this.#excludedNamespaces.has(request.namespace))
       return found;
     for (const hook of this.hooks) {
-      if (hook.drift === undefined || !hook.targets.includes(subject.target)) continue;
-      const { outcome, facts } = await this.#judge(hook, subject, {
+      if (hook.drift === undefined || !hook.targets.includes(request.target)) continue;
+      const { outcome, facts } = await this.#judge(hook, request, {
         reader,
         trace: noTrace,
         routed: false,
       });
-      const finding = hook.drift(subject, facts, outcome);
+      const finding = hook.drift(request, facts, outcome);
       if (finding) found.push({ ...finding, feature: hook.name });
     }
     return found;
@@ -113,10 +113,10 @@ export class Engine {
 
   async #judge(
     hook: Hook,
-    subject: Subject,
+    request: AdmissionRequest,
     { reader, trace, routed }: Circumstances,
   ): Promise<{ outcome: Outcome; facts?: unknown }> {
-    const outOfScope = checkScope(subject, hook, this.#excludedNamespaces, trace);
+    const outOfScope = checkScope(request, hook, this.#excludedNamespaces, trace);
     if (outOfScope) return { outcome: outOfScope };
 
     const { optIn } = hook;
@@ -124,19 +124,19 @@ export class Engine {
     if (optIn) {
       const namespace = await reader.get(
         namespaceSource,
-        { name: subject.namespace },
+        { name: request.namespace },
         (cached) => cached === undefined || (routed && !isOptedIn(optIn, cached.labels)),
       );
-      const notOptedIn = checkOptIn(optIn, subject.namespace, namespace?.labels, trace);
+      const notOptedIn = checkOptIn(optIn, request.namespace, namespace?.labels, trace);
       if (notOptedIn) return { outcome: notOptedIn };
       optInValue = namespace?.labels[optIn.label];
     }
-    const facts = await hook.gather(subject, reader, optInValue);
-    return { outcome: hook.decide(subject, facts, trace), facts };
+    const facts = await hook.gather(request, reader, optInValue);
+    return { outcome: hook.decide(request, facts, trace), facts };
   }
 }
 
-function admissionOf<V extends Verdict>(verdicts: readonly V[], object: JsonObject): Admission<V> {
+function admissionOf<V extends Verdict>(verdicts: readonly V[], object: KubeObject): Admission<V> {
   const operations: PatchOperation[] = [];
   for (const verdict of verdicts)
     if (verdict.result === 'patched') operations.push(...verdict.operations);
@@ -144,7 +144,7 @@ function admissionOf<V extends Verdict>(verdicts: readonly V[], object: JsonObje
 }
 
 /** During an upgrade, a new webhook entry reaches old replicas. That must not fail the write. */
-function disabled(name: string, { object }: Subject): Admission {
+function disabled(name: string, { object }: AdmissionRequest): Admission {
   const { verdict } = settle(
     { name, mode: 'enforce' },
     { reason: engineReasons['feature-disabled'] },

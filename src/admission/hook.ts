@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import type { Reader, Source } from '../cluster/source.js';
-import type { Outcome, Reason } from './outcome.js';
-import type { Subject, Target } from './subject.js';
+import type { Outcome } from './outcome.js';
+import type { Reason } from '../runtime/reasons.js';
+import type { AdmissionRequest, Target } from './request.js';
 import type { Trace } from './trace.js';
 
 /** `audit` reports the patch and sends none. */
@@ -46,14 +47,18 @@ export interface Hook<Facts = unknown> {
   readonly sources: readonly Source<unknown>[];
 
   /** All of the I/O. `optInValue` is the value of the namespace's label. */
-  gather(subject: Subject, reader: Reader, optInValue: string | undefined): Promise<Facts>;
+  gather(request: AdmissionRequest, reader: Reader, optInValue: string | undefined): Promise<Facts>;
   /** Pure. Fed its own output, it must ask for nothing new. */
-  decide(subject: Subject, facts: Facts, trace: Trace): Outcome;
+  decide(request: AdmissionRequest, facts: Facts, trace: Trace): Outcome;
   /** Takes the feature's keys off a workload whose template is excluded by label. */
-  withdraw?(subject: Subject): Outcome | undefined;
+  withdraw?(request: AdmissionRequest): Outcome | undefined;
   /**
    * Judges an object that already exists. `outcome` is what creating it now would give, and `facts` is
    * undefined if the engine stopped before `gather`.
    */
-  drift?(subject: Subject, facts: Facts | undefined, outcome: Outcome): Finding | undefined;
+  drift?(
+    request: AdmissionRequest,
+    facts: Facts | undefined,
+    outcome: Outcome,
+  ): Finding | undefined;
 }

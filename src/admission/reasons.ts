@@ -1,4 +1,4 @@
-import { defineReasons } from './outcome.js';
+import { defineReasons } from '../runtime/reasons.js';
 
 /** The outcomes that the engine decides, for any feature. */
 export const engineReasons = defineReasons({

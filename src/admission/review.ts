@@ -1,7 +1,7 @@
 import { isObject, objectAt, stringAt, valueAt, type JsonObject } from '../kube/json.js';
 import { InputError } from '../runtime/errors.js';
 import type { Admission } from './engine.js';
-import { targetOf, type Subject } from './subject.js';
+import { targetOf, type AdmissionRequest } from './request.js';
 import type { Verdict } from './verdict.js';
 
 const API_VERSION = 'admission.k8s.io/v1';
@@ -10,7 +10,7 @@ export interface Review {
   /** Identifies one call, not one object. */
   readonly uid: string;
   readonly dryRun: boolean;
-  readonly subject: Subject;
+  readonly request: AdmissionRequest;
 }
 
 /** Checks the envelope, and throws an InputError if it is not one. The object inside may be anything. */
@@ -19,29 +19,29 @@ export function decodeReview(body: unknown): Review {
   if (body.apiVersion !== API_VERSION || body.kind !== 'AdmissionReview') {
     throw new InputError(`The body must have kind AdmissionReview and apiVersion ${API_VERSION}.`);
   }
-  const request = objectAt(body, 'request');
-  if (request === undefined) throw new InputError('The AdmissionReview has no request.');
-  const uid = stringAt(request, 'uid');
+  const fields = objectAt(body, 'request');
+  if (fields === undefined) throw new InputError('The AdmissionReview has no request.');
+  const uid = stringAt(fields, 'uid');
   if (!uid) throw new InputError('The AdmissionReview has no request.uid.');
-  return { uid, dryRun: valueAt(request, 'dryRun') === true, subject: subjectOf(request) };
+  return { uid, dryRun: valueAt(fields, 'dryRun') === true, request: requestOf(fields) };
 }
 
-function subjectOf(request: JsonObject): Subject {
-  const kind = stringAt(request, 'kind', 'kind') ?? '';
-  const operation = stringAt(request, 'operation') ?? '';
-  const object = objectAt(request, 'object');
+function requestOf(fields: JsonObject): AdmissionRequest {
+  const kind = stringAt(fields, 'kind', 'kind') ?? '';
+  const operation = stringAt(fields, 'operation') ?? '';
+  const object = objectAt(fields, 'object');
   const isWrite = operation === 'CREATE' || operation === 'UPDATE';
-  const group = stringAt(request, 'kind', 'group') ?? '';
+  const group = stringAt(fields, 'kind', 'group') ?? '';
   return {
     kind,
     target:
       isWrite && object === undefined
         ? undefined
-        : targetOf(group, kind, stringAt(request, 'subResource')),
+        : targetOf(group, kind, stringAt(fields, 'subResource')),
     operation,
-    namespace: stringAt(request, 'namespace') || (stringAt(object, 'metadata', 'namespace') ?? ''),
+    namespace: stringAt(fields, 'namespace') || (stringAt(object, 'metadata', 'namespace') ?? ''),
     object: object ?? {},
-    oldObject: objectAt(request, 'oldObject'),
+    oldObject: objectAt(fields, 'oldObject'),
   };
 }
 

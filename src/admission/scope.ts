@@ -1,10 +1,11 @@
 import { stringAt, type StringMap } from '../kube/json.js';
 import { labelOf } from '../kube/metadata.js';
+import type { KubeObject } from '../kube/objects.js';
 import { isMirrorPod } from '../kube/pod.js';
 import type { Hook, OptIn } from './hook.js';
 import type { Outcome } from './outcome.js';
 import { engineReasons as reasons } from './reasons.js';
-import { isWorkload, podOf, type Subject } from './subject.js';
+import { isWorkload, podOf, type AdmissionRequest } from './request.js';
 import type { Trace } from './trace.js';
 
 /** Set to `true` on a pod or template, it opts out of every feature. */
@@ -18,14 +19,14 @@ export const DEFAULT_EXCLUDED_NAMESPACES: readonly string[] = [
 
 type HookScope = Pick<Hook, 'targets' | 'excludeLabel' | 'withdraw'>;
 
-/** The outcome when a subject is none of a hook's business. It needs no lookup. */
+/** The outcome when a request is none of a hook's business. It needs no lookup. */
 export function checkScope(
-  subject: Subject,
+  request: AdmissionRequest,
   hook: HookScope,
   excludedNamespaces: ReadonlySet<string>,
   trace: Trace,
 ): Outcome | undefined {
-  const { target, operation, namespace } = subject;
+  const { target, operation, namespace } = request;
   if (
     !trace.check(
       'the feature handles this kind',
@@ -34,12 +35,12 @@ export function checkScope(
   ) {
     return { reason: reasons['unsupported-kind'] };
   }
-  if (operation !== 'CREATE' && !(operation === 'UPDATE' && isWorkload(subject))) {
+  if (operation !== 'CREATE' && !(operation === 'UPDATE' && isWorkload(request))) {
     return { reason: reasons['unsupported-operation'] };
   }
   if (
     target === 'Pod' &&
-    !trace.check('the pod is not a mirror pod', !isMirrorPod(subject.object))
+    !trace.check('the pod is not a mirror pod', !isMirrorPod(request.object))
   ) {
     return { reason: reasons['mirror-pod'] };
   }
@@ -55,13 +56,17 @@ export function checkScope(
       detail: `Namespace ${namespace} is in excludeNamespaces.`,
     };
   }
-  return checkExcludeLabels(subject, hook, trace);
+  return checkExcludeLabels(request, hook, trace);
 }
 
-function checkExcludeLabels(subject: Subject, hook: HookScope, trace: Trace): Outcome | undefined {
-  const onPod = excludingLabel(podOf(subject), hook.excludeLabel);
+function checkExcludeLabels(
+  request: AdmissionRequest,
+  hook: HookScope,
+  trace: Trace,
+): Outcome | undefined {
+  const onPod = excludingLabel(podOf(request), hook.excludeLabel);
   if (!trace.check('the pod has no exclude label', onPod === undefined)) {
-    const withdrawal = isWorkload(subject) ? hook.withdraw?.(subject) : undefined;
+    const withdrawal = isWorkload(request) ? hook.withdraw?.(request) : undefined;
     return (
       withdrawal ?? {
         reason: reasons['excluded-by-label'],
@@ -69,8 +74,8 @@ function checkExcludeLabels(subject: Subject, hook: HookScope, trace: Trace): Ou
       }
     );
   }
-  if (!isWorkload(subject)) return undefined;
-  const onWorkload = excludingLabel(subject.object, hook.excludeLabel);
+  if (!isWorkload(request)) return undefined;
+  const onWorkload = excludingLabel(request.object, hook.excludeLabel);
   if (trace.check('the workload has no exclude label', onWorkload === undefined)) return undefined;
   return {
     reason: reasons['excluded-workload-only'],
@@ -78,7 +83,10 @@ function checkExcludeLabels(subject: Subject, hook: HookScope, trace: Trace): Ou
   };
 }
 
-function excludingLabel(object: unknown, featureLabel: string | undefined): string | undefined {
+function excludingLabel(
+  object: KubeObject | undefined,
+  featureLabel: string | undefined,
+): string | undefined {
   if (labelOf(object, EXCLUDE_LABEL) === 'true') return EXCLUDE_LABEL;
   return featureLabel !== undefined && labelOf(object, featureLabel) === 'true'
     ? featureLabel

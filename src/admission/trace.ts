@@ -1,4 +1,4 @@
-export interface Step {
+export interface TraceEntry {
   readonly text: string;
   /** Undefined for a note. */
   readonly holds?: boolean;
@@ -17,7 +17,7 @@ export const noTrace: Trace = { enabled: false, check: (_condition, holds) => ho
 
 export class RecordedTrace implements Trace {
   readonly enabled = true;
-  readonly steps: Step[] = [];
+  readonly steps: TraceEntry[] = [];
 
   check(condition: string, holds: boolean): boolean {
     this.steps.push({ text: condition, holds });

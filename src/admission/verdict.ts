@@ -1,6 +1,7 @@
-import type { JsonObject } from '../kube/json.js';
+import type { KubeObject } from '../kube/objects.js';
 import type { Hook } from './hook.js';
-import type { Outcome, Reason, Warning } from './outcome.js';
+import type { Outcome, Warning } from './outcome.js';
+import type { Reason } from '../runtime/reasons.js';
 import { applyEdits, MalformedObjectError, type PatchOperation, type Patched } from './patch.js';
 import { engineReasons } from './reasons.js';
 
@@ -18,14 +19,14 @@ export interface Verdict {
 }
 
 /** Once a request's warnings are long in total, the API server cuts each to this length. */
-const LONGEST_WARNING = 256;
+const MAX_WARNING_LENGTH = 256;
 
 /** Carries out an outcome, and returns the object that the next hook sees. */
 export function settle(
   hook: Pick<Hook, 'name' | 'mode'>,
   outcome: Outcome,
-  object: JsonObject,
-): { verdict: Verdict; object: JsonObject } {
+  object: KubeObject,
+): { verdict: Verdict; object: KubeObject } {
   let patched: Patched = { object, operations: [] };
   try {
     if (outcome.edits) patched = applyEdits(object, outcome.edits);
@@ -61,6 +62,7 @@ export function settle(
 /** Warnings travel in an HTTP header, and the API server drops one with a control character in it. */
 function formatWarning(feature: string, { reason, detail }: Warning): string {
   const text = `berth ${feature} (${reason.code}): ${detail ?? reason.summary}`;
-  const short = text.length > LONGEST_WARNING ? `${text.slice(0, LONGEST_WARNING - 3)}...` : text;
+  const short =
+    text.length > MAX_WARNING_LENGTH ? `${text.slice(0, MAX_WARNING_LENGTH - 3)}...` : text;
   return short.replace(/[\p{Cc}\p{Cs}]/gu, ' ');
 }

@@ -17,8 +17,9 @@ import { readClientPolicy } from '../server/client-policy.js';
 import { ProbeServer } from '../server/probe-server.js';
 import type { Route } from '../server/review-handler.js';
 import { WebhookServer } from '../server/webhook-server.js';
-import { assemble, type Assembly } from './assembly.js';
+import { assemble, type Assembly } from '../config/assembly.js';
 import { connect, type Connection } from './connection.js';
+import { driftGauge } from './drift-gauge.js';
 
 export type Role = 'all' | 'webhook' | 'controllers';
 
@@ -58,7 +59,10 @@ export class Berth {
     const { config, cluster, ownNamespace } = options;
     this.#options = options;
     this.#env = env;
-    this.#assembly = assemble(config, env.clock, ownNamespace);
+    const features = assemble(config, env.clock, ownNamespace);
+    const { enabled, intervalSeconds } = config.drift;
+    const gauges = enabled ? [driftGauge(features.engine, intervalSeconds)] : [];
+    this.#assembly = { ...features, controllers: [...features.controllers, ...gauges] };
     this.#connection = cluster instanceof Snapshot ? undefined : connect(cluster, config, env);
     this.#probes = new ProbeServer(env.metrics, () => this.#obstacles());
   }
@@ -148,8 +152,8 @@ export class Berth {
       // With hostNetwork, or after a restart, the host name alone is not unique.
       identity: `${hostname()}_${randomBytes(4).toString('hex')}`,
     });
-    return election.run(this.#running.signal, (mandate) =>
-      supervisor.runControllers(this.#assembly.controllers, mandate),
+    return election.run(this.#running.signal, (guard) =>
+      supervisor.runControllers(this.#assembly.controllers, guard),
     );
   }
 

@@ -2,7 +2,7 @@ import { destination, pino } from 'pino';
 import type { Log } from '../runtime/log.js';
 
 /** If the reader of standard output stalls, lines beyond this are dropped instead of filling memory. */
-const MOST_BUFFERED_BYTES = 8 * 1024 * 1024;
+const MAX_BUFFERED_BYTES = 8 * 1024 * 1024;
 const BATCH_BYTES = 12 * 1024;
 /** The most that a SIGKILL can lose. Any other exit flushes. */
 const FLUSH_MS = 100;
@@ -15,7 +15,7 @@ export function createLog(level: string): Log {
       sync: false,
       minLength: BATCH_BYTES,
       periodicFlush: FLUSH_MS,
-      maxLength: MOST_BUFFERED_BYTES,
+      maxLength: MAX_BUFFERED_BYTES,
     }),
   );
 }

@@ -26,7 +26,7 @@ const ROTATE_ANNOTATION = 'berth.dev/rotate-ca';
 const SOURCE_ANNOTATION = 'berth.dev/certs-source';
 /** How long a new replica lets the running ones restore a wiped Secret before it starts afresh. */
 const RESTORE_GRACE_MS = 5000;
-const LONGEST_CHECK_INTERVAL_MS = 60_000;
+const MAX_CHECK_INTERVAL_MS = 60_000;
 
 interface Plan {
   readonly secret: Key;
@@ -58,7 +58,7 @@ export function certificateKeeper(
   const intervalMs = Math.min(
     plan.policy.propagationMs / 2,
     plan.policy.leafLifetimeMs / 10,
-    LONGEST_CHECK_INTERVAL_MS,
+    MAX_CHECK_INTERVAL_MS,
   );
   return {
     name: 'certificates',
@@ -67,7 +67,7 @@ export function certificateKeeper(
       const keeper = new Keeper(plan, serving, context);
       const queue: WorkQueue = new WorkQueue(context, {
         name: 'certificates',
-        backoff: { firstMs: 100, longestMs: 5000 },
+        backoff: { initialMs: 100, maxMs: 5000 },
         reconcile: async (key) =>
           queue.addAfter(key, Math.min((await keeper.reconcile()) ?? Infinity, intervalMs)),
       });

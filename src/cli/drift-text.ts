@@ -1,5 +1,5 @@
-import type { Fix } from '../app/inspect/drift-fix.js';
-import type { DriftGroup } from '../app/inspect/drift-groups.js';
+import type { Fix } from '../inspect/drift-fix.js';
+import type { DriftGroup } from '../inspect/drift-groups.js';
 import type { Paint } from './terminal.js';
 
 const HEADINGS = ['NAMESPACE', 'OWNER', 'OBJECT', 'FEATURE', 'REASON', 'MESSAGE'];

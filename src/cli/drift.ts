@@ -1,7 +1,7 @@
 import { Option, type Command } from 'commander';
 import { scanForDrift, unfinishedPods, workloads, type Drifted } from '../admission/drift-scan.js';
-import { groupDrift } from '../app/inspect/drift-groups.js';
-import { inspect, type Inspection, type InspectionFlags } from '../app/inspect/inspection.js';
+import { groupDrift } from '../inspect/drift-groups.js';
+import { inspect, type Inspection, type InspectionFlags } from '../inspect/inspection.js';
 import { formatJson } from '../files/dialect.js';
 import { namespaces } from '../kube/resources.js';
 import { InputError } from '../runtime/errors.js';

@@ -1,6 +1,6 @@
 import { engineReasons } from '../admission/reasons.js';
-import type { Step } from '../admission/trace.js';
-import type { FeatureReport, ObjectReport, StoredReport } from '../app/inspect/explanation.js';
+import type { TraceEntry } from '../admission/trace.js';
+import type { FeatureReport, ObjectReport, StoredReport } from '../inspect/explanation.js';
 import { formatJson } from '../files/dialect.js';
 import type { StringMap } from '../kube/json.js';
 import { fixText } from './drift-text.js';
@@ -8,11 +8,11 @@ import type { Paint } from './terminal.js';
 
 export interface ExplainResult {
   /** Only on a live cluster. */
-  readonly webhook: readonly Step[] | undefined;
+  readonly webhook: readonly TraceEntry[] | undefined;
   readonly objects: readonly ObjectReport[];
 }
 
-const LONGEST_VALUE = 160;
+const MAX_VALUE_LENGTH = 160;
 
 export function explanationText({ webhook, objects }: ExplainResult, paint: Paint): string[] {
   const sections = objects.map((object) => objectText(object, titleOf(object), paint));
@@ -20,7 +20,7 @@ export function explanationText({ webhook, objects }: ExplainResult, paint: Pain
   return sections.flatMap((text, index) => (index > 0 ? ['', ...text] : text));
 }
 
-function webhookText(steps: readonly Step[], paint: Paint): string[] {
+function webhookText(steps: readonly TraceEntry[], paint: Paint): string[] {
   const text = steps.map((step) => stepText(step, paint));
   if (!steps.some(isFailed)) return text;
   return [
@@ -122,12 +122,12 @@ function resultText({ mode, result }: FeatureReport, paint: Paint): string {
   return result === 'patched' ? paint('green', 'changes it') : 'leaves it alone';
 }
 
-function stepText({ text, holds }: Step, paint: Paint): string {
+function stepText({ text, holds }: TraceEntry, paint: Paint): string {
   if (holds === undefined) return `    ${text}`;
   return `${holds ? paint('green', 'yes') : paint('red', 'no ')} ${text}`;
 }
 
-function isFailed({ holds }: Step): boolean {
+function isFailed({ holds }: TraceEntry): boolean {
   return holds === false;
 }
 
@@ -138,5 +138,5 @@ function section(title: string, body: readonly string[]): string[] {
 /** An annotation may hold anything, terminal escapes included. */
 function shortened(value: string): string {
   const line = value.replace(/\p{Cc}+/gu, ' ');
-  return line.length > LONGEST_VALUE ? `${line.slice(0, LONGEST_VALUE)}...` : line;
+  return line.length > MAX_VALUE_LENGTH ? `${line.slice(0, MAX_VALUE_LENGTH)}...` : line;
 }

@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
-import { Explainer, type ObjectReport } from '../app/inspect/explanation.js';
-import { inspect, type Inspection, type InspectionFlags } from '../app/inspect/inspection.js';
-import { reportNamespaces, reportOutdatedVersions, requireNode } from '../app/inspect/preview.js';
+import { Explainer, type ObjectReport } from '../inspect/explanation.js';
+import { inspect, type Inspection, type InspectionFlags } from '../inspect/inspection.js';
+import { reportNamespaces, reportOutdatedVersions, requireNode } from '../inspect/preview.js';
 import { formatJson } from '../files/dialect.js';
 import { loadObjects } from '../files/manifests.js';
-import type { JsonObject } from '../kube/json.js';
+import type { KubeObject } from '../kube/objects.js';
 import type { Resource } from '../kube/resources.js';
 import { POD_KINDS, podKindNamed } from '../kube/workloads.js';
 import { InputError } from '../runtime/errors.js';
@@ -62,11 +62,11 @@ async function explain(words: readonly string[], flags: ExplainFlags): Promise<v
       );
       const { registrations } = inspection;
       // Imported late, because it brings in the certificate library.
-      const checks = registrations && (await import('../app/inspect/webhook-checks.js'));
+      const checks = registrations && (await import('../inspect/webhook-checks.js'));
       const webhook = registrations && (await checks?.checkInstallation(inspection, registrations));
       const explainer = new Explainer(inspection, {
         node,
-        routing: async (hook, subject) => checks?.checkRouting(inspection, hook, subject) ?? [],
+        routing: async (hook, request) => checks?.checkRouting(inspection, hook, request) ?? [],
       });
       const objects: ObjectReport[] = [];
       for (const manifest of manifests) objects.push(await explainer.manifest(manifest));
@@ -101,7 +101,7 @@ function parseReferences(words: readonly string[]): Reference[] {
 async function find(
   { inventory, namespace }: Inspection,
   { resource, name }: Reference,
-): Promise<JsonObject> {
+): Promise<KubeObject> {
   const object = await inventory.find(resource, { namespace, name });
   if (object) return object;
   throw new InputError(`there is no ${resource.kind} "${name}" in namespace ${namespace}`);

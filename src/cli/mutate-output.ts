@@ -3,12 +3,12 @@ import { applyEdits, set } from '../admission/patch.js';
 import { formatJson, formatYaml } from '../files/dialect.js';
 import { objectsOf, type ManifestDocument, type ManifestFile } from '../files/manifests.js';
 import { rewriteYaml } from '../files/rewrite.js';
-import type { JsonObject } from '../kube/json.js';
+import type { KubeObject } from '../kube/objects.js';
 import { lines, painter } from './terminal.js';
 import { unifiedDiff } from './unified-diff.js';
 
 /** By input object. */
-export type Admissions = ReadonlyMap<JsonObject, Admission>;
+export type Admissions = ReadonlyMap<KubeObject, Admission>;
 
 type Format = (files: readonly ManifestFile[], admissions: Admissions) => string;
 
@@ -60,7 +60,7 @@ function revisionsOf(
 function changedValue(
   { value, manifests }: ManifestDocument,
   admissions: Admissions,
-): JsonObject | undefined {
+): KubeObject | undefined {
   const changed = manifests.flatMap(({ object, path }) => {
     const admission = admissions.get(object);
     return admission?.operations.length ? [{ path, object: admission.object }] : [];
@@ -68,7 +68,7 @@ function changedValue(
   const [first] = changed;
   if (first === undefined || first.path.length === 0) return first?.object;
   return applyEdits(
-    value as JsonObject,
+    value as KubeObject,
     changed.map(({ path, object }) => set(path, object)),
   ).object;
 }

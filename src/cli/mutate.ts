@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { creationOf } from '../admission/creation.js';
 import type { Admission } from '../admission/engine.js';
-import { inspect, type InspectionFlags } from '../app/inspect/inspection.js';
+import { inspect, type InspectionFlags } from '../inspect/inspection.js';
 import {
   awaitsBinding,
   preview,
@@ -10,9 +10,9 @@ import {
   reportOutdatedVersions,
   requireNode,
   summarise,
-} from '../app/inspect/preview.js';
+} from '../inspect/preview.js';
 import { loadManifests, objectsOf } from '../files/manifests.js';
-import type { JsonObject } from '../kube/json.js';
+import type { KubeObject } from '../kube/objects.js';
 import { MUTATE_FORMATS, type Admissions } from './mutate-output.js';
 import { addInspectionOptions, filenameOption, outputOption } from './options.js';
 import { notify, print } from './terminal.js';
@@ -44,7 +44,7 @@ async function mutate(flags: MutateFlags): Promise<void> {
   const { node } = flags;
   const files = loadManifests(flags.filename);
   const objects = objectsOf(files);
-  const admissions = new Map<JsonObject, Admission>();
+  const admissions = new Map<KubeObject, Admission>();
   await inspect(flags, objects, notify, async (inspection) => {
     await requireNode(inspection, node);
     reportNamespaces(
@@ -66,7 +66,7 @@ async function mutate(flags: MutateFlags): Promise<void> {
 
 /** A missing namespace would otherwise be reported once for each object in it. */
 function reportWarnings(admissions: Admissions): void {
-  const concerned = new Map<string, Set<JsonObject>>();
+  const concerned = new Map<string, Set<KubeObject>>();
   for (const [object, { verdicts }] of admissions) {
     for (const { feature, result, warnings } of verdicts) {
       const audit =
@@ -74,7 +74,7 @@ function reportWarnings(admissions: Admissions): void {
           ? [`${feature} is in audit mode, so its patch is left out; explain shows it.`]
           : [];
       for (const warning of [...warnings, ...audit])
-        concerned.set(warning, (concerned.get(warning) ?? new Set<JsonObject>()).add(object));
+        concerned.set(warning, (concerned.get(warning) ?? new Set<KubeObject>()).add(object));
     }
   }
   for (const [warning, objects] of concerned)

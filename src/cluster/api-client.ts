@@ -1,8 +1,9 @@
 import type { IncomingMessage } from 'node:http';
-import { arrayAt, isObject, numberAt, objectAt, stringAt, type JsonObject } from '../kube/json.js';
+import { arrayAt, isObject, numberAt, objectAt, stringAt } from '../kube/json.js';
 import type { Key } from '../kube/metadata.js';
+import type { KubeObject } from '../kube/objects.js';
 import type { Resource } from '../kube/resources.js';
-import { breathe } from '../runtime/pacer.js';
+import { yieldToEventLoop } from '../runtime/event-loop.js';
 import { isAddressable, objectPath, queryPath } from './api-paths.js';
 import type { Query } from './source.js';
 import { ApiError, hasStatus, type Transport } from './transport.js';
@@ -19,7 +20,7 @@ export interface CallOptions {
 
 export interface Page {
   /** Items of built-in kinds have no `kind` or `apiVersion`. */
-  readonly items: readonly JsonObject[];
+  readonly items: readonly KubeObject[];
   readonly resourceVersion: string;
 }
 
@@ -29,7 +30,7 @@ export interface WatchOptions {
   readonly signal: AbortSignal;
   onOpen(): void;
   /** `type` is ADDED, MODIFIED, DELETED or BOOKMARK. */
-  onEvent(type: string, object: JsonObject): void;
+  onEvent(type: string, object: KubeObject): void;
 }
 
 /** Uncached reads of raw objects. It cannot write. */
@@ -45,7 +46,7 @@ export class ApiClient {
     resource: Resource,
     key: Key,
     options: CallOptions = {},
-  ): Promise<JsonObject | undefined> {
+  ): Promise<KubeObject | undefined> {
     if (!isAddressable(resource, key)) return undefined;
     try {
       return await this.#transport.json({
@@ -119,6 +120,6 @@ async function deliverEvents(response: IncomingMessage, options: WatchOptions): 
       }
       options.onEvent(type, object);
     }
-    await breathe();
+    await yieldToEventLoop();
   }
 }

@@ -1,5 +1,6 @@
-import { isObject, childOf, type Json, type JsonObject } from '../kube/json.js';
+import { childOf, isObject, type Json } from '../kube/json.js';
 import { formatKey, identityOf, type Key } from '../kube/metadata.js';
+import type { KubeObject } from '../kube/objects.js';
 import { apiVersionOf, type Resource } from '../kube/resources.js';
 import type { ApiClient } from './api-client.js';
 import { selects, type Query } from './source.js';
@@ -7,9 +8,9 @@ import { hasStatus } from './transport.js';
 
 /** Whole objects, read once and not watched. Each has its `apiVersion`, `kind` and namespace. */
 export interface Inventory {
-  find(resource: Resource, key: Key): Promise<JsonObject | undefined>;
+  find(resource: Resource, key: Key): Promise<KubeObject | undefined>;
   /** Yields nothing for a resource that the cluster does not serve. */
-  pages(query: Query): AsyncIterable<readonly JsonObject[]> | Iterable<readonly JsonObject[]>;
+  pages(query: Query): AsyncIterable<readonly KubeObject[]> | Iterable<readonly KubeObject[]>;
 }
 
 export function liveInventory(client: ApiClient, signal?: AbortSignal): Inventory {
@@ -27,8 +28,8 @@ export function liveInventory(client: ApiClient, signal?: AbortSignal): Inventor
   };
 }
 
-export async function listAll(inventory: Inventory, query: Query): Promise<JsonObject[]> {
-  const pages: (readonly JsonObject[])[] = [];
+export async function listAll(inventory: Inventory, query: Query): Promise<KubeObject[]> {
+  const pages: (readonly KubeObject[])[] = [];
   for await (const page of inventory.pages(query)) pages.push(page);
   return pages.flat();
 }
@@ -40,7 +41,7 @@ export async function listAll(inventory: Inventory, query: Query): Promise<JsonO
 export function afterApplying(applied: Inventory, base: Inventory): Inventory {
   const find: Inventory['find'] = async (resource, key) => {
     const [stored, manifest] = [await base.find(resource, key), await applied.find(resource, key)];
-    return manifest ? (merge(stored, manifest) as JsonObject) : stored;
+    return manifest ? (merge(stored, manifest) as KubeObject) : stored;
   };
   return {
     find,
@@ -57,7 +58,7 @@ export function afterApplying(applied: Inventory, base: Inventory): Inventory {
           const key = formatKey(identityOf(stored));
           const manifest = unseen.get(key);
           unseen.delete(key);
-          return merge(stored, manifest) as JsonObject;
+          return merge(stored, manifest) as KubeObject;
         });
         yield merged.filter((object) => selects(query, object));
       }

@@ -1,5 +1,5 @@
-import type { JsonObject } from '../kube/json.js';
 import { formatKey, type Key } from '../kube/metadata.js';
+import type { KubeObject } from '../kube/objects.js';
 import { sleep } from '../runtime/clock.js';
 import { UnavailableError } from '../runtime/errors.js';
 import { childController } from '../runtime/signals.js';
@@ -73,7 +73,7 @@ export class LiveCluster implements Cluster {
   reader(budgetMs = DEFAULT_BUDGET_MS): Reader {
     const arrivedAt = this.#options.clock.monotonic();
     const asker = { arrivedAt, deadline: arrivedAt + budgetMs };
-    let confirmed: Map<string, Promise<JsonObject | undefined>> | undefined;
+    let confirmed: Map<string, Promise<KubeObject | undefined>> | undefined;
     return {
       list: (source) => this.#list(source, asker),
       get: async <T>(

@@ -1,5 +1,5 @@
-import type { JsonObject } from '../kube/json.js';
 import { formatKey, type Key } from '../kube/metadata.js';
+import type { KubeObject } from '../kube/objects.js';
 import type { Resource } from '../kube/resources.js';
 import type { Environment } from '../runtime/environment.js';
 import { UnavailableError } from '../runtime/errors.js';
@@ -19,7 +19,7 @@ export interface Asker {
 }
 
 interface Waiter {
-  resolve(object: JsonObject | undefined): void;
+  resolve(object: KubeObject | undefined): void;
   reject(error: unknown): void;
 }
 
@@ -59,11 +59,11 @@ export class Lookups {
     this.#env = env;
   }
 
-  async get(resource: Resource, key: Key, asker: Asker): Promise<JsonObject | undefined> {
+  async get(resource: Resource, key: Key, asker: Asker): Promise<KubeObject | undefined> {
     const { clock } = this.#env;
     const lookup = this.#join(resource, key, asker);
     let cancelDeadline = (): void => {};
-    return new Promise<JsonObject | undefined>((resolve, reject) => {
+    return new Promise<KubeObject | undefined>((resolve, reject) => {
       const waiter = { resolve, reject };
       lookup.waiters.add(waiter);
       cancelDeadline = clock.after(asker.deadline - clock.monotonic(), () => {

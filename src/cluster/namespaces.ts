@@ -1,5 +1,6 @@
-import { stringAt, stringMapAt, type StringMap } from '../kube/json.js';
+import type { StringMap } from '../kube/json.js';
 import { namespaces } from '../kube/resources.js';
+import { asString, asStringMap } from '../kube/unchecked.js';
 import type { Source } from './source.js';
 
 export interface NamespaceFacts {
@@ -13,10 +14,10 @@ export const namespaceSource: Source<NamespaceFacts> = {
   metadataOnly: true,
   gatesReadiness: true,
   trim(raw) {
-    const name = stringAt(raw, 'metadata', 'name') ?? '';
+    const name = asString(raw.metadata?.name) ?? '';
     // The API server sets this label, so a hand-written state file lacks it.
     const labels = {
-      ...stringMapAt(raw, ['metadata', 'labels']),
+      ...asStringMap(raw.metadata?.labels),
       'kubernetes.io/metadata.name': name,
     };
     return { name, labels };

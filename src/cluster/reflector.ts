@@ -1,11 +1,12 @@
-import { stringAt, type JsonObject } from '../kube/json.js';
+import { stringAt } from '../kube/json.js';
 import { formatKey, identityOf } from '../kube/metadata.js';
+import type { KubeObject } from '../kube/objects.js';
 import { apiVersionOf, isBuiltIn } from '../kube/resources.js';
 import { backoffDelay } from '../runtime/backoff.js';
 import { sleep } from '../runtime/clock.js';
 import type { Environment } from '../runtime/environment.js';
 import { messageOf } from '../runtime/errors.js';
-import { breathe } from '../runtime/pacer.js';
+import { yieldToEventLoop } from '../runtime/event-loop.js';
 import type { ApiClient } from './api-client.js';
 import { clusterMetrics } from './metrics.js';
 import type { Source } from './source.js';
@@ -15,9 +16,9 @@ import { ApiError, hasStatus, retryAfterMs } from './transport.js';
 /** `absent`: the cluster does not serve the resource. `broken`: the store may be out of date. */
 export type WatchState = 'starting' | 'current' | 'absent' | 'broken';
 
-const RETRY = { firstMs: 200, longestMs: 5000 };
+const RETRY = { initialMs: 200, maxMs: 5000 };
 /** A watch that ends sooner than this is being cut off, and reopening it at once would spin. */
-const SHORTEST_WATCH_MS = 1000;
+const MIN_WATCH_MS = 1000;
 
 export interface ReflectorOptions extends Environment {
   readonly client: ApiClient;
@@ -76,7 +77,7 @@ export class Reflector<T> {
         await this.#recover(error);
         wait = retryAfterMs(error);
       }
-      failures = clock.monotonic() - openedAt < SHORTEST_WATCH_MS ? failures + 1 : 0;
+      failures = clock.monotonic() - openedAt < MIN_WATCH_MS ? failures + 1 : 0;
       if (failures > 0) wait = Math.max(wait, backoffDelay(RETRY, failures));
       if (wait > 0) await sleep(clock, wait, signal);
     }
@@ -86,7 +87,7 @@ export class Reflector<T> {
     const vanished = new Set(this.store.keys());
     let resourceVersion = '';
     for await (const page of this.#options.client.pages(this.#source, { signal })) {
-      await breathe();
+      await yieldToEventLoop();
       for (const item of page.items) vanished.delete(this.#put(item));
       resourceVersion = page.resourceVersion;
     }
@@ -112,7 +113,7 @@ export class Reflector<T> {
     });
   }
 
-  #put(raw: JsonObject): string {
+  #put(raw: KubeObject): string {
     const key = formatKey(identityOf(raw));
     this.store.set(key, this.#source.trim(raw));
     return key;
@@ -121,7 +122,7 @@ export class Reflector<T> {
   async #remove(keys: Iterable<string>): Promise<void> {
     for (const key of keys) {
       this.store.set(key, undefined);
-      await breathe();
+      await yieldToEventLoop();
     }
   }
 

@@ -1,6 +1,7 @@
-import { objectAt, stringAt, type JsonObject } from '../kube/json.js';
 import { formatKey, identityOf, type Key } from '../kube/metadata.js';
+import type { KubeObject } from '../kube/objects.js';
 import { splitApiVersion, type Resource } from '../kube/resources.js';
+import { asObject, asString } from '../kube/unchecked.js';
 import type { Inventory } from './inventory.js';
 import { selects, type Cluster, type Query, type Reader, type Source } from './source.js';
 
@@ -11,16 +12,16 @@ interface View<T> {
 
 /** A cluster that never changes. Of two objects with one key, the later wins. */
 export class Snapshot implements Cluster, Reader, Inventory {
-  readonly #byKind = new Map<string, JsonObject[]>();
-  readonly #stored = new Map<string, ReadonlyMap<string, JsonObject>>();
+  readonly #byKind = new Map<string, KubeObject[]>();
+  readonly #stored = new Map<string, ReadonlyMap<string, KubeObject>>();
   readonly #views = new Map<Source<unknown>, View<unknown>>();
   readonly #defaultNamespace: string;
 
-  constructor(objects: Iterable<JsonObject>, defaultNamespace = 'default') {
+  constructor(objects: Iterable<KubeObject>, defaultNamespace = 'default') {
     this.#defaultNamespace = defaultNamespace;
     for (const object of objects) {
-      const { group } = splitApiVersion(stringAt(object, 'apiVersion') ?? '');
-      const kind = `${stringAt(object, 'kind')}.${group}`;
+      const { group } = splitApiVersion(asString(object.apiVersion) ?? '');
+      const kind = `${asString(object.kind)}.${group}`;
       const peers = this.#byKind.get(kind) ?? [];
       peers.push(object);
       this.#byKind.set(kind, peers);
@@ -39,11 +40,11 @@ export class Snapshot implements Cluster, Reader, Inventory {
     return Promise.resolve(this.#view(source).all);
   }
 
-  find(resource: Resource, key: Key): Promise<JsonObject | undefined> {
+  find(resource: Resource, key: Key): Promise<KubeObject | undefined> {
     return Promise.resolve(this.#objectsOf(resource).get(formatKey(key)));
   }
 
-  pages(query: Query): JsonObject[][] {
+  pages(query: Query): KubeObject[][] {
     return [[...this.#objectsOf(query.resource).values()].filter((raw) => selects(query, raw))];
   }
 
@@ -59,17 +60,17 @@ export class Snapshot implements Cluster, Reader, Inventory {
   }
 
   /** Only a Resource says whether a kind has namespaces, so objects are keyed on first use. */
-  #objectsOf({ kind, group, namespaced }: Resource): ReadonlyMap<string, JsonObject> {
+  #objectsOf({ kind, group, namespaced }: Resource): ReadonlyMap<string, KubeObject> {
     const id = `${kind}.${group}`;
     const known = this.#stored.get(id);
     if (known !== undefined) return known;
-    const byKey = new Map<string, JsonObject>();
+    const byKey = new Map<string, KubeObject>();
     for (const object of this.#byKind.get(id) ?? []) {
       // As on a real cluster: a missing namespace is filled in, and a needless one is dropped.
       const namespace = namespaced
         ? identityOf(object).namespace || this.#defaultNamespace
         : undefined;
-      const stored = { ...object, metadata: { ...objectAt(object, 'metadata'), namespace } };
+      const stored = { ...object, metadata: { ...asObject(object.metadata), namespace } };
       byKey.set(formatKey(identityOf(stored)), stored);
     }
     this.#stored.set(id, byKey);

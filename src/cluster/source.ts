@@ -1,7 +1,9 @@
-import { stringAt, valueAt, type JsonObject } from '../kube/json.js';
+import { valueAt } from '../kube/json.js';
 import { matchesLabels, type LabelSelector } from '../kube/label-selector.js';
 import type { Key } from '../kube/metadata.js';
+import type { KubeObject } from '../kube/objects.js';
 import type { Resource } from '../kube/resources.js';
+import { asString } from '../kube/unchecked.js';
 
 export interface FieldRequirement {
   /** A field that the API server can select on, such as `spec.nodeName`. */
@@ -32,7 +34,7 @@ export interface Source<T> extends Query {
    * Must not throw, and must return plain data (no Map, Set or Date). An update that trims to an
    * equal value is not a change, so leaving a field out also leaves out its churn.
    */
-  trim(raw: JsonObject): T;
+  trim(raw: KubeObject): T;
 }
 
 /** Reads the cluster on behalf of one request. Undefined means absent, and a throw means unknown. */
@@ -56,17 +58,17 @@ export interface Cluster {
 }
 
 /** Applies a query's filters as the API server would. */
-export function selects(query: Query, raw: JsonObject): boolean {
+export function selects(query: Query, raw: KubeObject): boolean {
   return (
-    (query.namespace === undefined || query.namespace === stringAt(raw, 'metadata', 'namespace')) &&
-    matchesLabels(query.labels ?? [], valueAt(raw, 'metadata', 'labels')) &&
+    (query.namespace === undefined || query.namespace === asString(raw.metadata?.namespace)) &&
+    matchesLabels(query.labels ?? [], raw.metadata?.labels) &&
     (query.fields ?? []).every(
       ({ field, value, negated = false }) => (fieldText(raw, field) === value) !== negated,
     )
   );
 }
 
-function fieldText(raw: JsonObject, field: string): string {
+function fieldText(raw: KubeObject, field: string): string {
   const value = valueAt(raw, ...field.split('.')) ?? '';
   return typeof value === 'object' ? '' : String(value);
 }

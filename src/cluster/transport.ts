@@ -1,8 +1,9 @@
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
-import { stringAt, type Json, type JsonObject } from '../kube/json.js';
+import { stringAt, type Json } from '../kube/json.js';
+import type { KubeObject } from '../kube/objects.js';
 import { codeOf, messageOf, UnavailableError } from '../runtime/errors.js';
-import { breathe } from '../runtime/pacer.js';
+import { yieldToEventLoop } from '../runtime/event-loop.js';
 import { childController } from '../runtime/signals.js';
 import type { Credentials } from './credentials.js';
 
@@ -40,7 +41,7 @@ export interface ApiRequest {
 
 const LARGE_RESPONSE = 100_000;
 const DEFAULT_TIMEOUT_MS = 30_000;
-const LONGEST_RETRY_AFTER_MS = 60_000;
+const MAX_RETRY_AFTER_MS = 60_000;
 
 /** HTTP to the API server, over kept-alive connections. It knows nothing of resources. */
 export class Transport {
@@ -59,12 +60,12 @@ export class Transport {
     });
   }
 
-  json(request: ApiRequest): Promise<JsonObject> {
+  json(request: ApiRequest): Promise<KubeObject> {
     return this.stream(request, async (response) => {
       const text = await readAll(response);
       // Several caches may be listing at once, and their pages must not all be parsed in one turn.
-      if (text.length > LARGE_RESPONSE) await breathe();
-      return JSON.parse(text) as JsonObject;
+      if (text.length > LARGE_RESPONSE) await yieldToEventLoop();
+      return JSON.parse(text) as KubeObject;
     });
   }
 
@@ -165,10 +166,7 @@ async function toApiError(response: IncomingMessage, request: ApiRequest): Promi
   if (response.headers['content-type']?.includes('json')) {
     detail = stringAt(JSON.parse(body), 'message') ?? detail;
   }
-  const wait = Math.min(
-    Number(response.headers['retry-after']) * 1000 || 0,
-    LONGEST_RETRY_AFTER_MS,
-  );
+  const wait = Math.min(Number(response.headers['retry-after']) * 1000 || 0, MAX_RETRY_AFTER_MS);
   return new ApiError(status, `${describe(request)}: ${status} ${detail}`, wait);
 }
 

@@ -1,13 +1,14 @@
 import type { Json, JsonObject } from '../kube/json.js';
 import { identityOf, type Key } from '../kube/metadata.js';
+import type { KubeObject } from '../kube/objects.js';
 import { apiVersionOf, type Resource } from '../kube/resources.js';
 import { collectionPath, objectPath } from './api-paths.js';
 import { hasStatus, type ApiRequest, type Transport } from './transport.js';
 
 /** The right to write. A leader's ends when it can no longer be sure that it holds the Lease. */
-export interface Mandate {
+export interface WriteGuard {
   readonly signal: AbortSignal;
-  /** Throws once the mandate is over. Unlike `signal`, it is right even just after a freeze. */
+  /** Throws once the guard is over. Unlike `signal`, it is right even just after a freeze. */
   assertValid(): void;
 }
 
@@ -18,14 +19,14 @@ export interface Mandate {
  */
 export class Writer {
   readonly #transport: Transport;
-  readonly #mandate: Mandate;
+  readonly #guard: WriteGuard;
 
-  constructor(transport: Transport, mandate: Mandate) {
+  constructor(transport: Transport, guard: WriteGuard) {
     this.#transport = transport;
-    this.#mandate = mandate;
+    this.#guard = guard;
   }
 
-  create(resource: Resource, object: JsonObject): Promise<JsonObject> {
+  create(resource: Resource, object: JsonObject): Promise<KubeObject> {
     const value = { apiVersion: apiVersionOf(resource), kind: resource.kind, ...object };
     const path = collectionPath(resource, identityOf(object).namespace);
     return this.#send({ method: 'POST', path, body: { type: 'application/json', value } });
@@ -37,7 +38,7 @@ export class Writer {
     key: Key,
     patch: JsonObject,
     subresource?: 'status',
-  ): Promise<JsonObject> {
+  ): Promise<KubeObject> {
     const path = objectPath(resource, key) + (subresource ? `/${subresource}` : '');
     return this.#send({
       method: 'PATCH',
@@ -46,7 +47,7 @@ export class Writer {
     });
   }
 
-  jsonPatch(resource: Resource, key: Key, operations: readonly Json[]): Promise<JsonObject> {
+  jsonPatch(resource: Resource, key: Key, operations: readonly Json[]): Promise<KubeObject> {
     const body = { type: 'application/json-patch+json', value: operations };
     return this.#send({ method: 'PATCH', path: objectPath(resource, key), body });
   }
@@ -64,8 +65,8 @@ export class Writer {
     }
   }
 
-  async #send(request: ApiRequest): Promise<JsonObject> {
-    this.#mandate.assertValid();
-    return this.#transport.json({ ...request, signal: this.#mandate.signal });
+  async #send(request: ApiRequest): Promise<KubeObject> {
+    this.#guard.assertValid();
+    return this.#transport.json({ ...request, signal: this.#guard.signal });
   }
 }

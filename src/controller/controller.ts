@@ -1,7 +1,7 @@
 import type { ApiClient } from '../cluster/api-client.js';
 import type { Watched } from '../cluster/live.js';
 import type { Reader, Source } from '../cluster/source.js';
-import type { Mandate, Writer } from '../cluster/writer.js';
+import type { WriteGuard, Writer } from '../cluster/writer.js';
 import type { Environment } from '../runtime/environment.js';
 import type { EventRecorder } from './events.js';
 
@@ -23,7 +23,7 @@ export interface Monitor {
   run(context: MonitorContext): Promise<void>;
 }
 
-export interface ControllerContext extends MonitorContext, Mandate {
+export interface ControllerContext extends MonitorContext, WriteGuard {
   /** Caches with read-through. Take a new one for each piece of work. */
   reader(): Reader;
   /** For what cannot be watched. */

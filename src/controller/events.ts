@@ -25,11 +25,11 @@ interface PendingEvent {
 
 /** Events expire after an hour by default, so one that still holds may be said again after half. */
 const REPEAT_AFTER_MS = 30 * 60_000;
-const MOST_REMEMBERED = 20_000;
-const MOST_PENDING = 20_000;
-const MOST_ATTEMPTS = 5;
+const MAX_REMEMBERED = 20_000;
+const MAX_PENDING = 20_000;
+const MAX_ATTEMPTS = 5;
 /** The API's limit for the note of an Event. */
-const LONGEST_MESSAGE = 1024;
+const MAX_MESSAGE_LENGTH = 1024;
 
 /** Writes Events in the background, at best effort, and does not say the same thing twice in a row. */
 export class EventRecorder {
@@ -64,12 +64,12 @@ export class EventRecorder {
     const at = this.#env.clock.monotonic();
     const latest = this.#latest.get(topic);
     if (latest?.name === name && at - latest.at < REPEAT_AFTER_MS) return;
-    if (this.#pending.size >= MOST_PENDING) return;
+    if (this.#pending.size >= MAX_PENDING) return;
 
     this.#latest.delete(topic);
     this.#latest.set(topic, { name, at });
     for (const [oldest, { at: saidAt }] of this.#latest) {
-      if (this.#latest.size <= MOST_REMEMBERED && at - saidAt < REPEAT_AFTER_MS) break;
+      if (this.#latest.size <= MAX_REMEMBERED && at - saidAt < REPEAT_AFTER_MS) break;
       this.#latest.delete(oldest);
     }
     this.#pending.set(name, {
@@ -88,7 +88,7 @@ export class EventRecorder {
       await this.#write(name, event);
     } catch (error) {
       // 403 and 404 come from a namespace that is going away, or from RBAC. Neither passes soon.
-      if (!hasStatus(error, 403, 404, 422) && ++event.attempts < MOST_ATTEMPTS) throw error;
+      if (!hasStatus(error, 403, 404, 422) && ++event.attempts < MAX_ATTEMPTS) throw error;
       this.#env.log.warn(
         { event: name, reason: event.notice.reason, error: messageOf(error) },
         'Event dropped',
@@ -108,8 +108,8 @@ export class EventRecorder {
         type: notice.type,
         reason: notice.reason,
         message:
-          message.length > LONGEST_MESSAGE
-            ? `${message.slice(0, LONGEST_MESSAGE - 3)}...`
+          message.length > MAX_MESSAGE_LENGTH
+            ? `${message.slice(0, MAX_MESSAGE_LENGTH - 3)}...`
             : message,
         source: { component: 'berth' },
         reportingComponent: 'berth',

@@ -1,6 +1,6 @@
 import { ApiClient } from '../cluster/api-client.js';
 import { hasStatus, retryAfterMs, type Transport } from '../cluster/transport.js';
-import { Writer, type Mandate } from '../cluster/writer.js';
+import { Writer, type WriteGuard } from '../cluster/writer.js';
 import { numberAt, stringAt, type JsonObject } from '../kube/json.js';
 import type { Key } from '../kube/metadata.js';
 import { leases } from '../kube/resources.js';
@@ -38,7 +38,7 @@ export class LeaderElection {
   }
 
   /** Calls `lead` for each term won, until `signal` aborts. Then it releases the Lease. */
-  async run(signal: AbortSignal, lead: (mandate: Mandate) => Promise<void>): Promise<void> {
+  async run(signal: AbortSignal, lead: (guard: WriteGuard) => Promise<void>): Promise<void> {
     const { clock, metrics } = this.#options;
     metrics.gauge(controllerMetrics.leader).set(0);
     while (!signal.aborted) {
@@ -52,7 +52,7 @@ export class LeaderElection {
   async #serveTerm(
     firstValidUntil: number,
     signal: AbortSignal,
-    lead: (mandate: Mandate) => Promise<void>,
+    lead: (guard: WriteGuard) => Promise<void>,
   ): Promise<void> {
     const { clock, log, metrics, identity } = this.#options;
     const term = childController(signal);
@@ -154,7 +154,7 @@ export class LeaderElection {
     return writer.mergePatch(leases, this.#options.lease, { metadata: { resourceVersion }, spec });
   }
 
-  /** Reads the Lease and acts on it. The time limit leaves room for a second try within one mandate. */
+  /** Reads the Lease and acts on it. The time limit leaves room for a second try within one guard. */
   async #withLease<T>(
     action: (lease: JsonObject | undefined, writer: Writer) => Promise<T>,
   ): Promise<T> {

@@ -2,7 +2,7 @@ import { ApiClient } from '../cluster/api-client.js';
 import type { LiveCluster } from '../cluster/live.js';
 import type { Source } from '../cluster/source.js';
 import type { Transport } from '../cluster/transport.js';
-import { Writer, type Mandate } from '../cluster/writer.js';
+import { Writer, type WriteGuard } from '../cluster/writer.js';
 import { backoffDelay } from '../runtime/backoff.js';
 import { sleep } from '../runtime/clock.js';
 import type { Environment } from '../runtime/environment.js';
@@ -10,7 +10,7 @@ import { childController, untilAborted } from '../runtime/signals.js';
 import type { Controller, Monitor, MonitorContext, WatchedAll } from './controller.js';
 import { EventRecorder } from './events.js';
 
-const RESTART = { firstMs: 1000, longestMs: 60_000 };
+const RESTART = { initialMs: 1000, maxMs: 60_000 };
 
 /** Gives controllers and monitors their context, and keeps one's crash away from the rest. */
 export class Supervisor {
@@ -32,18 +32,18 @@ export class Supervisor {
     );
   }
 
-  async runControllers(controllers: readonly Controller[], mandate: Mandate): Promise<void> {
-    const writer = new Writer(this.#transport, mandate);
-    const events = new EventRecorder({ ...this.#env, signal: mandate.signal }, writer);
+  async runControllers(controllers: readonly Controller[], guard: WriteGuard): Promise<void> {
+    const writer = new Writer(this.#transport, guard);
+    const events = new EventRecorder({ ...this.#env, signal: guard.signal }, writer);
     const powers = {
       writer,
       events,
       client: new ApiClient(this.#transport),
       reader: () => this.#cluster.reader(),
-      assertValid: () => mandate.assertValid(),
+      assertValid: () => guard.assertValid(),
     };
     const running = controllers.map((controller) =>
-      this.#keepRunning(controller, mandate.signal, (context) =>
+      this.#keepRunning(controller, guard.signal, (context) =>
         controller.run({ ...context, ...powers }),
       ),
     );

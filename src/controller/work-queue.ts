@@ -2,7 +2,7 @@ import { retryAfterMs } from '../cluster/transport.js';
 import { backoffDelay, type BackoffPolicy } from '../runtime/backoff.js';
 import type { Environment } from '../runtime/environment.js';
 import { messageOf } from '../runtime/errors.js';
-import { breathe } from '../runtime/pacer.js';
+import { yieldToEventLoop } from '../runtime/event-loop.js';
 import { untilAborted } from '../runtime/signals.js';
 import { controllerMetrics } from './metrics.js';
 
@@ -23,7 +23,7 @@ interface Delayed {
 }
 
 const DEFAULT_CONCURRENCY = 8;
-const DEFAULT_BACKOFF = { firstMs: 100, longestMs: 30_000 };
+const DEFAULT_BACKOFF = { initialMs: 100, maxMs: 30_000 };
 
 /** Keys in order of arrival. A key waits at most once, and is never worked on twice at a time. */
 export class WorkQueue {
@@ -91,7 +91,7 @@ export class WorkQueue {
       // A Set's iterator is live: it skips what other workers took, and reaches what is added later.
       for (const key of this.#ready) {
         await this.#handle(key);
-        await breathe();
+        await yieldToEventLoop();
         if (signal.aborted) return;
       }
       await new Promise<void>((resolve) => this.#sleepers.push(resolve));

@@ -1,6 +1,6 @@
 import type { ZodType } from 'zod';
 import type { Hook } from '../admission/hook.js';
-import type { ReasonTable } from '../admission/outcome.js';
+import type { ReasonTable } from '../runtime/reasons.js';
 import type { Controller, Monitor } from '../controller/controller.js';
 import type { Clock } from '../runtime/clock.js';
 import type { MetricTable } from '../runtime/metrics.js';

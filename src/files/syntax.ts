@@ -24,7 +24,7 @@ export const UNRENDERED =
   'this is an unrendered template; render it first, as in: helm template CHART | berth mutate -f -';
 
 /** Each repair parses the document again. */
-const MOST_REPAIRS = 100;
+const MAX_REPAIRS = 100;
 
 export function lineAt(text: string, offset: number): number {
   let line = 0;
@@ -54,7 +54,7 @@ export function parseSyntax(source: string): Syntax {
     const { root, error } = compose(text);
     if (error === undefined) return { text, root };
     firstError ??= error;
-    const affordable = repairs < MOST_REPAIRS && repairs * text.length < MAX_YAML_DOCUMENT_BYTES;
+    const affordable = repairs < MAX_REPAIRS && repairs * text.length < MAX_YAML_DOCUMENT_BYTES;
     const repaired = affordable ? indentContinuation(text) : text;
     if (repaired === text) throw firstError;
     text = repaired;

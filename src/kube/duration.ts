@@ -9,15 +9,15 @@ const UNIT_MS: Readonly<Record<string, number>> = {
   h: 3_600_000,
 };
 const PART = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|μs|ms|s|m|h)/gy;
-const LONGEST_TEXT = 64;
+const MAX_TEXT_LENGTH = 64;
 /** Go counts nanoseconds in an int64, which is about 292 years. */
-const LONGEST_MS = 2 ** 63 / 1e6;
+const MAX_MS = 2 ** 63 / 1e6;
 
 /** Reads a Go duration such as `1h30m` into milliseconds. */
 export function parseDuration(text: string): number | undefined {
   const unsigned = text.replace(/^[+-]/, '');
   if (unsigned === '0') return 0;
-  if (unsigned === '' || unsigned.length > LONGEST_TEXT) return undefined;
+  if (unsigned === '' || unsigned.length > MAX_TEXT_LENGTH) return undefined;
   let total = 0;
   let consumed = 0;
   for (const [part, amount, unit = ''] of unsigned.matchAll(PART)) {
@@ -25,7 +25,7 @@ export function parseDuration(text: string): number | undefined {
     total += Number((Number(amount) * (UNIT_MS[unit] ?? NaN)).toPrecision(15));
     consumed += part.length;
   }
-  if (consumed !== unsigned.length || total >= LONGEST_MS) return undefined;
+  if (consumed !== unsigned.length || total >= MAX_MS) return undefined;
   return text.startsWith('-') && total > 0 ? -total : total;
 }
 

@@ -1,4 +1,5 @@
-import { arrayAt, childOf, stringAt, valueAt, type JsonObject } from './json.js';
+import type { KubeObject } from './objects.js';
+import { asString, entryOf, itemsOf } from './unchecked.js';
 
 /** Names one object of a known resource. Cluster-scoped objects have no namespace. */
 export interface Key {
@@ -29,49 +30,47 @@ export function parseKey(text: string): Key {
     : { namespace: text.slice(0, slash), name: text.slice(slash + 1) };
 }
 
-export function identityOf(object: JsonObject): Identity {
+export function identityOf(object: KubeObject): Identity {
   return {
-    namespace: stringAt(object, 'metadata', 'namespace'),
-    name: stringAt(object, 'metadata', 'name') ?? '',
-    uid: stringAt(object, 'metadata', 'uid') ?? '',
+    namespace: asString(object.metadata?.namespace),
+    name: asString(object.metadata?.name) ?? '',
+    uid: asString(object.metadata?.uid) ?? '',
   };
 }
 
 /** A pod that a controller creates has no name during admission, only a prefix. */
-export function displayName(object: JsonObject): string {
-  const name = stringAt(object, 'metadata', 'name');
+export function displayName(object: KubeObject): string {
+  const name = asString(object.metadata?.name);
   if (name) return name;
-  const prefix = stringAt(object, 'metadata', 'generateName');
+  const prefix = asString(object.metadata?.generateName);
   return prefix ? `${prefix}*` : '(unnamed)';
 }
 
 /** Works on anything with a `metadata` field: an object or a pod template. */
-export function labelOf(object: unknown, key: string): string | undefined {
-  return metadataEntry(object, 'labels', key);
+export function labelOf(object: KubeObject | null | undefined, key: string): string | undefined {
+  return entryOf(object?.metadata?.labels, key);
 }
 
-export function annotationOf(object: unknown, key: string): string | undefined {
-  return metadataEntry(object, 'annotations', key);
+export function annotationOf(
+  object: KubeObject | null | undefined,
+  key: string,
+): string | undefined {
+  return entryOf(object?.metadata?.annotations, key);
 }
 
-function metadataEntry(object: unknown, map: string, key: string): string | undefined {
-  const value = childOf(childOf(childOf(object, 'metadata'), map), key);
-  return typeof value === 'string' ? value : undefined;
-}
-
-export function isTerminating(object: JsonObject): boolean {
-  return stringAt(object, 'metadata', 'deletionTimestamp') !== undefined;
+export function isTerminating(object: KubeObject): boolean {
+  return asString(object.metadata?.deletionTimestamp) !== undefined;
 }
 
 /** The owner that manages this object, if it has one. */
-export function controllerOf(object: JsonObject): Owner | undefined {
-  const reference = arrayAt(object, 'metadata', 'ownerReferences').find(
-    (owner) => valueAt(owner, 'controller') === true,
+export function controllerOf(object: KubeObject): Owner | undefined {
+  const reference = itemsOf(object.metadata?.ownerReferences).find(
+    (owner) => owner.controller === true,
   );
   if (reference === undefined) return undefined;
   return {
-    apiVersion: stringAt(reference, 'apiVersion') ?? '',
-    kind: stringAt(reference, 'kind') ?? '',
-    name: stringAt(reference, 'name') ?? '',
+    apiVersion: asString(reference.apiVersion) ?? '',
+    kind: asString(reference.kind) ?? '',
+    name: asString(reference.name) ?? '',
   };
 }

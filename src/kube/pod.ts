@@ -1,23 +1,23 @@
-import { arrayAt, stringAt, type JsonObject } from './json.js';
 import { annotationOf } from './metadata.js';
+import type { Pod } from './objects.js';
+import { asString, itemsOf } from './unchecked.js';
 
 /** The API server's read-only copy of a static pod. Changing it would change nothing that runs. */
-export function isMirrorPod(pod: JsonObject): boolean {
+export function isMirrorPod(pod: Pod): boolean {
   return annotationOf(pod, 'kubernetes.io/config.mirror') !== undefined;
 }
 
-export function isDaemonSetPod(pod: JsonObject): boolean {
-  return arrayAt(pod, 'metadata', 'ownerReferences').some(
-    (owner) =>
-      stringAt(owner, 'kind') === 'DaemonSet' && stringAt(owner, 'apiVersion') === 'apps/v1',
+export function isDaemonSetPod(pod: Pod): boolean {
+  return itemsOf(pod.metadata?.ownerReferences).some(
+    (owner) => asString(owner.kind) === 'DaemonSet' && asString(owner.apiVersion) === 'apps/v1',
   );
 }
 
-export function isFinished(pod: JsonObject): boolean {
-  const phase = stringAt(pod, 'status', 'phase');
+export function isFinished(pod: Pod): boolean {
+  const phase = asString(pod.status?.phase);
   return phase === 'Succeeded' || phase === 'Failed';
 }
 
-export function nodeNameOf(pod: JsonObject): string | undefined {
-  return stringAt(pod, 'spec', 'nodeName') || undefined;
+export function nodeNameOf(pod: Pod): string | undefined {
+  return asString(pod.spec?.nodeName) || undefined;
 }

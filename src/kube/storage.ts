@@ -10,6 +10,7 @@ import {
 } from './json.js';
 import { annotationOf, isTerminating } from './metadata.js';
 import { isEmptyTerm, readRequirements, readTerm, type Requirements } from './node-selector.js';
+import type { KubeObject } from './objects.js';
 
 /** Alternatives: a node must meet one of them. An empty list therefore admits no node. */
 export type VolumeTerms = readonly Requirements[];
@@ -74,7 +75,7 @@ const DEFAULT_CLASS_ANNOTATIONS = [
   'storageclass.beta.kubernetes.io/is-default-class',
 ];
 
-export function readClaimRequest(claim: unknown): ClaimRequest {
+export function readClaimRequest(claim: KubeObject | undefined): ClaimRequest {
   return {
     className: classNameOf(claim),
     volumeName: stringAt(claim, 'spec', 'volumeName') || undefined,
@@ -140,7 +141,7 @@ export function defaultClassOf(classes: readonly ClassFacts[]): ClassFacts | und
 }
 
 /** Kubernetes ranks the old annotation above the field. */
-function classNameOf(object: unknown): string | undefined {
+function classNameOf(object: KubeObject | undefined): string | undefined {
   return (
     annotationOf(object, 'volume.beta.kubernetes.io/storage-class') ??
     stringAt(object, 'spec', 'storageClassName')

@@ -9,13 +9,13 @@ export interface Clock {
 }
 
 /** Node runs a longer timeout at once. */
-const LONGEST_TIMER = 2 ** 31 - 1;
+const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export const systemClock: Clock = {
   now: () => Date.now(),
   monotonic: () => performance.now(),
   after(delay, action) {
-    const timer = setTimeout(action, Math.min(Math.max(delay, 0), LONGEST_TIMER));
+    const timer = setTimeout(action, Math.min(Math.max(delay, 0), MAX_TIMER_MS));
     return () => clearTimeout(timer);
   },
 };

@@ -1,4 +1,4 @@
-import type { Reason } from '../admission/outcome.js';
+import type { Reason } from '../runtime/reasons.js';
 import type { Verdict } from '../admission/verdict.js';
 import type { Metrics } from '../runtime/metrics.js';
 import { serverMetrics } from './metrics.js';

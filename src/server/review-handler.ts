@@ -22,9 +22,9 @@ export interface ReviewServices extends Environment {
 export type ReviewHandler = (body: unknown, timeout: unknown) => Promise<string>;
 
 const DEFAULT_TIMEOUT_SECONDS = 10;
-const LONGEST_TIMEOUT_SECONDS = 30;
+const MAX_TIMEOUT_SECONDS = 30;
 /** No real name or uid is longer, and a made-up one must not fill the log. */
-const LONGEST_LOGGED = 256;
+const MAX_LOGGED_LENGTH = 256;
 
 /** From a parsed body to the reply's text, with one log line and the metrics. It knows nothing of sockets. */
 export function reviewHandler(
@@ -40,7 +40,7 @@ export function reviewHandler(
     let admission: Admission;
     try {
       admission = await engine.admit(
-        review.subject,
+        review.request,
         cluster.reader(lookupBudgetMs(timeout)),
         route.feature,
       );
@@ -62,14 +62,14 @@ export function reviewHandler(
   };
 }
 
-function describe({ uid, dryRun, subject }: Review): Record<string, unknown> {
+function describe({ uid, dryRun, request }: Review): Record<string, unknown> {
   return {
-    uid: uid.slice(0, LONGEST_LOGGED),
-    operation: subject.operation.slice(0, LONGEST_LOGGED),
-    kind: subject.kind.slice(0, LONGEST_LOGGED),
-    namespace: subject.namespace.slice(0, LONGEST_LOGGED),
+    uid: uid.slice(0, MAX_LOGGED_LENGTH),
+    operation: request.operation.slice(0, MAX_LOGGED_LENGTH),
+    kind: request.kind.slice(0, MAX_LOGGED_LENGTH),
+    namespace: request.namespace.slice(0, MAX_LOGGED_LENGTH),
     // pino's own `name` is the logger's.
-    object: displayName(subject.object).slice(0, LONGEST_LOGGED),
+    object: displayName(request.object).slice(0, MAX_LOGGED_LENGTH),
     dryRun,
   };
 }
@@ -77,6 +77,6 @@ function describe({ uid, dryRun, subject }: Review): Record<string, unknown> {
 /** The API server sends `?timeout=10s`, rounded up, so as much as a second of it may not be there. */
 function lookupBudgetMs(timeout: unknown): number {
   const sent = typeof timeout === 'string' ? Number.parseInt(timeout, 10) : NaN;
-  const seconds = sent > 0 ? Math.min(sent, LONGEST_TIMEOUT_SECONDS) : DEFAULT_TIMEOUT_SECONDS;
+  const seconds = sent > 0 ? Math.min(sent, MAX_TIMEOUT_SECONDS) : DEFAULT_TIMEOUT_SECONDS;
   return Math.max(seconds - 1, 0.5) * 1000;
 }

@@ -2,7 +2,7 @@ import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setTimeout } from 'node:timers/promises';
 import type { JsonObject } from '../../src/kube/json.js';
 import { systemClock } from '../../src/runtime/clock.js';
-import { breathe } from '../../src/runtime/pacer.js';
+import { yieldToEventLoop } from '../../src/runtime/event-loop.js';
 import { SelectionRig } from '../support/selection-controller.js';
 import {
   disk,
@@ -70,7 +70,7 @@ async function measure(count: number): Promise<{ cpu: number; again: number; sta
   const cpu = await cpuSeconds(async () => {
     for (const object of objects) {
       rig.put(object);
-      await breathe();
+      await yieldToEventLoop();
     }
     await until(
       'every pod is decided',

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { plainInstall } from '../../scripts/generate/files.js';
 import { declaredMetrics } from '../../scripts/generate/reference.js';
-import { assemble } from '../../src/app/assembly.js';
+import { assemble } from '../../src/config/assembly.js';
 import { parseConfig } from '../../src/config/load.js';
 import { FEATURES } from '../../src/features/registry.js';
 import { systemClock } from '../../src/runtime/clock.js';

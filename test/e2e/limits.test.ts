@@ -12,7 +12,7 @@ import { eventually, until } from '../support/wait.js';
 
 const MIB = 1024 * 1024;
 /** What the scale benchmark's 400 MB allows on top of an idle process. */
-const LARGEST_CACHES = 300e6;
+const MAX_CACHE_BYTES = 300e6;
 const state = [namespace('shop', { 'kubeslice.io/slice': 'red' }), slice('red', ['shop'])];
 const WEB = review(pod('shop', 'web'));
 const headersFor = (length) =>
@@ -97,6 +97,6 @@ describeWith('peak memory', ['linux'], () => {
     const limit = toUnits(
       parseQuantity(parse(readFileSync(`${CHART}/values.yaml`, 'utf8')).resources.limits.memory),
     );
-    expect(peak + LARGEST_CACHES).toBeLessThan(limit);
+    expect(peak + MAX_CACHE_BYTES).toBeLessThan(limit);
   });
 });

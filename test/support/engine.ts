@@ -1,21 +1,21 @@
 import { decodeReview } from '../../src/admission/review.js';
-import { assemble } from '../../src/app/assembly.js';
+import { assemble } from '../../src/config/assembly.js';
 import { Snapshot } from '../../src/cluster/snapshot.js';
 import { parseConfig } from '../../src/config/load.js';
 import { systemClock } from '../../src/runtime/clock.js';
 import { applyPatch } from './berth.js';
 import { review } from './objects.js';
 
-/** The real engine over a snapshot, in this process. `request` overrides fields of the review. */
+/** The real engine over a snapshot, in this process. `fields` overrides fields of the review. */
 export function engineOver(state, config = {}, clock = systemClock) {
   const { engine } = assemble(parseConfig({ name: 'config', text: JSON.stringify(config) }), clock);
   const snapshot = new Snapshot(state);
-  const subjectOf = (object, request) => decodeReview(review(object, request)).subject;
+  const requestOf = (object, fields) => decodeReview(review(object, fields)).request;
   return {
     /** One feature's verdict, with the `patch` that is sent and the `object` that it gives. */
-    async admit(feature, object, request) {
+    async admit(feature, object, fields) {
       const { verdicts, operations } = await engine.admit(
-        subjectOf(object, request),
+        requestOf(object, fields),
         snapshot,
         feature,
       );
@@ -26,7 +26,7 @@ export function engineOver(state, config = {}, clock = systemClock) {
         object: applyPatch(object, operations),
       };
     },
-    explain: (object, request) => engine.explain(subjectOf(object, request), snapshot),
-    drift: (object) => engine.drift(subjectOf(object), snapshot),
+    explain: (object, fields) => engine.explain(requestOf(object, fields), snapshot),
+    drift: (object) => engine.drift(requestOf(object), snapshot),
   };
 }

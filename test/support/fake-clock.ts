@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 
-/** Work that calls `breathe` takes more turns of the event loop the slower the machine is. */
+/** Work that calls `yieldToEventLoop` takes more turns of the event loop the slower the machine is. */
 async function settle() {
   do await setImmediate();
   while (process.getActiveResourcesInfo().includes('Immediate'));

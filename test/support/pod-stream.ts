@@ -2,7 +2,7 @@ import { setTimeout } from 'node:timers/promises';
 import { pod } from './objects.js';
 import { until } from './wait.js';
 
-const MOST_PODS = 20_000;
+const MAX_PODS = 20_000;
 /** The pace of the load. Nothing waits on it. */
 const INTERVAL_MS = 25;
 
@@ -20,7 +20,7 @@ export class PodStream {
   }
 
   async #run(api, namespace, slice) {
-    for (; !this.#stopped && this.#count < MOST_PODS; this.#count++) {
+    for (; !this.#stopped && this.#count < MAX_PODS; this.#count++) {
       this.beforeEach();
       await setTimeout(INTERVAL_MS);
       try {

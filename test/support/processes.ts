@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { basename } from 'node:path';
 
-const MOST_OUTPUT = 16 * 1024 * 1024;
+const MAX_OUTPUT_BYTES = 16 * 1024 * 1024;
 
 /** A child process. It is only ever signalled by its own id. */
 export class Child {
@@ -19,7 +19,8 @@ export class Child {
     for (const stream of ['stdout', 'stderr']) {
       this.process[stream].setEncoding('utf8').on('data', (text) => {
         this[stream] += text;
-        if (this[stream].length > 2 * MOST_OUTPUT) this[stream] = this[stream].slice(-MOST_OUTPUT);
+        if (this[stream].length > 2 * MAX_OUTPUT_BYTES)
+          this[stream] = this[stream].slice(-MAX_OUTPUT_BYTES);
       });
     }
     this.process.stdin.on('error', () => {}).end(input);

@@ -3,7 +3,7 @@
  * docs/dns.md specifies it.
  */
 import { createHash } from 'node:crypto';
-import { LONGEST_NAME, MARKER_PREFIX } from './names.js';
+import { MAX_NAME_LENGTH, MARKER_PREFIX } from './names.js';
 import { RECORD_TYPES } from './records.js';
 
 export interface Marker {
@@ -20,7 +20,7 @@ const WILDCARD = `${MARKER_PREFIX}-wildcard.`;
 const DIGEST_LENGTH = 32;
 
 /** The longest zone with room for a marker that is named by digest. */
-export const LONGEST_ZONE = LONGEST_NAME - `${MARKER_PREFIX}-.`.length - DIGEST_LENGTH;
+export const MAX_ZONE_LENGTH = MAX_NAME_LENGTH - `${MARKER_PREFIX}-.`.length - DIGEST_LENGTH;
 
 export function formatMarker({ owner, namespace, types, name }: Marker): string {
   const text = `heritage=berth,version=1,owner=${owner},namespace=${namespace},types=${types.join('+')}`;
@@ -42,7 +42,7 @@ export function parseMarker(text: string): Marker | undefined {
 /** Where the TXT record for `name` lies: below the name if that fits, else below the zone's apex. */
 export function markerPlace(name: string, zone: string): string {
   const below = name.startsWith('*.') ? WILDCARD + name.slice(2) : PLAIN + name;
-  if (below.length <= LONGEST_NAME) return below;
+  if (below.length <= MAX_NAME_LENGTH) return below;
   const digest = createHash('sha256').update(name).digest('hex').slice(0, DIGEST_LENGTH);
   return `${MARKER_PREFIX}-${digest}.${zone}`;
 }

@@ -2,12 +2,12 @@
 export const ROOT_ZONE = '.';
 
 /** 255 bytes on the wire, less the first length byte and the final zero. */
-export const LONGEST_NAME = 253;
+export const MAX_NAME_LENGTH = 253;
 
 /** Labels that start so are kept for ownership markers. */
 export const MARKER_PREFIX = '_berth';
 
-const LONGEST_LABEL = 63;
+const MAX_LABEL_LENGTH = 63;
 const LABEL = /^[a-z0-9_]([-a-z0-9_]*[a-z0-9_])?$/;
 
 /** Lower case, without the final dot. DNS folds the case of ASCII letters only. */
@@ -17,10 +17,11 @@ export function normaliseName(text: string): string {
 
 /** What is wrong with a normalised host name, as the end of a sentence. */
 export function hostNameFlaw(name: string): string | undefined {
-  if (name.length > LONGEST_NAME) return `is longer than ${LONGEST_NAME} bytes`;
+  if (name.length > MAX_NAME_LENGTH) return `is longer than ${MAX_NAME_LENGTH} bytes`;
   for (const label of name.split('.')) {
     if (label === '') return 'has an empty label';
-    if (label.length > LONGEST_LABEL) return `has a label of more than ${LONGEST_LABEL} bytes`;
+    if (label.length > MAX_LABEL_LENGTH)
+      return `has a label of more than ${MAX_LABEL_LENGTH} bytes`;
     if (!LABEL.test(label)) return 'may hold only ASCII letters, digits, "_" and inner "-"';
   }
   return undefined;

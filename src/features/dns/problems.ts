@@ -1,8 +1,8 @@
-import type { Reason } from '../../admission/outcome.js';
+import type { Reason } from '../../runtime/reasons.js';
 import type { ControllerContext } from '../../controller/controller.js';
 import { formatKey } from '../../kube/metadata.js';
 import { sleep } from '../../runtime/clock.js';
-import { breathe } from '../../runtime/pacer.js';
+import { yieldToEventLoop } from '../../runtime/event-loop.js';
 import type { Claimant } from './claims.js';
 import { dnsMetrics } from './metrics.js';
 import { reasons } from './reasons.js';
@@ -64,7 +64,7 @@ export class ProblemBoard {
     while (!signal.aborted) {
       for (const problem of this.#all()) {
         this.#record(problem);
-        await breathe();
+        await yieldToEventLoop();
       }
       await sleep(clock, REPEAT_MS, signal);
     }

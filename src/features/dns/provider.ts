@@ -1,4 +1,4 @@
-import type { Reason } from '../../admission/outcome.js';
+import type { Reason } from '../../runtime/reasons.js';
 import { UnavailableError } from '../../runtime/errors.js';
 import type { Publication } from './records.js';
 

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { labelRequirementSchema } from '../../kube/label-requirement.js';
 import { labelKeySchema, labelValueSchema } from '../../kube/names.js';
-import { LONGEST_ZONE } from './marker.js';
+import { MAX_ZONE_LENGTH } from './marker.js';
 import { hostNameFlaw, normaliseName } from './names.js';
 
 const isDomain = (text: string): boolean => hostNameFlaw(normaliseName(text)) === undefined;
@@ -60,7 +60,7 @@ const settings = z.strictObject({
     .array(
       z
         .string()
-        .max(LONGEST_ZONE, `must be at most ${LONGEST_ZONE} bytes, to leave room for markers`)
+        .max(MAX_ZONE_LENGTH, `must be at most ${MAX_ZONE_LENGTH} bytes, to leave room for markers`)
         .refine(isDomain, 'must be a DNS name, such as example.com'),
     )
     .default([])

@@ -1,10 +1,10 @@
-import type { Reason } from '../../admission/outcome.js';
+import type { Reason } from '../../runtime/reasons.js';
 import type { ControllerContext } from '../../controller/controller.js';
 import { WorkQueue } from '../../controller/work-queue.js';
 import { jsonEqual } from '../../kube/json.js';
 import { backoffDelay } from '../../runtime/backoff.js';
 import { messageOf } from '../../runtime/errors.js';
-import { breathe } from '../../runtime/pacer.js';
+import { yieldToEventLoop } from '../../runtime/event-loop.js';
 import type { Claim, Claims } from './claims.js';
 import { dnsMetrics } from './metrics.js';
 import { zoneOf } from './names.js';
@@ -41,8 +41,8 @@ const PASS = 'pass';
 const NOTIFY = 'notify';
 /** Long enough to gather a burst of changes into one message, and short enough to go unnoticed. */
 const GATHER_MS = 200;
-const ZONE_RETRY = { firstMs: 500, longestMs: 15_000 };
-const NAME_RETRY = { firstMs: 2000, longestMs: 300_000 };
+const ZONE_RETRY = { initialMs: 500, maxMs: 15_000 };
+const NAME_RETRY = { initialMs: 2000, maxMs: 300_000 };
 
 /**
  * Keeps one zone equal to the claims. The zone is read at an interval and after any surprise. In
@@ -117,7 +117,7 @@ export class ZoneSync {
     for (const name of this.#zone.ownedNames()) this.#touched.add(name);
     for (const name of claims.names()) {
       if (this.#holds(name)) this.#touched.add(name);
-      await breathe();
+      await yieldToEventLoop();
     }
     return this.#zone;
   }
@@ -137,7 +137,7 @@ export class ZoneSync {
     const now = this.#context.clock.monotonic();
     for (const [name, { retryAt }] of this.#setbacks) if (retryAt <= now) this.#touched.add(name);
     for (const name of [...this.#touched]) {
-      await breathe();
+      await yieldToEventLoop();
       this.#touched.delete(name);
       const plan = planName(name, this.#claimsOn(name), zone.at(name), rules);
       if (!jsonEqual(this.#setbacks.get(name)?.change, plan.change)) this.#setbacks.delete(name);
@@ -156,7 +156,7 @@ export class ZoneSync {
       const plan = toSend.get(change.name);
       if (plan) this.#report(change.name, plan);
       toSend.delete(change.name);
-      await breathe();
+      await yieldToEventLoop();
     }
   }
 
@@ -232,7 +232,7 @@ export class ZoneSync {
       board.set(`${this.#name} ${name}`, problems);
       if (problems.length > 0) this.#waiting.add(name);
       else this.#waiting.delete(name);
-      await breathe();
+      await yieldToEventLoop();
     }
   }
 }

@@ -5,7 +5,7 @@ import type { Source } from '../../cluster/source.js';
 import type { Controller } from '../../controller/controller.js';
 import { WorkQueue } from '../../controller/work-queue.js';
 import { jsonEqual } from '../../kube/json.js';
-import { breathe } from '../../runtime/pacer.js';
+import { yieldToEventLoop } from '../../runtime/event-loop.js';
 import { ENRICHMENT_OPT_IN } from './keys.js';
 import { PodIndex } from './pod-index.js';
 import type { LabelledPod } from './pods.js';
@@ -60,7 +60,7 @@ export function enrichmentController(
         });
         for (const key of cache.keys()) {
           notice(key, cache.get(key));
-          await breathe();
+          await yieldToEventLoop();
         }
       }
       await queue.run();

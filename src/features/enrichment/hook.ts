@@ -3,7 +3,7 @@ import type { Outcome } from '../../admission/outcome.js';
 import { set } from '../../admission/patch.js';
 import { engineReasons } from '../../admission/reasons.js';
 import { EXCLUDE_LABEL, isOptedIn } from '../../admission/scope.js';
-import type { Subject } from '../../admission/subject.js';
+import type { AdmissionRequest } from '../../admission/request.js';
 import type { Trace } from '../../admission/trace.js';
 import { namespaceSource } from '../../cluster/namespaces.js';
 import { nodeSource, type NodeFacts } from '../../cluster/nodes.js';
@@ -38,17 +38,17 @@ export function enrichmentHook(
     // Under allNamespaces, `explain` and `drift` must reach pods that only the controller covers.
     ...(!settings.allNamespaces && { optIn: ENRICHMENT_OPT_IN }),
     sources: [nodeSource, ...podSources],
-    async gather(subject, reader) {
-      const { object, namespace } = subject;
+    async gather(request, reader) {
+      const { object, namespace } = request;
       let pod: LabelledPod | undefined;
-      if (subject.target === 'Binding') {
+      if (request.target === 'Binding') {
         pod = await findPodBeingBound(reader, podSources, { ...identityOf(object), namespace });
       } else if (addressKeysOf(object).length > 0) {
         pod = readPod(object, settings.nodeLabels);
       }
       if (pod === undefined || pod.excluded) return { pod };
-      const isWrite = subject.target === 'Binding' || pod.uid === '';
-      const name = targetNodeOf(subject);
+      const isWrite = request.target === 'Binding' || pod.uid === '';
+      const name = targetNodeOf(request);
       // A node that has just joined may have got its addresses since it was cached.
       const isDoubtful = (cached: NodeFacts | undefined): boolean =>
         isWrite && (!cached || getNodeAddress(cached, settings.addressTypes) === undefined);
@@ -58,12 +58,12 @@ export function enrichmentHook(
         controllerOnly: settings.allNamespaces && !(await hasOptedIn(reader, namespace, isWrite)),
       };
     },
-    decide: (subject, facts, trace) => decide(subject, facts, settings, trace),
+    decide: (request, facts, trace) => decide(request, facts, settings, trace),
     drift: (_subject, facts) => facts && drift(facts, settings),
   };
 }
 
-function targetNodeOf({ target, object }: Subject): string | undefined {
+function targetNodeOf({ target, object }: AdmissionRequest): string | undefined {
   return target === 'Binding' ? stringAt(object, 'target', 'name') : nodeNameOf(object);
 }
 
@@ -75,22 +75,27 @@ async function hasOptedIn(reader: Reader, name: string, confirm: boolean): Promi
   );
 }
 
-function decide(subject: Subject, facts: Facts, settings: Settings, trace: Trace): Outcome {
+function decide(
+  request: AdmissionRequest,
+  facts: Facts,
+  settings: Settings,
+  trace: Trace,
+): Outcome {
   const { pod, node } = facts;
   trace.check('the pod has an enrichment enable label', pod !== undefined);
   if (pod === undefined) return { reason: reasons['pod-not-labelled'] };
-  const refusal = subject.target === 'Binding' ? checkBinding(subject, pod, trace) : undefined;
+  const refusal = request.target === 'Binding' ? checkBinding(request, pod, trace) : undefined;
   if (refusal) return refusal;
   if (
     settings.allNamespaces &&
     !trace.check(
-      `namespace ${subject.namespace} has the label ${ENRICHMENT_OPT_IN.label}`,
+      `namespace ${request.namespace} has the label ${ENRICHMENT_OPT_IN.label}`,
       !facts.controllerOnly,
     )
   ) {
     return { reason: reasons['left-to-controller'] };
   }
-  const nodeName = targetNodeOf(subject);
+  const nodeName = targetNodeOf(request);
   if (!trace.check('the pod has a node', Boolean(nodeName))) {
     return { reason: reasons['enriched-on-binding'], warnings: addressTypeWarnings(pod) };
   }
@@ -98,11 +103,15 @@ function decide(subject: Subject, facts: Facts, settings: Settings, trace: Trace
   if (node === undefined) {
     return { reason: reasons['node-not-found'], detail: `Node ${nodeName} was not found.` };
   }
-  return annotate(subject, node.name, enrichmentFor(pod, node, settings), trace);
+  return annotate(request, node.name, enrichmentFor(pod, node, settings), trace);
 }
 
 /** A Binding has none of its pod's labels, so the engine cannot see that the pod is excluded. */
-function checkBinding({ object }: Subject, pod: LabelledPod, trace: Trace): Outcome | undefined {
+function checkBinding(
+  { object }: AdmissionRequest,
+  pod: LabelledPod,
+  trace: Trace,
+): Outcome | undefined {
   const { uid } = identityOf(object);
   if (uid && pod.uid && uid !== pod.uid) return { reason: reasons['pod-replaced'] };
   if (trace.check('the pod being bound has no exclude label', !pod.excluded)) return undefined;
@@ -113,7 +122,7 @@ function checkBinding({ object }: Subject, pod: LabelledPod, trace: Trace): Outc
 }
 
 function annotate(
-  { object }: Subject,
+  { object }: AdmissionRequest,
   nodeName: string,
   { address, annotations, warnings }: Enrichment,
   trace: Trace,

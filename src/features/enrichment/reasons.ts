@@ -1,4 +1,4 @@
-import { defineReasons } from '../../admission/outcome.js';
+import { defineReasons } from '../../runtime/reasons.js';
 
 export const reasons = defineReasons({
   enriched: { summary: "The pod was given its node's address and labels." },

@@ -7,7 +7,7 @@ import {
   normalizeDurations,
   secondsSchema,
   windowSchema,
-} from './collect-policy.js';
+} from '../../kube/collect-policy.js';
 import { nodeMetricMetrics } from './metrics.js';
 import { reporterController } from './reporter/reporter.js';
 import { nodeMetricController } from './spec/controller.js';

@@ -2,7 +2,7 @@ import type { NodeFacts } from '../../cluster/nodes.js';
 import { stringAt } from '../../kube/json.js';
 import { readAmounts } from '../../kube/pod-requests.js';
 import type { Nanos } from '../../kube/quantity.js';
-import { breathe } from '../../runtime/pacer.js';
+import { yieldToEventLoop } from '../../runtime/event-loop.js';
 import { labelSetsOf, type LabelSets } from './label-sets.js';
 import { labelRequirements } from './labels.js';
 import { reachedLimit, type PoolFacts, type PoolSpec } from './pool.js';
@@ -46,7 +46,7 @@ export class ConfiguredPools {
   async addNodes(nodes: readonly NodeFacts[]): Promise<void> {
     for (const node of nodes) {
       this.replaceNode(undefined, node);
-      await breathe();
+      await yieldToEventLoop();
     }
   }
 

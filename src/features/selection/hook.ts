@@ -1,6 +1,6 @@
 import type { Hook } from '../../admission/hook.js';
 import type { Outcome } from '../../admission/outcome.js';
-import type { Subject } from '../../admission/subject.js';
+import type { AdmissionRequest } from '../../admission/request.js';
 import type { Trace } from '../../admission/trace.js';
 import { nodeSource } from '../../cluster/nodes.js';
 import type { Reader } from '../../cluster/source.js';
@@ -49,7 +49,7 @@ async function readPools(settings: readonly PoolSettings[], reader: Reader): Pro
   return rankPools([...configured.facts(), ...objects.flat()]);
 }
 
-function decide({ object: pod }: Subject, facts: Facts, trace: Trace): Outcome {
+function decide({ object: pod }: AdmissionRequest, facts: Facts, trace: Trace): Outcome {
   const useless = whyNotProvisionable(pod);
   if (!trace.check('the pod could use a new node', useless === undefined))
     return { reason: reasons['not-provisionable'], detail: useless };

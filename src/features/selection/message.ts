@@ -1,8 +1,8 @@
 import type { Rejected, Selected, Selection } from './select.js';
 
 /** An Event's message may have 1,024 characters. The rest are for saying what was left out. */
-const LONGEST_LIST = 960;
-const MOST_POOLS_NAMED = 8;
+const MAX_LIST_LENGTH = 960;
+const MAX_POOLS_NAMED = 8;
 
 /** The same words for an Event and for `berth explain`. */
 export function describeSelection(selection: Selection): string {
@@ -41,8 +41,8 @@ function describeRejected({ pools, whyNot }: Rejected): string {
     const why = whyNot(pool);
     const titles = byReason.get(why) ?? [];
     if (titles.length === 0) length += why.length + 'each of  and 100 more; '.length;
-    if (titles.length < MOST_POOLS_NAMED) length += pool.title.length + ', '.length;
-    if (told > 0 && length > LONGEST_LIST) break;
+    if (titles.length < MAX_POOLS_NAMED) length += pool.title.length + ', '.length;
+    if (told > 0 && length > MAX_LIST_LENGTH) break;
     titles.push(pool.title);
     byReason.set(why, titles);
     told += 1;
@@ -53,7 +53,7 @@ function describeRejected({ pools, whyNot }: Rejected): string {
 }
 
 function nameEach(titles: readonly string[]): string {
-  const named = titles.slice(0, MOST_POOLS_NAMED).join(', ');
-  const others = titles.length - MOST_POOLS_NAMED;
+  const named = titles.slice(0, MAX_POOLS_NAMED).join(', ');
+  const others = titles.length - MAX_POOLS_NAMED;
   return titles.length === 1 ? named : `each of ${named}${others > 0 ? ` and ${others} more` : ''}`;
 }

@@ -1,4 +1,4 @@
-import { defineReasons } from '../../admission/outcome.js';
+import { defineReasons } from '../../runtime/reasons.js';
 
 export const reasons = defineReasons({
   'pool-selected': { summary: 'A node pool can take the pod.' },

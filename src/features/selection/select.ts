@@ -57,10 +57,10 @@ export type Selection =
  * The most keys and values to compare with each pool, so that no pod holds up the others. Three terms
  * of 200 instance types each, with five preferences, come to 4,000.
  */
-const HIGHEST_COST = 5000;
+const MAX_COST = 5000;
 /** What a term or a toleration costs by itself, in the same unit. */
 const ENTRY_COST = 10;
-const MOST_TERMS_SHOWN = 4;
+const MAX_TERMS_SHOWN = 4;
 
 const TOO_COMPLEX: Selection = {
   result: 'pool-not-judged',
@@ -70,9 +70,9 @@ const TOO_COMPLEX: Selection = {
 /** Which pool can take a pod, or why none can. It is pure, and changes nothing that it is given. */
 export function selectPool(question: Question, trace: Trace): Selection {
   const { needs, volumes, pools } = question;
-  if (costOfReading(needs) > HIGHEST_COST) return TOO_COMPLEX;
-  const alternatives = injectVolumeTopology(alternativesOf(needs), volumes, HIGHEST_COST);
-  if (alternatives === undefined || costOfRelaxing(needs, alternatives) > HIGHEST_COST)
+  if (costOfReading(needs) > MAX_COST) return TOO_COMPLEX;
+  const alternatives = injectVolumeTopology(alternativesOf(needs), volumes, MAX_COST);
+  if (alternatives === undefined || costOfRelaxing(needs, alternatives) > MAX_COST)
     return TOO_COMPLEX;
   const why = contradiction(alternatives, volumes);
   trace.check("some node could meet the pod's hard constraints", why === undefined);
@@ -149,7 +149,7 @@ function contradiction(
     return `every ${whose} is empty, and an empty term matches no node`;
   }
   const texts: string[] = [];
-  for (const alternative of alternatives.slice(0, MOST_TERMS_SHOWN)) {
+  for (const alternative of alternatives.slice(0, MAX_TERMS_SHOWN)) {
     const key = unsatisfiableKey(alternative.labels);
     if (key === undefined) return undefined;
     texts.push(describeDemands(alternative, key));
@@ -158,7 +158,7 @@ function contradiction(
 }
 
 function conflicts(pool: Pool, terms: readonly Alternative[]): string {
-  const texts = terms.slice(0, MOST_TERMS_SHOWN).map((term) => describeConflict(pool, term));
-  if (terms.length > MOST_TERMS_SHOWN) texts.push('meets none of the later terms either');
+  const texts = terms.slice(0, MAX_TERMS_SHOWN).map((term) => describeConflict(pool, term));
+  if (terms.length > MAX_TERMS_SHOWN) texts.push('meets none of the later terms either');
   return [...new Set(texts)].join(', and ');
 }

@@ -27,7 +27,7 @@ interface OpenSet {
 const NONE: ReadonlySet<string> = new Set();
 /** The scheduler compares 64-bit integers, and a label value cannot have a sign. */
 const LARGEST = 2n ** 63n - 1n;
-const MOST_VALUES_SHOWN = 6;
+const MAX_VALUES_SHOWN = 6;
 
 export const ANYTHING: ValueSet = { absent: true, except: NONE };
 const PRESENT: ValueSet = { absent: false, except: NONE };
@@ -137,7 +137,7 @@ export function describeLabel(key: string, set: ValueSet): string {
 function list(values: ReadonlySet<string>): string {
   const shown: string[] = [];
   for (const value of values) {
-    if (shown.length === MOST_VALUES_SHOWN) break;
+    if (shown.length === MAX_VALUES_SHOWN) break;
     shown.push(value || '""');
   }
   const hidden = values.size - shown.length;

@@ -1,6 +1,6 @@
 import type { Finding } from '../../admission/hook.js';
 import type { Outcome } from '../../admission/outcome.js';
-import { isWorkload, podOf, type Subject } from '../../admission/subject.js';
+import { isWorkload, podOf, type AdmissionRequest } from '../../admission/request.js';
 import { controllerOf } from '../../kube/metadata.js';
 import { withdrawalEdits } from './injection.js';
 import { carriedSlice, injectionEdits, removalEdits } from './keys.js';
@@ -18,18 +18,18 @@ const OFF_SLICE: ReadonlySet<string> = new Set([
 ]);
 
 export function sliceDrift(
-  subject: Subject,
+  request: AdmissionRequest,
   placement: Placement | undefined,
   outcome: Outcome,
 ): Finding | undefined {
-  const pod = podOf(subject);
+  const pod = podOf(request);
   const carried = carriedSlice(pod);
-  const workload = isWorkload(subject);
+  const workload = isWorkload(request);
   if (carried !== undefined && OFF_SLICE.has(outcome.reason.code)) {
     return {
       reason: reasons['slice-left'],
       detail: `Carries slice ${carried}, which it has left.`,
-      fix: withdrawal(subject),
+      fix: withdrawal(request),
     };
   }
   // A selector conflict is left out: no command clears it, and `explain` says why.
@@ -50,7 +50,7 @@ export function sliceDrift(
 }
 
 /** A bare pod is recreated from itself, so it would bring the keys along. */
-function withdrawal(subject: Subject): Finding['fix'] {
-  if (isWorkload(subject)) return withdrawalEdits(subject.object);
-  return controllerOf(subject.object) ? 'recreate' : removalEdits(subject.object, [], () => false);
+function withdrawal(request: AdmissionRequest): Finding['fix'] {
+  if (isWorkload(request)) return withdrawalEdits(request.object);
+  return controllerOf(request.object) ? 'recreate' : removalEdits(request.object, [], () => false);
 }

@@ -1,6 +1,6 @@
 import type { Hook, Mode } from '../../admission/hook.js';
-import { isWorkload, TEMPLATE_PATH, type Subject } from '../../admission/subject.js';
-import { valueAt } from '../../kube/json.js';
+import { isWorkload, TEMPLATE_PATH, type AdmissionRequest } from '../../admission/request.js';
+import { objectAt } from '../../kube/json.js';
 import { ClusterSliceInfo, sliceSource, type SliceFacts } from './cluster-provider.js';
 import { sliceDrift } from './drift.js';
 import { injectPod, injectWorkload, withdrawWorkload } from './injection.js';
@@ -19,12 +19,12 @@ const behaviour: Omit<Hook<Placement>, 'mode' | 'sources' | 'gather'> = {
   name: 'slice',
   targets: ['Pod', 'Deployment', 'StatefulSet', 'DaemonSet'],
   excludeLabel: SLICE_EXCLUDE_LABEL,
-  decide: (subject, placement, trace) =>
-    checkPlacement(placement, subject.namespace, trace) ??
-    (isWorkload(subject)
-      ? injectWorkload(subject.object, subject.oldObject, placement.slice, trace)
-      : injectPod(subject.object, placement.slice, trace)),
-  withdraw: (subject) => withdrawWorkload(subject.object, subject.oldObject),
+  decide: (request, placement, trace) =>
+    checkPlacement(placement, request.namespace, trace) ??
+    (isWorkload(request)
+      ? injectWorkload(request.object, request.oldObject, placement.slice, trace)
+      : injectPod(request.object, placement.slice, trace)),
+  withdraw: (request) => withdrawWorkload(request.object, request.oldObject),
   drift: sliceDrift,
 };
 
@@ -37,10 +37,10 @@ export function clusterSliceHook(
     mode,
     optIn: SLICE_OPT_IN,
     sources: [sliceSource],
-    async gather(subject, reader) {
+    async gather(request, reader) {
       const ask = (distrustCache: boolean): Promise<Placement> =>
-        findPlacement(new ClusterSliceInfo(configured, reader, distrustCache), subject.namespace);
-      const placement = await ask(removesKeys(subject));
+        findPlacement(new ClusterSliceInfo(configured, reader, distrustCache), request.namespace);
+      const placement = await ask(removesKeys(request));
       return isContradictory(placement) ? ask(true) : placement;
     },
   };
@@ -56,10 +56,10 @@ export function providerSliceHook(provider: SliceInfoProvider, mode: Mode): Hook
 }
 
 /** KubeSlice offboards by removing the keys. A cache that lags behind it would put them back. */
-function removesKeys({ object, oldObject }: Subject): boolean {
+function removesKeys({ object, oldObject }: AdmissionRequest): boolean {
   if (oldObject === undefined) return false;
   return (
-    carriedSlice(valueAt(oldObject, ...TEMPLATE_PATH)) !== undefined &&
-    carriedSlice(valueAt(object, ...TEMPLATE_PATH)) === undefined
+    carriedSlice(objectAt(oldObject, ...TEMPLATE_PATH)) !== undefined &&
+    carriedSlice(objectAt(object, ...TEMPLATE_PATH)) === undefined
   );
 }

@@ -1,11 +1,12 @@
 import type { Outcome } from '../../admission/outcome.js';
 import { remove, set, type Edit } from '../../admission/patch.js';
 import { engineReasons } from '../../admission/reasons.js';
-import { TEMPLATE_PATH } from '../../admission/subject.js';
+import { TEMPLATE_PATH } from '../../admission/request.js';
 import type { Trace } from '../../admission/trace.js';
-import { jsonEqual, objectAt, stringAt, valueAt, type JsonObject } from '../../kube/json.js';
+import { jsonEqual, objectAt, stringAt, valueAt } from '../../kube/json.js';
 import { allowsValue, readLabelSelector } from '../../kube/label-selector.js';
 import { controllerOf, displayName, labelOf } from '../../kube/metadata.js';
+import type { KubeObject } from '../../kube/objects.js';
 import {
   injectionEdits,
   removalEdits,
@@ -17,7 +18,7 @@ import { reasons } from './reasons.js';
 
 const TOP_LEVEL_LABEL = ['metadata', 'labels', SLICE_LABEL];
 
-export function injectPod(pod: JsonObject, slice: string, trace: Trace): Outcome {
+export function injectPod(pod: KubeObject, slice: string, trace: Trace): Outcome {
   const edits = injectionEdits(pod, [], slice);
   if (!trace.check(`the pod is not on slice ${slice} yet`, edits.length > 0)) {
     return { reason: reasons['already-injected'] };
@@ -40,8 +41,8 @@ export function injectPod(pod: JsonObject, slice: string, trace: Trace): Outcome
 
 /** `stored` is the workload before this write, on UPDATE. */
 export function injectWorkload(
-  workload: JsonObject,
-  stored: JsonObject | undefined,
+  workload: KubeObject,
+  stored: KubeObject | undefined,
   slice: string,
   trace: Trace,
 ): Outcome {
@@ -82,15 +83,15 @@ export function injectWorkload(
 
 /** Takes an excluded template off its slice, if this write starts a rollout anyway. */
 export function withdrawWorkload(
-  workload: JsonObject,
-  stored: JsonObject | undefined,
+  workload: KubeObject,
+  stored: KubeObject | undefined,
 ): Outcome | undefined {
   const edits = changesTemplate(workload, stored) ? withdrawalEdits(workload) : [];
   return edits.length > 0 ? { reason: reasons.withdrawn, edits } : undefined;
 }
 
 /** A label that the selector needs stays. Without the annotations it joins no network. */
-export function withdrawalEdits(workload: JsonObject): Edit[] {
+export function withdrawalEdits(workload: KubeObject): Edit[] {
   const template = objectAt(workload, ...TEMPLATE_PATH);
   const edits = removalEdits(
     template,
@@ -101,19 +102,19 @@ export function withdrawalEdits(workload: JsonObject): Edit[] {
   return edits.length > 0 && hasTopLevelLabel ? [...edits, remove(TOP_LEVEL_LABEL)] : edits;
 }
 
-function injected(pod: JsonObject, slice: string, edits: Edit[]): Outcome {
+function injected(pod: KubeObject, slice: string, edits: Edit[]): Outcome {
   const warnings =
     valueAt(pod, 'spec', 'hostNetwork') === true ? [{ reason: reasons['host-network'] }] : [];
   return { reason: reasons.injected, detail: `Joins slice ${slice}.`, edits, warnings };
 }
 
-function changesTemplate(workload: JsonObject, stored: JsonObject | undefined): boolean {
+function changesTemplate(workload: KubeObject, stored: KubeObject | undefined): boolean {
   return (
     !stored || !jsonEqual(valueAt(workload, ...TEMPLATE_PATH), valueAt(stored, ...TEMPLATE_PATH))
   );
 }
 
-function selectorAllows(workload: JsonObject, key: string, value: string | undefined): boolean {
+function selectorAllows(workload: KubeObject, key: string, value: string | undefined): boolean {
   return readLabelSelector(valueAt(workload, 'spec', 'selector')).every(
     (requirement) => requirement.key !== key || allowsValue(requirement, value),
   );

@@ -1,6 +1,7 @@
 import { remove, set, type Edit } from '../../admission/patch.js';
 import type { Path, StringMap } from '../../kube/json.js';
 import { annotationOf, labelOf } from '../../kube/metadata.js';
+import type { Pod } from '../../kube/objects.js';
 
 /** On a namespace it opts in. On a pod or workload it records the slice. */
 export const SLICE_LABEL = 'kubeslice.io/slice';
@@ -19,7 +20,7 @@ export function sliceLabels(slice: string): StringMap {
 }
 
 /** The edits that put a pod or template, found at `root`, on a slice. None if it is already there. */
-export function injectionEdits(pod: unknown, root: Path, slice: string): Edit[] {
+export function injectionEdits(pod: Pod | null | undefined, root: Path, slice: string): Edit[] {
   const edits: Edit[] = [];
   const annotate = (key: string, value: string): void => {
     if (annotationOf(pod, key) !== value)
@@ -36,7 +37,7 @@ export function injectionEdits(pod: unknown, root: Path, slice: string): Edit[] 
 
 /** The edits that undo an injection. Values that Berth would not have written are the user's, and stay. */
 export function removalEdits(
-  pod: unknown,
+  pod: Pod | null | undefined,
   root: Path,
   keepLabel: (key: string) => boolean,
 ): Edit[] {
@@ -60,7 +61,7 @@ export function removalEdits(
 }
 
 /** The slice whose network a pod or template asks for. */
-export function carriedSlice(pod: unknown): string | undefined {
+export function carriedSlice(pod: Pod | null | undefined): string | undefined {
   const service = annotationOf(pod, SERVICE_ANNOTATION);
   return service?.startsWith(SERVICE_PREFIX) ? service.slice(SERVICE_PREFIX.length) : undefined;
 }

@@ -2,11 +2,12 @@
 import type { Outcome } from '../../admission/outcome.js';
 import type { PatchOperation } from '../../admission/patch.js';
 import { checkScope, DEFAULT_EXCLUDED_NAMESPACES } from '../../admission/scope.js';
-import { targetOf, type Subject } from '../../admission/subject.js';
+import { targetOf, type AdmissionRequest } from '../../admission/request.js';
 import { noTrace } from '../../admission/trace.js';
 import { settle, type Verdict } from '../../admission/verdict.js';
-import { stringAt, type JsonObject } from '../../kube/json.js';
+import { stringAt } from '../../kube/json.js';
 import { isLabelValue } from '../../kube/names.js';
+import type { KubeObject } from '../../kube/objects.js';
 import { splitApiVersion } from '../../kube/resources.js';
 import { providerSliceHook } from './hook.js';
 import { injectPod, injectWorkload } from './injection.js';
@@ -38,21 +39,21 @@ export async function mutationRequired(
   options: DecisionOptions = {},
 ): Promise<SliceDecision> {
   const kind = stringAt(object, 'kind') ?? '';
-  const subject: Subject = {
+  const request: AdmissionRequest = {
     kind,
     target: targetOf(splitApiVersion(stringAt(object, 'apiVersion') ?? '').group, kind),
     operation: 'CREATE',
     namespace: options.namespace ?? stringAt(object, 'metadata', 'namespace') ?? '',
-    object: object as JsonObject,
+    object: object,
   };
   const hook = providerSliceHook(provider, 'enforce');
   const excluded = new Set(options.excludeNamespaces ?? DEFAULT_EXCLUDED_NAMESPACES);
-  let outcome = checkScope(subject, hook, excluded, noTrace);
+  let outcome = checkScope(request, hook, excluded, noTrace);
   let slice = '';
   if (outcome === undefined) {
-    const placement = await findPlacement(provider, subject.namespace);
+    const placement = await findPlacement(provider, request.namespace);
     slice = placement.slice;
-    outcome = hook.decide(subject, placement, noTrace);
+    outcome = hook.decide(request, placement, noTrace);
   }
   const { reason, message } = verdictOn(object, outcome);
   return reason === reasons.injected
@@ -62,7 +63,7 @@ export async function mutationRequired(
 
 /** The JSON Patch that puts a pod on a slice. Empty if it is there, or cannot safely be put there. */
 export function mutatePod(pod: object, slice: string): PatchOperation[] {
-  return [...verdictOn(pod, injectPod(pod as JsonObject, validSlice(slice), noTrace)).operations];
+  return [...verdictOn(pod, injectPod(pod, validSlice(slice), noTrace)).operations];
 }
 
 /** Likewise for a workload. On an update pass `stored` too, so that no rollout is started. */
@@ -73,12 +74,7 @@ export type WorkloadMutator = (
 ) => PatchOperation[];
 
 const mutateWorkload: WorkloadMutator = (workload, slice, stored) => {
-  const outcome = injectWorkload(
-    workload as JsonObject,
-    stored as JsonObject | undefined,
-    validSlice(slice),
-    noTrace,
-  );
+  const outcome = injectWorkload(workload, stored, validSlice(slice), noTrace);
   return [...verdictOn(workload, outcome).operations];
 };
 
@@ -88,7 +84,7 @@ export const mutateStatefulSet: WorkloadMutator = mutateWorkload;
 export const mutateDaemonSet: WorkloadMutator = mutateWorkload;
 
 function verdictOn(object: object, outcome: Outcome): Verdict {
-  return settle({ name: 'slice', mode: 'enforce' }, outcome, object as JsonObject).verdict;
+  return settle({ name: 'slice', mode: 'enforce' }, outcome, object).verdict;
 }
 
 function validSlice(slice: string): string {

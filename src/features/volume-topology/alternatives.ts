@@ -3,7 +3,7 @@ import { ANYWHERE, type VolumeTerms } from '../../kube/storage.js';
 import { isSatisfiable, normalize, signatureOf } from './requirements.js';
 
 /** Bounds the work for one request. It is well above maxTerms, because most products fold or contradict. */
-const MOST_PRODUCTS = 1024;
+const MAX_PRODUCTS = 1024;
 
 /**
  * The alternatives that satisfy every volume: none if the volumes contradict each other, and
@@ -11,10 +11,10 @@ const MOST_PRODUCTS = 1024;
  */
 export function intersect(volumes: readonly VolumeTerms[]): VolumeTerms | undefined {
   let combined = simplify(volumes[0] ?? ANYWHERE);
-  if (combined.length > MOST_PRODUCTS) return undefined;
+  if (combined.length > MAX_PRODUCTS) return undefined;
   for (const volume of volumes.slice(1)) {
     const terms = simplify(volume);
-    if (combined.length * terms.length > MOST_PRODUCTS) return undefined;
+    if (combined.length * terms.length > MAX_PRODUCTS) return undefined;
     combined = simplify(combined.flatMap((left) => terms.map((right) => [...left, ...right])));
   }
   return combined;

@@ -1,6 +1,6 @@
 import type { Finding } from '../../admission/hook.js';
 import type { Outcome } from '../../admission/outcome.js';
-import type { Subject } from '../../admission/subject.js';
+import type { AdmissionRequest } from '../../admission/request.js';
 import type { JsonObject } from '../../kube/json.js';
 import { annotationOf } from '../../kube/metadata.js';
 import { narrowAffinity } from './affinity.js';
@@ -18,7 +18,7 @@ export function isPinned(pod: JsonObject): boolean {
  * So is one whose pin is merely narrower or wider than it would be now.
  */
 export function volumeDrift(
-  { object }: Subject,
+  { object }: AdmissionRequest,
   facts: Facts | undefined,
   outcome: Outcome,
 ): Finding | undefined {

@@ -1,5 +1,5 @@
 import type { Hook } from '../../admission/hook.js';
-import type { Subject } from '../../admission/subject.js';
+import type { AdmissionRequest } from '../../admission/request.js';
 import { noTrace } from '../../admission/trace.js';
 import type { Reader } from '../../cluster/source.js';
 import { readPodVolumes, STORAGE_SOURCES, volumeSource } from '../../cluster/volumes.js';
@@ -19,13 +19,13 @@ export function volumeTopologyHook(settings: Settings): Hook<Facts> {
     targets: ['Pod'],
     optIn: VOLUME_OPT_IN,
     sources: STORAGE_SOURCES,
-    async gather(subject, reader, namespacePolicy) {
-      const { object } = subject;
+    async gather(request, reader, namespacePolicy) {
+      const { object } = request;
       // Drift checks the pin of a pod that has a node by now.
       const needsVolumes = checkPod(object, noTrace) === undefined || isPinned(object);
       return {
         policy: labelOf(object, POLICY_LABEL) ?? namespacePolicy,
-        volumes: needsVolumes ? await findPins(subject, reader, settings) : [],
+        volumes: needsVolumes ? await findPins(request, reader, settings) : [],
         maxTerms: settings.maxTerms,
       };
     },
@@ -36,7 +36,7 @@ export function volumeTopologyHook(settings: Settings): Hook<Facts> {
 }
 
 async function findPins(
-  { object: pod, namespace }: Subject,
+  { object: pod, namespace }: AdmissionRequest,
   reader: Reader,
   settings: Settings,
 ): Promise<(Pin | Omission)[]> {

@@ -1,4 +1,4 @@
-import { defineReasons } from '../../admission/outcome.js';
+import { defineReasons } from '../../runtime/reasons.js';
 
 export const reasons = defineReasons({
   pinned: { summary: "The volumes' topology was added to the pod's required node affinity." },

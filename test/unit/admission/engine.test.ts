@@ -5,7 +5,7 @@ import { Snapshot } from '../../../src/cluster/snapshot.js';
 import { namespace, pod, review } from '../../support/objects.js';
 
 const reason = { code: 'marked', summary: 'Marked.' };
-const { subject } = decodeReview(review(pod('shop', 'web')));
+const { request } = decodeReview(review(pod('shop', 'web')));
 const cluster = new Snapshot([namespace('shop', { feature: 'Enabled' })]);
 
 /** Records which annotations it saw. */
@@ -29,8 +29,8 @@ test('hooks share one draft, which audited and explain-only hooks leave alone', 
     [marker('a'), marker('b', { mode: 'audit' }), marker('c', { mode: 'explain' }), marker('d')],
     [],
   );
-  const admitted = await engine.admit(subject, cluster);
-  const explained = await engine.explain(subject, cluster);
+  const admitted = await engine.admit(request, cluster);
+  const explained = await engine.explain(request, cluster);
   expect(admitted.object.metadata.annotations).toEqual({ a: '', d: 'a' });
   expect(admitted.verdicts.map(({ feature, result }) => `${feature} ${result}`)).toEqual([
     'a patched',
@@ -43,7 +43,7 @@ test('hooks share one draft, which audited and explain-only hooks leave alone', 
 
 test('a failed lookup is thrown, never turned into a skip', async () => {
   const engine = new Engine([marker('a', { gather: () => Promise.reject(new Error('down')) })], []);
-  await expect(engine.admit(subject, cluster)).rejects.toThrow('down');
+  await expect(engine.admit(request, cluster)).rejects.toThrow('down');
 });
 
 test('an opt-in label with an unknown value is told apart from a missing one', async () => {
@@ -51,7 +51,7 @@ test('an opt-in label with an unknown value is told apart from a missing one', a
     [marker('a', { optIn: { label: 'feature', values: ['enabled'] } })],
     [],
   );
-  expect((await engine.admit(subject, cluster)).verdicts[0]).toMatchObject({
+  expect((await engine.admit(request, cluster)).verdicts[0]).toMatchObject({
     message: 'Namespace shop has feature=Enabled, not enabled.',
     remedy: 'kubectl label --overwrite namespace shop feature=enabled',
   });
@@ -62,7 +62,7 @@ test('a warning is one line that fits in a header', async () => {
     reason: { ...reason, warn: true },
     detail: `two\nlines${'!'.repeat(999)}`,
   });
-  const [warning] = (await new Engine([marker('a', { decide })], []).admit(subject, cluster))
+  const [warning] = (await new Engine([marker('a', { decide })], []).admit(request, cluster))
     .verdicts[0].warnings;
   expect(warning).toMatch(/^berth a \(marked\): two lines!+\.\.\.$/);
   expect(warning).toHaveLength(256);

@@ -34,7 +34,7 @@ test('a failing key backs off with jitter up to the limit, and delays no other',
     (key) => {
       if (key === 'bad') throw new Error('no');
     },
-    { concurrency: 1, backoff: { firstMs: 100, longestMs: 400 } },
+    { concurrency: 1, backoff: { initialMs: 100, maxMs: 400 } },
   );
   queue.addAll(['bad', 'good']);
   await eventually(

@@ -1,4 +1,4 @@
-import { breathe } from '../../../runtime/pacer.js';
+import { yieldToEventLoop } from '../../../runtime/event-loop.js';
 import { markerPlace, nameMarkedAt, parseMarker } from '../marker.js';
 import { MARKER_PREFIX, suffixesOf } from '../names.js';
 import type { Actual, Owned } from '../provider.js';
@@ -29,11 +29,11 @@ export class ZoneContents {
       const neighbours = contents.#foreign.get(record.name);
       if (neighbours) neighbours.push(record);
       else contents.#foreign.set(record.name, [record]);
-      await breathe();
+      await yieldToEventLoop();
     }
     for (const place of contents.#foreign.keys()) {
       if (place.startsWith(MARKER_PREFIX)) contents.#takeMarked(place, ownerId);
-      await breathe();
+      await yieldToEventLoop();
     }
     return contents;
   }

@@ -1,10 +1,10 @@
 import { UnavailableError } from '../../../runtime/errors.js';
-import { breathe } from '../../../runtime/pacer.js';
+import { yieldToEventLoop } from '../../../runtime/event-loop.js';
 import type { Actual, Change, Provider, Rejection, Zone } from '../provider.js';
 import type { Rfc2136Settings } from '../settings.js';
 import { DnsClient, type ClientContext } from './client.js';
 import { ZoneContents } from './contents.js';
-import { encodeChange, LARGEST_BATCH_BYTES, type NameUpdate } from './updates.js';
+import { encodeChange, MAX_BATCH_BYTES, type NameUpdate } from './updates.js';
 
 type Fates = AsyncGenerator<readonly [Change, Rejection?]>;
 
@@ -62,13 +62,13 @@ class ServedZone implements Zone {
     let batch: NameUpdate[] = [];
     let bytes = 0;
     for (const change of changes) {
-      await breathe();
+      await yieldToEventLoop();
       const update = encodeChange(change, this.#name, this.#ownerId);
-      if (update.bytes > LARGEST_BATCH_BYTES) {
+      if (update.bytes > MAX_BATCH_BYTES) {
         yield [change, { cause: 'its records do not fit in one DNS message', stale: false }];
         continue;
       }
-      if (bytes + update.bytes > LARGEST_BATCH_BYTES) {
+      if (bytes + update.bytes > MAX_BATCH_BYTES) {
         yield* this.#send(batch, true);
         batch = [];
         bytes = 0;

@@ -1,6 +1,6 @@
 /** Reads what a server sent. Nothing comes out of here unless a signature vouches for all of it. */
 import { messageOf, UnavailableError } from '../../../runtime/errors.js';
-import { breathe } from '../../../runtime/pacer.js';
+import { yieldToEventLoop } from '../../../runtime/event-loop.js';
 import type { TsigSession } from './tsig.js';
 import { decodeMessage, decodeValue, type Message } from './wire.js';
 
@@ -35,7 +35,7 @@ const RCODES = [
 ];
 
 /** A zone is held in memory, and an endless one must not take admission down with it. */
-const MOST_RECORDS = 500_000;
+const MAX_RECORDS = 500_000;
 
 /** The server's verdict on an UPDATE, such as NOERROR. */
 export async function readVerdict(exchange: Exchange): Promise<string> {
@@ -63,10 +63,10 @@ export async function readTransfer(zone: string, exchange: Exchange): Promise<Zo
       }
       records.push({ name, type, ttl, value: parsing(() => decodeValue(bytes, record)) });
     }
-    if (records.length > MOST_RECORDS) {
-      throw new UnavailableError(`${zone} has more than the limit of ${MOST_RECORDS} records`);
+    if (records.length > MAX_RECORDS) {
+      throw new UnavailableError(`${zone} has more than the limit of ${MAX_RECORDS} records`);
     }
-    await breathe();
+    await yieldToEventLoop();
   }
   throw new UnavailableError(`the transfer of ${zone} was cut off`);
 }

@@ -37,7 +37,7 @@ type Variables = Pick<Signature, 'time' | 'fudge' | 'error' | 'other'>;
 
 /** The difference between clocks that the RFC recommends to allow. */
 const FUDGE_SECONDS = 300;
-const MOST_UNSIGNED_IN_A_ROW = 99;
+const MAX_UNSIGNED_IN_A_ROW = 99;
 const BADSIG = 16;
 const BADKEY = 17;
 const BADTIME = 18;
@@ -81,7 +81,7 @@ export class TsigSession {
   verify(reply: Message): void {
     const signature = signatureOf(reply);
     if (signature === undefined) {
-      if (this.#verified > 0 && this.#unsigned.push(reply.bytes) <= MOST_UNSIGNED_IN_A_ROW) return;
+      if (this.#verified > 0 && this.#unsigned.push(reply.bytes) <= MAX_UNSIGNED_IN_A_ROW) return;
       throw new UnavailableError("the server's reply is not signed");
     }
     // The server cannot sign these two, so all that they do is choose our error message.

@@ -15,7 +15,7 @@ export interface NameUpdate {
 }
 
 /** 65,535 bytes, less a generous allowance for the header, the zone and the signature (under 700). */
-export const LARGEST_BATCH_BYTES = 64_000;
+export const MAX_BATCH_BYTES = 64_000;
 
 const MARKER_TTL = 60;
 

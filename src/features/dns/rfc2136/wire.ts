@@ -43,7 +43,7 @@ export const OPCODE = { QUERY: 0, UPDATE: 5 } as const;
 const HEADER_BYTES = 12;
 /** Where the header counts the additional records. */
 export const ADDITIONAL_COUNT_AT = 10;
-const LONGEST_TXT_STRING = 255;
+const MAX_TXT_STRING_BYTES = 255;
 
 /** A record's frame. Offsets are into its message, which names in the data may point back into. */
 export interface WireRecord {
@@ -100,8 +100,8 @@ export function encodeRecord(name: string, type: string, ttl: number, value: str
 
 function txtStrings(text: string): Buffer[] {
   const bytes = Buffer.from(text, 'latin1');
-  return Array.from({ length: Math.ceil(bytes.length / LONGEST_TXT_STRING) }, (_, index) =>
-    bytes.subarray(index * LONGEST_TXT_STRING, (index + 1) * LONGEST_TXT_STRING),
+  return Array.from({ length: Math.ceil(bytes.length / MAX_TXT_STRING_BYTES) }, (_, index) =>
+    bytes.subarray(index * MAX_TXT_STRING_BYTES, (index + 1) * MAX_TXT_STRING_BYTES),
   );
 }
 

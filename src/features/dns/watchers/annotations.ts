@@ -7,7 +7,7 @@ const INTERNAL_ANNOTATION = 'dns.alpha.kubernetes.io/internal';
 
 /** external-dns's current key, then the one that it used before v0.22. */
 const TTL_ANNOTATIONS = ['external-dns.kubernetes.io/ttl', 'external-dns.alpha.kubernetes.io/ttl'];
-const LONGEST_TTL = 2 ** 31 - 1;
+const MAX_TTL = 2 ** 31 - 1;
 
 export interface AnnotatedNames {
   readonly external: readonly string[];
@@ -32,5 +32,5 @@ export function ttlAnnotation(object: JsonObject): string | undefined {
 /** Whole seconds, or a Go duration with any fraction cut off. */
 export function parseTtl(text: string): number | undefined {
   const seconds = /^\d+$/.test(text) ? Number(text) : Math.floor((parseDuration(text) ?? 0) / 1000);
-  return seconds >= 1 && seconds <= LONGEST_TTL ? seconds : undefined;
+  return seconds >= 1 && seconds <= MAX_TTL ? seconds : undefined;
 }

@@ -1,7 +1,7 @@
 import type { Watched } from '../../../cluster/live.js';
 import type { NodeFacts } from '../../../cluster/nodes.js';
 import { jsonEqual, stringAt } from '../../../kube/json.js';
-import { breathe } from '../../../runtime/pacer.js';
+import { yieldToEventLoop } from '../../../runtime/event-loop.js';
 import { ADDRESS_TYPES, addressTarget, valuesOf, type Target } from '../records.js';
 
 /** One node's share of an alias. */
@@ -44,7 +44,7 @@ export class NodeController {
     this.#cache.onChange((node) => this.#refresh(node).forEach(onAliasChange));
     for (const node of this.#cache.keys()) {
       this.#refresh(node);
-      await breathe();
+      await yieldToEventLoop();
     }
   }
 

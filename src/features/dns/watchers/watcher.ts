@@ -1,5 +1,5 @@
 import { EXCLUDE_LABEL } from '../../../admission/scope.js';
-import type { Reason } from '../../../admission/outcome.js';
+import type { Reason } from '../../../runtime/reasons.js';
 import type { Watched } from '../../../cluster/live.js';
 import type { NamespaceFacts } from '../../../cluster/namespaces.js';
 import { stringAt, type JsonObject } from '../../../kube/json.js';
@@ -7,7 +7,7 @@ import { matchesLabels, type LabelSelector } from '../../../kube/label-selector.
 import { identityOf, labelOf, parseKey } from '../../../kube/metadata.js';
 import type { Resource } from '../../../kube/resources.js';
 import type { Clock } from '../../../runtime/clock.js';
-import { breathe } from '../../../runtime/pacer.js';
+import { yieldToEventLoop } from '../../../runtime/event-loop.js';
 import type { Claim, Claimant, Claims } from '../claims.js';
 import { MultiMap } from '../../../runtime/multimap.js';
 import { normaliseName, recordNameFlaw, zoneOf } from '../names.js';
@@ -93,7 +93,7 @@ export abstract class Watcher<T extends Publisher> {
   async #refreshAll(keys: Iterable<string>): Promise<void> {
     for (const key of keys) {
       this.refresh(key);
-      await breathe();
+      await yieldToEventLoop();
     }
   }
 

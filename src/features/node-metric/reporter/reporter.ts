@@ -7,8 +7,8 @@ import { jsonEqual, stringAt, type JsonObject } from '../../../kube/json.js';
 import { clusterResource } from '../../../kube/resources.js';
 import { sleep } from '../../../runtime/clock.js';
 import { messageOf } from '../../../runtime/errors.js';
-import { breathe } from '../../../runtime/pacer.js';
-import { DEFAULT_POLICY } from '../collect-policy.js';
+import { yieldToEventLoop } from '../../../runtime/event-loop.js';
+import { DEFAULT_POLICY } from '../../../kube/collect-policy.js';
 import { nodeMetricMetrics } from '../metrics.js';
 import {
   EXPIRATION_SECONDS,
@@ -16,7 +16,7 @@ import {
   nodeMetrics,
   nodeMetricSource,
   type NodeMetricFacts,
-} from '../source.js';
+} from '../../../cluster/node-metrics.js';
 import { History, readSample } from './samples.js';
 import { untilNextTurn } from './schedule.js';
 import { periodsOf, statusOf, updateTimeOf, type Periods } from './status.js';
@@ -25,7 +25,7 @@ const metricsApiNodes = clusterResource('metrics.k8s.io/v1beta1', 'NodeMetrics',
 
 /** An empty NodeMetric does not wait a whole interval. First reports go out at about 80 a second. */
 const FIRST_REPORT_SPACING_MS = 12;
-const WRITE_BACKOFF = { firstMs: 2000, longestMs: 60_000 };
+const WRITE_BACKOFF = { initialMs: 2000, maxMs: 60_000 };
 
 export function reporterController(sampleIntervalSeconds: number): Controller {
   const sources = [nodeSource, nodeMetricSource] as const;
@@ -100,7 +100,7 @@ class Reporter {
     try {
       for await (const page of client.pages({ resource: metricsApiNodes }, { signal })) {
         for (const item of page.items) {
-          await breathe();
+          await yieldToEventLoop();
           this.#record(item);
         }
       }
@@ -136,7 +136,7 @@ class Reporter {
     for (const { name } of nodes) {
       if (this.#isFresh(this.#histories.get(name)?.newestTime ?? 0)) this.#schedule(name);
       else unsampled += 1;
-      await breathe();
+      await yieldToEventLoop();
     }
     this.#context.metrics.gauge(nodeMetricMetrics.unsampledNodes).set(unsampled);
   }

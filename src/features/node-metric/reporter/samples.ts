@@ -1,6 +1,6 @@
 import { stringAt, valueAt, type JsonObject } from '../../../kube/json.js';
 import { NANOS_PER_UNIT, parseQuantity } from '../../../kube/quantity.js';
-import { EXPIRATION_SECONDS } from '../source.js';
+import { EXPIRATION_SECONDS } from '../../../cluster/node-metrics.js';
 
 /** One reading of a node. Both amounts are safe integers, so a double holds them exactly. */
 export interface Sample {
@@ -24,8 +24,8 @@ export function readSample(item: JsonObject): Sample | undefined {
 }
 
 /** An hour of metrics-server at its finest resolution, 10 s, is 360. */
-const MOST_SAMPLES = 400;
-const LONGEST_EXACT_WINDOW_MS = 3_600_000;
+const MAX_SAMPLES = 400;
+const MAX_EXACT_WINDOW_MS = 3_600_000;
 
 /** Oldest first. It holds columns of doubles, which take a quarter of the memory of objects. */
 class Series {
@@ -42,7 +42,7 @@ class Series {
     this.#times.push(time);
     this.#nanocores.push(nanocores);
     this.#bytes.push(bytes);
-    const unwanted = Math.max(this.#indexAfter(time - spanMs), this.#times.length - MOST_SAMPLES);
+    const unwanted = Math.max(this.#indexAfter(time - spanMs), this.#times.length - MAX_SAMPLES);
     for (const column of [this.#times, this.#nanocores, this.#bytes]) column.splice(0, unwanted);
   }
 
@@ -88,13 +88,13 @@ export class History {
   /** metrics-server repeats a sample until its next scrape, so one that is not newer is dropped. */
   add(sample: Sample, longestWindowMs: number): void {
     if (sample.time <= this.newestTime) return;
-    this.#recent.add(sample, Math.min(longestWindowMs, LONGEST_EXACT_WINDOW_MS));
-    if (longestWindowMs <= LONGEST_EXACT_WINDOW_MS) {
+    this.#recent.add(sample, Math.min(longestWindowMs, MAX_EXACT_WINDOW_MS));
+    if (longestWindowMs <= MAX_EXACT_WINDOW_MS) {
       this.#thinned = undefined;
       return;
     }
     this.#thinned ??= new Series();
-    this.#spacingMs = longestWindowMs / MOST_SAMPLES;
+    this.#spacingMs = longestWindowMs / MAX_SAMPLES;
     if (sample.time - this.#thinned.newestTime >= this.#spacingMs)
       this.#thinned.add(sample, longestWindowMs);
   }
@@ -103,7 +103,7 @@ export class History {
   window(lengthMs: number): Readings {
     const start = this.newestTime - lengthMs;
     const long =
-      lengthMs > LONGEST_EXACT_WINDOW_MS ? this.#thinned?.after(start, this.#spacingMs) : undefined;
+      lengthMs > MAX_EXACT_WINDOW_MS ? this.#thinned?.after(start, this.#spacingMs) : undefined;
     return long?.bytes.length ? long : this.#recent.after(start);
   }
 }

@@ -1,11 +1,11 @@
 import { formatDuration, parseDuration } from '../../../kube/duration.js';
 import type { JsonObject } from '../../../kube/json.js';
 import { formatBinary, formatDecimal, NANOS_PER_UNIT } from '../../../kube/quantity.js';
-import { DEFAULT_POLICY, type CollectPolicy } from '../collect-policy.js';
+import { DEFAULT_POLICY, type CollectPolicy } from '../../../kube/collect-policy.js';
 import type { History, Readings } from './samples.js';
 
 /** Each window adds to every write, and a node's own annotation can ask for any number. */
-const MOST_WINDOWS = 16;
+const MAX_WINDOWS = 16;
 
 /** A policy's periods, in milliseconds. */
 export interface Periods {
@@ -31,7 +31,7 @@ function readPeriods(policy: CollectPolicy): Periods {
     report: seconds('reportIntervalSeconds') * 1000,
     average: seconds('aggregateDurationSeconds') * 1000,
     windows: policy.durations
-      .slice(0, MOST_WINDOWS)
+      .slice(0, MAX_WINDOWS)
       .map((text) => parseDuration(text) ?? 0)
       .filter((ms) => ms > 0),
   };

@@ -15,7 +15,7 @@ import {
   secondsSchema,
   windowSchema,
   type CollectPolicy,
-} from '../collect-policy.js';
+} from '../../../kube/collect-policy.js';
 
 export const STRATEGY_ANNOTATION = 'node.koordinator.sh/colocation-strategy';
 

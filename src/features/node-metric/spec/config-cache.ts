@@ -3,7 +3,7 @@ import type { ControllerContext } from '../../../controller/controller.js';
 import { stringAt } from '../../../kube/json.js';
 import { formatKey, identityOf, type Identity, type Key } from '../../../kube/metadata.js';
 import { configMaps } from '../../../kube/resources.js';
-import type { CollectPolicy } from '../collect-policy.js';
+import type { CollectPolicy } from '../../../kube/collect-policy.js';
 import { nodeMetricMetrics } from '../metrics.js';
 import { parseColocationConfig, type ColocationConfig } from './colocation.js';
 

@@ -3,9 +3,9 @@ import type { Controller, ControllerContext } from '../../../controller/controll
 import { WorkQueue } from '../../../controller/work-queue.js';
 import { formatKey, type Key } from '../../../kube/metadata.js';
 import { sleep } from '../../../runtime/clock.js';
-import type { CollectPolicy } from '../collect-policy.js';
+import type { CollectPolicy } from '../../../kube/collect-policy.js';
 import { nodeMetricMetrics } from '../metrics.js';
-import { nodeMetricSource } from '../source.js';
+import { nodeMetricSource } from '../../../cluster/node-metrics.js';
 import { ConfigCache, configMapSource } from './config-cache.js';
 import { enqueueRequestForNode, enqueueRequestForNodeMetric } from './enqueue.js';
 import { NodeMetricReconciler } from './reconciler.js';

@@ -4,9 +4,9 @@ import { hasStatus } from '../../../cluster/transport.js';
 import type { ControllerContext } from '../../../controller/controller.js';
 import { jsonEqual } from '../../../kube/json.js';
 import { nodes } from '../../../kube/resources.js';
-import { specOf, type CollectPolicy } from '../collect-policy.js';
+import { specOf, type CollectPolicy } from '../../../kube/collect-policy.js';
 import { nodeMetricMetrics } from '../metrics.js';
-import { nodeMetrics, type NodeMetricFacts } from '../source.js';
+import { nodeMetrics, type NodeMetricFacts } from '../../../cluster/node-metrics.js';
 import { parseStrategy, policyFor, STRATEGY_ANNOTATION } from './colocation.js';
 import type { ConfigCache } from './config-cache.js';
 

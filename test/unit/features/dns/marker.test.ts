@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { endpointBody, endpointName } from '../../../../src/features/dns/dnsendpoint/objects.js';
 import {
   formatMarker,
-  LONGEST_ZONE,
+  MAX_ZONE_LENGTH,
   markerPlace,
   nameMarkedAt,
   parseMarker,
@@ -39,7 +39,7 @@ describe('version 1 of the stored marker', () => {
     const digest = createHash('sha256').update(LONG_NAME).digest('hex').slice(0, 32);
     expect(LONG_NAME).toHaveLength(253);
     expect(markerPlace(LONG_NAME, 'example.com')).toBe(`_berth-${digest}.example.com`);
-    expect(markerPlace(LONG_NAME, LONG_NAME.slice(-LONGEST_ZONE))).toHaveLength(253);
+    expect(markerPlace(LONG_NAME, LONG_NAME.slice(-MAX_ZONE_LENGTH))).toHaveLength(253);
   });
 
   test('is carried by a DNSEndpoint as specified', () => {

@@ -1,5 +1,5 @@
 import { Engine, type Admission } from '../../../../src/admission/engine.js';
-import type { Subject } from '../../../../src/admission/subject.js';
+import type { AdmissionRequest } from '../../../../src/admission/request.js';
 import { Snapshot } from '../../../../src/cluster/snapshot.js';
 import type { Reader } from '../../../../src/cluster/source.js';
 import { enrichmentHook } from '../../../../src/features/enrichment/hook.js';
@@ -42,7 +42,7 @@ function engineWith(config: JsonObject = {}): Engine {
   return new Engine([enrichmentHook(settings, labelledPodSources(settings.nodeLabels))], []);
 }
 
-function creating(created: JsonObject): Subject {
+function creating(created: JsonObject): AdmissionRequest {
   const kind = created.kind as 'Pod' | 'Binding';
   return { kind, target: kind, operation: 'CREATE', namespace: 'default', object: created };
 }

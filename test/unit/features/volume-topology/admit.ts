@@ -1,6 +1,6 @@
 import jsonPatch, { type Operation } from 'fast-json-patch';
 import { Engine } from '../../../../src/admission/engine.js';
-import type { Subject } from '../../../../src/admission/subject.js';
+import type { AdmissionRequest } from '../../../../src/admission/request.js';
 import { Snapshot } from '../../../../src/cluster/snapshot.js';
 import type { Reader } from '../../../../src/cluster/source.js';
 import { volumeTopologyHook } from '../../../../src/features/volume-topology/hook.js';
@@ -36,7 +36,7 @@ export function engineWith(settings: JsonObject = {}): Engine {
   return new Engine([volumeTopologyHook(settingsSchema.parse(settings))], []);
 }
 
-export function creating(object: JsonObject): Subject {
+export function creating(object: JsonObject): AdmissionRequest {
   return { kind: 'Pod', target: 'Pod', operation: 'CREATE', namespace: 'default', object };
 }
 

@@ -158,11 +158,11 @@ describe('pods that are left alone', () => {
   test("a StatefulSet's template and an update to a pod are never edited", async () => {
     const state = new Snapshot([namespace(), ...diskInA]);
     const object = { spec: { template: withData() } };
-    for (const subject of [
+    for (const request of [
       { ...creating(object), kind: 'StatefulSet', target: 'StatefulSet' as const },
       { ...creating(withData()), operation: 'UPDATE' },
     ]) {
-      expect((await engineWith().admit(subject, state)).operations).toEqual([]);
+      expect((await engineWith().admit(request, state)).operations).toEqual([]);
     }
   });
 

@@ -1,10 +1,10 @@
 import { jest } from '@jest/globals';
 import { Store } from '../../../../../src/cluster/store.js';
-import { DEFAULT_POLICY } from '../../../../../src/features/node-metric/collect-policy.js';
+import { DEFAULT_POLICY } from '../../../../../src/kube/collect-policy.js';
 import { reporterController } from '../../../../../src/features/node-metric/reporter/reporter.js';
 import { silentLog } from '../../../../../src/runtime/log.js';
 import { Metrics } from '../../../../../src/runtime/metrics.js';
-import { breathe } from '../../../../../src/runtime/pacer.js';
+import { yieldToEventLoop } from '../../../../../src/runtime/event-loop.js';
 import { childController } from '../../../../../src/runtime/signals.js';
 import { FakeClock } from '../../../../support/fake-clock.js';
 
@@ -14,7 +14,7 @@ const stops = [];
 // Pacing follows real time, and the fake clock would run past a loop that is waiting for its slice.
 beforeAll(() => {
   jest.spyOn(performance, 'now').mockReturnValue(0);
-  return breathe();
+  return yieldToEventLoop();
 });
 afterAll(() => jest.restoreAllMocks());
 afterEach(() => Promise.all(stops.splice(0).map((stop) => stop())));

@@ -1,7 +1,7 @@
 import { nodeSource } from '../../../../../src/cluster/nodes.js';
 import type { Source } from '../../../../../src/cluster/source.js';
 import type { ChangeListener } from '../../../../../src/cluster/store.js';
-import { nodeMetricSource } from '../../../../../src/features/node-metric/source.js';
+import { nodeMetricSource } from '../../../../../src/cluster/node-metrics.js';
 import {
   enqueueRequestForNode,
   enqueueRequestForNodeMetric,

@@ -1,10 +1,11 @@
-import { objectAt, type JsonObject, type Path } from '../kube/json.js';
+import { objectAt, type Path } from '../kube/json.js';
+import type { KubeObject } from '../kube/objects.js';
 
 /** The only kinds that admission may change. Every other kind is allowed untouched. */
 export type Target = 'Pod' | 'Binding' | 'Deployment' | 'StatefulSet' | 'DaemonSet';
 
 /** One write to judge, from a review or from a file. */
-export interface Subject {
+export interface AdmissionRequest {
   readonly kind: string;
   /** Undefined for other kinds, for a namesake in another group, and for other subresources. */
   readonly target: Target | undefined;
@@ -12,9 +13,9 @@ export interface Subject {
   /** From the request, because the object may not carry it. */
   readonly namespace: string;
   /** As the earlier hooks have left it. */
-  readonly object: JsonObject;
+  readonly object: KubeObject;
   /** The stored object, on UPDATE. */
-  readonly oldObject?: JsonObject | undefined;
+  readonly oldObject?: KubeObject | undefined;
 }
 
 export const TEMPLATE_PATH: Path = ['spec', 'template'];
@@ -28,11 +29,11 @@ export function targetOf(group: string, kind: string, subresource = ''): Target 
   return group === 'apps' && isWorkloadKind ? kind : undefined;
 }
 
-export function isWorkload({ target }: Subject): boolean {
+export function isWorkload({ target }: AdmissionRequest): boolean {
   return target !== undefined && target !== 'Pod' && target !== 'Binding';
 }
 
-/** What describes the subject's pods: a workload's template, or the pod itself. */
-export function podOf(subject: Subject): JsonObject | undefined {
-  return isWorkload(subject) ? objectAt(subject.object, ...TEMPLATE_PATH) : subject.object;
+/** What describes the request's pods: a workload's template, or the pod itself. */
+export function podOf(request: AdmissionRequest): KubeObject | undefined {
+  return isWorkload(request) ? objectAt(request.object, ...TEMPLATE_PATH) : request.object;
 }

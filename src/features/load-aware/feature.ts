@@ -2,10 +2,10 @@ import { z } from 'zod';
 import { modeSchema } from '../../admission/hook.js';
 import type { Feature } from '../feature.js';
 import { loadAwareMetrics } from './metrics.js';
-import { loadAwareHook } from './placement/hook.js';
-import { LoadMonitor } from './placement/monitor.js';
-import { reasons } from './placement/reasons.js';
-import { EXPIRATION_SECONDS } from './source.js';
+import { loadAwareHook } from './hook.js';
+import { LoadMonitor } from './monitor.js';
+import { reasons } from './reasons.js';
+import { EXPIRATION_SECONDS } from '../../cluster/node-metrics.js';
 
 const percent = z.int('must be a whole number from 0 to 100').min(0).max(100);
 

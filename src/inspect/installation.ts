@@ -1,18 +1,19 @@
-import { listAll, type Inventory } from '../../cluster/inventory.js';
-import { hasStatus } from '../../cluster/transport.js';
-import { parseConfig } from '../../config/load.js';
-import type { Config } from '../../config/schema.js';
-import { stringAt, type JsonObject } from '../../kube/json.js';
-import { hasLabel } from '../../kube/label-selector.js';
-import { annotationOf, formatKey, identityOf, parseKey, type Key } from '../../kube/metadata.js';
-import { configMaps, webhookConfigurations } from '../../kube/resources.js';
-import { InputError } from '../../runtime/errors.js';
+import { listAll, type Inventory } from '../cluster/inventory.js';
+import { hasStatus } from '../cluster/transport.js';
+import { parseConfig } from '../config/load.js';
+import type { Config } from '../config/schema.js';
+import { stringAt } from '../kube/json.js';
+import { hasLabel } from '../kube/label-selector.js';
+import { annotationOf, formatKey, identityOf, parseKey, type Key } from '../kube/metadata.js';
+import type { KubeObject } from '../kube/objects.js';
+import { configMaps, webhookConfigurations } from '../kube/resources.js';
+import { InputError } from '../runtime/errors.js';
 
 const CONFIG_MAP_ANNOTATION = 'berth.dev/config-map';
 const CONFIG_KEY = 'config.yaml';
 
 /** The chart's MutatingWebhookConfigurations, by name, or `forbidden` if the user may not list them. */
-export type Registrations = readonly JsonObject[] | 'forbidden';
+export type Registrations = readonly KubeObject[] | 'forbidden';
 
 export async function findRegistrations(inventory: Inventory): Promise<Registrations> {
   const labels = [hasLabel('app.kubernetes.io/name', 'berth')];

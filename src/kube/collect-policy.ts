@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { formatDuration, parseDuration } from '../../kube/duration.js';
-import { numberAt, stringAt, stringsAt, type JsonObject } from '../../kube/json.js';
+import { formatDuration, parseDuration } from './duration.js';
+import { numberAt, stringAt, stringsAt, type JsonObject } from './json.js';
 
 /** A NodeMetric's `spec.metricCollectPolicy`: the only part of the spec that Berth owns. */
 export interface CollectPolicy {

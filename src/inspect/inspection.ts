@@ -1,13 +1,13 @@
-import type { Scanner } from '../../admission/drift-scan.js';
-import { InventoryReader } from '../../cluster/inventory-reader.js';
-import { afterApplying, type Inventory } from '../../cluster/inventory.js';
-import { Snapshot } from '../../cluster/snapshot.js';
-import { loadConfig } from '../../config/load.js';
-import type { Config } from '../../config/schema.js';
-import { loadObjects } from '../../files/manifests.js';
-import type { JsonObject } from '../../kube/json.js';
-import { systemClock } from '../../runtime/clock.js';
-import { assemble } from '../assembly.js';
+import type { Scanner } from '../admission/drift-scan.js';
+import { InventoryReader } from '../cluster/inventory-reader.js';
+import { afterApplying, type Inventory } from '../cluster/inventory.js';
+import { Snapshot } from '../cluster/snapshot.js';
+import { loadConfig } from '../config/load.js';
+import type { Config } from '../config/schema.js';
+import { loadObjects } from '../files/manifests.js';
+import type { KubeObject } from '../kube/objects.js';
+import { systemClock } from '../runtime/clock.js';
+import { assemble } from '../config/assembly.js';
 import type { Registrations } from './installation.js';
 
 export interface InspectionFlags {
@@ -42,7 +42,7 @@ export interface Inspection extends Scanner, Omit<Origin, 'close'> {
 /** Runs `work` on the state that the flags name, as it would be once `input` had been applied. */
 export async function inspect<T>(
   flags: InspectionFlags,
-  input: readonly JsonObject[],
+  input: readonly KubeObject[],
   notify: Notify,
   work: (inspection: Inspection) => Promise<T>,
 ): Promise<T> {

@@ -1,21 +1,22 @@
-import { bind, bindingOf, creationOf } from '../../admission/creation.js';
-import type { Admission } from '../../admission/engine.js';
-import type { Subject } from '../../admission/subject.js';
-import { stringAt, type JsonObject } from '../../kube/json.js';
-import { displayName, identityOf } from '../../kube/metadata.js';
-import { nodeNameOf } from '../../kube/pod.js';
-import { nodes } from '../../kube/resources.js';
-import { podKindOf } from '../../kube/workloads.js';
-import { InputError } from '../../runtime/errors.js';
+import { bind, bindingOf, creationOf } from '../admission/creation.js';
+import type { Admission } from '../admission/engine.js';
+import type { AdmissionRequest } from '../admission/request.js';
+import { stringAt } from '../kube/json.js';
+import { displayName, identityOf } from '../kube/metadata.js';
+import type { KubeObject } from '../kube/objects.js';
+import { nodeNameOf } from '../kube/pod.js';
+import { nodes } from '../kube/resources.js';
+import { podKindOf } from '../kube/workloads.js';
+import { InputError } from '../runtime/errors.js';
 import type { Inspection, Notify } from './inspection.js';
 
 /** `pod/web`, as kubectl takes it. */
-export function referenceTo(object: JsonObject): string {
+export function referenceTo(object: KubeObject): string {
   return `${stringAt(object, 'kind')?.toLowerCase()}/${displayName(object)}`;
 }
 
 /** A pod that names its node is never bound. */
-export function awaitsBinding({ target, object }: Subject): boolean {
+export function awaitsBinding({ target, object }: AdmissionRequest): boolean {
   return target === 'Pod' && nodeNameOf(object) === undefined;
 }
 
@@ -29,7 +30,7 @@ export async function requireNode(
 
 /** Says which namespace the input's pods were taken to be in, where that may surprise. */
 export function reportNamespaces(
-  objects: readonly JsonObject[],
+  objects: readonly KubeObject[],
   { assumed, requested }: { assumed: string; requested: string | undefined },
   notify: Notify,
 ): void {
@@ -47,7 +48,7 @@ export function reportNamespaces(
 }
 
 /** Kubernetes no longer serves these, and the webhook never sees them, so they come out as they went in. */
-export function reportOutdatedVersions(objects: readonly JsonObject[], notify: Notify): void {
+export function reportOutdatedVersions(objects: readonly KubeObject[], notify: Notify): void {
   const outdated = objects.filter(
     (object) =>
       /^(v1|extensions\/.*)$/.test(stringAt(object, 'apiVersion') ?? '') &&
@@ -68,16 +69,16 @@ export function summarise(names: readonly string[]): string {
 /** What the webhook would do on creating `object`, and then on binding it to `node`. */
 export async function preview(
   inspection: Inspection,
-  object: JsonObject,
+  object: KubeObject,
   node?: string,
 ): Promise<Admission> {
   const { engine, reader, namespace } = inspection;
-  const subject = creationOf(object, namespace);
-  const created = await engine.admit(subject, reader);
-  if (node === undefined || !awaitsBinding(subject)) return created;
+  const request = creationOf(object, namespace);
+  const created = await engine.admit(request, reader);
+  if (node === undefined || !awaitsBinding(request)) return created;
 
-  const binding = bindingOf({ ...subject, object: created.object }, node, reader);
-  const admitted = await engine.admit(binding.subject, binding.reader);
+  const binding = bindingOf({ ...request, object: created.object }, node, reader);
+  const admitted = await engine.admit(binding.request, binding.reader);
   const bound = bind(created.object, admitted.object);
   return {
     object: bound.object,

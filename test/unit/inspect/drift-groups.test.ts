@@ -1,8 +1,8 @@
-import { scanForDrift, unfinishedPods, workloads } from '../../../../src/admission/drift-scan.js';
-import { groupDrift } from '../../../../src/app/inspect/drift-groups.js';
-import { inspect } from '../../../../src/app/inspect/inspection.js';
-import { merged, namespace, node, pod, sliceKeys, workload } from '../../../support/objects.js';
-import { Scratch } from '../../../support/scratch.js';
+import { scanForDrift, unfinishedPods, workloads } from '../../../src/admission/drift-scan.js';
+import { groupDrift } from '../../../src/inspect/drift-groups.js';
+import { inspect } from '../../../src/inspect/inspection.js';
+import { merged, namespace, node, pod, sliceKeys, workload } from '../../support/objects.js';
+import { Scratch } from '../../support/scratch.js';
 
 const scratch = new Scratch();
 afterAll(() => scratch.remove());

@@ -12,7 +12,7 @@ function resumeNext(): void {
 }
 
 /** Await this in every turn of a long loop. It lets I/O run when the slice is spent. */
-export function breathe(): Promise<void> {
+export function yieldToEventLoop(): Promise<void> {
   if (performance.now() - sliceStart < SLICE_MS) return Promise.resolve();
   if (waiting.length === 0) setImmediate(resumeNext);
   return new Promise((resolve) => waiting.push(resolve));

@@ -1,8 +1,8 @@
-import type { Source } from '../../cluster/source.js';
-import { stringAt, valueAt } from '../../kube/json.js';
-import { parseQuantity, type Nanos } from '../../kube/quantity.js';
-import { clusterResource } from '../../kube/resources.js';
-import { readPolicy, type CollectPolicy } from './collect-policy.js';
+import type { Source } from './source.js';
+import { stringAt, valueAt } from '../kube/json.js';
+import { parseQuantity, type Nanos } from '../kube/quantity.js';
+import { clusterResource } from '../kube/resources.js';
+import { readPolicy, type CollectPolicy } from '../kube/collect-policy.js';
 
 export const nodeMetrics = clusterResource(
   'slo.koordinator.sh/v1alpha1',

@@ -1,10 +1,10 @@
-import { nodeSource, type NodeFacts } from '../../../cluster/nodes.js';
-import type { Reader } from '../../../cluster/source.js';
-import type { Monitor, MonitorContext } from '../../../controller/controller.js';
-import { sleep, type Clock } from '../../../runtime/clock.js';
-import { breathe } from '../../../runtime/pacer.js';
-import { loadAwareMetrics } from '../metrics.js';
-import { nodeMetricSource, type NodeMetricFacts } from '../source.js';
+import { nodeSource, type NodeFacts } from '../../cluster/nodes.js';
+import type { Reader } from '../../cluster/source.js';
+import type { Monitor, MonitorContext } from '../../controller/controller.js';
+import { sleep, type Clock } from '../../runtime/clock.js';
+import { yieldToEventLoop } from '../../runtime/event-loop.js';
+import { loadAwareMetrics } from './metrics.js';
+import { nodeMetricSource, type NodeMetricFacts } from '../../cluster/node-metrics.js';
 import { HotSet, type ClusterLoad, type HotSetOptions } from './hot-set.js';
 
 /** The resolution of `updateTime`, and so of expiry. */
@@ -45,7 +45,7 @@ export class LoadMonitor implements Monitor {
     metrics.onChange(update);
     for (const name of metrics.keys()) {
       update(name);
-      await breathe();
+      await yieldToEventLoop();
     }
 
     this.#watched = hotSet;

@@ -1,10 +1,11 @@
-import { creationOf } from '../../admission/creation.js';
-import type { Drifted } from '../../admission/drift-scan.js';
-import type { Drift } from '../../admission/engine.js';
-import { applyEdits, type PatchOperation } from '../../admission/patch.js';
-import { isWorkload } from '../../admission/subject.js';
-import { numberAt, stringAt, valueAt, type JsonObject } from '../../kube/json.js';
-import { annotationOf, identityOf, type Owner } from '../../kube/metadata.js';
+import { creationOf } from '../admission/creation.js';
+import type { Drifted } from '../admission/drift-scan.js';
+import type { Drift } from '../admission/engine.js';
+import { applyEdits, type PatchOperation } from '../admission/patch.js';
+import { isWorkload } from '../admission/request.js';
+import { numberAt, stringAt, valueAt } from '../kube/json.js';
+import { annotationOf, identityOf, type Owner } from '../kube/metadata.js';
+import type { KubeObject } from '../kube/objects.js';
 
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
@@ -28,7 +29,7 @@ export interface Suspect {
 interface Case {
   readonly owner: Owner;
   /** The owner itself, if it is a workload and could be read. */
-  readonly workload: JsonObject | undefined;
+  readonly workload: KubeObject | undefined;
   readonly suspects: readonly Suspect[];
   /** For every kubectl command. */
   readonly options: readonly string[];

@@ -1,21 +1,21 @@
 import { X509Certificate } from 'node:crypto';
-import type { Hook } from '../../admission/hook.js';
-import type { Subject } from '../../admission/subject.js';
-import type { Step } from '../../admission/trace.js';
-import { splitBundle } from '../../certs/authority.js';
-import { listAll, type Inventory } from '../../cluster/inventory.js';
-import { namespaceSource } from '../../cluster/namespaces.js';
-import { FEATURES } from '../../features/registry.js';
-import { arrayAt, stringAt, stringsAt, valueAt, type Json } from '../../kube/json.js';
+import type { Hook } from '../admission/hook.js';
+import type { AdmissionRequest } from '../admission/request.js';
+import type { TraceEntry } from '../admission/trace.js';
+import { splitBundle } from '../certs/authority.js';
+import { listAll, type Inventory } from '../cluster/inventory.js';
+import { namespaceSource } from '../cluster/namespaces.js';
+import { FEATURES } from '../features/registry.js';
+import { arrayAt, stringAt, stringsAt, valueAt, type Json } from '../kube/json.js';
 import {
   formatLabelSelector,
   hasLabel,
   matchesLabels,
   readLabelSelector,
-} from '../../kube/label-selector.js';
-import { identityOf } from '../../kube/metadata.js';
-import { namespacedResource } from '../../kube/resources.js';
-import { podKindOf } from '../../kube/workloads.js';
+} from '../kube/label-selector.js';
+import { identityOf } from '../kube/metadata.js';
+import { namespacedResource } from '../kube/resources.js';
+import { podKindOf } from '../kube/workloads.js';
 import type { Inspection } from './inspection.js';
 import { unlessForbidden, type Registrations } from './installation.js';
 
@@ -25,7 +25,7 @@ const endpointSlices = namespacedResource('discovery.k8s.io/v1', 'EndpointSlice'
 export async function checkInstallation(
   { inventory, engine }: Inspection,
   registrations: Registrations,
-): Promise<Step[]> {
+): Promise<TraceEntry[]> {
   if (registrations === 'forbidden')
     return [{ text: 'not checked: you may not list MutatingWebhookConfigurations' }];
   const [registration] = registrations;
@@ -52,18 +52,18 @@ export async function checkInstallation(
 export async function checkRouting(
   { registrations, reader }: Inspection,
   hook: Hook,
-  subject: Subject,
-): Promise<Step[]> {
+  request: AdmissionRequest,
+): Promise<TraceEntry[]> {
   if (registrations === undefined || registrations === 'forbidden' || !isWebhook(hook)) return [];
-  if (subject.target === undefined || !hook.targets.includes(subject.target)) return [];
+  if (request.target === undefined || !hook.targets.includes(request.target)) return [];
   const entry = arrayAt(registrations[0], 'webhooks').find(
-    (candidate) => serves(candidate, hook) && covers(candidate, subject),
+    (candidate) => serves(candidate, hook) && covers(candidate, request),
   );
   if (entry === undefined)
-    return [{ text: `a webhook entry sends a ${subject.kind} to ${hook.name}`, holds: false }];
+    return [{ text: `a webhook entry sends a ${request.kind} to ${hook.name}`, holds: false }];
 
-  const namespace = await reader.get(namespaceSource, { name: subject.namespace });
-  const selectorStep = (field: string, labels: unknown): Step[] => {
+  const namespace = await reader.get(namespaceSource, { name: request.namespace });
+  const selectorStep = (field: string, labels: unknown): TraceEntry[] => {
     const selector = readLabelSelector(valueAt(entry, field));
     const unmet = selector.filter((requirement) => !matchesLabels([requirement], labels));
     const why = unmet.length > 0 ? ` (it needs ${formatLabelSelector(unmet)})` : '';
@@ -81,7 +81,7 @@ export async function checkRouting(
       holds: true,
     },
     ...selectorStep('namespaceSelector', namespace?.labels),
-    ...selectorStep('objectSelector', valueAt(subject.object, 'metadata', 'labels')),
+    ...selectorStep('objectSelector', valueAt(request.object, 'metadata', 'labels')),
     ...conditions,
   ];
 }
@@ -97,23 +97,23 @@ function serves(entry: Json, hook: Hook): boolean {
   return path === '/mutate' || routes.some((route) => route === path);
 }
 
-function covers(entry: Json, subject: Subject): boolean {
+function covers(entry: Json, request: AdmissionRequest): boolean {
   const resource =
-    subject.target === 'Binding' ? 'pods/binding' : podKindOf(subject.object)?.resource.plural;
+    request.target === 'Binding' ? 'pods/binding' : podKindOf(request.object)?.resource.plural;
   return arrayAt(entry, 'rules').some((rule) => {
     const lists = (field: string, value: string | undefined): boolean =>
       stringsAt(rule, field).some((item) => item === '*' || item === value);
-    return lists('resources', resource) && lists('operations', subject.operation);
+    return lists('resources', resource) && lists('operations', request.operation);
   });
 }
 
-function checkAuthorities(entries: readonly Json[]): Step[] {
+function checkAuthorities(entries: readonly Json[]): TraceEntry[] {
   const bundleOf = (entry: Json): string => stringAt(entry, 'clientConfig', 'caBundle') ?? '';
   const bundles = new Set(entries.map(bundleOf));
   return [...bundles].map((bundle) => {
     const users = entries.filter((entry) => bundleOf(entry) === bundle);
     const names = users.map((entry) => stringAt(entry, 'name')).join(', ');
-    const subject = bundles.size > 1 ? `the CA of ${names}` : 'its CA';
+    const authority = bundles.size > 1 ? `the CA of ${names}` : 'its CA';
     const certificates = splitBundle(Buffer.from(bundle, 'base64').toString()).map(
       (pem) => new X509Certificate(pem),
     );
@@ -121,17 +121,20 @@ function checkAuthorities(entries: readonly Json[]): Step[] {
       ({ validFrom, validTo }) =>
         Date.parse(validFrom) <= Date.now() && Date.now() < Date.parse(validTo),
     );
-    if (current) return { text: `${subject} is valid, until ${current.validTo}`, holds: true };
+    if (current) return { text: `${authority} is valid, until ${current.validTo}`, holds: true };
     const [first] = certificates;
     const why = first
       ? `it runs from ${first.validFrom} to ${first.validTo}`
       : 'caBundle holds no certificate';
-    return { text: `${subject} is valid (${why})`, holds: false };
+    return { text: `${authority} is valid (${why})`, holds: false };
   });
 }
 
-async function checkEndpoints(inventory: Inventory, entries: readonly Json[]): Promise<Step[]> {
-  const steps = new Map<string, Step>();
+async function checkEndpoints(
+  inventory: Inventory,
+  entries: readonly Json[],
+): Promise<TraceEntry[]> {
+  const steps = new Map<string, TraceEntry>();
   for (const entry of entries) {
     const url = stringAt(entry, 'clientConfig', 'url');
     const [namespace = '', name = ''] = ['namespace', 'name'].map((field) =>
@@ -149,7 +152,11 @@ async function checkEndpoints(inventory: Inventory, entries: readonly Json[]): P
   return [...steps.values()];
 }
 
-async function checkService(inventory: Inventory, namespace: string, name: string): Promise<Step> {
+async function checkService(
+  inventory: Inventory,
+  namespace: string,
+  name: string,
+): Promise<TraceEntry> {
   const labels = [hasLabel('kubernetes.io/service-name', name)];
   const slices = await unlessForbidden(
     listAll(inventory, { resource: endpointSlices, namespace, labels }),

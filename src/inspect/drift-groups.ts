@@ -1,8 +1,9 @@
-import type { Drifted } from '../../admission/drift-scan.js';
-import type { Source } from '../../cluster/source.js';
-import { stringAt, type JsonObject } from '../../kube/json.js';
-import { controllerOf, identityOf, labelOf, type Owner } from '../../kube/metadata.js';
-import { podKindOf, replicaSets } from '../../kube/workloads.js';
+import type { Drifted } from '../admission/drift-scan.js';
+import type { Source } from '../cluster/source.js';
+import { stringAt } from '../kube/json.js';
+import { controllerOf, identityOf, labelOf, type Owner } from '../kube/metadata.js';
+import type { KubeObject } from '../kube/objects.js';
+import { podKindOf, replicaSets } from '../kube/workloads.js';
 import { fixFor, isRestartable, suspectOf, type Fix, type Suspect } from './drift-fix.js';
 import type { Inspection } from './inspection.js';
 
@@ -55,7 +56,7 @@ export async function groupDrift(
   return groups;
 }
 
-async function ownerOf({ reader }: Inspection, object: JsonObject): Promise<Owner> {
+async function ownerOf({ reader }: Inspection, object: KubeObject): Promise<Owner> {
   const { namespace, name } = identityOf(object);
   const kind = stringAt(object, 'kind') ?? '';
   const owner = kind === 'Pod' ? controllerOf(object) : undefined;

@@ -1,10 +1,10 @@
 import fc from 'fast-check';
-import { arrayAt, stringAt, type JsonObject } from '../../../../../src/kube/json.js';
-import { isLoadAwareTerm } from '../../../../../src/kube/load-aware-term.js';
-import { engineOver } from '../../../../support/engine.js';
-import { FakeClock } from '../../../../support/fake-clock.js';
-import { loadedNode } from '../../../../support/node-load.js';
-import { namespace, pod } from '../../../../support/objects.js';
+import { arrayAt, stringAt, type JsonObject } from '../../../../src/kube/json.js';
+import { isLoadAwareTerm } from '../../../../src/kube/load-aware-term.js';
+import { engineOver } from '../../../support/engine.js';
+import { FakeClock } from '../../../support/fake-clock.js';
+import { loadedNode } from '../../../support/node-load.js';
+import { namespace, pod } from '../../../support/objects.js';
 
 const PREFERRED = 'preferredDuringSchedulingIgnoredDuringExecution';
 

@@ -1,25 +1,25 @@
-import { alsoHolding, bindingOf, creationOf } from '../../admission/creation.js';
-import { driftOf, scanForDrift, unfinishedPods, type Drifted } from '../../admission/drift-scan.js';
-import type { Explanation } from '../../admission/engine.js';
-import type { Hook } from '../../admission/hook.js';
-import type { PatchOperation } from '../../admission/patch.js';
-import type { Subject } from '../../admission/subject.js';
-import type { Step } from '../../admission/trace.js';
-import type { Reader } from '../../cluster/source.js';
+import { alsoHolding, bindingOf, creationOf } from '../admission/creation.js';
+import { driftOf, scanForDrift, unfinishedPods, type Drifted } from '../admission/drift-scan.js';
+import type { Explanation } from '../admission/engine.js';
+import type { Hook } from '../admission/hook.js';
+import type { PatchOperation } from '../admission/patch.js';
+import type { AdmissionRequest } from '../admission/request.js';
+import type { TraceEntry } from '../admission/trace.js';
+import type { Reader } from '../cluster/source.js';
 import {
   objectAt,
   stringAt,
   stringMapAt,
   valueAt,
   type Json,
-  type JsonObject,
   type StringMap,
-} from '../../kube/json.js';
-import { readLabelSelector } from '../../kube/label-selector.js';
-import { displayName, identityOf } from '../../kube/metadata.js';
-import { nodeNameOf } from '../../kube/pod.js';
-import { namespacedResource } from '../../kube/resources.js';
-import { plannedPods, podKindOf, type PlannedPod } from '../../kube/workloads.js';
+} from '../kube/json.js';
+import { readLabelSelector } from '../kube/label-selector.js';
+import { displayName, identityOf } from '../kube/metadata.js';
+import type { KubeObject } from '../kube/objects.js';
+import { nodeNameOf } from '../kube/pod.js';
+import { namespacedResource } from '../kube/resources.js';
+import { plannedPods, podKindOf, type PlannedPod } from '../kube/workloads.js';
 import { LAST_APPLIED } from './drift-fix.js';
 import { groupDrift, type DriftGroup } from './drift-groups.js';
 import type { Inspection } from './inspection.js';
@@ -30,8 +30,8 @@ export interface FeatureReport {
   readonly feature: string;
   readonly mode: Hook['mode'];
   /** On a live cluster: whether the API server would send the write to this feature. */
-  readonly routing: readonly Step[];
-  readonly checks: readonly Step[];
+  readonly routing: readonly TraceEntry[];
+  readonly checks: readonly TraceEntry[];
   /** The index of the check that ended it, when one did. */
   readonly decidedBy: number | undefined;
   readonly result: Explanation['result'];
@@ -69,10 +69,10 @@ export interface StoredReport {
 
 export interface ExplainOptions {
   readonly node: string | undefined;
-  readonly routing: (hook: Hook, subject: Subject) => Promise<Step[]>;
+  readonly routing: (hook: Hook, request: AdmissionRequest) => Promise<TraceEntry[]>;
 }
 
-const MOST_PLANNED_PODS = 10;
+const MAX_PLANNED_PODS = 10;
 const claims = namespacedResource('v1', 'PersistentVolumeClaim', 'persistentvolumeclaims');
 
 /** Explains the creation of objects, and of the pods that follow from them. */
@@ -85,11 +85,11 @@ export class Explainer {
     this.#options = options;
   }
 
-  manifest(object: JsonObject): Promise<ObjectReport> {
+  manifest(object: KubeObject): Promise<ObjectReport> {
     return this.#creation(object, this.#inspection.reader);
   }
 
-  async stored(object: JsonObject): Promise<ObjectReport> {
+  async stored(object: KubeObject): Promise<ObjectReport> {
     const pod = objectAt(object, ...(podKindOf(object)?.template ?? []));
     const stored = {
       created: stringAt(object, 'metadata', 'creationTimestamp'),
@@ -103,7 +103,7 @@ export class Explainer {
     return { ...(await this.#creation(object, this.#inspection.reader, true)), stored };
   }
 
-  async *#driftIn(object: JsonObject): AsyncGenerator<Drifted> {
+  async *#driftIn(object: KubeObject): AsyncGenerator<Drifted> {
     const findings = await driftOf(this.#inspection, object);
     if (findings.length > 0) yield { object, findings };
     const labels = readLabelSelector(valueAt(object, 'spec', 'selector'));
@@ -114,32 +114,32 @@ export class Explainer {
       });
   }
 
-  async #creation(object: JsonObject, reader: Reader, exists = false): Promise<ObjectReport> {
-    const subject = creationOf(object, this.#inspection.namespace);
-    const created = await this.#write(subject, reader);
+  async #creation(object: KubeObject, reader: Reader, exists = false): Promise<ObjectReport> {
+    const request = creationOf(object, this.#inspection.namespace);
+    const created = await this.#write(request, reader);
     const report = {
-      kind: subject.kind,
+      kind: request.kind,
       // Nothing here says whether another kind has namespaces.
-      namespace: podKindOf(object) ? subject.namespace : identityOf(object).namespace,
+      namespace: podKindOf(object) ? request.namespace : identityOf(object).namespace,
       name: displayName(object),
       features: created.features,
       // The controller of a stored workload reads the template that it has, not the one it would get.
-      ...(await this.#pods(exists ? object : created.object, subject.namespace)),
+      ...(await this.#pods(exists ? object : created.object, request.namespace)),
     };
     const { node } = this.#options;
-    if (node === undefined || !awaitsBinding(subject)) return report;
-    const binding = bindingOf({ ...subject, object: created.object }, node, reader);
-    const { features } = await this.#write(binding.subject, binding.reader);
+    if (node === undefined || !awaitsBinding(request)) return report;
+    const binding = bindingOf({ ...request, object: created.object }, node, reader);
+    const { features } = await this.#write(binding.request, binding.reader);
     return { ...report, binding: { node, features } };
   }
 
   async #pods(
-    workload: JsonObject,
+    workload: KubeObject,
     namespace: string,
   ): Promise<Pick<ObjectReport, 'pods' | 'morePods'>> {
     const pods: ObjectReport[] = [];
     for (const planned of plannedPods(workload, namespace)) {
-      if (pods.length === MOST_PLANNED_PODS) return { pods, morePods: true };
+      if (pods.length === MAX_PLANNED_PODS) return { pods, morePods: true };
       pods.push(await this.#creation(planned.pod, await this.#withNewClaims(planned)));
     }
     return { pods };
@@ -147,28 +147,28 @@ export class Explainer {
 
   async #withNewClaims(planned: PlannedPod): Promise<Reader> {
     const { inventory, reader } = this.#inspection;
-    const missing: JsonObject[] = [];
+    const missing: KubeObject[] = [];
     for (const claim of planned.claims)
       if (!(await inventory.find(claims, identityOf(claim)))) missing.push(claim);
     return alsoHolding(reader, missing);
   }
 
   async #write(
-    subject: Subject,
+    request: AdmissionRequest,
     reader: Reader,
-  ): Promise<{ object: JsonObject; features: FeatureReport[] }> {
+  ): Promise<{ object: KubeObject; features: FeatureReport[] }> {
     const { engine } = this.#inspection;
-    const { object, verdicts } = await engine.explain(subject, reader);
+    const { object, verdicts } = await engine.explain(request, reader);
     const features: FeatureReport[] = [];
     for (const [index, verdict] of verdicts.entries())
       features.push(
-        reportOf(verdict, await this.#options.routing(engine.hooks[index] as Hook, subject)),
+        reportOf(verdict, await this.#options.routing(engine.hooks[index] as Hook, request)),
       );
     return { object, features };
   }
 }
 
-function reportOf(verdict: Explanation, routing: readonly Step[]): FeatureReport {
+function reportOf(verdict: Explanation, routing: readonly TraceEntry[]): FeatureReport {
   const { feature, mode, steps, result, reason, message, remedy, operations, warnings } = verdict;
   const last = steps.findLastIndex(({ holds }) => holds !== undefined);
   return {

@@ -1,10 +1,10 @@
-import type { Hook, Mode } from '../../../admission/hook.js';
-import type { Outcome } from '../../../admission/outcome.js';
-import { append, remove, set, type Edit } from '../../../admission/patch.js';
-import { noTrace, type Trace } from '../../../admission/trace.js';
-import { arrayAt, jsonEqual, type JsonObject, type Path } from '../../../kube/json.js';
-import { isLoadAwareTerm, LOAD_AWARE_MARKER } from '../../../kube/load-aware-term.js';
-import { isDaemonSetPod, nodeNameOf } from '../../../kube/pod.js';
+import type { Hook, Mode } from '../../admission/hook.js';
+import type { Outcome } from '../../admission/outcome.js';
+import { append, remove, set, type Edit } from '../../admission/patch.js';
+import { noTrace, type Trace } from '../../admission/trace.js';
+import { arrayAt, jsonEqual, type JsonObject, type Path } from '../../kube/json.js';
+import { isLoadAwareTerm, LOAD_AWARE_MARKER } from '../../kube/load-aware-term.js';
+import { isDaemonSetPod, nodeNameOf } from '../../kube/pod.js';
 import type { ClusterLoad, NodeLoad } from './hot-set.js';
 import type { LoadMonitor } from './monitor.js';
 import { reasons } from './reasons.js';

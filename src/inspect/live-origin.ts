@@ -1,15 +1,15 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { ApiClient } from '../../cluster/api-client.js';
-import { inClusterCredentials, type Credentials } from '../../cluster/credentials.js';
-import { liveInventory, type Inventory } from '../../cluster/inventory.js';
-import { kubeconfigCredentials } from '../../cluster/kubeconfig.js';
-import { Transport } from '../../cluster/transport.js';
-import { loadConfig } from '../../config/load.js';
-import type { Config } from '../../config/schema.js';
-import { formatKey, identityOf } from '../../kube/metadata.js';
-import { InputError } from '../../runtime/errors.js';
+import { ApiClient } from '../cluster/api-client.js';
+import { inClusterCredentials, type Credentials } from '../cluster/credentials.js';
+import { liveInventory, type Inventory } from '../cluster/inventory.js';
+import { kubeconfigCredentials } from '../cluster/kubeconfig.js';
+import { Transport } from '../cluster/transport.js';
+import { loadConfig } from '../config/load.js';
+import type { Config } from '../config/schema.js';
+import { formatKey, identityOf } from '../kube/metadata.js';
+import { InputError } from '../runtime/errors.js';
 import type { InspectionFlags, Notify, Origin } from './inspection.js';
 import { findRegistrations, installedConfig, type Registrations } from './installation.js';
 

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
-import { nodeSource } from '../../../../../src/cluster/nodes.js';
-import { HotSet } from '../../../../../src/features/node-metric/placement/hot-set.js';
-import { nodeMetricSource } from '../../../../../src/features/node-metric/source.js';
-import { loadedNode, type Load } from '../../../../support/node-load.js';
+import { nodeSource } from '../../../../src/cluster/nodes.js';
+import { HotSet } from '../../../../src/features/load-aware/hot-set.js';
+import { nodeMetricSource } from '../../../../src/cluster/node-metrics.js';
+import { loadedNode, type Load } from '../../../support/node-load.js';
 
 const NOW = Date.parse('2025-01-01T00:00:00Z');
 const DEFAULTS = {

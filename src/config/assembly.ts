@@ -1,10 +1,9 @@
 import { Engine } from '../admission/engine.js';
-import type { Config } from '../config/schema.js';
+import type { Config } from './schema.js';
 import type { Controller, Monitor } from '../controller/controller.js';
 import type { FeatureConfig } from '../features/feature.js';
 import { FEATURES } from '../features/registry.js';
 import type { Clock } from '../runtime/clock.js';
-import { driftGauge } from './drift-gauge.js';
 
 export interface Assembly {
   readonly engine: Engine;
@@ -21,10 +20,9 @@ export function assemble(config: Config, clock: Clock, ownNamespace = 'default')
   });
   const hooks = parts.flatMap((part) => part.hook ?? []);
   const engine = new Engine(hooks, config.excludeNamespaces);
-  const gauges = config.drift.enabled ? [driftGauge(engine, config.drift.intervalSeconds)] : [];
   return {
     engine,
     monitors: parts.flatMap((part) => part.monitors ?? []),
-    controllers: [...parts.flatMap((part) => part.controllers ?? []), ...gauges],
+    controllers: parts.flatMap((part) => part.controllers ?? []),
   };
 }
