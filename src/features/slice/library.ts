@@ -7,7 +7,6 @@ import { noTrace } from '../../admission/trace.js';
 import { settle, type Verdict } from '../../admission/verdict.js';
 import { stringAt } from '../../kube/json.js';
 import { isLabelValue } from '../../kube/names.js';
-import type { KubeObject } from '../../kube/objects.js';
 import { splitApiVersion } from '../../kube/resources.js';
 import { providerSliceHook } from './hook.js';
 import { injectPod, injectWorkload } from './injection.js';
