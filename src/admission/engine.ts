@@ -1,7 +1,8 @@
 import { namespaceSource } from '../cluster/namespaces.js';
 import type { Reader, Source } from '../cluster/source.js';
 import type { KubeObject } from '../kube/objects.js';
-import type { Finding, Hook } from './hook.js';
+import type { Finding } from './finding.js';
+import type { Hook } from './hook.js';
 import type { Outcome } from './outcome.js';
 import type { PatchOperation } from './patch.js';
 import { engineReasons } from './reasons.js';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Reader, Source } from '../cluster/source.js';
+import type { Finding } from './finding.js';
 import type { Outcome } from './outcome.js';
-import type { Reason } from '../runtime/reasons.js';
 import type { AdmissionRequest, Target } from './request.js';
 import type { Trace } from './trace.js';
 
@@ -17,19 +17,6 @@ export interface OptIn {
   readonly label: string;
   /** Any value counts when this is absent. */
   readonly values?: readonly string[];
-}
-
-/** Why an existing object needs attention. */
-export interface Finding {
-  readonly reason: Reason;
-  readonly detail?: string | undefined;
-  /**
-   * - `recreate`: the pod must be admitted again.
-   * - `reinject`: so must the workload's template, by a write that changes it.
-   * - edits: the workload needs just these changes, or a bare pod must be recreated with them.
-   * - `wait`: a controller will put it right.
-   */
-  readonly fix: 'recreate' | 'reinject' | 'wait' | NonNullable<Outcome['edits']>;
 }
 
 /** One feature's part in admission. The engine has already dealt with exclusion and opt-in. */

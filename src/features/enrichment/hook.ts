@@ -1,4 +1,5 @@
-import type { Finding, Hook } from '../../admission/hook.js';
+import type { Finding } from '../../admission/finding.js';
+import type { Hook } from '../../admission/hook.js';
 import type { Outcome } from '../../admission/outcome.js';
 import { set } from '../../admission/patch.js';
 import { engineReasons } from '../../admission/reasons.js';

@@ -1,4 +1,4 @@
-import type { Finding } from '../../admission/hook.js';
+import type { Finding } from '../../admission/finding.js';
 import type { Outcome } from '../../admission/outcome.js';
 import { isWorkload, podOf, type AdmissionRequest } from '../../admission/request.js';
 import { controllerOf } from '../../kube/metadata.js';

@@ -1,4 +1,4 @@
-import type { Finding } from '../../admission/hook.js';
+import type { Finding } from '../../admission/finding.js';
 import type { Outcome } from '../../admission/outcome.js';
 import type { AdmissionRequest } from '../../admission/request.js';
 import type { JsonObject } from '../../kube/json.js';

@@ -1,0 +1,15 @@
+import type { Reason } from '../runtime/reasons.js';
+import type { Edit } from './patch.js';
+
+/** Why an existing object needs attention. */
+export interface Finding {
+  readonly reason: Reason;
+  readonly detail?: string | undefined;
+  /**
+   * - `recreate`: the pod must be admitted again.
+   * - `reinject`: so must the workload's template, by a write that changes it.
+   * - edits: the workload needs just these changes, or a bare pod must be recreated with them.
+   * - `wait`: a controller will put it right.
+   */
+  readonly fix: 'recreate' | 'reinject' | 'wait' | readonly Edit[];
+}
