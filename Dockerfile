@@ -1,4 +1,4 @@
-# Any image with Node 20 or later, npm and a shell will do.
+# Any image with Node 20.19 or later, npm and a shell will do.
 ARG BASE=node:24-slim
 
 FROM ${BASE} AS build

@@ -102,23 +102,6 @@ metadata:
   name: berth
 rules:
   - apiGroups:
-    - ""
-    resources:
-    - namespaces
-    verbs:
-    - get
-    - list
-    - watch
-  - apiGroups:
-    - ""
-    resources:
-    - nodes
-    - pods
-    verbs:
-    - get
-    - list
-    - watch
-  - apiGroups:
     - networking.kubeslice.io
     resources:
     - slices
@@ -129,7 +112,30 @@ rules:
   - apiGroups:
     - ""
     resources:
+    - nodes
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - ""
+    resources:
+    - pods
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - ""
+    resources:
     - persistentvolumeclaims
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - ""
+    resources:
     - persistentvolumes
     verbs:
     - get
@@ -139,6 +145,14 @@ rules:
     - storage.k8s.io
     resources:
     - storageclasses
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - ""
+    resources:
+    - namespaces
     verbs:
     - get
     - list

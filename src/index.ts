@@ -1,4 +1,4 @@
-export type { PatchOperation } from './admission/patch.js';
+export type { PatchOperation } from './kube/json-patch.js';
 export {
   serveSliceWebhook,
   type SliceWebhook,

@@ -17,6 +17,7 @@ config:
   dns: { enabled: false }
   drift: { enabled: false }
 
+# `npm run generate` writes these defaults from each feature's rule.
 webhooks:
   slicePods: { failurePolicy: Fail, timeoutSeconds: 10 }
   sliceWorkloads: { failurePolicy: Ignore, timeoutSeconds: 5 }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { webhookDefaults } from './hooks.js';
 
 const flag = (text) => z.boolean().describe(text);
 const text = (description) => z.string().describe(description);
@@ -31,16 +32,7 @@ export const chartValues = z.strictObject({
     pullSecrets: list('Secrets for a private registry, as `{name}`.'),
   }),
   webhooks: z.strictObject(
-    Object.fromEntries(
-      [
-        'slicePods',
-        'sliceWorkloads',
-        'enrichmentPods',
-        'enrichmentBindings',
-        'volumeTopology',
-        'loadAware',
-      ].map((name) => [name, webhookEntry]),
-    ),
+    Object.fromEntries(Object.keys(webhookDefaults).map((name) => [name, webhookEntry])),
   ),
   webhookConfiguration: z.strictObject({
     enabled: flag('With `false`, Berth runs but is never called.'),

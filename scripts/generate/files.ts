@@ -1,5 +1,7 @@
 import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
+import { hooksFile, withWebhookDefaults } from './hooks.js';
 import { chartValuesPage, configurationPage, metricsPage, reasonsPage } from './reference.js';
 import { valuesSchema } from './schemas.js';
 
@@ -14,7 +16,10 @@ metadata:
 
 /** The files that follow from the code alone, by path. */
 export async function derivedFiles() {
+  const values = readFileSync(new URL('../../helm/berth/values.yaml', import.meta.url), 'utf8');
   return {
+    'helm/berth/generated/hooks.yaml': hooksFile(),
+    'helm/berth/values.yaml': withWebhookDefaults(values),
     'docs/reasons.md': reasonsPage(),
     'docs/metrics.md': await metricsPage(),
     'docs/configuration.md': configurationPage(),

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { parse } from 'yaml';
 import { engineReasons } from '../../src/admission/reasons.js';
 import { FEATURES } from '../../src/features/registry.js';
+import { webhookDefaults } from './hooks.js';
 import { chartJsonSchema, configJsonSchema, keysOf } from './schemas.js';
 
 const root = new URL('../../', import.meta.url);
@@ -133,7 +134,7 @@ of the Secret, Service, Lease and webhook configuration in it, and adds its own 
     '## Webhook entries',
     table(
       ['Entry', 'Failure policy', 'Timeout'],
-      Object.entries(defaults.webhooks).map(([name, entry]) => [
+      Object.entries(webhookDefaults).map(([name, entry]) => [
         code(`webhooks.${name}`),
         entry.failurePolicy,
         `${entry.timeoutSeconds} s`,

@@ -6,12 +6,13 @@ import { asObject, asString, asStringMap } from '../kube/unchecked.js';
 import { applyEdits, set, type Patched } from './patch.js';
 import { targetOf, type AdmissionRequest } from './request.js';
 
-/** The review that the API server would send on creating `object`. */
+/** For inspection: the request that the API server would send on creating `object`. */
 export function creationOf(object: KubeObject, defaultNamespace: string): AdmissionRequest {
   const kind = asString(object.kind) ?? '';
   const { group } = splitApiVersion(asString(object.apiVersion) ?? '');
   const namespace = identityOf(object).namespace || defaultNamespace;
-  return { kind, target: targetOf(group, kind), operation: 'CREATE', namespace, object };
+  const target = targetOf(group, kind);
+  return { purpose: 'inspection', kind, target, operation: 'CREATE', namespace, object };
 }
 
 /** The scheduler's request to put a pod on a node, and the state in which that pod has been stored. */

@@ -1,14 +1,16 @@
 import { namespaceSource } from '../cluster/namespaces.js';
 import type { Reader, Source } from '../cluster/source.js';
+import type { PatchOperation } from '../kube/json-patch.js';
 import type { KubeObject } from '../kube/objects.js';
+import { BudgetError, messageOf } from '../runtime/errors.js';
+import { evaluate, type Evaluation } from './evaluate.js';
 import type { Finding } from './finding.js';
 import type { Hook } from './hook.js';
 import type { Outcome } from './outcome.js';
-import type { PatchOperation } from './patch.js';
 import { engineReasons } from './reasons.js';
-import { checkOptIn, checkScope, isOptedIn } from './scope.js';
 import type { AdmissionRequest } from './request.js';
-import { noTrace, RecordedTrace, type TraceEntry, type Trace } from './trace.js';
+import { handlesKind } from './rule.js';
+import { noTrace, RecordedTrace, type Trace, type TraceEntry } from './trace.js';
 import { settle, type Verdict } from './verdict.js';
 
 /** What the hooks, in order, made of one request. */
@@ -29,23 +31,42 @@ export interface Drift extends Finding {
   readonly feature: string;
 }
 
-interface Circumstances {
-  readonly reader: Reader;
-  readonly trace: Trace;
-  /** The request came by the hook's own route, so the API server saw the namespace's label. */
-  readonly routed: boolean;
+export interface EngineOptions {
+  readonly excludeNamespaces: readonly string[];
+  /** The features whose writes the API server admits when Berth gives no answer. */
+  readonly failOpen?: readonly string[];
 }
 
-/** Runs hooks over a request. The webhook and every command are thin callers of this. */
+/** One hook's part in a run. */
+interface HookResult extends Evaluation {
+  readonly hook: Hook;
+  readonly verdict: Verdict;
+  readonly steps: readonly TraceEntry[];
+  /** As this hook leaves it. */
+  readonly object: KubeObject;
+}
+
+interface RunOptions {
+  readonly hooks: readonly Hook[];
+  readonly newTrace?: () => Trace;
+  /** The request came by one feature's own route, so an HTTP error costs no other feature its edits. */
+  readonly ownRoute?: boolean;
+  /** Every hook sees the object as it came, and not as the earlier hooks would leave it. */
+  readonly asStored?: boolean;
+}
+
+/** Runs hooks over a request. The webhook, the library and every command are thin callers of this. */
 export class Engine {
   readonly hooks: readonly Hook[];
   readonly #admitting: readonly Hook[];
   readonly #excludedNamespaces: ReadonlySet<string>;
+  readonly #failOpen: ReadonlySet<string>;
 
-  constructor(hooks: readonly Hook[], excludeNamespaces: readonly string[]) {
+  constructor(hooks: readonly Hook[], { excludeNamespaces, failOpen }: EngineOptions) {
     this.hooks = hooks;
     this.#admitting = hooks.filter((hook) => hook.mode !== 'explain');
     this.#excludedNamespaces = new Set(excludeNamespaces);
+    this.#failOpen = new Set(failOpen);
   }
 
   /** What a serving replica must watch. */
@@ -53,103 +74,103 @@ export class Engine {
     return new Set([namespaceSource, ...this.#admitting.flatMap((hook) => hook.sources)]);
   }
 
+  failsOpen(feature: string | undefined): boolean {
+    return feature !== undefined && this.#failOpen.has(feature);
+  }
+
   /** Runs one feature's hook, or all of them. It rejects only when a fact could not be learned. */
   async admit(request: AdmissionRequest, reader: Reader, feature?: string): Promise<Admission> {
-    const routed = feature !== undefined;
-    const hooks = routed
-      ? this.#admitting.filter((hook) => hook.name === feature)
-      : this.#admitting;
-    if (routed && hooks.length === 0) return disabled(feature, request);
+    const ownRoute = feature !== undefined;
+    const hooks = this.#admitting.filter(({ scope }) => !ownRoute || scope.feature === feature);
+    // During an upgrade, a new webhook entry reaches old replicas. That must not fail the write.
+    if (ownRoute && hooks.length === 0)
+      return skip(feature, request, { reason: engineReasons['feature-disabled'] });
+    const results = await this.#run(request, reader, { hooks, ownRoute });
+    return admissionOf(request, results, ({ verdict }) => verdict);
+  }
 
-    const verdicts: Verdict[] = [];
-    let { object } = request;
-    for (const hook of hooks) {
-      const { outcome } = await this.#judge(
-        hook,
-        { ...request, object },
-        { reader, trace: noTrace, routed },
-      );
-      const settled = settle(hook, outcome, object);
-      verdicts.push(settled.verdict);
-      object = settled.object;
-    }
-    return admissionOf(verdicts, object);
+  /** Answers for a request that there is no room for: with a skip if the feature fails open. */
+  shed(request: AdmissionRequest, error: BudgetError, feature?: string): Admission {
+    if (feature === undefined || !this.failsOpen(feature)) throw error;
+    return skip(feature, request, outcomeOf(error));
   }
 
   /** Like `admit`, with every check recorded, and with the hooks that only explain. */
   async explain(request: AdmissionRequest, reader: Reader): Promise<Admission<Explanation>> {
-    const verdicts: Explanation[] = [];
-    let { object } = request;
-    for (const hook of this.hooks) {
-      const trace = new RecordedTrace();
-      const { outcome } = await this.#judge(
-        hook,
-        { ...request, object },
-        { reader, trace, routed: false },
-      );
-      const settled = settle(hook, outcome, object);
-      verdicts.push({ ...settled.verdict, mode: hook.mode, steps: trace.steps });
-      object = settled.object;
-    }
-    return admissionOf(verdicts, object);
+    const newTrace = (): Trace => new RecordedTrace();
+    const results = await this.#run(request, reader, { hooks: this.hooks, newTrace });
+    return admissionOf(request, results, ({ verdict, hook, steps }) => ({
+      ...verdict,
+      mode: hook.mode,
+      steps,
+    }));
   }
 
   /** Asks each feature whether a stored object needs attention. Pass it as a CREATE. */
   async drift(request: AdmissionRequest, reader: Reader): Promise<Drift[]> {
-    const found: Drift[] = [];
-    if (request.target === undefined || this.#excludedNamespaces.has(request.namespace))
-      return found;
-    for (const hook of this.hooks) {
-      if (hook.drift === undefined || !hook.targets.includes(request.target)) continue;
-      const { outcome, facts } = await this.#judge(hook, request, {
-        reader,
-        trace: noTrace,
-        routed: false,
-      });
-      const finding = hook.drift(request, facts, outcome);
-      if (finding) found.push({ ...finding, feature: hook.name });
-    }
-    return found;
+    if (this.#excludedNamespaces.has(request.namespace)) return [];
+    const hooks = this.hooks.filter((hook) => 'drift' in hook && handlesKind(hook.scope, request));
+    const results = await this.#run(request, reader, { hooks, asStored: true });
+    return results.flatMap(({ hook, facts, outcome }) => {
+      const finding = hook.drift?.(request, facts, outcome);
+      return finding ? [{ ...finding, feature: hook.scope.feature }] : [];
+    });
   }
 
-  async #judge(
-    hook: Hook,
+  async #run(
     request: AdmissionRequest,
-    { reader, trace, routed }: Circumstances,
-  ): Promise<{ outcome: Outcome; facts?: unknown }> {
-    const outOfScope = checkScope(request, hook, this.#excludedNamespaces, trace);
-    if (outOfScope) return { outcome: outOfScope };
-
-    const { optIn } = hook;
-    let optInValue: string | undefined;
-    if (optIn) {
-      const namespace = await reader.get(
-        namespaceSource,
-        { name: request.namespace },
-        (cached) => cached === undefined || (routed && !isOptedIn(optIn, cached.labels)),
-      );
-      const notOptedIn = checkOptIn(optIn, request.namespace, namespace?.labels, trace);
-      if (notOptedIn) return { outcome: notOptedIn };
-      optInValue = namespace?.labels[optIn.label];
+    reader: Reader,
+    { hooks, newTrace, ownRoute = false, asStored = false }: RunOptions,
+  ): Promise<HookResult[]> {
+    const results: HookResult[] = [];
+    let current = request;
+    for (const hook of hooks) {
+      const { feature } = hook.scope;
+      const trace = newTrace?.() ?? noTrace;
+      let evaluation: Evaluation;
+      try {
+        evaluation = await evaluate(hook, current, {
+          excludedNamespaces: this.#excludedNamespaces,
+          reader: reader.forFeature?.(feature) ?? reader,
+          trace,
+        });
+      } catch (error) {
+        if (!this.#maySkip(request, feature, error, ownRoute)) throw error;
+        evaluation = { outcome: outcomeOf(error) };
+      }
+      const { outcome, facts } = evaluation;
+      const { verdict, object } = settle(feature, hook.mode, outcome, current.object);
+      results.push({ hook, outcome, facts, verdict, object, steps: trace.steps });
+      if (!asStored && object !== current.object) current = { ...request, object };
     }
-    const facts = await hook.gather(request, reader, optInValue);
-    return { outcome: hook.decide(request, facts, trace), facts };
+    return results;
+  }
+
+  /** On its own route a failure is left to the entry's `failurePolicy`, which also makes it count as a miss. */
+  #maySkip(request: AdmissionRequest, feature: string, error: unknown, ownRoute: boolean): boolean {
+    if (request.purpose === 'inspection' || !this.failsOpen(feature)) return false;
+    return !ownRoute || error instanceof BudgetError;
   }
 }
 
-function admissionOf<V extends Verdict>(verdicts: readonly V[], object: KubeObject): Admission<V> {
+function admissionOf<V extends Verdict>(
+  request: AdmissionRequest,
+  results: readonly HookResult[],
+  verdictOf: (result: HookResult) => V,
+): Admission<V> {
   const operations: PatchOperation[] = [];
-  for (const verdict of verdicts)
+  for (const { verdict } of results)
     if (verdict.result === 'patched') operations.push(...verdict.operations);
-  return { verdicts, operations, object };
+  const object = results.at(-1)?.object ?? request.object;
+  return { verdicts: results.map(verdictOf), operations, object };
 }
 
-/** During an upgrade, a new webhook entry reaches old replicas. That must not fail the write. */
-function disabled(name: string, { object }: AdmissionRequest): Admission {
-  const { verdict } = settle(
-    { name, mode: 'enforce' },
-    { reason: engineReasons['feature-disabled'] },
-    object,
-  );
-  return admissionOf([verdict], object);
+function skip(feature: string, { object }: AdmissionRequest, outcome: Outcome): Admission {
+  const { verdict } = settle(feature, 'enforce', outcome, object);
+  return { verdicts: [verdict], operations: [], object };
+}
+
+function outcomeOf(error: unknown): Outcome {
+  const reason = engineReasons[error instanceof BudgetError ? 'over-budget' : 'feature-failed'];
+  return { reason, detail: `Skipped: ${messageOf(error)}.`, error };
 }

@@ -2,7 +2,8 @@ import { z } from 'zod';
 import type { Reader, Source } from '../cluster/source.js';
 import type { Finding } from './finding.js';
 import type { Outcome } from './outcome.js';
-import type { AdmissionRequest, Target } from './request.js';
+import type { AdmissionRequest } from './request.js';
+import type { Scope } from './rule.js';
 import type { Trace } from './trace.js';
 
 /** `audit` reports the patch and sends none. */
@@ -12,30 +13,22 @@ export const modeSchema = z
   .describe('With `audit`, the patch is reported and not sent.');
 export type Mode = z.infer<typeof modeSchema>;
 
-/** The namespace label that turns a feature on. */
-export interface OptIn {
-  readonly label: string;
-  /** Any value counts when this is absent. */
-  readonly values?: readonly string[];
-}
-
-/** One feature's part in admission. The engine has already dealt with exclusion and opt-in. */
+/** One feature's part in admission. The engine calls it only for requests within its `scope`. */
 export interface Hook<Facts = unknown> {
-  /** The feature's name. */
-  readonly name: string;
+  readonly scope: Scope;
   /** `explain` means that the webhook never runs it: it shows what a controller would decide. */
   readonly mode: Mode | 'explain';
-  readonly targets: readonly Target[];
-  /** Without one, the hook runs in every namespace that is not excluded. */
-  readonly optIn?: OptIn;
-  /** A label that, set to `true` on a pod or template, opts out of this feature alone. */
-  readonly excludeLabel?: string;
   /** What `gather` reads from caches. Namespaces are always watched. */
   readonly sources: readonly Source<unknown>[];
 
   /** All of the I/O. `optInValue` is the value of the namespace's label. */
   gather(request: AdmissionRequest, reader: Reader, optInValue: string | undefined): Promise<Facts>;
-  /** Pure. Fed its own output, it must ask for nothing new. */
+  /**
+   * Whether the facts suggest that a cache is behind. If so, the engine reads the namespace and
+   * gathers once more, and confirms every read with the API server.
+   */
+  suspectsStaleCache?(request: AdmissionRequest, facts: Facts): boolean;
+  /** Pure and idempotent: given an object that it has already changed, it returns no further edit. */
   decide(request: AdmissionRequest, facts: Facts, trace: Trace): Outcome;
   /** Takes the feature's keys off a workload whose template is excluded by label. */
   withdraw?(request: AdmissionRequest): Outcome | undefined;

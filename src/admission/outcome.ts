@@ -11,6 +11,8 @@ export interface Outcome {
   readonly edits?: readonly Edit[];
   /** Further things that the user should hear, whatever the reason. */
   readonly warnings?: readonly Warning[];
+  /** What kept the feature from deciding, for the log. */
+  readonly error?: unknown;
 }
 
 export interface Warning {

@@ -1,4 +1,6 @@
+import type * as api from '@kubernetes/client-node';
 import jsonPatch from 'fast-json-patch';
+import type { PatchOperation } from '../kube/json-patch.js';
 import {
   childOf,
   isArray,
@@ -9,16 +11,23 @@ import {
   type JsonObject,
   type Path,
 } from '../kube/json.js';
+import type { FieldPath } from '../kube/unchecked.js';
+
+type EditableMetadata = Pick<api.V1ObjectMeta, 'labels' | 'annotations'>;
+
+/** All that any feature may write to, in a pod, a Binding or a workload. */
+export type EditPath = FieldPath<{
+  metadata: EditableMetadata;
+  spec: {
+    affinity: Pick<api.V1Affinity, 'nodeAffinity'>;
+    template: { metadata: EditableMetadata };
+  };
+}>;
 
 /** What a hook wants. Stating what already holds is fine, and costs no operation. */
 export type Edit =
   | { readonly action: 'set' | 'append'; readonly path: Path; readonly value: Json }
   | { readonly action: 'remove'; readonly path: Path };
-
-/** One operation of a JSON Patch (RFC 6902). */
-export type PatchOperation =
-  | { readonly op: 'add' | 'replace'; readonly path: string; readonly value: Json }
-  | { readonly op: 'remove'; readonly path: string };
 
 export interface Patched {
   readonly object: JsonObject;
@@ -29,16 +38,16 @@ export interface Patched {
 export class MalformedObjectError extends Error {}
 
 /** Never pass a `value` that holds part of the user's object: JSON.parse has rounded its large integers. */
-export function set(path: Path, value: Json): Edit {
+export function set(path: EditPath, value: Json): Edit {
   return { action: 'set', path, value };
 }
 
 /** Adds to the end of the list at `path`. The caller makes sure that the item is not there yet. */
-export function append(path: Path, value: Json): Edit {
+export function append(path: EditPath, value: Json): Edit {
   return { action: 'append', path, value };
 }
 
-export function remove(path: Path): Edit {
+export function remove(path: EditPath): Edit {
   return { action: 'remove', path };
 }
 

@@ -39,6 +39,17 @@ export const engineReasons = defineReasons({
     summary: "The namespace has the feature's label, with a value that does not turn it on.",
     remedy: "Correct the label's value.",
   },
+  'over-budget': {
+    summary:
+      "The request or its namespace went past one of the feature's limits, so it was skipped.",
+    remedy: 'Create fewer or smaller pods at once, and recreate the pod if it needs the feature.',
+    warn: true,
+  },
+  'feature-failed': {
+    summary: 'On /mutate, the feature could not decide, so the write went on without its edits.',
+    remedy: "Berth's log has the cause. Recreate the pod if it needs the feature.",
+    warn: true,
+  },
   'malformed-object': {
     summary: 'A field that Berth would write into has the wrong type.',
     remedy: 'Correct the field.',

@@ -1,13 +1,15 @@
-import { objectAt, type Path } from '../kube/json.js';
-import type { KubeObject } from '../kube/objects.js';
+import type { KubeObject, Pod } from '../kube/objects.js';
+import { templateOf } from '../kube/workloads.js';
 
 /** The only kinds that admission may change. Every other kind is allowed untouched. */
 export type Target = 'Pod' | 'Binding' | 'Deployment' | 'StatefulSet' | 'DaemonSet';
 
 /** One write to judge, from a review or from a file. */
 export interface AdmissionRequest {
+  /** `admission`: the API server is waiting for the answer. `inspection`: nothing will be written. */
+  readonly purpose: 'admission' | 'inspection';
   readonly kind: string;
-  /** Undefined for other kinds, for a namesake in another group, and for other subresources. */
+  /** Undefined for other kinds, for a kind of the same name in another group, and for other subresources. */
   readonly target: Target | undefined;
   readonly operation: string;
   /** From the request, because the object may not carry it. */
@@ -17,8 +19,6 @@ export interface AdmissionRequest {
   /** The stored object, on UPDATE. */
   readonly oldObject?: KubeObject | undefined;
 }
-
-export const TEMPLATE_PATH: Path = ['spec', 'template'];
 
 export function targetOf(group: string, kind: string, subresource = ''): Target | undefined {
   if (group === '' && kind === 'Binding')
@@ -34,6 +34,6 @@ export function isWorkload({ target }: AdmissionRequest): boolean {
 }
 
 /** What describes the request's pods: a workload's template, or the pod itself. */
-export function podOf(request: AdmissionRequest): KubeObject | undefined {
-  return isWorkload(request) ? objectAt(request.object, ...TEMPLATE_PATH) : request.object;
+export function podOf(request: AdmissionRequest): Pod | undefined {
+  return isWorkload(request) ? templateOf(request.object) : request.object;
 }

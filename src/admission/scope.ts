@@ -1,15 +1,13 @@
-import { stringAt, type StringMap } from '../kube/json.js';
+import type { StringMap } from '../kube/json.js';
 import { labelOf } from '../kube/metadata.js';
 import type { KubeObject } from '../kube/objects.js';
 import { isMirrorPod } from '../kube/pod.js';
-import type { Hook, OptIn } from './hook.js';
+import { entryOf } from '../kube/unchecked.js';
 import type { Outcome } from './outcome.js';
 import { engineReasons as reasons } from './reasons.js';
 import { isWorkload, podOf, type AdmissionRequest } from './request.js';
+import { EXCLUDE_LABEL, handlesKind, matchesResource, type OptIn, type Scope } from './rule.js';
 import type { Trace } from './trace.js';
-
-/** Set to `true` on a pod or template, it opts out of every feature. */
-export const EXCLUDE_LABEL = 'berth.dev/exclude';
 
 export const DEFAULT_EXCLUDED_NAMESPACES: readonly string[] = [
   'kube-system',
@@ -17,25 +15,18 @@ export const DEFAULT_EXCLUDED_NAMESPACES: readonly string[] = [
   'spire',
 ];
 
-type HookScope = Pick<Hook, 'targets' | 'excludeLabel' | 'withdraw'>;
-
-/** The outcome when a request is none of a hook's business. It needs no lookup. */
+/** The outcome when a request is outside a feature's rule. It needs no lookup. */
 export function checkScope(
   request: AdmissionRequest,
-  hook: HookScope,
+  scope: Scope,
   excludedNamespaces: ReadonlySet<string>,
   trace: Trace,
 ): Outcome | undefined {
-  const { target, operation, namespace } = request;
-  if (
-    !trace.check(
-      'the feature handles this kind',
-      target !== undefined && hook.targets.includes(target),
-    )
-  ) {
+  const { target, namespace } = request;
+  if (!trace.check('the feature handles this kind', handlesKind(scope, request))) {
     return { reason: reasons['unsupported-kind'] };
   }
-  if (operation !== 'CREATE' && !(operation === 'UPDATE' && isWorkload(request))) {
+  if (!scope.entries.some((entry) => matchesResource(entry, request))) {
     return { reason: reasons['unsupported-operation'] };
   }
   if (
@@ -56,26 +47,21 @@ export function checkScope(
       detail: `Namespace ${namespace} is in excludeNamespaces.`,
     };
   }
-  return checkExcludeLabels(request, hook, trace);
+  return undefined;
 }
 
-function checkExcludeLabels(
+/** The outcome when the pod, its template or its workload has an exclude label. */
+export function checkExcludeLabels(
   request: AdmissionRequest,
-  hook: HookScope,
+  scope: Scope,
   trace: Trace,
 ): Outcome | undefined {
-  const onPod = excludingLabel(podOf(request), hook.excludeLabel);
+  const onPod = excludingLabel(podOf(request), scope.excludeLabel);
   if (!trace.check('the pod has no exclude label', onPod === undefined)) {
-    const withdrawal = isWorkload(request) ? hook.withdraw?.(request) : undefined;
-    return (
-      withdrawal ?? {
-        reason: reasons['excluded-by-label'],
-        detail: `The pod has the label ${onPod}=true.`,
-      }
-    );
+    return { reason: reasons['excluded-by-label'], detail: `The pod has the label ${onPod}=true.` };
   }
   if (!isWorkload(request)) return undefined;
-  const onWorkload = excludingLabel(request.object, hook.excludeLabel);
+  const onWorkload = excludingLabel(request.object, scope.excludeLabel);
   if (trace.check('the workload has no exclude label', onWorkload === undefined)) return undefined;
   return {
     reason: reasons['excluded-workload-only'],
@@ -97,7 +83,7 @@ export function isOptedIn(
   { label, values }: OptIn,
   namespaceLabels: StringMap | undefined,
 ): boolean {
-  const value = stringAt(namespaceLabels, label);
+  const value = entryOf(namespaceLabels, label);
   return value !== undefined && (values?.includes(value) ?? true);
 }
 
@@ -118,7 +104,7 @@ export function checkOptIn(
   if (trace.check(`namespace ${namespace} has the label ${optIn.label}`, isOptedIn(optIn, labels)))
     return undefined;
   const remedy = `kubectl label --overwrite namespace ${namespace} ${wanted}`;
-  const value = stringAt(labels, optIn.label);
+  const value = entryOf(labels, optIn.label);
   return value === undefined
     ? {
         reason: reasons['namespace-not-opted-in'],

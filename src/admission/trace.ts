@@ -8,12 +8,18 @@ export interface TraceEntry {
 export interface Trace {
   /** False when nobody is listening, for skipping text that is costly to build. */
   readonly enabled: boolean;
+  readonly steps: readonly TraceEntry[];
   /** Records a condition for acting, and returns `holds` so that it can stand in an `if`. */
   check(condition: string, holds: boolean): boolean;
   note(text: string): void;
 }
 
-export const noTrace: Trace = { enabled: false, check: (_condition, holds) => holds, note() {} };
+export const noTrace: Trace = {
+  enabled: false,
+  steps: [],
+  check: (_condition, holds) => holds,
+  note() {},
+};
 
 export class RecordedTrace implements Trace {
   readonly enabled = true;

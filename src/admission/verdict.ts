@@ -1,8 +1,9 @@
+import type { PatchOperation } from '../kube/json-patch.js';
 import type { KubeObject } from '../kube/objects.js';
+import type { Reason } from '../runtime/reasons.js';
 import type { Hook } from './hook.js';
 import type { Outcome, Warning } from './outcome.js';
-import type { Reason } from '../runtime/reasons.js';
-import { applyEdits, MalformedObjectError, type PatchOperation, type Patched } from './patch.js';
+import { applyEdits, MalformedObjectError, type Patched } from './patch.js';
 import { engineReasons } from './reasons.js';
 
 /** What became of one feature's outcome. */
@@ -16,6 +17,8 @@ export interface Verdict {
   readonly operations: readonly PatchOperation[];
   /** Ready for kubectl: one line each. */
   readonly warnings: readonly string[];
+  /** What kept the feature from deciding, if anything did. */
+  readonly error: unknown;
 }
 
 /** Once a request's warnings are long in total, the API server cuts each to this length. */
@@ -23,7 +26,8 @@ const MAX_WARNING_LENGTH = 256;
 
 /** Carries out an outcome, and returns the object that the next hook sees. */
 export function settle(
-  hook: Pick<Hook, 'name' | 'mode'>,
+  feature: string,
+  mode: Hook['mode'],
   outcome: Outcome,
   object: KubeObject,
 ): { verdict: Verdict; object: KubeObject } {
@@ -33,27 +37,28 @@ export function settle(
   } catch (error) {
     if (!(error instanceof MalformedObjectError)) throw error;
     return settle(
-      hook,
+      feature,
+      mode,
       { reason: engineReasons['malformed-object'], detail: `${error.message}.` },
       object,
     );
   }
   const { reason, detail, remedy = reason.remedy } = outcome;
   const { operations } = patched;
-  const result =
-    operations.length === 0 ? 'skipped' : hook.mode === 'enforce' ? 'patched' : 'audited';
+  const result = operations.length === 0 ? 'skipped' : mode === 'enforce' ? 'patched' : 'audited';
   const warnings = [...(reason.warn ? [outcome] : []), ...(outcome.warnings ?? [])].map((warning) =>
-    formatWarning(hook.name, warning),
+    formatWarning(feature, warning),
   );
   return {
     verdict: {
-      feature: hook.name,
+      feature,
       result,
       reason,
       message: detail ?? reason.summary,
       remedy,
       operations,
       warnings,
+      error: outcome.error,
     },
     object: result === 'patched' ? patched.object : object,
   };

@@ -1,11 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import { followCertDir, loadCertDir } from '../certs/cert-dir.js';
-import { certificateKeeper } from '../certs/keeper.js';
+import { certificateRotator } from '../certs/rotator.js';
 import { ServingCertificate } from '../certs/serving-certificate.js';
 import type { Credentials } from '../cluster/credentials.js';
 import { Snapshot } from '../cluster/snapshot.js';
 import type { Cluster } from '../cluster/source.js';
+import { assemble, type Assembly } from '../config/assembly.js';
 import type { Config } from '../config/schema.js';
 import { LeaderElection } from '../controller/leader-election.js';
 import { FEATURES } from '../features/registry.js';
@@ -17,7 +18,6 @@ import { readClientPolicy } from '../server/client-policy.js';
 import { ProbeServer } from '../server/probe-server.js';
 import type { Route } from '../server/review-handler.js';
 import { WebhookServer } from '../server/webhook-server.js';
-import { assemble, type Assembly } from '../config/assembly.js';
 import { connect, type Connection } from './connection.js';
 import { driftGauge } from './drift-gauge.js';
 
@@ -36,7 +36,9 @@ export interface BerthOptions {
 
 const ROUTES: readonly Route[] = [
   { path: '/mutate' },
-  ...FEATURES.flatMap(({ name, routes }) => routes.map((path) => ({ path, feature: name }))),
+  ...FEATURES.flatMap(
+    ({ name, rule }) => rule?.routes.map((path) => ({ path, feature: name })) ?? [],
+  ),
 ];
 
 /** Long enough for endpoints to drop this replica, and for kube-proxy to follow. */
@@ -75,7 +77,9 @@ export class Berth {
       const metricsPort = await this.#probes.listen({ host, port: this.#options.metricsPort });
       if (this.#connection) this.#followCluster(this.#connection);
       this.#phase = 'serving';
-      const features = this.#assembly.engine.hooks.map((hook) => `${hook.name}:${hook.mode}`);
+      const features = this.#assembly.engine.hooks.map(
+        ({ scope, mode }) => `${scope.feature}:${mode}`,
+      );
       this.#env.log.info({ role, host, port, metricsPort, features }, 'listening');
     } catch (error) {
       await this.#close();
@@ -112,7 +116,7 @@ export class Berth {
       cluster: this.#connection?.cluster ?? (this.#options.cluster as Cluster),
       routes: ROUTES,
       limits: config.limits,
-      clients: readClientPolicy(config.certs),
+      clients: await readClientPolicy(config.certs),
     });
     this.#webhook = webhook;
     this.#certificate = new ServingCertificate(this.#env, (pair) => webhook.useCertificate(pair));
@@ -133,9 +137,12 @@ export class Berth {
     }
     if (this.#certificate && config.certs.source === 'secret') {
       // Every replica keeps the Secret, so that becoming ready never waits for an election.
-      const keeper = certificateKeeper(config.certs, ownNamespace, this.#certificate);
+      const rotator = certificateRotator(config.certs, ownNamespace, this.#certificate);
       this.#background.push(
-        supervisor.runControllers([keeper], { signal, assertValid: () => signal.throwIfAborted() }),
+        supervisor.runControllers([rotator], {
+          signal,
+          assertValid: () => signal.throwIfAborted(),
+        }),
       );
     }
     if (role !== 'webhook' && this.#assembly.controllers.length > 0)

@@ -47,7 +47,9 @@ async function countDrift(
 ): Promise<Map<string, number>> {
   const inventory = liveInventory(client, signal);
   const scanner = { engine, inventory, reader: new InventoryReader(inventory) };
-  const counts = new Map(engine.hooks.flatMap((hook) => ('drift' in hook ? [[hook.name, 0]] : [])));
+  const counts = new Map(
+    engine.hooks.flatMap((hook) => ('drift' in hook ? [[hook.scope.feature, 0]] : [])),
+  );
   for await (const { findings } of scanForDrift(scanner, unfinishedPods()))
     for (const { feature } of findings) counts.set(feature, (counts.get(feature) ?? 0) + 1);
   return counts;

@@ -3,7 +3,7 @@ import { inClusterCredentials, type Credentials } from '../cluster/credentials.j
 import { kubeconfigCredentials } from '../cluster/kubeconfig.js';
 import { Snapshot } from '../cluster/snapshot.js';
 import { loadConfig } from '../config/load.js';
-import { loadObjects } from '../files/manifests.js';
+import { loadState } from '../files/manifests.js';
 import { systemClock } from '../runtime/clock.js';
 import { InputError } from '../runtime/errors.js';
 import { Metrics } from '../runtime/metrics.js';
@@ -32,7 +32,7 @@ const HEAP_GROWTH_FLAG = '--heap-growing-percent=30';
 /** Runs Berth as this process's job, until SIGTERM or SIGINT. A second signal skips the delay. */
 export async function serve(flags: ServeFlags): Promise<void> {
   setFlagsFromString(HEAP_GROWTH_FLAG);
-  const config = loadConfig(flags.config);
+  const config = await loadConfig(flags.config);
   const cluster = await clusterFor(flags);
   const podNamespace =
     !flags.kubeconfig && !(cluster instanceof Snapshot) ? cluster.namespace : undefined;
@@ -60,7 +60,7 @@ async function clusterFor({
 }: ServeFlags): Promise<Snapshot | Credentials> {
   if (state && role === 'controllers')
     throw new InputError('--role controllers needs a cluster; --state runs none');
-  if (state) return new Snapshot(loadObjects(state));
+  if (state) return new Snapshot(await loadState(state));
   if (kubeconfig !== undefined) return kubeconfigCredentials([kubeconfig]);
   const own = inClusterCredentials(process.env);
   if (own === undefined)

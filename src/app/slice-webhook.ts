@@ -1,11 +1,11 @@
 import { Engine } from '../admission/engine.js';
 import { DEFAULT_EXCLUDED_NAMESPACES } from '../admission/scope.js';
 import { readPair } from '../certs/authority.js';
-import { Snapshot } from '../cluster/snapshot.js';
 import { limitsSchema } from '../config/schema.js';
-import { slice } from '../features/slice/feature.js';
 import { providerSliceHook } from '../features/slice/hook.js';
+import { providerReader } from '../features/slice/provider-reader.js';
 import type { SliceInfoProvider } from '../features/slice/provider.js';
+import { sliceRule } from '../features/slice/rule.js';
 import { systemClock } from '../runtime/clock.js';
 import { silentLog, type Log } from '../runtime/log.js';
 import { Metrics } from '../runtime/metrics.js';
@@ -48,13 +48,11 @@ export async function serveSliceWebhook(options: SliceWebhookOptions): Promise<S
     log,
     metrics,
     clock: systemClock,
-    engine: new Engine(
-      [providerSliceHook(provider, mode)],
-      options.excludeNamespaces ?? DEFAULT_EXCLUDED_NAMESPACES,
-    ),
-    // The provider answers every question, so nothing is ever read from here.
-    cluster: new Snapshot([]),
-    routes: ['/mutate', ...slice.routes].map((path) => ({ path })),
+    engine: new Engine([providerSliceHook(provider, mode)], {
+      excludeNamespaces: options.excludeNamespaces ?? DEFAULT_EXCLUDED_NAMESPACES,
+    }),
+    cluster: { reader: () => providerReader(provider) },
+    routes: ['/mutate', ...sliceRule.routes].map((path) => ({ path })),
     limits: limitsSchema.parse({}),
   });
   const useCertificate = ({ cert, key }: TlsPair): void => {

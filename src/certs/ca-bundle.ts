@@ -1,4 +1,6 @@
-import { arrayAt, stringAt, type Json, type JsonObject } from '../kube/json.js';
+import type { Json } from '../kube/json.js';
+import type { WebhookConfiguration } from '../kube/objects.js';
+import { asString, itemsOf } from '../kube/unchecked.js';
 import { splitBundle } from './authority.js';
 
 export interface WebhookEntry {
@@ -7,10 +9,10 @@ export interface WebhookEntry {
   readonly caBundle: string;
 }
 
-export function entriesOf(configuration: JsonObject | undefined): WebhookEntry[] {
-  return arrayAt(configuration, 'webhooks').map((entry) => ({
-    name: stringAt(entry, 'name') ?? '',
-    caBundle: stringAt(entry, 'clientConfig', 'caBundle') ?? '',
+export function entriesOf(configuration: WebhookConfiguration | undefined): WebhookEntry[] {
+  return itemsOf(configuration?.webhooks).map((entry) => ({
+    name: asString(entry.name) ?? '',
+    caBundle: asString(entry.clientConfig?.caBundle) ?? '',
   }));
 }
 

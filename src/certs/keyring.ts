@@ -1,5 +1,7 @@
 import { X509Certificate } from 'node:crypto';
-import { objectAt, stringAt, type JsonObject } from '../kube/json.js';
+import type { JsonObject } from '../kube/json.js';
+import type { Secret } from '../kube/objects.js';
+import { asMap, entryOf } from '../kube/unchecked.js';
 import { readPair, splitBundle, type KeyPair } from './authority.js';
 
 /** Everything in the certificate Secret. `docs/certificates.md` specifies the stored form. */
@@ -16,16 +18,16 @@ export interface Keyring {
 const FORMAT = '1';
 
 /** The Secret was written by a later Berth. It is served, and never rewritten. */
-export function hasNewerFormat(secret: JsonObject): boolean {
+export function hasNewerFormat(secret: Secret): boolean {
   return Number(field(secret, 'format')) > Number(FORMAT);
 }
 
-export function leafOf(secret: JsonObject): KeyPair | undefined {
+export function leafOf(secret: Secret): KeyPair | undefined {
   return pairIn(secret, 'tls');
 }
 
 /** Undefined when the Secret is empty or damaged. */
-export function readKeyring(secret: JsonObject): Keyring | undefined {
+export function readKeyring(secret: Secret): Keyring | undefined {
   const authority = pairIn(secret, 'signer');
   const leaf = leafOf(secret);
   if (!authority || !leaf || !isSignedBy(leaf.cert, authority.cert)) return undefined;
@@ -55,8 +57,8 @@ export function keyringData({ authority, leaf, next, trusted }: Keyring): JsonOb
   );
 }
 
-export function isStoredIn(secret: JsonObject, keyring: Keyring): boolean {
-  const stored = objectAt(secret, 'data') ?? {};
+export function isStoredIn(secret: Secret, keyring: Keyring): boolean {
+  const stored = asMap(secret.data);
   return Object.entries(keyringData(keyring)).every(
     ([key, value]) => (stored[key] ?? null) === value,
   );
@@ -70,7 +72,7 @@ export function distinct(certs: readonly string[]): string[] {
   return [...new Set(certs.map((cert) => new X509Certificate(cert).toString()))];
 }
 
-function pairIn(secret: JsonObject, name: string): KeyPair | undefined {
+function pairIn(secret: Secret, name: string): KeyPair | undefined {
   const pair = { cert: field(secret, `${name}.crt`), key: field(secret, `${name}.key`) };
   try {
     readPair(pair);
@@ -80,6 +82,6 @@ function pairIn(secret: JsonObject, name: string): KeyPair | undefined {
   }
 }
 
-function field(secret: JsonObject, key: string): string {
-  return Buffer.from(stringAt(secret, 'data', key) ?? '', 'base64').toString();
+function field(secret: Secret, key: string): string {
+  return Buffer.from(entryOf(secret.data, key) ?? '', 'base64').toString();
 }

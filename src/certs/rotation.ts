@@ -18,7 +18,8 @@ export interface Situation {
   readonly rotationRequested: boolean;
 }
 
-export type Step = 'replace' | 'publish-next-ca' | 'switch-ca' | 'retire-old-ca' | 'renew-leaf';
+export type RotationStep =
+  'replace' | 'publish-next-ca' | 'switch-ca' | 'retire-old-ca' | 'renew-leaf';
 
 /** A certificate is renewed when this much of its life has passed. */
 const RENEWAL_SHARE = 2 / 3;
@@ -28,11 +29,11 @@ export function dueStep(
   keyring: Keyring,
   policy: RotationPolicy,
   situation: Situation,
-): Step | undefined {
+): RotationStep | undefined {
   const { authority, leaf, next, trusted } = keyring;
   const { now } = situation;
   const settled = situation.settledForMs >= policy.propagationMs;
-  // Nothing works any more, so there is no gap to avoid.
+  // The CA has expired, so a gradual rotation would protect nothing.
   if (expiryOf(authority.cert) <= now) return 'replace';
   if (next && settled) return 'switch-ca';
   if (!next && trusted.length > 1 && settled) return 'retire-old-ca';
@@ -43,7 +44,7 @@ export function dueStep(
 }
 
 export async function takeStep(
-  step: Step,
+  step: RotationStep,
   keyring: Keyring,
   policy: RotationPolicy,
   now: number,

@@ -1,8 +1,9 @@
 import { Option, type Command } from 'commander';
 import { scanForDrift, unfinishedPods, workloads, type Drifted } from '../admission/drift-scan.js';
-import { groupDrift } from '../inspect/drift-groups.js';
-import { inspect, type Inspection, type InspectionFlags } from '../inspect/inspection.js';
 import { formatJson } from '../files/dialect.js';
+import { groupDrift } from '../inspect/drift-groups.js';
+import { inspect, type Inspection } from '../inspect/inspection.js';
+import type { InspectionFlags } from '../inspect/origin.js';
 import { namespaces } from '../kube/resources.js';
 import { InputError } from '../runtime/errors.js';
 import { driftText } from './drift-text.js';

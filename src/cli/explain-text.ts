@@ -1,7 +1,7 @@
 import { engineReasons } from '../admission/reasons.js';
 import type { TraceEntry } from '../admission/trace.js';
-import type { FeatureReport, ObjectReport, StoredReport } from '../inspect/explanation.js';
 import { formatJson } from '../files/dialect.js';
+import type { FeatureReport, ObjectReport, StoredReport } from '../inspect/explanation.js';
 import type { StringMap } from '../kube/json.js';
 import { fixText } from './drift-text.js';
 import type { Paint } from './terminal.js';

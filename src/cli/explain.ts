@@ -1,9 +1,10 @@
 import type { Command } from 'commander';
-import { Explainer, type ObjectReport } from '../inspect/explanation.js';
-import { inspect, type Inspection, type InspectionFlags } from '../inspect/inspection.js';
-import { reportNamespaces, reportOutdatedVersions, requireNode } from '../inspect/preview.js';
 import { formatJson } from '../files/dialect.js';
-import { loadObjects } from '../files/manifests.js';
+import { loadManifests, objectsOf } from '../files/manifests.js';
+import { Explainer, type ObjectReport } from '../inspect/explanation.js';
+import { inspect, type Inspection } from '../inspect/inspection.js';
+import type { InspectionFlags } from '../inspect/origin.js';
+import { reportNamespaces, reportOutdatedVersions, requireNode } from '../inspect/preview.js';
 import type { KubeObject } from '../kube/objects.js';
 import type { Resource } from '../kube/resources.js';
 import { POD_KINDS, podKindNamed } from '../kube/workloads.js';
@@ -45,7 +46,7 @@ async function explain(words: readonly string[], flags: ExplainFlags): Promise<v
   if (words.length > 0 === (filename !== undefined))
     throw new InputError('explain takes either -f FILE or an object such as deploy/web');
   const references = parseReferences(words);
-  const manifests = loadObjects(filename ?? []);
+  const manifests = objectsOf(await loadManifests(filename ?? []));
   if (filename && manifests.length === 0) throw new InputError('the input holds no objects');
   reportOutdatedVersions(manifests, notify);
 

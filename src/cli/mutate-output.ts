@@ -1,5 +1,5 @@
 import type { Admission } from '../admission/engine.js';
-import { applyEdits, set } from '../admission/patch.js';
+import { applyEdits } from '../admission/patch.js';
 import { formatJson, formatYaml } from '../files/dialect.js';
 import { objectsOf, type ManifestDocument, type ManifestFile } from '../files/manifests.js';
 import { rewriteYaml } from '../files/rewrite.js';
@@ -34,7 +34,12 @@ const patch: Format = (files, admissions) =>
 
 const diff: Format = (files, admissions) =>
   files
-    .map((file) => lines(unifiedDiff(file.name, revisionsOf(file, admissions), painter())))
+    .map((file) => {
+      const revisions = revisionsOf(file, admissions);
+      const text = (side: 'before' | 'after'): string =>
+        revisions.map((each) => each[side]).join('');
+      return lines(unifiedDiff(file.name, text('before'), text('after'), painter()));
+    })
     .join('');
 
 export const MUTATE_FORMATS = { yaml, json, diff, patch };
@@ -69,7 +74,7 @@ function changedValue(
   if (first === undefined || first.path.length === 0) return first?.object;
   return applyEdits(
     value as KubeObject,
-    changed.map(({ path, object }) => set(path, object)),
+    changed.map(({ path, object }) => ({ action: 'set', path, value: object })),
   ).object;
 }
 

@@ -1,7 +1,9 @@
 import type { Command } from 'commander';
 import { creationOf } from '../admission/creation.js';
 import type { Admission } from '../admission/engine.js';
-import { inspect, type InspectionFlags } from '../inspect/inspection.js';
+import { loadManifests, objectsOf } from '../files/manifests.js';
+import { inspect } from '../inspect/inspection.js';
+import type { InspectionFlags } from '../inspect/origin.js';
 import {
   awaitsBinding,
   preview,
@@ -11,7 +13,6 @@ import {
   requireNode,
   summarise,
 } from '../inspect/preview.js';
-import { loadManifests, objectsOf } from '../files/manifests.js';
 import type { KubeObject } from '../kube/objects.js';
 import { MUTATE_FORMATS, type Admissions } from './mutate-output.js';
 import { addInspectionOptions, filenameOption, outputOption } from './options.js';
@@ -42,7 +43,7 @@ export function addMutateCommand(program: Command): void {
 
 async function mutate(flags: MutateFlags): Promise<void> {
   const { node } = flags;
-  const files = loadManifests(flags.filename);
+  const files = await loadManifests(flags.filename);
   const objects = objectsOf(files);
   const admissions = new Map<KubeObject, Admission>();
   await inspect(flags, objects, notify, async (inspection) => {

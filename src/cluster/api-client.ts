@@ -1,8 +1,9 @@
 import type { IncomingMessage } from 'node:http';
-import { arrayAt, isObject, numberAt, objectAt, stringAt } from '../kube/json.js';
+import type * as api from '@kubernetes/client-node';
 import type { Key } from '../kube/metadata.js';
 import type { KubeObject } from '../kube/objects.js';
 import type { Resource } from '../kube/resources.js';
+import { asNumber, asObject, asString, itemsOf, type Unchecked } from '../kube/unchecked.js';
 import { yieldToEventLoop } from '../runtime/event-loop.js';
 import { isAddressable, objectPath, queryPath } from './api-paths.js';
 import type { Query } from './source.js';
@@ -64,16 +65,17 @@ export class ApiClient {
   async *pages(query: Query, options: CallOptions = {}): AsyncGenerator<Page> {
     let next = '';
     do {
-      const page = await this.#transport.json({
-        method: 'GET',
-        path: queryPath(query, { limit: String(PAGE_SIZE), ...(next && { continue: next }) }),
-        accept: acceptFor(query, 'PartialObjectMetadataList'),
-        ...options,
-      });
-      next = stringAt(page, 'metadata', 'continue') ?? '';
+      const page: Unchecked<api.KubernetesListObject<api.KubernetesObject>> =
+        await this.#transport.json({
+          method: 'GET',
+          path: queryPath(query, { limit: String(PAGE_SIZE), ...(next && { continue: next }) }),
+          accept: acceptFor(query, 'PartialObjectMetadataList'),
+          ...options,
+        });
+      next = asString(page.metadata?.continue) ?? '';
       yield {
-        items: arrayAt(page, 'items').filter(isObject),
-        resourceVersion: stringAt(page, 'metadata', 'resourceVersion') ?? '',
+        items: itemsOf(page.items),
+        resourceVersion: asString(page.metadata?.resourceVersion) ?? '',
       };
     } while (next);
   }
@@ -109,13 +111,13 @@ async function deliverEvents(response: IncomingMessage, options: WatchOptions): 
     lines[0] = unfinished + lines[0];
     unfinished = lines.pop() ?? '';
     for (const line of lines) {
-      const event: unknown = JSON.parse(line);
-      const type = stringAt(event, 'type') ?? '';
-      const object = objectAt(event, 'object') ?? {};
+      const event = JSON.parse(line) as Unchecked<{ type: string; object: api.V1Status }> | null;
+      const type = asString(event?.type) ?? '';
+      const object = asObject(event?.object) ?? {};
       if (type === 'ERROR') {
         throw new ApiError(
-          numberAt(object, 'code') ?? 500,
-          `watch ended: ${stringAt(object, 'message')}`,
+          asNumber(object.code) ?? 500,
+          `watch ended: ${asString(object.message)}`,
         );
       }
       options.onEvent(type, object);

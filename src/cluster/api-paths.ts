@@ -14,7 +14,7 @@ export function objectPath(resource: Resource, key: Key): string {
   return `${collectionPath(resource, key.namespace)}/${encodeURIComponent(key.name)}`;
 }
 
-/** Names reach us in users' objects. These could only address some other path, and name no object. */
+/** Names come from users' objects. One like `..` would address another API path, so it counts as absent. */
 export function isAddressable(resource: Resource, key: Key): boolean {
   const segments = resource.namespaced ? [key.namespace ?? '', key.name] : [key.name];
   return segments.every((segment) => /^(?!\.\.?$)[^/%\p{Cs}\p{Cc}]{1,253}$/u.test(segment));

@@ -13,7 +13,7 @@ export interface Credentials {
   /** Asked for on every request, because tokens and client certificates rotate. */
   requestOptions(): Promise<RequestOptions>;
   /** The server refused the credentials, so read them again. */
-  refresh(): void;
+  refresh(): void | Promise<void>;
 }
 
 /** A projected token is replaced with at least two minutes left to run. */

@@ -3,7 +3,8 @@ import { dirname, resolve } from 'node:path';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { readDocuments } from '../files/documents.js';
 import { readText } from '../files/text.js';
-import { arrayAt, objectAt, stringAt, type JsonObject } from '../kube/json.js';
+import type { JsonObject } from '../kube/json.js';
+import { asMap, asString, entryOf, itemsOf, type Unchecked } from '../kube/unchecked.js';
 import { InputError, messageOf } from '../runtime/errors.js';
 import { TokenFile, type Credentials } from './credentials.js';
 
@@ -13,11 +14,20 @@ const PATH_FIELDS = ['certificate-authority', 'client-certificate', 'client-key'
 /** The library reads the certificate files each time that it is asked. */
 const REREAD_MS = 10_000;
 
+type Context = Unchecked<{ cluster: string; user: string; namespace: string }>;
+type Cluster = Unchecked<{ server: string; 'proxy-url': string }>;
+type User = Unchecked<{ tokenFile: string }>;
+
+/** An item of a list has its fields under the singular of the list's name. */
+type Entry = { name: string } & Record<EntryType, Record<string, string>>;
+type EntryType = 'context' | 'cluster' | 'user';
+type Kubeconfig = Unchecked<{ 'current-context': string } & Record<`${EntryType}s`, Entry[]>>;
+
 interface Selection {
   readonly contextName: string;
-  readonly context: JsonObject;
-  readonly cluster: JsonObject;
-  readonly user: JsonObject;
+  readonly context: Context;
+  readonly cluster: Cluster;
+  readonly user: User;
 }
 
 /**
@@ -28,8 +38,8 @@ export async function kubeconfigCredentials(
   paths: readonly string[],
   contextName?: string,
 ): Promise<Credentials> {
-  const first = select(paths, contextName);
-  const server = stringAt(first.cluster, 'server') ?? '';
+  const first = await select(paths, contextName);
+  const server = asString(first.cluster.server) ?? '';
   if (!/^https?:\/\//.test(server) || !URL.canParse(server)) {
     throw new InputError(
       `${paths.join(', ')}: context "${first.contextName}" has no valid server URL`,
@@ -49,10 +59,10 @@ export async function kubeconfigCredentials(
   return {
     server: new URL(server),
     context: first.contextName,
-    namespace: stringAt(first.context, 'namespace'),
+    namespace: asString(first.context.namespace),
     requestOptions: () => requestOptions(),
-    refresh() {
-      requestOptions = connect(select(paths, first.contextName));
+    async refresh() {
+      requestOptions = connect(await select(paths, first.contextName));
     },
   };
 }
@@ -69,7 +79,7 @@ function optionsFrom(
       'current-context': 'only',
     }),
   );
-  const tokenPath = stringAt(user, 'tokenFile');
+  const tokenPath = asString(user.tokenFile);
   const token = tokenPath ? new TokenFile(tokenPath) : undefined;
   let latest: RequestOptions = {};
   let readAt = -Infinity;
@@ -78,19 +88,24 @@ function optionsFrom(
     const options: RequestOptions = { headers: token ? { authorization: token.header() } : {} };
     await config.applyToHTTPSOptions(options);
     // The library makes a new agent, and so a new connection, each time. Keep it only for a proxy.
-    if (stringAt(cluster, 'proxy-url') === undefined) delete options.agent;
+    if (asString(cluster['proxy-url']) === undefined) delete options.agent;
     [latest, readAt] = [options, performance.now()];
     return options;
   };
 }
 
 /** As in kubectl, the first file to define a name wins. */
-function select(paths: readonly string[], wanted: string | undefined): Selection {
-  const files = paths.map((path) => ({ path, content: readDocuments(readText(path))[0]?.value }));
-  const find = (type: string, name: string | undefined): JsonObject | undefined => {
+async function select(paths: readonly string[], wanted: string | undefined): Promise<Selection> {
+  const files = await Promise.all(
+    paths.map(async (path) => ({
+      path,
+      content: readDocuments(await readText(path))[0]?.value as Kubeconfig | undefined,
+    })),
+  );
+  const find = (type: EntryType, name: string | undefined): JsonObject | undefined => {
     for (const { path, content } of files) {
-      const entry = arrayAt(content, `${type}s`).find((item) => stringAt(item, 'name') === name);
-      if (entry !== undefined) return withAbsolutePaths(objectAt(entry, type) ?? {}, dirname(path));
+      const entry = itemsOf(content?.[`${type}s`]).find((item) => asString(item.name) === name);
+      if (entry !== undefined) return withAbsolutePaths(asMap(entry[type]), dirname(path));
     }
     return undefined;
   };
@@ -98,17 +113,18 @@ function select(paths: readonly string[], wanted: string | undefined): Selection
     throw new InputError(`${paths.join(', ')}: ${problem}`);
   };
 
-  const current = files.map(({ content }) => stringAt(content, 'current-context')).find(Boolean);
+  const current = files.map(({ content }) => asString(content?.['current-context'])).find(Boolean);
   const contextName = wanted ?? current ?? fail('no current-context is set');
-  const context = find('context', contextName) ?? fail(`there is no context "${contextName}"`);
-  const clusterName = stringAt(context, 'cluster');
+  const context: Context =
+    find('context', contextName) ?? fail(`there is no context "${contextName}"`);
+  const clusterName = asString(context.cluster);
   const cluster = find('cluster', clusterName) ?? fail(`there is no cluster "${clusterName}"`);
-  return { contextName, context, cluster, user: find('user', stringAt(context, 'user')) ?? {} };
+  return { contextName, context, cluster, user: find('user', asString(context.user)) ?? {} };
 }
 
 function withAbsolutePaths(entry: JsonObject, folder: string): JsonObject {
   const absolute = PATH_FIELDS.flatMap((field): [string, string][] => {
-    const path = stringAt(entry, field);
+    const path = entryOf(entry, field);
     return path ? [[field, resolve(folder, path)]] : [];
   });
   return { ...entry, ...Object.fromEntries(absolute) };

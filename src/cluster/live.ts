@@ -1,15 +1,19 @@
 import { formatKey, type Key } from '../kube/metadata.js';
 import type { KubeObject } from '../kube/objects.js';
 import { sleep } from '../runtime/clock.js';
-import { UnavailableError } from '../runtime/errors.js';
+import { BudgetError, UnavailableError } from '../runtime/errors.js';
 import { childController } from '../runtime/signals.js';
-import { lookupId, Lookups, type Asker, type LookupLimits } from './lookups.js';
+import { lookupId, Lookups, type Caller, type LookupLimits } from './lookups.js';
 import { clusterMetrics } from './metrics.js';
 import { Reflector, type ReflectorOptions, type WatchState } from './reflector.js';
-import { selects, type Cluster, type Reader, type Source } from './source.js';
+import { selects, type Cluster, type Reader, type ReaderOptions, type Source } from './source.js';
 import type { ChangeListener } from './store.js';
 
-const DEFAULT_BUDGET_MS = 10_000;
+const DEFAULT_TIMEOUT_MS = 10_000;
+/** A quarter of the default queue, and enough for the claim, volume and class of 64 claims. */
+const MAX_LOOKUPS_PER_REQUEST = 256;
+/** The budget of readers that serve no feature's hook. */
+const CONTROLLERS = 'controllers';
 
 /** A view of one cache, for as long as the signal that it was opened with. Keys are `namespace/name`. */
 export interface Watched<T> {
@@ -30,15 +34,14 @@ interface Cache<T> {
   users: number;
 }
 
-/** A real cluster: one watch cache per source in use, and lookups for what the caches cannot vouch for. */
+/** A real cluster: one watch cache per source in use, and lookups for when a cache may be behind. */
 export class LiveCluster implements Cluster {
-  readonly #options: ReflectorOptions;
-  readonly #lookups: Lookups;
+  readonly #options: ReflectorOptions & LookupLimits;
+  readonly #lookupsByFeature = new Map<string, Lookups>();
   readonly #caches = new Map<Source<unknown>, Cache<unknown>>();
 
   constructor(options: ReflectorOptions & LookupLimits) {
     this.#options = options;
-    this.#lookups = new Lookups(options.client, options, options);
     options.metrics.beforeScrape(() => this.#report());
   }
 
@@ -70,12 +73,14 @@ export class LiveCluster implements Cluster {
       .map(([source]) => source.name);
   }
 
-  reader(budgetMs = DEFAULT_BUDGET_MS): Reader {
+  reader({ namespace = '', timeoutMs = DEFAULT_TIMEOUT_MS }: ReaderOptions = {}): Reader {
     const arrivedAt = this.#options.clock.monotonic();
-    const asker = { arrivedAt, deadline: arrivedAt + budgetMs };
+    const caller = { namespace, arrivedAt, deadline: arrivedAt + timeoutMs };
+    // Shared by the request's features, so that they all see one version of an object.
     let confirmed: Map<string, Promise<KubeObject | undefined>> | undefined;
-    return {
-      list: (source) => this.#list(source, asker),
+    const forFeature = (feature: string): Reader => ({
+      forFeature,
+      list: (source) => this.#list(source, caller),
       get: async <T>(
         source: Source<T>,
         key: Key,
@@ -86,16 +91,28 @@ export class LiveCluster implements Cluster {
           const reflector = this.#cacheOf(source)?.reflector;
           const cached = reflector?.store.get(formatKey(key));
           if (reflector?.healthy && !confirmIf(cached)) return cached;
-          lookup = this.#lookups.get(source.resource, key, asker);
-          (confirmed ??= new Map()).set(lookupId(source.resource, key), lookup);
+          confirmed ??= new Map();
+          if (feature !== CONTROLLERS && confirmed.size >= MAX_LOOKUPS_PER_REQUEST)
+            throw new BudgetError(`the request needs over ${MAX_LOOKUPS_PER_REQUEST} lookups`);
+          lookup = this.#lookupsOf(feature).get(source.resource, key, caller);
+          confirmed.set(lookupId(source.resource, key), lookup);
         }
         const raw = await lookup;
         return raw && selects(source, raw) ? source.trim(raw) : undefined;
       },
-    };
+    });
+    return forFeature(CONTROLLERS);
   }
 
-  async #list<T>(source: Source<T>, asker: Asker): Promise<readonly T[]> {
+  #lookupsOf(feature: string): Lookups {
+    const options = this.#options;
+    const lookups =
+      this.#lookupsByFeature.get(feature) ?? new Lookups(options.client, options, options);
+    this.#lookupsByFeature.set(feature, lookups);
+    return lookups;
+  }
+
+  async #list<T>(source: Source<T>, caller: Caller): Promise<readonly T[]> {
     const { clock } = this.#options;
     const reflector = this.#cacheOf(source)?.reflector;
     if (reflector === undefined)
@@ -104,7 +121,7 @@ export class LiveCluster implements Cluster {
       const waiting = new AbortController();
       await Promise.race([
         reflector.synced,
-        sleep(clock, asker.deadline - clock.monotonic(), waiting.signal),
+        sleep(clock, caller.deadline - clock.monotonic(), waiting.signal),
       ]);
       waiting.abort();
     }

@@ -1,8 +1,10 @@
-import type { Source } from './source.js';
-import { stringAt, valueAt } from '../kube/json.js';
+import type * as api from '@kubernetes/client-node';
+import { readPolicy, type CollectPolicy, type PolicyShape } from '../kube/collect-policy.js';
+import { identityOf } from '../kube/metadata.js';
 import { parseQuantity, type Nanos } from '../kube/quantity.js';
 import { clusterResource } from '../kube/resources.js';
-import { readPolicy, type CollectPolicy } from '../kube/collect-policy.js';
+import { asString, type Unchecked } from '../kube/unchecked.js';
+import type { Source } from './source.js';
 
 export const nodeMetrics = clusterResource(
   'slo.koordinator.sh/v1alpha1',
@@ -20,6 +22,14 @@ export function isFresh(time: number, now: number, expirationSeconds: number): b
   return time <= now + CLOCK_SKEW_MS && now < time + expirationSeconds * 1000;
 }
 
+interface NodeMetricShape extends api.KubernetesObject {
+  spec: { metricCollectPolicy: PolicyShape };
+  status: {
+    updateTime: string;
+    nodeMetric: { nodeUsage: { resources: { cpu: string; memory: string } } };
+  };
+}
+
 export interface NodeMetricFacts {
   readonly name: string;
   readonly uid: string;
@@ -33,17 +43,15 @@ export interface NodeMetricFacts {
 export const nodeMetricSource: Source<NodeMetricFacts> = {
   name: 'nodemetrics',
   resource: nodeMetrics,
-  trim(raw) {
-    const usage = valueAt(raw, 'status', 'nodeMetric', 'nodeUsage', 'resources');
+  trim(raw: Unchecked<NodeMetricShape>) {
+    const { name, uid } = identityOf(raw);
+    const usage = raw.status?.nodeMetric?.nodeUsage?.resources;
     return {
-      name: stringAt(raw, 'metadata', 'name') ?? '',
-      uid: stringAt(raw, 'metadata', 'uid') ?? '',
-      policy: readPolicy(valueAt(raw, 'spec', 'metricCollectPolicy')),
-      updateTime: Date.parse(stringAt(raw, 'status', 'updateTime') ?? '') || undefined,
-      usage: {
-        cpu: parseQuantity(valueAt(usage, 'cpu')),
-        memory: parseQuantity(valueAt(usage, 'memory')),
-      },
+      name,
+      uid,
+      policy: readPolicy(raw.spec?.metricCollectPolicy),
+      updateTime: Date.parse(asString(raw.status?.updateTime) ?? '') || undefined,
+      usage: { cpu: parseQuantity(usage?.cpu), memory: parseQuantity(usage?.memory) },
     };
   },
 };

@@ -1,12 +1,8 @@
-import {
-  arrayAt,
-  objectAt,
-  stringAt,
-  stringMapAt,
-  type JsonObject,
-  type StringMap,
-} from '../kube/json.js';
+import type { JsonObject, StringMap } from '../kube/json.js';
+import { identityOf } from '../kube/metadata.js';
+import type { Node } from '../kube/objects.js';
 import { nodes } from '../kube/resources.js';
+import { asMap, asString, asStringMap, itemsOf } from '../kube/unchecked.js';
 import type { Source } from './source.js';
 
 export interface NodeAddress {
@@ -32,21 +28,22 @@ export interface NodeFacts {
 export const nodeSource: Source<NodeFacts> = {
   name: 'nodes',
   resource: nodes,
-  trim: (raw) => ({
-    name: stringAt(raw, 'metadata', 'name') ?? '',
-    uid: stringAt(raw, 'metadata', 'uid') ?? '',
-    labels: stringMapAt(raw, ['metadata', 'labels']),
-    annotations: stringMapAt(raw, ['metadata', 'annotations'], (key) =>
-      key.includes('.koordinator.sh/'),
-    ),
-    addresses: arrayAt(raw, 'status', 'addresses').map((entry) => ({
-      type: stringAt(entry, 'type') ?? '',
-      address: stringAt(entry, 'address') ?? '',
-    })),
-    allocatable: objectAt(raw, 'status', 'allocatable') ?? {},
-    notReady: arrayAt(raw, 'status', 'conditions').some(
-      (condition) =>
-        stringAt(condition, 'type') === 'Ready' && stringAt(condition, 'status') !== 'True',
-    ),
-  }),
+  trim(raw: Node) {
+    const { metadata, status } = raw;
+    const { name, uid } = identityOf(raw);
+    return {
+      name,
+      uid,
+      labels: asStringMap(metadata?.labels),
+      annotations: asStringMap(metadata?.annotations, (key) => key.includes('.koordinator.sh/')),
+      addresses: itemsOf(status?.addresses).map(({ type, address }) => ({
+        type: asString(type) ?? '',
+        address: asString(address) ?? '',
+      })),
+      allocatable: asMap(status?.allocatable),
+      notReady: itemsOf(status?.conditions).some(
+        (condition) => condition.type === 'Ready' && condition.status !== 'True',
+      ),
+    };
+  },
 };

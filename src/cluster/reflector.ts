@@ -1,7 +1,7 @@
-import { stringAt } from '../kube/json.js';
 import { formatKey, identityOf } from '../kube/metadata.js';
 import type { KubeObject } from '../kube/objects.js';
 import { apiVersionOf, isBuiltIn } from '../kube/resources.js';
+import { asString } from '../kube/unchecked.js';
 import { backoffDelay } from '../runtime/backoff.js';
 import { sleep } from '../runtime/clock.js';
 import type { Environment } from '../runtime/environment.js';
@@ -108,7 +108,7 @@ export class Reflector<T> {
       onEvent: (type, object) => {
         if (type === 'DELETED') this.store.set(formatKey(identityOf(object)), undefined);
         else if (type !== 'BOOKMARK') this.#put(object);
-        this.#resourceVersion = stringAt(object, 'metadata', 'resourceVersion');
+        this.#resourceVersion = asString(object.metadata?.resourceVersion);
       },
     });
   }

@@ -50,11 +50,28 @@ export interface Reader {
   ): Promise<T | undefined>;
   /** The same array until something in it changes, so that derived data can be memoised. */
   list<T>(source: Source<T>): Promise<readonly T[]>;
+  /** The same request's reader, drawing on one feature's budget of lookups. */
+  forFeature?(feature: string): Reader;
+}
+
+export interface ReaderOptions {
+  /** The namespace of the request. Namespaces take turns at lookups. */
+  readonly namespace?: string;
+  /** How long from now its lookups may take. */
+  readonly timeoutMs?: number;
 }
 
 export interface Cluster {
-  /** A reader for a request that arrives now, and whose lookups must end within `budgetMs`. */
-  reader(budgetMs?: number): Reader;
+  /** A reader for a request that arrives now. */
+  reader(options?: ReaderOptions): Reader;
+}
+
+/** A reader that confirms every `get` with the API server. */
+export function confirming(reader: Reader): Reader {
+  return {
+    get: (source, key) => reader.get(source, key, () => true),
+    list: (source) => reader.list(source),
+  };
 }
 
 /** Applies a query's filters as the API server would. */

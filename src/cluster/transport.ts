@@ -1,7 +1,9 @@
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
-import { stringAt, type Json } from '../kube/json.js';
+import type * as api from '@kubernetes/client-node';
+import type { Json } from '../kube/json.js';
 import type { KubeObject } from '../kube/objects.js';
+import { asString, type Unchecked } from '../kube/unchecked.js';
 import { codeOf, messageOf, UnavailableError } from '../runtime/errors.js';
 import { yieldToEventLoop } from '../runtime/event-loop.js';
 import { childController } from '../runtime/signals.js';
@@ -112,7 +114,7 @@ export class Transport {
     const response = await this.#send(request, signal);
     if (response.statusCode !== 401) return response;
     await readAll(response);
-    this.#credentials.refresh();
+    await this.#credentials.refresh();
     return this.#send(request, signal);
   }
 
@@ -132,7 +134,7 @@ export class Transport {
           // The API server derives the field manager's name from this.
           'user-agent': 'berth',
           ...(body && {
-            'content-type': request.body?.type,
+            'content-type': request.body.type,
             'content-length': Buffer.byteLength(body),
           }),
         },
@@ -164,7 +166,7 @@ async function toApiError(response: IncomingMessage, request: ApiRequest): Promi
   const body = await readAll(response);
   let detail = response.statusMessage;
   if (response.headers['content-type']?.includes('json')) {
-    detail = stringAt(JSON.parse(body), 'message') ?? detail;
+    detail = asString((JSON.parse(body) as Unchecked<api.V1Status> | null)?.message) ?? detail;
   }
   const wait = Math.min(Number(response.headers['retry-after']) * 1000 || 0, MAX_RETRY_AFTER_MS);
   return new ApiError(status, `${describe(request)}: ${status} ${detail}`, wait);

@@ -1,4 +1,4 @@
-import { stringAt } from '../kube/json.js';
+import type { Pod } from '../kube/objects.js';
 import { clusterResource, namespacedResource } from '../kube/resources.js';
 import {
   defaultClassOf,
@@ -10,6 +10,7 @@ import {
   type ClassFacts,
   type VolumeFacts,
 } from '../kube/storage.js';
+import { asString } from '../kube/unchecked.js';
 import {
   resolveVolume,
   volumeReferencesOf,
@@ -45,7 +46,7 @@ export interface VolumeQuery {
    * Only its name, uid and `spec.volumes` are read. An ephemeral volume's claim is looked up only for
    * a pod with a uid, because before that a claim of that name is someone else's.
    */
-  readonly pod: unknown;
+  readonly pod: Pod;
   /** Which of the caches' answers to confirm with the API server. By default, none. */
   readonly confirmIf?: ((cached: ResolvedVolume) => boolean) | undefined;
 }
@@ -88,7 +89,7 @@ async function findClaim(
   { claimName, template }: VolumeReference,
   confirm: boolean,
 ): Promise<ClaimFacts | undefined> {
-  const podUid = stringAt(pod, 'metadata', 'uid');
+  const podUid = asString(pod.metadata?.uid);
   if (template && !podUid) return undefined;
   const claim = await reader.get(claimSource, { namespace, name: claimName }, () => confirm);
   return template && claim?.podUid !== podUid ? undefined : claim;

@@ -8,13 +8,14 @@ import { hasStatus, type ApiRequest, type Transport } from './transport.js';
 /** The right to write. A leader's ends when it can no longer be sure that it holds the Lease. */
 export interface WriteGuard {
   readonly signal: AbortSignal;
-  /** Throws once the guard is over. Unlike `signal`, it is right even just after a freeze. */
+  /** Throws once the right has ended. It reads the clock, so it is right even if timers were delayed. */
   assertValid(): void;
 }
 
 /**
  * Every write to the cluster. Failures are ApiErrors, so test them with `hasStatus`.
- * Put `metadata.uid` in a merge patch to spare a namesake, or `metadata.resourceVersion` to get a
+ * Include `metadata.uid` in a merge patch, so that it fails if the object was recreated under the
+ * same name. Include `metadata.resourceVersion` to get a
  * 409 if anything has changed.
  */
 export class Writer {
@@ -52,7 +53,7 @@ export class Writer {
     return this.#send({ method: 'PATCH', path: objectPath(resource, key), body });
   }
 
-  /** An object that is already gone counts as deleted. With a `uid`, a namesake gives a 409. */
+  /** An object that is already gone counts as deleted. With a `uid`, one that was recreated gives a 409. */
   async delete(resource: Resource, key: Key & { readonly uid?: string }): Promise<void> {
     const body = {
       type: 'application/json',

@@ -1,9 +1,9 @@
 import { Engine } from '../admission/engine.js';
-import type { Config } from './schema.js';
+import { failsOpen } from '../admission/rule.js';
 import type { Controller, Monitor } from '../controller/controller.js';
-import type { FeatureConfig } from '../features/feature.js';
 import { FEATURES } from '../features/registry.js';
 import type { Clock } from '../runtime/clock.js';
+import type { Config } from './schema.js';
 
 export interface Assembly {
   readonly engine: Engine;
@@ -15,11 +15,14 @@ export interface Assembly {
 export function assemble(config: Config, clock: Clock, ownNamespace = 'default'): Assembly {
   const context = { clock, ownNamespace, excludeNamespaces: new Set(config.excludeNamespaces) };
   const parts = FEATURES.flatMap((feature) => {
-    const settings = config[feature.configKey] as FeatureConfig;
+    const settings = config[feature.configKey];
     return settings.enabled ? [feature.create(settings, context)] : [];
   });
   const hooks = parts.flatMap((part) => part.hook ?? []);
-  const engine = new Engine(hooks, config.excludeNamespaces);
+  const failOpen = FEATURES.filter(
+    ({ name, rule }) => rule && failsOpen(rule) && !config.failClosed.includes(name),
+  ).map(({ name }) => name);
+  const engine = new Engine(hooks, { excludeNamespaces: config.excludeNamespaces, failOpen });
   return {
     engine,
     monitors: parts.flatMap((part) => part.monitors ?? []),

@@ -1,21 +1,22 @@
 import type { z } from 'zod';
 import { readDocuments, type SourceDocument } from '../files/documents.js';
 import { readText, type TextFile } from '../files/text.js';
-import { isArray, isObject, stringAt, type Json, type Path } from '../kube/json.js';
+import { isArray, isObject, type Json, type Path } from '../kube/json.js';
+import { entryOf } from '../kube/unchecked.js';
 import { InputError } from '../runtime/errors.js';
 import { nearest } from './nearest.js';
 import { configSchema, type Config } from './schema.js';
 
 /** The defaults, when there is no file. */
-export function loadConfig(path: string | undefined): Config {
-  return parseConfig(path === undefined ? { name: 'defaults', text: '' } : readText(path));
+export async function loadConfig(path: string | undefined): Promise<Config> {
+  return parseConfig(path === undefined ? { name: 'defaults', text: '' } : await readText(path));
 }
 
 /** Throws an InputError with one `file:line: problem` for each mistake. */
 export function parseConfig(file: TextFile): Config {
   const [document, extra] = readDocuments(file, { uniqueKeys: true });
   if (extra) throw new InputError(`${extra.locate()}: the configuration must be a single document`);
-  const kind = stringAt(document?.value, 'kind');
+  const kind = entryOf(document?.value, 'kind');
   if (document && kind !== undefined)
     throw new InputError(`${document.locate()}: this is a ${kind}, not Berth's configuration`);
   const result = configSchema.safeParse(withoutNulls(document?.value ?? {}), { error: describe });

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { DEFAULT_EXCLUDED_NAMESPACES } from '../admission/scope.js';
 import { certsSchema } from '../certs/settings.js';
-import { FEATURES } from '../features/registry.js';
+import { FEATURES, type FeatureSettings } from '../features/registry.js';
 import { namespaceNameSchema, objectNameSchema } from '../kube/names.js';
 
 export const limitsSchema = z.strictObject({
@@ -12,8 +12,16 @@ export const limitsSchema = z.strictObject({
     .default(10)
     .describe('The time that a client has for its handshake, and for sending a request.'),
   maxConnections: z.int().min(1).default(2048).describe('Open connections to the HTTPS port.'),
-  maxConcurrentLookups: z.int().min(1).default(32).describe('Lookups running at the API server.'),
-  maxQueuedLookups: z.int().min(1).default(1024).describe('Lookups waiting for their turn.'),
+  maxConcurrentLookups: z
+    .int()
+    .min(1)
+    .default(32)
+    .describe("Each feature's lookups running at the API server."),
+  maxQueuedLookups: z
+    .int()
+    .min(1)
+    .default(1024)
+    .describe("Each feature's lookups waiting for their turn."),
 });
 
 const coreSchema = z.strictObject({
@@ -30,7 +38,9 @@ const coreSchema = z.strictObject({
   logLevel: z
     .enum(['debug', 'info', 'warn', 'error'])
     .default('info')
-    .describe('At `info`, every review gives one line.'),
+    .describe(
+      'At `info`, every review gives one line. `debug` adds each decision in words, and each lookup.',
+    ),
   watchTimeoutSeconds: z
     .int()
     .min(2)
@@ -38,6 +48,12 @@ const coreSchema = z.strictObject({
     .default(60)
     .describe('How often a watch is reopened, and so how soon a silent stall is noticed.'),
   limits: limitsSchema.prefault({}),
+  failClosed: z
+    .array(z.enum(FEATURES.flatMap(({ name, rule }) => (rule ? [name] : []))))
+    .default([])
+    .describe(
+      'Features that answer with an HTTP error, and never skip, past a limit. Slice always does. The chart adds those whose entries you set to `Fail`.',
+    ),
   leaderElection: z
     .strictObject({
       leaseName: objectNameSchema
@@ -68,8 +84,7 @@ const coreSchema = z.strictObject({
     .prefault({}),
 });
 
-/** Each feature's settings are under its `configKey`, in the shape of its own schema. */
-export type Config = z.infer<typeof coreSchema> & Readonly<Record<string, unknown>>;
+export type Config = z.infer<typeof coreSchema> & FeatureSettings;
 
 export type Limits = z.infer<typeof limitsSchema>;
 

@@ -12,7 +12,7 @@ export interface Notice {
   /** UpperCamelCase, and stable. */
   readonly reason: string;
   readonly message: string;
-  /** Notices of one topic supersede each other, so A, B, A is not a repeat. By default, the reason. */
+  /** Only the latest Event of a topic is remembered for de-duplication. The default topic is the reason. */
   readonly topic?: string;
 }
 
@@ -23,7 +23,7 @@ interface PendingEvent {
   attempts: number;
 }
 
-/** Events expire after an hour by default, so one that still holds may be said again after half. */
+/** Events expire after an hour by default, so one that is still true is recorded again after 30 minutes. */
 const REPEAT_AFTER_MS = 30 * 60_000;
 const MAX_REMEMBERED = 20_000;
 const MAX_PENDING = 20_000;
@@ -56,7 +56,7 @@ export class EventRecorder {
 
   record(resource: Resource, { namespace, name: objectName, uid }: Identity, notice: Notice): void {
     const topic = `${uid || `${namespace}/${objectName}`} ${notice.topic ?? notice.reason}`;
-    // The name follows from the content, so a new leader refreshes the Event instead of doubling it.
+    // The name is derived from the content, so a new leader updates the Event and creates no duplicate.
     const digest = createHash('sha256')
       .update(`${topic} ${notice.reason} ${notice.message}`)
       .digest('hex');

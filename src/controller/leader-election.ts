@@ -1,9 +1,11 @@
 import { ApiClient } from '../cluster/api-client.js';
 import { hasStatus, retryAfterMs, type Transport } from '../cluster/transport.js';
 import { Writer, type WriteGuard } from '../cluster/writer.js';
-import { numberAt, stringAt, type JsonObject } from '../kube/json.js';
+import type { JsonObject } from '../kube/json.js';
 import type { Key } from '../kube/metadata.js';
+import type { Lease } from '../kube/objects.js';
 import { leases } from '../kube/resources.js';
+import { asNumber, asString } from '../kube/unchecked.js';
 import { sleep } from '../runtime/clock.js';
 import type { Environment } from '../runtime/environment.js';
 import { messageOf } from '../runtime/errors.js';
@@ -108,16 +110,16 @@ export class LeaderElection {
     }
   }
 
-  async #claim(lease: JsonObject | undefined, writer: Writer): Promise<boolean> {
+  async #claim(lease: Lease | undefined, writer: Writer): Promise<boolean> {
     const { clock, identity, leaseSeconds, lease: key } = this.#options;
-    const holder = stringAt(lease, 'spec', 'holderIdentity');
+    const holder = asString(lease?.spec?.holderIdentity);
     if (lease && holder && holder !== identity && !this.#hasExpired(lease)) return false;
 
     // The API wants exactly six fraction digits.
     const now = new Date(clock.now()).toISOString().replace('Z', '000Z');
     const takeover = {
       acquireTime: now,
-      leaseTransitions: (numberAt(lease, 'spec', 'leaseTransitions') ?? -1) + 1,
+      leaseTransitions: (asNumber(lease?.spec?.leaseTransitions) ?? -1) + 1,
     };
     const spec = {
       holderIdentity: identity,
@@ -130,18 +132,18 @@ export class LeaderElection {
     return true;
   }
 
-  #hasExpired(lease: JsonObject): boolean {
+  #hasExpired(lease: Lease): boolean {
     const now = this.#options.clock.monotonic();
     const record = JSON.stringify(lease.spec);
     if (record !== this.#observed.record) this.#observed = { record, at: now };
-    const seconds = numberAt(lease, 'spec', 'leaseDurationSeconds') ?? this.#options.leaseSeconds;
+    const seconds = asNumber(lease.spec?.leaseDurationSeconds) ?? this.#options.leaseSeconds;
     return now - this.#observed.at >= seconds * 1000;
   }
 
   async #release(): Promise<void> {
     const { identity, log } = this.#options;
     await this.#withLease(async (lease, writer) => {
-      if (lease === undefined || stringAt(lease, 'spec', 'holderIdentity') !== identity) return;
+      if (lease === undefined || asString(lease.spec?.holderIdentity) !== identity) return;
       await this.#update(lease, { holderIdentity: null }, writer);
       log.info({ identity }, 'released the Lease');
     }).catch((error: unknown) =>
@@ -149,14 +151,14 @@ export class LeaderElection {
     );
   }
 
-  #update(lease: JsonObject, spec: JsonObject, writer: Writer): Promise<JsonObject> {
-    const resourceVersion = stringAt(lease, 'metadata', 'resourceVersion');
+  #update(lease: Lease, spec: JsonObject, writer: Writer): Promise<JsonObject> {
+    const resourceVersion = asString(lease.metadata?.resourceVersion);
     return writer.mergePatch(leases, this.#options.lease, { metadata: { resourceVersion }, spec });
   }
 
-  /** Reads the Lease and acts on it. The time limit leaves room for a second try within one guard. */
+  /** Reads the Lease and acts on it. The timeout leaves room for a second try before the renew deadline. */
   async #withLease<T>(
-    action: (lease: JsonObject | undefined, writer: Writer) => Promise<T>,
+    action: (lease: Lease | undefined, writer: Writer) => Promise<T>,
   ): Promise<T> {
     const { transport, lease } = this.#options;
     const timeoutMs = Math.ceil(this.#retryMs * 1.5);

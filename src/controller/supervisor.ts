@@ -85,7 +85,7 @@ export class Supervisor {
       return this.#cluster.watch(source, signal);
     });
     await Promise.race([Promise.all(caches.map((cache) => cache.synced)), untilAborted(signal)]);
-    // A controller must never mistake a half-filled cache for the truth.
+    // Wait for the first list, or a controller would take objects that are not loaded yet for deleted.
     signal.throwIfAborted();
     return caches as WatchedAll<S>;
   }

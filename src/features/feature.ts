@@ -1,9 +1,9 @@
 import type { ZodType } from 'zod';
 import type { Hook } from '../admission/hook.js';
-import type { ReasonTable } from '../runtime/reasons.js';
+import type { AdmissionRule } from '../admission/rule.js';
 import type { Controller, Monitor } from '../controller/controller.js';
 import type { Clock } from '../runtime/clock.js';
-import type { MetricTable } from '../runtime/metrics.js';
+import type { ReasonTable } from '../runtime/reasons.js';
 
 export interface FeatureConfig {
   readonly enabled: boolean;
@@ -12,7 +12,7 @@ export interface FeatureConfig {
 /** The settings that features share. */
 export interface FeatureContext {
   readonly clock: Clock;
-  /** Controllers must leave these namespaces' pods alone. For hooks, the engine sees to it. */
+  /** Controllers must leave these namespaces' pods alone. The engine enforces this for hooks. */
   readonly excludeNamespaces: ReadonlySet<string>;
   /** Where Berth's own objects live. */
   readonly ownNamespace: string;
@@ -31,10 +31,20 @@ export interface Feature<Config extends FeatureConfig = FeatureConfig> {
   readonly configKey: string;
   /** A strict object that accepts `{}`. */
   readonly schema: ZodType<Config>;
-  /** The paths that run its hook alone. */
-  readonly routes: readonly string[];
+  /** Absent if the API server never calls it. */
+  readonly rule?: AdmissionRule;
   readonly reasons: ReasonTable;
-  readonly metrics: MetricTable;
   /** Called only when enabled, and by every command, so it starts nothing and opens nothing. */
   create(config: Config, context: FeatureContext): FeatureParts;
+}
+
+/** Keeps the name and the key as literal types, so that a misspelling of either does not compile. */
+export function defineFeature<
+  Config extends FeatureConfig,
+  Name extends string,
+  Key extends string,
+>(
+  feature: Feature<Config> & { readonly name: Name; readonly configKey: Key },
+): Feature<Config> & { readonly name: Name; readonly configKey: Key } {
+  return feature;
 }

@@ -1,19 +1,26 @@
+import type { z } from 'zod';
 import { dns } from './dns/feature.js';
 import { enrichment } from './enrichment/feature.js';
 import type { Feature } from './feature.js';
-import { nodeMetric } from './node-metric/feature.js';
 import { loadAware } from './load-aware/feature.js';
+import { nodeMetric } from './node-metric/feature.js';
 import { selection } from './selection/feature.js';
 import { slice } from './slice/feature.js';
 import { volumeTopology } from './volume-topology/feature.js';
 
-/** Every feature, in the order in which their hooks run. */
-export const FEATURES: readonly Feature[] = [
-  slice,
-  enrichment,
-  volumeTopology,
-  loadAware,
-  selection,
-  nodeMetric,
-  dns,
-];
+const REGISTERED = [slice, enrichment, volumeTopology, loadAware, selection, nodeMetric, dns];
+
+type Registered = (typeof REGISTERED)[number];
+
+export type FeatureName = Registered['name'];
+
+/** Each feature's settings, under its key in the configuration file. */
+export type FeatureSettings = {
+  readonly [F in Registered as F['configKey']]: z.infer<F['schema']>;
+};
+
+/** Every feature, in the order in which their hooks run and their webhook entries are called. */
+export const FEATURES: readonly (Feature & {
+  readonly name: FeatureName;
+  readonly configKey: keyof FeatureSettings;
+})[] = REGISTERED;

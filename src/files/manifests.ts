@@ -1,13 +1,8 @@
 import { readdirSync, realpathSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import {
-  isArray,
-  isObject,
-  stringAt,
-  type Json,
-  type JsonObject,
-  type Path,
-} from '../kube/json.js';
+import { isArray, isObject, type Json, type JsonObject, type Path } from '../kube/json.js';
+import type { KubeObject } from '../kube/objects.js';
+import { asString } from '../kube/unchecked.js';
 import { InputError } from '../runtime/errors.js';
 import { readAllDocuments, type SourceDocument } from './documents.js';
 import { problemsIn } from './object-checks.js';
@@ -24,32 +19,37 @@ export interface ManifestDocument extends SourceDocument {
 }
 
 export interface Manifest {
-  readonly object: JsonObject;
+  readonly object: KubeObject;
   /** Where it is in its document. */
   readonly path: Path;
 }
 
-/** Every Kubernetes object in the given files and folders, in order, with lists unwrapped. */
-export function loadObjects(paths: readonly string[]): JsonObject[] {
-  return objectsOf(loadManifests(paths));
+/** The objects of `--state`. They may come from a cluster, where `{{IMAGE}}` is just a string. */
+export async function loadState(paths: readonly string[]): Promise<KubeObject[]> {
+  return objectsOf(await loadManifests(paths, { stored: true }));
 }
 
-export function objectsOf(files: readonly ManifestFile[]): JsonObject[] {
+export function objectsOf(files: readonly ManifestFile[]): KubeObject[] {
   return files.flatMap(({ documents }) =>
     documents.flatMap(({ manifests }) => manifests.map(({ object }) => object)),
   );
 }
 
-/** Like `loadObjects`, with the text that each object came from. */
-export function loadManifests(paths: readonly string[]): ManifestFile[] {
-  return paths.flatMap(filesAt).map((path) => {
-    const file = readText(path);
+/** The given files and folders, in order, with lists unwrapped. */
+export async function loadManifests(
+  paths: readonly string[],
+  { stored = false } = {},
+): Promise<ManifestFile[]> {
+  const files: ManifestFile[] = [];
+  for (const path of paths.flatMap(filesAt)) {
+    const file = await readText(path);
     const documents = readAllDocuments(file).map((document) => ({
       ...document,
-      manifests: document.value === null ? [] : manifestsIn(document, document.value, []),
+      manifests: document.value === null ? [] : manifestsIn(document, document.value, [], stored),
     }));
-    return { name: file.name, documents };
-  });
+    files.push({ name: file.name, documents });
+  }
+  return files;
 }
 
 function filesAt(path: string): string[] {
@@ -81,21 +81,26 @@ function filesBelow(folder: string, visited: Set<string>): string[] {
     });
 }
 
-function manifestsIn(document: SourceDocument, value: Json, path: Path): Manifest[] {
+function manifestsIn(
+  document: SourceDocument,
+  value: Json,
+  path: Path,
+  stored: boolean,
+): Manifest[] {
   const fail = (problem: string, where: Path = []): never => {
     throw new InputError(`${document.locate([...path, ...where])}: ${problem}`);
   };
   if (!isObject(value)) return fail('expected a Kubernetes object, with apiVersion and kind');
-  const kind = stringAt(value, 'kind') || fail('the object has no kind');
+  const kind = asString(value.kind) || fail('the object has no kind');
   if (kind === 'List' || (kind.endsWith('List') && Object.hasOwn(value, 'items'))) {
     const items = value.items ?? [];
     if (!isArray(items)) return fail('items must be a list', ['items']);
     return items.flatMap((item, index) =>
-      manifestsIn(document, typed(item, value, kind), [...path, 'items', index]),
+      manifestsIn(document, typed(item, value, kind), [...path, 'items', index], stored),
     );
   }
-  if (!stringAt(value, 'apiVersion')) fail(`the ${kind} has no apiVersion`);
-  for (const problem of problemsIn(value)) fail(problem.message, problem.path);
+  if (!asString(value.apiVersion)) fail(`the ${kind} has no apiVersion`);
+  for (const problem of problemsIn(value, stored)) fail(problem.message, problem.path);
   return [{ object: value, path }];
 }
 

@@ -1,6 +1,9 @@
-import { arrayAt, isObject, stringAt, valueAt, type JsonObject, type Path } from '../kube/json.js';
-import { POD_KINDS, podKindOf } from '../kube/workloads.js';
-import { UNRENDERED } from './syntax.js';
+import { isObject, valueAt, type Path } from '../kube/json.js';
+import { identityOf } from '../kube/metadata.js';
+import type { KubeObject } from '../kube/objects.js';
+import { asString, entryOf, itemsOf } from '../kube/unchecked.js';
+import { POD_KINDS, podKindOf, podTemplateOf } from '../kube/workloads.js';
+import { UNRENDERED } from './errors.js';
 
 export interface Problem {
   readonly path: Path;
@@ -21,34 +24,35 @@ const TYPOGRAPHY = /[\u00a0\u200b\u2010-\u2014\u2018\u2019\u201c\u201d]/;
  * Finds what the API server would refuse and Berth would otherwise pass over in silence, such as
  * `berth.dev/exclude: true` without quotes. It is no schema check.
  */
-export function* problemsIn(object: JsonObject): Generator<Problem> {
+export function* problemsIn(object: KubeObject, stored: boolean): Generator<Problem> {
   yield* typeProblems(object);
   yield* metadataProblems(object, ['metadata']);
   const template = podKindOf(object)?.template;
   if (template === undefined) return;
   if (template.length > 0) yield* metadataProblems(object, [...template, 'metadata']);
-  const containers = [...template, 'spec', 'containers'];
-  for (const [index, container] of arrayAt(object, ...containers).entries()) {
-    if (stringAt(container, 'image')?.includes('{{'))
-      yield { path: [...containers, index, 'image'], message: UNRENDERED };
+  // The API server takes any text as an image.
+  if (stored || identityOf(object).uid) return;
+  for (const [index, { image }] of itemsOf(podTemplateOf(object)?.spec?.containers).entries()) {
+    if (asString(image)?.includes('{{'))
+      yield { path: [...template, 'spec', 'containers', index, 'image'], message: UNRENDERED };
   }
 }
 
-function* typeProblems(object: JsonObject): Generator<Problem> {
+function* typeProblems(object: KubeObject): Generator<Problem> {
   for (const [field, form] of Object.entries(TYPE_FORMS)) {
-    const text = stringAt(object, field) ?? '';
+    const text = entryOf(object, field) ?? '';
     if (text.includes('{{')) yield { path: [field], message: UNRENDERED };
     if (!form.test(text))
       yield { path: [field], message: `${JSON.stringify(text)} is not a valid ${field}` };
   }
-  const kind = stringAt(object, 'kind') ?? '';
+  const kind = asString(object.kind) ?? '';
   const meant = KNOWN_KINDS.find((known) => known.toLowerCase() === kind.toLowerCase()) ?? kind;
-  const isBuiltIn = !stringAt(object, 'apiVersion')?.includes('.');
+  const isBuiltIn = !asString(object.apiVersion)?.includes('.');
   if (isBuiltIn && meant !== kind)
     yield { path: ['kind'], message: `the kind is spelt ${meant}, not ${kind}` };
 }
 
-function* metadataProblems(object: JsonObject, metadata: Path): Generator<Problem> {
+function* metadataProblems(object: KubeObject, metadata: Path): Generator<Problem> {
   for (const path of [metadata, [...metadata, 'labels'], [...metadata, 'annotations']]) {
     if (!isObject(valueAt(object, ...path) ?? {}))
       yield { path, message: `${path.join('.')} must be a map` };
@@ -61,7 +65,7 @@ function* metadataProblems(object: JsonObject, metadata: Path): Generator<Proble
       yield { path, message: `the value of ${path.at(-1)} must be a string; put it in quotes` };
   }
   for (const path of identifiers) {
-    const value = stringAt(object, ...path) ?? '';
+    const value = asString(valueAt(object, ...path)) ?? '';
     if (value.includes('{{')) yield { path, message: UNRENDERED };
     if (TYPOGRAPHY.test(`${path.at(-1)}${value}`))
       yield {

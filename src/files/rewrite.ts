@@ -1,60 +1,21 @@
-import {
-  isCollection,
-  isMap,
-  isScalar,
-  isSeq,
-  visit,
-  type Pair,
-  type ParsedNode,
-  type YAMLMap,
-  type YAMLSeq,
-} from 'yaml';
-import {
-  childOf,
-  isArray,
-  isObject,
-  jsonEqual,
-  valueAt,
-  type Json,
-  type JsonObject,
-} from '../kube/json.js';
+import { childOf, isArray, isObject, jsonEqual, type Json, type JsonObject } from '../kube/json.js';
 import { formatJson, formatYaml } from './dialect.js';
-import { readYaml } from './documents.js';
-import { splitLargeList } from './list-text.js';
-import { columnAt, DocumentError, parseSyntax, type Syntax } from './syntax.js';
-import { isMergeKey, ValueReader } from './values.js';
-
-type Entry = Pair<ParsedNode, ParsedNode | null>;
-
-interface Splice {
-  readonly from: number;
-  readonly to: number;
-  readonly text: string;
-}
+import { DocumentError } from './errors.js';
+import { nameOf, YamlReader, type YamlNode } from './yaml.js';
 
 /**
  * Changes a YAML document's text so that it reads as `wanted`, and leaves every other character alone.
- * Printing the library's syntax tree would re-indent lists, refold strings and respell numbers.
+ * Printing it afresh would drop comments, re-indent lists, refold strings and respell numbers.
  */
 export function rewriteYaml(source: string, wanted: Json): string {
-  const list = splitLargeList(source);
+  const text = new Rewrite(source).toward(wanted);
   // Rare syntax, such as `? key`, defeats splicing. A right value matters more than the comments.
-  if (list === undefined) return spliced(source, wanted) ?? `---\n${formatYaml(wanted)}`;
-  const items = list.items.map((item, index) => {
-    const value = [valueAt(wanted, 'items', index) ?? null];
-    return spliced(item, value) ?? indented(formatYaml(value), item.indexOf('-'));
-  });
-  return list.head + items.join('') + list.tail;
-}
-
-function spliced(source: string, wanted: Json): string | undefined {
-  const text = new Rewrite(parseSyntax(source)).toward(wanted);
-  return text === source || (text !== undefined && readsAs(text, wanted)) ? text : undefined;
+  return readsAs(text, wanted) ? text : `---\n${formatYaml(wanted)}`;
 }
 
 function readsAs(text: string, wanted: Json): boolean {
   try {
-    return jsonEqual(readYaml(text, new ValueReader()), wanted);
+    return jsonEqual(new YamlReader().read(text).value, wanted);
   } catch (error) {
     if (error instanceof DocumentError) return false;
     throw error;
@@ -62,27 +23,17 @@ function readsAs(text: string, wanted: Json): boolean {
 }
 
 class Rewrite {
-  readonly #syntax: Syntax;
   readonly #text: string;
-  readonly #splices: Splice[] = [];
-  /** Nodes whose value changes. An alias to one must not follow it. */
-  readonly #changed = new Set<unknown>();
-  /** Nodes whose text goes. */
-  readonly #dropped = new Set<unknown>();
+  readonly #splices: { from: number; to: number; text: string }[] = [];
+  /** Anchors whose value changes or goes. Their aliases must keep the old value, so are written out. */
+  readonly #staleAnchors = new Set<string>();
 
-  constructor(syntax: Syntax) {
-    this.#syntax = syntax;
-    this.#text = syntax.text;
+  constructor(text: string) {
+    this.#text = text;
   }
 
-  toward(wanted: Json): string | undefined {
-    const reader = new ValueReader();
-    if (!this.#edit(this.#syntax.root, reader.read(this.#syntax), wanted)) return undefined;
-    for (const [alias, { node, value }] of reader.aliases) {
-      const isStale = this.#changed.has(node) || this.#dropped.has(node);
-      if (isStale && !this.#dropped.has(alias))
-        this.#splice(alias.range[0], alias.range[1], inline(value));
-    }
+  toward(wanted: Json): string {
+    this.#edit(new YamlReader({ depth: Infinity }).read(this.#text), wanted);
     let result = '';
     let position = 0;
     // The sort is stable, so of two insertions at one place the more deeply nested comes first.
@@ -93,127 +44,112 @@ class Rewrite {
     return result + this.#text.slice(position);
   }
 
-  /** False, with nothing spliced, if the node must be replaced whole. */
-  #edit(node: ParsedNode | null, before: Json | undefined, after: Json | undefined): boolean {
-    if (jsonEqual(before, after)) return true;
-    if (!isCollection(node) || node.items.length === 0) return false;
-    this.#changed.add(node);
-    if (isMap(node))
-      return isObject(before) && isObject(after) && this.#editMap(node, before, after);
-    return isArray(before) && isArray(after) && this.#editList(node, before, after);
-  }
-
-  #editMap(node: YAMLMap.Parsed, before: JsonObject, after: JsonObject): boolean {
-    const lastMerge = node.items.findLastIndex(({ key }) => isMergeKey(key));
-    const own = new Map(node.items.slice(lastMerge + 1).map((entry) => [nameOf(entry), entry]));
-    const removed = Object.keys(before).filter((key) => !Object.hasOwn(after, key));
-    const removedEntries = node.items.filter((entry) => removed.includes(nameOf(entry)));
-    const canRemove =
-      !node.flow &&
-      lastMerge < 0 &&
-      Object.keys(after).length > 0 &&
-      removedEntries.every(({ key }) => this.#startsLine(key));
-    if (removed.length > 0 && !canRemove) return false;
-
-    for (const entry of removedEntries) this.#removeEntry(entry);
-    const added: [string, Json | undefined][] = [];
-    for (const [key, value] of Object.entries(after)) {
-      const [entry, old] = [own.get(key), childOf(before, key)];
-      if (entry === undefined) {
-        if (!jsonEqual(old, value)) added.push([key, value]);
-      } else if (!this.#edit(entry.value, old, value)) {
-        this.#replaceValue(node, entry, value ?? null);
-      }
+  /** False, with nothing spliced, if the node must be replaced whole. It goes in the text's order. */
+  #edit(node: YamlNode, wanted: Json | undefined): boolean {
+    const { value, children } = node;
+    if (jsonEqual(value, wanted)) {
+      this.#keep(node);
+      return true;
     }
-    if (added.length > 0) this.#append(node, Object.fromEntries(added));
-    return true;
-  }
-
-  #editList(node: YAMLSeq.Parsed, before: readonly Json[], after: readonly Json[]): boolean {
-    if (after.length < before.length) return false;
-    node.items.forEach((item, index) => {
-      if (this.#edit(item, before[index], after[index])) return;
+    if (node.anchor !== null) this.#staleAnchors.add(node.anchor);
+    if (children.length === 0) return false;
+    if (isObject(value)) return isObject(wanted) && this.#editMap(node, value, wanted);
+    if (!isArray(wanted) || wanted.length < children.length) return false;
+    children.forEach((item, index) => {
+      if (this.#edit(item, wanted[index])) return;
       this.#drop(item);
-      const space = /\s/.test(this.#text[item.range[0] - 1] ?? '') ? '' : ' ';
-      this.#splice(item.range[0], this.#endOf(item), space + inline(after[index] ?? null));
+      const space = /\s/.test(this.#text[item.start - 1] ?? '') ? '' : ' ';
+      this.#splice(item.start, item.end, space + inline(wanted[index]));
     });
-    if (after.length > before.length) this.#append(node, after.slice(before.length));
+    if (wanted.length > children.length) this.#append(node, wanted.slice(children.length));
     return true;
   }
 
-  #append(node: YAMLMap.Parsed | YAMLSeq.Parsed, more: Json): void {
-    const end = this.#endOfItems(node);
-    if (node.flow) return this.#splice(end, end, `, ${inline(more).slice(1, -1)}`);
+  #editMap(map: YamlNode, before: JsonObject, wanted: JsonObject): boolean {
+    const lastMerge = map.children.findLastIndex(({ key }) => key?.form === 'merge-key');
+    const isRemoved = (name: string): boolean => !Object.hasOwn(wanted, name);
+    const canRemove =
+      map.form === 'block' &&
+      lastMerge < 0 &&
+      Object.keys(wanted).length > 0 &&
+      map.children.every((entry) => !isRemoved(nameOf(entry.key)) || this.#startsLine(entry));
+    if (!canRemove && Object.keys(before).some(isRemoved)) return false;
+
+    // A merge, or a later entry with the same key, overrides any other entry.
+    const own = new Map(
+      map.children.slice(lastMerge + 1).map((entry) => [nameOf(entry.key), entry]),
+    );
+    for (const entry of map.children) {
+      const name = nameOf(entry.key);
+      if (canRemove && isRemoved(name)) {
+        this.#drop(entry);
+        this.#splice(this.#lineStart(entry), this.#nextLine(entry.end), '');
+      } else if (own.get(name) !== entry) this.#keep(entry);
+      else if (!this.#edit(entry, wanted[name])) this.#replaceValue(map, entry, wanted[name]);
+    }
+    const added = Object.entries(wanted).filter(
+      ([name, value]) => !own.has(name) && !jsonEqual(childOf(before, name), value),
+    );
+    if (added.length > 0) this.#append(map, Object.fromEntries(added));
+    return true;
+  }
+
+  #append(node: YamlNode, more: Json): void {
+    const { end } = node.children.at(-1) as YamlNode;
+    if (node.form === 'flow') return this.#splice(end, end, `, ${inline(more).slice(1, -1)}`);
     const at = this.#nextLine(end);
     this.#splice(at, at, indented(formatYaml(more), this.#indentOf(node)));
   }
 
   /** A comment after the old value stays on the key's line. */
-  #replaceValue(map: YAMLMap.Parsed, entry: Entry, value: Json): void {
-    this.#drop(entry.value);
-    const [from, to] = [entry.key.range[1], this.#endOfEntry(entry)];
-    const isNested = typeof value === 'object' && Object.keys(value ?? {}).length > 0;
+  #replaceValue(map: YamlNode, entry: YamlNode, value: Json = null): void {
+    this.#drop(entry);
+    const from = (entry.key as YamlNode).end;
     const block = formatYaml(value);
-    if (map.flow || !isNested) {
-      const isPlain = !map.flow && block.indexOf('\n') === block.length - 1;
-      return this.#splice(from, to, `: ${isPlain ? block.trimEnd() : inline(value)}`);
+    if (map.form === 'flow' || typeof value !== 'object' || Object.keys(value ?? {}).length === 0) {
+      const isOneLine = map.form === 'block' && !block.trimEnd().includes('\n');
+      return this.#splice(from, entry.end, `: ${isOneLine ? block.trimEnd() : inline(value)}`);
     }
-    const next = this.#nextLine(to);
-    this.#splice(
-      from,
-      next,
-      `:${this.#text.slice(to, next)}${indented(block, this.#indentOf(map) + 2)}`,
-    );
+    const next = this.#nextLine(entry.end);
+    const restOfLine = this.#text.slice(entry.end, next);
+    this.#splice(from, next, `:${restOfLine}${indented(block, this.#indentOf(map) + 2)}`);
   }
 
-  #removeEntry(entry: Entry): void {
-    this.#drop(entry.value);
-    const start = entry.key.range[0];
-    this.#splice(start - columnAt(this.#text, start), this.#nextLine(this.#endOfEntry(entry)), '');
+  #keep(node: YamlNode): void {
+    if (this.#staleAnchors.size === 0) return;
+    if (node.anchor !== null) this.#staleAnchors.delete(node.anchor);
+    if (node.form === 'alias' && this.#staleAnchors.has(this.#text.slice(node.start + 1, node.end)))
+      this.#splice(node.start, node.end, inline(node.value));
+    for (const child of node.children) this.#keep(child);
   }
 
-  #drop(node: ParsedNode | null): void {
-    visit(node, (_key, child) => void this.#dropped.add(child));
+  #drop(node: YamlNode): void {
+    if (node.anchor !== null) this.#staleAnchors.add(node.anchor);
+    for (const child of node.children) this.#drop(child);
   }
 
   #splice(from: number, to: number, text: string): void {
     this.#splices.push({ from, to, text });
   }
 
-  /** Where a node's own text ends, before any comment or line break that follows it. */
-  #endOf(node: ParsedNode): number {
-    if (isCollection(node) && !node.flow) return this.#endOfItems(node);
-    const end = node.range[1];
-    return this.#text[end - 1] === '\n' ? end - 1 : end;
+  /** The column of a block map's keys, or of a block list's dashes. */
+  #indentOf({ children }: YamlNode): number {
+    const { key, start } = children[0] as YamlNode;
+    const at = key?.start ?? this.#text.lastIndexOf('-', start - 1);
+    return at - this.#text.lastIndexOf('\n', at - 1) - 1;
   }
 
-  #endOfItems(node: YAMLMap.Parsed | YAMLSeq.Parsed): number {
-    return isSeq(node)
-      ? this.#endOf(node.items.at(-1) as ParsedNode)
-      : this.#endOfEntry(node.items.at(-1) as Entry);
+  #lineStart({ key }: YamlNode): number {
+    return this.#text.lastIndexOf('\n', key?.start) + 1;
   }
 
-  #endOfEntry({ key, value }: Entry): number {
-    if (value === null) return key.range[1];
-    const isEmpty = value.range[0] === value.range[1] && !value.anchor && !value.tag;
-    return isEmpty ? this.#text.indexOf(':', key.range[1]) + 1 : this.#endOf(value);
-  }
-
-  #indentOf(node: YAMLMap.Parsed | YAMLSeq.Parsed): number {
-    return columnAt(this.#text, ((isMap(node) && node.items[0]?.key) || node).range[0]);
-  }
-
-  #startsLine({ range: [start] }: ParsedNode): boolean {
-    return this.#text.slice(start - columnAt(this.#text, start), start).trim() === '';
+  #startsLine(entry: YamlNode): boolean {
+    return this.#text.slice(this.#lineStart(entry), entry.key?.start).trim() === '';
   }
 
   #nextLine(offset: number): number {
     return this.#text.indexOf('\n', offset) + 1 || this.#text.length;
   }
-}
-
-function nameOf({ key }: Entry): string {
-  return isScalar(key) ? String(key.value) : '';
 }
 
 function indented(lines: string, columns: number): string {
@@ -224,7 +160,6 @@ function indented(lines: string, columns: number): string {
 function inline(value: Json | undefined): string {
   if (isArray(value)) return `[${value.map(inline).join(', ')}]`;
   if (!isObject(value)) return formatJson(value ?? null);
-  return `{${Object.entries(value)
-    .map(([key, item]) => `${formatJson(key)}: ${inline(item)}`)
-    .join(', ')}}`;
+  const entries = Object.entries(value).map(([key, item]) => `${formatJson(key)}: ${inline(item)}`);
+  return `{${entries.join(', ')}}`;
 }

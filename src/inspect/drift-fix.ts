@@ -1,11 +1,13 @@
+import type * as api from '@kubernetes/client-node';
 import { creationOf } from '../admission/creation.js';
 import type { Drifted } from '../admission/drift-scan.js';
 import type { Drift } from '../admission/engine.js';
-import { applyEdits, type PatchOperation } from '../admission/patch.js';
+import { applyEdits } from '../admission/patch.js';
 import { isWorkload } from '../admission/request.js';
-import { numberAt, stringAt, valueAt } from '../kube/json.js';
+import type { PatchOperation } from '../kube/json-patch.js';
 import { annotationOf, identityOf, type Owner } from '../kube/metadata.js';
-import type { KubeObject } from '../kube/objects.js';
+import type { Pod, StatefulSet } from '../kube/objects.js';
+import { asNumber, asString, type Unchecked } from '../kube/unchecked.js';
 
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
@@ -16,7 +18,7 @@ export interface Fix {
 }
 
 /** The little of a drifted object that its fix depends on. A cluster may have tens of thousands. */
-export interface Suspect {
+export interface DriftedObject {
   readonly kind: string;
   readonly name: string;
   readonly findings: readonly Drift[];
@@ -29,20 +31,22 @@ export interface Suspect {
 interface Case {
   readonly owner: Owner;
   /** The owner itself, if it is a workload and could be read. */
-  readonly workload: KubeObject | undefined;
-  readonly suspects: readonly Suspect[];
+  readonly workload:
+    (StatefulSet & Unchecked<{ spec: Pick<api.V1DeploymentSpec, 'paused'> }>) | undefined;
+  readonly drifted: readonly DriftedObject[];
   /** For every kubectl command. */
   readonly options: readonly string[];
 }
 
-export function suspectOf({ object, findings }: Drifted): Suspect {
+export function summariseDrift({ object, findings }: Drifted): DriftedObject {
+  const pod: Pod = object;
   const edits = findings.flatMap(({ fix }) => (typeof fix === 'string' ? [] : fix));
   return {
-    kind: stringAt(object, 'kind') ?? '',
+    kind: asString(object.kind) ?? '',
     name: identityOf(object).name,
     findings,
     patch: applyEdits(object, edits).operations,
-    pending: stringAt(object, 'status', 'phase') === 'Pending',
+    pending: asString(pod.status?.phase) === 'Pending',
     applied: annotationOf(object, LAST_APPLIED) !== undefined,
   };
 }
@@ -53,22 +57,22 @@ export function isRestartable({ apiVersion, kind }: Owner): boolean {
 
 /** One command for an owner and all of its pods. */
 export function fixFor(whole: Case): Fix {
-  const suspects = whole.suspects.filter(({ findings }) =>
+  const drifted = whole.drifted.filter(({ findings }) =>
     findings.some(({ fix }) => fix !== 'wait'),
   );
-  const [first] = suspects;
+  const [first] = drifted;
   if (first === undefined)
     return { command: undefined, notes: ["Berth's controller will put this right."] };
   const { owner, options } = whole;
   if (owner.kind === 'Pod') return recreate(first, options);
-  if (isRestartable(owner)) return rollOut({ ...whole, suspects });
+  if (isRestartable(owner)) return rollOut({ ...whole, drifted });
   return {
-    command: deletePods(suspects, options),
+    command: deletePods(drifted, options),
     notes: owner.kind === 'Job' ? ["A deleted pod may count against the Job's backoffLimit."] : [],
   };
 }
 
-function recreate({ name, patch, applied }: Suspect, options: readonly string[]): Fix {
+function recreate({ name, patch, applied }: DriftedObject, options: readonly string[]): Fix {
   const pod = `pod/${name}`;
   const replaceWith = (...source: string[]): string =>
     `${kubectl(source, options)} | ${kubectl(['replace', '--force', '-f', '-'], options)}`;
@@ -86,20 +90,18 @@ function recreate({ name, patch, applied }: Suspect, options: readonly string[])
   };
 }
 
-function rollOut({ owner, workload, suspects, options }: Case): Fix {
+function rollOut({ owner, workload, drifted, options }: Case): Fix {
   const name = `${owner.kind.toLowerCase()}/${owner.name}`;
-  const template = suspects.find(({ kind }) => kind !== 'Pod');
-  const pods = suspects.filter(({ kind }) => kind === 'Pod');
-  const isManual =
-    stringAt(workload, 'spec', 'updateStrategy', 'type') === 'OnDelete' ||
-    (numberAt(workload, 'spec', 'updateStrategy', 'rollingUpdate', 'partition') ?? 0) > 0;
+  const template = drifted.find(({ kind }) => kind !== 'Pod');
+  const pods = drifted.filter(({ kind }) => kind === 'Pod');
+  const isManual = leavesPodsBehind(workload);
   // A StatefulSet's rollout waits for ever at a pod that cannot start, and a Pending pod serves nobody.
   const waitsForPending = owner.kind === 'StatefulSet' || !template;
   const byHand = pods.filter(({ pending }) => isManual || (pending && waitsForPending));
   const commands: string[] = [];
   const notes: string[] = [];
   if (template || byHand.length < pods.length) {
-    if (valueAt(workload, 'spec', 'paused') === true) {
+    if (workload?.spec?.paused === true) {
       commands.push(kubectl(['rollout', 'resume', name], options));
       notes.push('It is paused, and this resumes it.');
     }
@@ -116,11 +118,16 @@ function rollOut({ owner, workload, suspects, options }: Case): Fix {
   return { command: commands.join(' && '), notes };
 }
 
+function leavesPodsBehind(workload: StatefulSet | undefined): boolean {
+  const strategy = workload?.spec?.updateStrategy;
+  return strategy?.type === 'OnDelete' || (asNumber(strategy?.rollingUpdate?.partition) ?? 0) > 0;
+}
+
 function patchWords(name: string, patch: readonly PatchOperation[]): string[] {
   return ['patch', name, '--type=json', '-p', JSON.stringify(patch)];
 }
 
-function deletePods(pods: readonly Suspect[], options: readonly string[]): string {
+function deletePods(pods: readonly DriftedObject[], options: readonly string[]): string {
   return kubectl(['delete', 'pod', '--ignore-not-found', ...pods.map(({ name }) => name)], options);
 }
 

@@ -1,10 +1,16 @@
 import type { Drifted } from '../admission/drift-scan.js';
 import type { Source } from '../cluster/source.js';
-import { stringAt } from '../kube/json.js';
 import { controllerOf, identityOf, labelOf, type Owner } from '../kube/metadata.js';
 import type { KubeObject } from '../kube/objects.js';
+import { asString } from '../kube/unchecked.js';
 import { podKindOf, replicaSets } from '../kube/workloads.js';
-import { fixFor, isRestartable, suspectOf, type Fix, type Suspect } from './drift-fix.js';
+import {
+  fixFor,
+  isRestartable,
+  summariseDrift,
+  type Fix,
+  type DriftedObject,
+} from './drift-fix.js';
 import type { Inspection } from './inspection.js';
 
 export interface DriftFinding {
@@ -23,10 +29,10 @@ export interface DriftGroup extends Fix {
   readonly findings: readonly DriftFinding[];
 }
 
-interface Family {
+interface OwnerGroup {
   readonly namespace: string;
   readonly owner: Owner;
-  readonly suspects: Suspect[];
+  readonly drifted: DriftedObject[];
 }
 
 const replicaSetOwners: Source<{ owner: Owner | undefined }> = {
@@ -41,26 +47,26 @@ export async function groupDrift(
   inspection: Inspection,
   found: AsyncIterable<Drifted>,
 ): Promise<DriftGroup[]> {
-  const families = new Map<string, Family>();
+  const byOwner = new Map<string, OwnerGroup>();
   for await (const drifted of found) {
     const { namespace = '' } = identityOf(drifted.object);
     const owner = await ownerOf(inspection, drifted.object);
     const id = `${namespace} ${owner.kind} ${owner.name} ${owner.apiVersion}`;
-    const family = families.get(id) ?? { namespace, owner, suspects: [] };
-    family.suspects.push(suspectOf(drifted));
-    families.set(id, family);
+    const group = byOwner.get(id) ?? { namespace, owner, drifted: [] };
+    group.drifted.push(summariseDrift(drifted));
+    byOwner.set(id, group);
   }
   const groups: DriftGroup[] = [];
-  for (const [, family] of [...families].sort(([left], [right]) => (left < right ? -1 : 1)))
-    groups.push(await groupOf(inspection, family));
+  for (const [, group] of [...byOwner].sort(([left], [right]) => (left < right ? -1 : 1)))
+    groups.push(await groupOf(inspection, group));
   return groups;
 }
 
 async function ownerOf({ reader }: Inspection, object: KubeObject): Promise<Owner> {
   const { namespace, name } = identityOf(object);
-  const kind = stringAt(object, 'kind') ?? '';
+  const kind = asString(object.kind) ?? '';
   const owner = kind === 'Pod' ? controllerOf(object) : undefined;
-  if (owner === undefined) return { apiVersion: stringAt(object, 'apiVersion') ?? '', kind, name };
+  if (owner === undefined) return { apiVersion: asString(object.apiVersion) ?? '', kind, name };
   if (podKindOf(owner)?.resource !== replicaSets) return owner;
 
   const replicaSet = await reader.get(replicaSetOwners, { namespace, name: owner.name });
@@ -74,7 +80,7 @@ async function ownerOf({ reader }: Inspection, object: KubeObject): Promise<Owne
 
 async function groupOf(
   inspection: Inspection,
-  { namespace, owner, suspects }: Family,
+  { namespace, owner, drifted }: OwnerGroup,
 ): Promise<DriftGroup> {
   const { inventory, engine, kubectlOptions } = inspection;
   const resource = isRestartable(owner) ? podKindOf(owner)?.resource : undefined;
@@ -82,10 +88,10 @@ async function groupOf(
   const { command, notes } = fixFor({
     owner,
     workload,
-    suspects,
+    drifted,
     options: ['-n', namespace, ...kubectlOptions],
   });
-  const findings = suspects.flatMap(({ kind, name, findings: own }) =>
+  const findings = drifted.flatMap(({ kind, name, findings: own }) =>
     own.map(({ feature, reason, detail }) => ({
       kind,
       name,
@@ -96,9 +102,13 @@ async function groupOf(
   );
   const audited = engine.hooks
     .filter(
-      ({ name, mode }) => mode === 'audit' && findings.some(({ feature }) => feature === name),
+      ({ scope, mode }) =>
+        mode === 'audit' && findings.some(({ feature }) => feature === scope.feature),
     )
-    .map(({ name }) => `${name} is in audit mode, and changes nothing until its mode is enforce.`);
+    .map(
+      ({ scope }) =>
+        `${scope.feature} is in audit mode, and changes nothing until its mode is enforce.`,
+    );
   return {
     namespace,
     owner: { kind: owner.kind, name: owner.name },

@@ -2,24 +2,18 @@ import { alsoHolding, bindingOf, creationOf } from '../admission/creation.js';
 import { driftOf, scanForDrift, unfinishedPods, type Drifted } from '../admission/drift-scan.js';
 import type { Explanation } from '../admission/engine.js';
 import type { Hook } from '../admission/hook.js';
-import type { PatchOperation } from '../admission/patch.js';
 import type { AdmissionRequest } from '../admission/request.js';
 import type { TraceEntry } from '../admission/trace.js';
 import type { Reader } from '../cluster/source.js';
-import {
-  objectAt,
-  stringAt,
-  stringMapAt,
-  valueAt,
-  type Json,
-  type StringMap,
-} from '../kube/json.js';
+import type { PatchOperation } from '../kube/json-patch.js';
+import type { Json, StringMap } from '../kube/json.js';
 import { readLabelSelector } from '../kube/label-selector.js';
 import { displayName, identityOf } from '../kube/metadata.js';
-import type { KubeObject } from '../kube/objects.js';
+import type { KubeObject, Pod, Workload } from '../kube/objects.js';
 import { nodeNameOf } from '../kube/pod.js';
 import { namespacedResource } from '../kube/resources.js';
-import { plannedPods, podKindOf, type PlannedPod } from '../kube/workloads.js';
+import { asString, asStringMap } from '../kube/unchecked.js';
+import { plannedPods, podKindOf, podTemplateOf, type PlannedPod } from '../kube/workloads.js';
 import { LAST_APPLIED } from './drift-fix.js';
 import { groupDrift, type DriftGroup } from './drift-groups.js';
 import type { Inspection } from './inspection.js';
@@ -89,24 +83,24 @@ export class Explainer {
     return this.#creation(object, this.#inspection.reader);
   }
 
-  async stored(object: KubeObject): Promise<ObjectReport> {
-    const pod = objectAt(object, ...(podKindOf(object)?.template ?? []));
+  async stored(object: Pod): Promise<ObjectReport> {
+    const pod = podTemplateOf(object);
     const stored = {
-      created: stringAt(object, 'metadata', 'creationTimestamp'),
-      phase: stringAt(object, 'status', 'phase'),
+      created: asString(object.metadata?.creationTimestamp),
+      phase: asString(object.status?.phase),
       node: nodeNameOf(pod ?? {}),
-      labels: stringMapAt(pod, ['metadata', 'labels']),
-      annotations: stringMapAt(pod, ['metadata', 'annotations'], (key) => key !== LAST_APPLIED),
-      nodeAffinity: valueAt(pod, 'spec', 'affinity', 'nodeAffinity'),
-      drift: await groupDrift(this.#inspection, this.#driftIn(object)),
+      labels: asStringMap(pod?.metadata?.labels),
+      annotations: asStringMap(pod?.metadata?.annotations, (key) => key !== LAST_APPLIED),
+      nodeAffinity: pod?.spec?.affinity?.nodeAffinity,
+      drift: await groupDrift(this.#inspection, this.#driftIn(object as KubeObject)),
     };
     return { ...(await this.#creation(object, this.#inspection.reader, true)), stored };
   }
 
-  async *#driftIn(object: KubeObject): AsyncGenerator<Drifted> {
+  async *#driftIn(object: Workload): AsyncGenerator<Drifted> {
     const findings = await driftOf(this.#inspection, object);
     if (findings.length > 0) yield { object, findings };
-    const labels = readLabelSelector(valueAt(object, 'spec', 'selector'));
+    const labels = readLabelSelector(object.spec?.selector);
     if (labels.length > 0)
       yield* scanForDrift(this.#inspection, {
         ...unfinishedPods(identityOf(object).namespace),

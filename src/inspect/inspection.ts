@@ -1,37 +1,13 @@
 import type { Scanner } from '../admission/drift-scan.js';
 import { InventoryReader } from '../cluster/inventory-reader.js';
-import { afterApplying, type Inventory } from '../cluster/inventory.js';
+import { afterApplying } from '../cluster/inventory.js';
 import { Snapshot } from '../cluster/snapshot.js';
+import { assemble } from '../config/assembly.js';
 import { loadConfig } from '../config/load.js';
-import type { Config } from '../config/schema.js';
-import { loadObjects } from '../files/manifests.js';
+import { loadState } from '../files/manifests.js';
 import type { KubeObject } from '../kube/objects.js';
 import { systemClock } from '../runtime/clock.js';
-import { assemble } from '../config/assembly.js';
-import type { Registrations } from './installation.js';
-
-export interface InspectionFlags {
-  readonly state?: readonly string[];
-  readonly offline?: boolean;
-  readonly kubeconfig?: string;
-  readonly context?: string;
-  readonly config?: string;
-  readonly namespace?: string;
-}
-
-/** Tells the user something that is not the command's result. */
-export type Notify = (message: string) => void;
-
-/** Where the facts and the configuration come from. */
-export interface Origin {
-  readonly inventory: Inventory;
-  readonly config: Config;
-  /** For objects that name none. */
-  readonly namespace: string;
-  /** Only on a live cluster. */
-  readonly registrations?: Registrations;
-  close(): void;
-}
+import type { InspectionFlags, Notify, Origin } from './origin.js';
 
 /** What the read-only commands work with: the webhook's engine, over files or over a cluster. */
 export interface Inspection extends Scanner, Omit<Origin, 'close'> {
@@ -73,8 +49,8 @@ async function open(flags: InspectionFlags, notify: Notify): Promise<Origin> {
     return openCluster(flags, notify);
   }
   const { namespace = 'default', state = [] } = flags;
-  const config = loadConfig(flags.config);
-  const objects = loadObjects(state);
+  const config = await loadConfig(flags.config);
+  const objects = await loadState(state);
   // A failed export leaves an empty file.
   if (state.length > 0 && objects.length === 0) notify('warning: the state holds no objects');
   return { config, namespace, inventory: new Snapshot(objects, namespace), close() {} };

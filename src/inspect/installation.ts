@@ -2,18 +2,18 @@ import { listAll, type Inventory } from '../cluster/inventory.js';
 import { hasStatus } from '../cluster/transport.js';
 import { parseConfig } from '../config/load.js';
 import type { Config } from '../config/schema.js';
-import { stringAt } from '../kube/json.js';
 import { hasLabel } from '../kube/label-selector.js';
 import { annotationOf, formatKey, identityOf, parseKey, type Key } from '../kube/metadata.js';
-import type { KubeObject } from '../kube/objects.js';
+import type { ConfigMap, WebhookConfiguration } from '../kube/objects.js';
 import { configMaps, webhookConfigurations } from '../kube/resources.js';
+import { entryOf } from '../kube/unchecked.js';
 import { InputError } from '../runtime/errors.js';
 
 const CONFIG_MAP_ANNOTATION = 'berth.dev/config-map';
 const CONFIG_KEY = 'config.yaml';
 
 /** The chart's MutatingWebhookConfigurations, by name, or `forbidden` if the user may not list them. */
-export type Registrations = readonly KubeObject[] | 'forbidden';
+export type Registrations = readonly WebhookConfiguration[] | 'forbidden';
 
 export async function findRegistrations(inventory: Inventory): Promise<Registrations> {
   const labels = [hasLabel('app.kubernetes.io/name', 'berth')];
@@ -48,10 +48,12 @@ export async function installedConfig(
 
   const key = parseKey(reference);
   const name = `ConfigMap ${formatKey(key)}`;
-  const configMap = await unlessForbidden(inventory.find(configMaps, key));
+  const configMap: ConfigMap | undefined | 'forbidden' = await unlessForbidden(
+    inventory.find(configMaps, key),
+  );
   if (configMap === 'forbidden')
     return { obstacle: `you may not read the installed one, in ${name}` };
-  const text = stringAt(configMap, 'data', CONFIG_KEY);
+  const text = entryOf(configMap?.data, CONFIG_KEY);
   if (text === undefined) return { obstacle: `${name} is missing, or has no ${CONFIG_KEY}` };
   try {
     return { config: parseConfig({ name, text }), key };

@@ -10,12 +10,12 @@ import { loadConfig } from '../config/load.js';
 import type { Config } from '../config/schema.js';
 import { formatKey, identityOf } from '../kube/metadata.js';
 import { InputError } from '../runtime/errors.js';
-import type { InspectionFlags, Notify, Origin } from './inspection.js';
 import { findRegistrations, installedConfig, type Registrations } from './installation.js';
+import type { InspectionFlags, Notify, Origin } from './origin.js';
 
 /** Connects to the cluster that kubectl would use, and says which that is. */
 export async function openCluster(flags: InspectionFlags, notify: Notify): Promise<Origin> {
-  const given = flags.config === undefined ? undefined : loadConfig(flags.config);
+  const given = flags.config === undefined ? undefined : await loadConfig(flags.config);
   const credentials = await userCredentials(flags);
   notify(`using context ${credentials.context} (${credentials.server.host})`);
   const transport = new Transport(credentials);

@@ -1,18 +1,19 @@
 import { bind, bindingOf, creationOf } from '../admission/creation.js';
 import type { Admission } from '../admission/engine.js';
 import type { AdmissionRequest } from '../admission/request.js';
-import { stringAt } from '../kube/json.js';
 import { displayName, identityOf } from '../kube/metadata.js';
 import type { KubeObject } from '../kube/objects.js';
 import { nodeNameOf } from '../kube/pod.js';
 import { nodes } from '../kube/resources.js';
+import { asString } from '../kube/unchecked.js';
 import { podKindOf } from '../kube/workloads.js';
 import { InputError } from '../runtime/errors.js';
-import type { Inspection, Notify } from './inspection.js';
+import type { Inspection } from './inspection.js';
+import type { Notify } from './origin.js';
 
 /** `pod/web`, as kubectl takes it. */
 export function referenceTo(object: KubeObject): string {
-  return `${stringAt(object, 'kind')?.toLowerCase()}/${displayName(object)}`;
+  return `${asString(object.kind)?.toLowerCase()}/${displayName(object)}`;
 }
 
 /** A pod that names its node is never bound. */
@@ -51,7 +52,7 @@ export function reportNamespaces(
 export function reportOutdatedVersions(objects: readonly KubeObject[], notify: Notify): void {
   const outdated = objects.filter(
     (object) =>
-      /^(v1|extensions\/.*)$/.test(stringAt(object, 'apiVersion') ?? '') &&
+      /^(v1|extensions\/.*)$/.test(asString(object.apiVersion) ?? '') &&
       podKindOf({ ...object, apiVersion: 'apps/v1' }),
   );
   if (outdated.length > 0)

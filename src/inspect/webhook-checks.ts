@@ -1,12 +1,14 @@
 import { X509Certificate } from 'node:crypto';
+import type * as api from '@kubernetes/client-node';
 import type { Hook } from '../admission/hook.js';
 import type { AdmissionRequest } from '../admission/request.js';
+import { handlesKind } from '../admission/rule.js';
 import type { TraceEntry } from '../admission/trace.js';
 import { splitBundle } from '../certs/authority.js';
 import { listAll, type Inventory } from '../cluster/inventory.js';
 import { namespaceSource } from '../cluster/namespaces.js';
 import { FEATURES } from '../features/registry.js';
-import { arrayAt, stringAt, stringsAt, valueAt, type Json } from '../kube/json.js';
+import type { Json } from '../kube/json.js';
 import {
   formatLabelSelector,
   hasLabel,
@@ -14,7 +16,9 @@ import {
   readLabelSelector,
 } from '../kube/label-selector.js';
 import { identityOf } from '../kube/metadata.js';
+import type { Webhook } from '../kube/objects.js';
 import { namespacedResource } from '../kube/resources.js';
+import { asString, asStrings, itemsOf, type Unchecked } from '../kube/unchecked.js';
 import { podKindOf } from '../kube/workloads.js';
 import type { Inspection } from './inspection.js';
 import { unlessForbidden, type Registrations } from './installation.js';
@@ -29,7 +33,7 @@ export async function checkInstallation(
   if (registrations === 'forbidden')
     return [{ text: 'not checked: you may not list MutatingWebhookConfigurations' }];
   const [registration] = registrations;
-  const entries = arrayAt(registration, 'webhooks');
+  const entries = itemsOf(registration?.webhooks);
   if (registration === undefined || entries.length === 0)
     return [
       {
@@ -39,7 +43,7 @@ export async function checkInstallation(
     ];
   const modes = engine.hooks
     .filter(isWebhook)
-    .map(({ name, mode }) => `${name} is in ${mode} mode`);
+    .map(({ scope, mode }) => `${scope.feature} is in ${mode} mode`);
   return [
     { text: `the webhook is registered, as ${identityOf(registration).name}`, holds: true },
     ...checkAuthorities(entries),
@@ -55,33 +59,38 @@ export async function checkRouting(
   request: AdmissionRequest,
 ): Promise<TraceEntry[]> {
   if (registrations === undefined || registrations === 'forbidden' || !isWebhook(hook)) return [];
-  if (request.target === undefined || !hook.targets.includes(request.target)) return [];
-  const entry = arrayAt(registrations[0], 'webhooks').find(
+  if (!handlesKind(hook.scope, request)) return [];
+  const entry = itemsOf(registrations[0]?.webhooks).find(
     (candidate) => serves(candidate, hook) && covers(candidate, request),
   );
   if (entry === undefined)
-    return [{ text: `a webhook entry sends a ${request.kind} to ${hook.name}`, holds: false }];
+    return [
+      { text: `a webhook entry sends a ${request.kind} to ${hook.scope.feature}`, holds: false },
+    ];
 
   const namespace = await reader.get(namespaceSource, { name: request.namespace });
-  const selectorStep = (field: string, labels: unknown): TraceEntry[] => {
-    const selector = readLabelSelector(valueAt(entry, field));
+  const selectorStep = (
+    field: 'namespaceSelector' | 'objectSelector',
+    labels: Json | undefined,
+  ): TraceEntry[] => {
+    const selector = readLabelSelector(entry[field]);
     const unmet = selector.filter((requirement) => !matchesLabels([requirement], labels));
     const why = unmet.length > 0 ? ` (it needs ${formatLabelSelector(unmet)})` : '';
     return selector.length > 0
       ? [{ text: `its ${field} matches${why}`, holds: unmet.length === 0 }]
       : [];
   };
-  const conditions = arrayAt(entry, 'matchConditions').map((condition) => ({
-    text: `only the API server can evaluate its condition: ${stringAt(condition, 'expression')?.trim()}`,
+  const conditions = itemsOf(entry.matchConditions).map((condition) => ({
+    text: `only the API server can evaluate its condition: ${asString(condition.expression)?.trim()}`,
   }));
-  const policy = stringAt(entry, 'failurePolicy') ?? 'Fail';
+  const policy = asString(entry.failurePolicy) ?? 'Fail';
   return [
     {
-      text: `webhook entry ${stringAt(entry, 'name')} is registered, with failurePolicy ${policy}`,
+      text: `webhook entry ${asString(entry.name)} is registered, with failurePolicy ${policy}`,
       holds: true,
     },
     ...selectorStep('namespaceSelector', namespace?.labels),
-    ...selectorStep('objectSelector', valueAt(request.object, 'metadata', 'labels')),
+    ...selectorStep('objectSelector', request.object.metadata?.labels),
     ...conditions,
   ];
 }
@@ -90,29 +99,29 @@ function isWebhook(hook: Hook): boolean {
   return hook.mode !== 'explain';
 }
 
-function serves(entry: Json, hook: Hook): boolean {
-  const url = stringAt(entry, 'clientConfig', 'url');
-  const path = url ? new URL(url).pathname : stringAt(entry, 'clientConfig', 'service', 'path');
-  const routes = FEATURES.find(({ name }) => name === hook.name)?.routes ?? [];
+function serves(entry: Webhook, hook: Hook): boolean {
+  const url = asString(entry.clientConfig?.url);
+  const path = url ? new URL(url).pathname : asString(entry.clientConfig?.service?.path);
+  const routes = FEATURES.find(({ name }) => name === hook.scope.feature)?.rule?.routes ?? [];
   return path === '/mutate' || routes.some((route) => route === path);
 }
 
-function covers(entry: Json, request: AdmissionRequest): boolean {
+function covers(entry: Webhook, request: AdmissionRequest): boolean {
   const resource =
     request.target === 'Binding' ? 'pods/binding' : podKindOf(request.object)?.resource.plural;
-  return arrayAt(entry, 'rules').some((rule) => {
-    const lists = (field: string, value: string | undefined): boolean =>
-      stringsAt(rule, field).some((item) => item === '*' || item === value);
+  return itemsOf(entry.rules).some((rule) => {
+    const lists = (field: 'resources' | 'operations', value: string | undefined): boolean =>
+      asStrings(rule[field]).some((item) => item === '*' || item === value);
     return lists('resources', resource) && lists('operations', request.operation);
   });
 }
 
-function checkAuthorities(entries: readonly Json[]): TraceEntry[] {
-  const bundleOf = (entry: Json): string => stringAt(entry, 'clientConfig', 'caBundle') ?? '';
+function checkAuthorities(entries: readonly Webhook[]): TraceEntry[] {
+  const bundleOf = (entry: Webhook): string => asString(entry.clientConfig?.caBundle) ?? '';
   const bundles = new Set(entries.map(bundleOf));
   return [...bundles].map((bundle) => {
     const users = entries.filter((entry) => bundleOf(entry) === bundle);
-    const names = users.map((entry) => stringAt(entry, 'name')).join(', ');
+    const names = users.map((entry) => asString(entry.name)).join(', ');
     const authority = bundles.size > 1 ? `the CA of ${names}` : 'its CA';
     const certificates = splitBundle(Buffer.from(bundle, 'base64').toString()).map(
       (pem) => new X509Certificate(pem),
@@ -132,14 +141,13 @@ function checkAuthorities(entries: readonly Json[]): TraceEntry[] {
 
 async function checkEndpoints(
   inventory: Inventory,
-  entries: readonly Json[],
+  entries: readonly Webhook[],
 ): Promise<TraceEntry[]> {
   const steps = new Map<string, TraceEntry>();
   for (const entry of entries) {
-    const url = stringAt(entry, 'clientConfig', 'url');
-    const [namespace = '', name = ''] = ['namespace', 'name'].map((field) =>
-      stringAt(entry, 'clientConfig', 'service', field),
-    );
+    const url = asString(entry.clientConfig?.url);
+    const service = entry.clientConfig?.service;
+    const [namespace = '', name = ''] = [service?.namespace, service?.name].map(asString);
     const address = url ? new URL(url).origin : `Service ${namespace}/${name}`;
     if (steps.has(address)) continue;
     steps.set(
@@ -163,9 +171,11 @@ async function checkService(
   );
   if (slices === 'forbidden')
     return { text: `endpoints not checked: you may not list EndpointSlices in ${namespace}` };
-  const endpoints = slices.flatMap((slice) => arrayAt(slice, 'endpoints'));
+  const endpoints = slices.flatMap((slice: Unchecked<api.V1EndpointSlice>) =>
+    itemsOf(slice.endpoints),
+  );
   // An absent condition means ready.
-  const ready = endpoints.filter((endpoint) => valueAt(endpoint, 'conditions', 'ready') !== false);
+  const ready = endpoints.filter((endpoint) => endpoint.conditions?.ready !== false);
   return {
     text: `Service ${namespace}/${name} has ready endpoints (${ready.length} of ${endpoints.length})`,
     holds: ready.length > 0,

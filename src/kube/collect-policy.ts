@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { formatDuration, parseDuration } from './duration.js';
-import { numberAt, stringAt, stringsAt, type JsonObject } from './json.js';
+import type { JsonObject } from './json.js';
+import { asNumber, asString, asStrings, type Unchecked } from './unchecked.js';
 
 /** A NodeMetric's `spec.metricCollectPolicy`: the only part of the spec that Berth owns. */
 export interface CollectPolicy {
@@ -9,6 +10,11 @@ export interface CollectPolicy {
   /** Go durations, spelled as Go writes them, so that equal lengths are equal strings. */
   readonly durations: readonly string[];
   readonly nodeMemoryCollectPolicy: string;
+}
+
+/** The policy as the CRD stores it. */
+export interface PolicyShape extends Omit<CollectPolicy, 'durations'> {
+  nodeAggregatePolicy: { durations: string[] };
 }
 
 /** Koordinator's built-in values. */
@@ -47,12 +53,12 @@ export function normalizeDurations(durations: readonly string[]): string[] {
 }
 
 /** An absent field reads as zero or empty, which no valid policy has. */
-export function readPolicy(stored: unknown): CollectPolicy {
+export function readPolicy(stored: Unchecked<PolicyShape> | null | undefined): CollectPolicy {
   return {
-    aggregateDurationSeconds: numberAt(stored, 'aggregateDurationSeconds') ?? 0,
-    reportIntervalSeconds: numberAt(stored, 'reportIntervalSeconds') ?? 0,
-    durations: normalizeDurations(stringsAt(stored, 'nodeAggregatePolicy', 'durations')),
-    nodeMemoryCollectPolicy: stringAt(stored, 'nodeMemoryCollectPolicy') ?? '',
+    aggregateDurationSeconds: asNumber(stored?.aggregateDurationSeconds) ?? 0,
+    reportIntervalSeconds: asNumber(stored?.reportIntervalSeconds) ?? 0,
+    durations: normalizeDurations(asStrings(stored?.nodeAggregatePolicy?.durations)),
+    nodeMemoryCollectPolicy: asString(stored?.nodeMemoryCollectPolicy) ?? '',
   };
 }
 

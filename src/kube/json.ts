@@ -31,50 +31,11 @@ export function childOf(value: unknown, step: string | number): Json | undefined
   return mayBeInherited && !Object.hasOwn(value, step) ? undefined : child;
 }
 
+/** For paths that are computed. A field that is known by name is read through `unchecked.ts`. */
 export function valueAt(root: unknown, ...path: Path): Json | undefined {
   let value = root as Json | undefined;
   for (const step of path) value = childOf(value, step);
   return value;
-}
-
-export function stringAt(root: unknown, ...path: Path): string | undefined {
-  const value = valueAt(root, ...path);
-  return typeof value === 'string' ? value : undefined;
-}
-
-export function numberAt(root: unknown, ...path: Path): number | undefined {
-  const value = valueAt(root, ...path);
-  return typeof value === 'number' ? value : undefined;
-}
-
-export function objectAt(root: unknown, ...path: Path): JsonObject | undefined {
-  const value = valueAt(root, ...path);
-  return isObject(value) ? value : undefined;
-}
-
-/** Empty when there is no list at `path`. */
-export function arrayAt(root: unknown, ...path: Path): readonly Json[] {
-  const value = valueAt(root, ...path);
-  return isArray(value) ? value : [];
-}
-
-export function stringsAt(root: unknown, ...path: Path): string[] {
-  return arrayAt(root, ...path).filter((item) => typeof item === 'string');
-}
-
-/** A copy of the map at `path`, with only the string values whose keys pass `keep`. */
-export function stringMapAt(
-  root: unknown,
-  path: Path,
-  keep: (key: string) => boolean = () => true,
-): StringMap {
-  const map = objectAt(root, ...path);
-  if (map === undefined) return {};
-  return Object.fromEntries(
-    Object.entries(map).filter(
-      (entry): entry is [string, string] => typeof entry[1] === 'string' && keep(entry[0]),
-    ),
-  );
 }
 
 /** Structural equality of JSON values. Iterative, because nesting depth is the sender's choice. */

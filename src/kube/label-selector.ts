@@ -1,4 +1,6 @@
-import { arrayAt, stringAt, stringMapAt, stringsAt } from './json.js';
+import type * as api from '@kubernetes/client-node';
+import type { Json } from './json.js';
+import { asString, asStringMap, asStrings, entryOf, itemsOf, type Unchecked } from './unchecked.js';
 
 export interface LabelRequirement {
   readonly key: string;
@@ -11,15 +13,17 @@ export interface LabelRequirement {
 export type LabelSelector = readonly LabelRequirement[];
 
 /** Reads the API's `{matchLabels, matchExpressions}` form. */
-export function readLabelSelector(selector: unknown): LabelSelector {
+export function readLabelSelector(
+  selector: Unchecked<api.V1LabelSelector> | null | undefined,
+): LabelSelector {
   return [
-    ...Object.entries(stringMapAt(selector, ['matchLabels'])).map(([key, value]) =>
+    ...Object.entries(asStringMap(selector?.matchLabels)).map(([key, value]) =>
       hasLabel(key, value),
     ),
-    ...arrayAt(selector, 'matchExpressions').map((expression) => ({
-      key: stringAt(expression, 'key') ?? '',
-      operator: stringAt(expression, 'operator') ?? '',
-      values: stringsAt(expression, 'values'),
+    ...itemsOf(selector?.matchExpressions).map((expression) => ({
+      key: asString(expression.key) ?? '',
+      operator: asString(expression.operator) ?? '',
+      values: asStrings(expression.values),
     })),
   ];
 }
@@ -28,9 +32,9 @@ export function hasLabel(key: string, value: string): LabelRequirement {
   return { key, operator: 'In', values: [value] };
 }
 
-export function matchesLabels(selector: LabelSelector, labels: unknown): boolean {
+export function matchesLabels(selector: LabelSelector, labels: Json | undefined): boolean {
   return selector.every((requirement) =>
-    allowsValue(requirement, stringAt(labels, requirement.key)),
+    allowsValue(requirement, entryOf(labels, requirement.key)),
   );
 }
 

@@ -1,4 +1,5 @@
-import { arrayAt, stringAt } from './json.js';
+import type * as api from '@kubernetes/client-node';
+import { asString, itemsOf, type Unchecked } from './unchecked.js';
 
 /**
  * Marks the preferred node-affinity term that load-aware placement adds, so that nothing takes it for
@@ -6,9 +7,8 @@ import { arrayAt, stringAt } from './json.js';
  */
 export const LOAD_AWARE_MARKER = { key: 'berth.dev/load-aware', operator: 'DoesNotExist' } as const;
 
-/** `term` is an item of `preferredDuringSchedulingIgnoredDuringExecution`. */
-export function isLoadAwareTerm(term: unknown): boolean {
-  return arrayAt(term, 'preference', 'matchExpressions').some(
-    (expression) => stringAt(expression, 'key') === LOAD_AWARE_MARKER.key,
+export function isLoadAwareTerm(term: Unchecked<api.V1PreferredSchedulingTerm>): boolean {
+  return itemsOf(term.preference?.matchExpressions).some(
+    (expression) => asString(expression.key) === LOAD_AWARE_MARKER.key,
   );
 }

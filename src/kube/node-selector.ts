@@ -1,4 +1,13 @@
-import { arrayAt, stringAt, stringMapAt, stringsAt, type Path } from './json.js';
+import type * as api from '@kubernetes/client-node';
+import type { Pod } from './objects.js';
+import {
+  asString,
+  asStringMap,
+  asStrings,
+  itemsOf,
+  type Unchecked,
+  type UncheckedList,
+} from './unchecked.js';
 
 export interface NodeRequirement {
   readonly key: string;
@@ -16,27 +25,37 @@ export interface NodeSelectorTerm {
   readonly fields: Requirements;
 }
 
-export const REQUIRED_TERMS_PATH: Path = [
+export const REQUIRED_TERMS_PATH = [
   'spec',
   'affinity',
   'nodeAffinity',
   'requiredDuringSchedulingIgnoredDuringExecution',
   'nodeSelectorTerms',
-];
+] as const;
 
-/** Reads the list of `{key, operator, values}` at `path`. */
-export function readRequirements(root: unknown, ...path: Path): Requirements {
-  return arrayAt(root, ...path).map((entry) => ({
-    key: stringAt(entry, 'key') ?? '',
-    operator: stringAt(entry, 'operator') ?? '',
-    values: stringsAt(entry, 'values'),
+export const PREFERRED_TERMS_PATH = [
+  'spec',
+  'affinity',
+  'nodeAffinity',
+  'preferredDuringSchedulingIgnoredDuringExecution',
+] as const;
+
+export function readRequirements(
+  list: UncheckedList<api.V1NodeSelectorRequirement> | undefined,
+): Requirements {
+  return itemsOf(list).map((entry) => ({
+    key: asString(entry.key) ?? '',
+    operator: asString(entry.operator) ?? '',
+    values: asStrings(entry.values),
   }));
 }
 
-export function readTerm(term: unknown): NodeSelectorTerm {
+export function readTerm(
+  term: Unchecked<api.V1NodeSelectorTerm> | null | undefined,
+): NodeSelectorTerm {
   return {
-    expressions: readRequirements(term, 'matchExpressions'),
-    fields: readRequirements(term, 'matchFields'),
+    expressions: readRequirements(term?.matchExpressions),
+    fields: readRequirements(term?.matchFields),
   };
 }
 
@@ -46,13 +65,23 @@ export function isEmptyTerm({ expressions, fields }: NodeSelectorTerm): boolean 
 }
 
 /** A pod's alternatives, in order. There are none if it has no required node affinity. */
-export function requiredTermsOf(pod: unknown): NodeSelectorTerm[] {
-  return arrayAt(pod, ...REQUIRED_TERMS_PATH).map(readTerm);
+export function requiredTermsOf(pod: Pod): NodeSelectorTerm[] {
+  return itemsOf(requiredAffinityOf(pod)?.nodeSelectorTerms).map(readTerm);
+}
+
+export function requiredAffinityOf(pod: Pod): Unchecked<api.V1NodeSelector> | undefined {
+  return (
+    pod.spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? undefined
+  );
+}
+
+export function preferredTermsOf(pod: Pod): readonly Unchecked<api.V1PreferredSchedulingTerm>[] {
+  return itemsOf(pod.spec?.affinity?.nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution);
 }
 
 /** `spec.nodeSelector`, which holds whichever term is chosen. */
-export function nodeSelectorOf(pod: unknown): Requirements {
-  return Object.entries(stringMapAt(pod, ['spec', 'nodeSelector'])).map(([key, value]) => ({
+export function nodeSelectorOf(pod: Pod): Requirements {
+  return Object.entries(asStringMap(pod.spec?.nodeSelector)).map(([key, value]) => ({
     key,
     operator: 'In',
     values: [value],

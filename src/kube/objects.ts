@@ -12,3 +12,16 @@ export interface WorkloadShape extends api.KubernetesObject {
   spec: Pick<api.V1DeploymentSpec, 'selector' | 'template'>;
 }
 export type Workload = Unchecked<WorkloadShape>;
+
+export type Node = Unchecked<api.V1Node>;
+export type Claim = Unchecked<api.V1PersistentVolumeClaim>;
+export type Volume = Unchecked<api.V1PersistentVolume>;
+export type StorageClass = Unchecked<api.V1StorageClass>;
+export type StatefulSet = Unchecked<api.V1StatefulSet>;
+export type Service = Unchecked<api.V1Service>;
+export type Ingress = Unchecked<api.V1Ingress>;
+export type Secret = Unchecked<api.V1Secret>;
+export type ConfigMap = Unchecked<api.V1ConfigMap>;
+export type Lease = Unchecked<api.V1Lease>;
+export type WebhookConfiguration = Unchecked<api.V1MutatingWebhookConfiguration>;
+export type Webhook = Unchecked<api.V1MutatingWebhook>;

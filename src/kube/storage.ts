@@ -1,16 +1,11 @@
 /** The parts of claims, volumes and storage classes that say where a pod can run. */
 
-import {
-  arrayAt,
-  objectAt,
-  stringAt,
-  stringMapAt,
-  type JsonObject,
-  type StringMap,
-} from './json.js';
-import { annotationOf, isTerminating } from './metadata.js';
+import type * as api from '@kubernetes/client-node';
+import type { StringMap } from './json.js';
+import { annotationOf, identityOf, isTerminating } from './metadata.js';
 import { isEmptyTerm, readRequirements, readTerm, type Requirements } from './node-selector.js';
-import type { KubeObject } from './objects.js';
+import type { Claim, StorageClass, Volume } from './objects.js';
+import { asObject, asString, asStringMap, itemsOf } from './unchecked.js';
 
 /** Alternatives: a node must meet one of them. An empty list therefore admits no node. */
 export type VolumeTerms = readonly Requirements[];
@@ -68,47 +63,48 @@ const IN_TREE_SOURCES = [
   'gcePersistentDisk',
   'portworxVolume',
   'vsphereVolume',
-];
+] as const;
 
 const DEFAULT_CLASS_ANNOTATIONS = [
   'storageclass.kubernetes.io/is-default-class',
   'storageclass.beta.kubernetes.io/is-default-class',
 ];
 
-export function readClaimRequest(claim: KubeObject | undefined): ClaimRequest {
+export function readClaimRequest(claim: Claim): ClaimRequest {
   return {
     className: classNameOf(claim),
-    volumeName: stringAt(claim, 'spec', 'volumeName') || undefined,
-    hasSelector: objectAt(claim, 'spec', 'selector') !== undefined,
+    volumeName: asString(claim.spec?.volumeName) || undefined,
+    hasSelector: asObject(claim.spec?.selector) !== undefined,
   };
 }
 
-export function readClaim(claim: JsonObject): ClaimFacts {
+export function readClaim(claim: Claim): ClaimFacts {
   const { className, volumeName, hasSelector } = readClaimRequest(claim);
-  const pod = arrayAt(claim, 'metadata', 'ownerReferences').find(
-    (owner) => stringAt(owner, 'kind') === 'Pod',
+  const pod = itemsOf(claim.metadata?.ownerReferences).find(
+    (owner) => asString(owner.kind) === 'Pod',
   );
   return {
     className,
     volumeName,
     hasSelector,
-    uid: stringAt(claim, 'metadata', 'uid') ?? '',
-    podUid: stringAt(pod, 'uid'),
+    uid: asString(claim.metadata?.uid) ?? '',
+    podUid: asString(pod?.uid),
     bindCompleted: annotationOf(claim, 'pv.kubernetes.io/bind-completed') !== undefined,
     terminating: isTerminating(claim),
-    lost: stringAt(claim, 'status', 'phase') === 'Lost',
+    lost: asString(claim.status?.phase) === 'Lost',
   };
 }
 
-export function readVolume(volume: JsonObject): VolumeFacts {
-  const claimRef = objectAt(volume, 'spec', 'claimRef');
-  const phase = stringAt(volume, 'status', 'phase') ?? (claimRef ? 'Bound' : 'Available');
-  const has = (source: string): boolean => objectAt(volume, 'spec', source) !== undefined;
+export function readVolume(volume: Volume): VolumeFacts {
+  const claimRef = asObject(volume.spec?.claimRef);
+  const phase = asString(volume.status?.phase) ?? (claimRef ? 'Bound' : 'Available');
+  const has = (source: keyof api.V1PersistentVolumeSpec): boolean =>
+    asObject(volume.spec?.[source]) !== undefined;
   const isLocal = has('local') || has('hostPath');
   return {
-    name: stringAt(volume, 'metadata', 'name') ?? '',
+    name: identityOf(volume).name,
     className: classNameOf(volume) ?? '',
-    claimUid: stringAt(claimRef, 'uid') ?? '',
+    claimUid: asString(claimRef?.uid) ?? '',
     available: phase === 'Available' || phase === 'Pending',
     terminating: isTerminating(volume),
     source: isLocal ? 'local' : IN_TREE_SOURCES.some(has) ? 'in-tree' : 'other',
@@ -116,19 +112,20 @@ export function readVolume(volume: JsonObject): VolumeFacts {
   };
 }
 
-export function readClass(storageClass: JsonObject): ClassFacts {
-  const topologies = arrayAt(storageClass, 'allowedTopologies').map((term) =>
-    readRequirements(term, 'matchLabelExpressions').map((entry) => ({ ...entry, operator: 'In' })),
+export function readClass(storageClass: StorageClass): ClassFacts {
+  const topologies = itemsOf(storageClass.allowedTopologies).map((term) =>
+    readRequirements(itemsOf(term.matchLabelExpressions)).map((entry) => ({
+      ...entry,
+      operator: 'In',
+    })),
   );
   return {
-    name: stringAt(storageClass, 'metadata', 'name') ?? '',
-    labels: stringMapAt(storageClass, ['metadata', 'labels'], (key) =>
-      key.startsWith('berth.dev/'),
-    ),
-    provisioner: stringAt(storageClass, 'provisioner') ?? '',
-    waitsForConsumer: stringAt(storageClass, 'volumeBindingMode') === 'WaitForFirstConsumer',
+    name: asString(storageClass.metadata?.name) ?? '',
+    labels: asStringMap(storageClass.metadata?.labels, (key) => key.startsWith('berth.dev/')),
+    provisioner: asString(storageClass.provisioner) ?? '',
+    waitsForConsumer: asString(storageClass.volumeBindingMode) === 'WaitForFirstConsumer',
     isDefault: DEFAULT_CLASS_ANNOTATIONS.some((key) => annotationOf(storageClass, key) === 'true'),
-    createdAt: stringAt(storageClass, 'metadata', 'creationTimestamp') ?? '',
+    createdAt: asString(storageClass.metadata?.creationTimestamp) ?? '',
     terms: topologies.length === 0 ? ANYWHERE : topologies.filter((term) => term.length > 0),
   };
 }
@@ -141,16 +138,16 @@ export function defaultClassOf(classes: readonly ClassFacts[]): ClassFacts | und
 }
 
 /** Kubernetes ranks the old annotation above the field. */
-function classNameOf(object: KubeObject | undefined): string | undefined {
+function classNameOf(object: Claim | Volume): string | undefined {
   return (
     annotationOf(object, 'volume.beta.kubernetes.io/storage-class') ??
-    stringAt(object, 'spec', 'storageClassName')
+    asString(object.spec?.storageClassName)
   );
 }
 
 /** The scheduler ignores a volume's `matchFields`, so a term with nothing else admits every node. */
-function affinityTerms(volume: JsonObject): VolumeTerms {
-  const terms = arrayAt(volume, 'spec', 'nodeAffinity', 'required', 'nodeSelectorTerms');
+function affinityTerms(volume: Volume): VolumeTerms {
+  const terms = itemsOf(volume.spec?.nodeAffinity?.required?.nodeSelectorTerms);
   if (terms.length === 0) return ANYWHERE;
   return terms
     .map(readTerm)

@@ -1,4 +1,6 @@
-import { arrayAt, stringAt, type Path } from './json.js';
+import type * as api from '@kubernetes/client-node';
+import type { Pod } from './objects.js';
+import { asString, itemsOf, type Unchecked, type UncheckedList } from './unchecked.js';
 
 export const TAINT_EFFECTS = ['NoSchedule', 'PreferNoSchedule', 'NoExecute'] as const;
 
@@ -13,14 +15,14 @@ export interface Toleration extends Taint {
   readonly operator: string;
 }
 
-export function readTaints(root: unknown, ...path: Path): Taint[] {
-  return arrayAt(root, ...path).map(readTaint);
+export function readTaints(list: UncheckedList<api.V1Taint> | undefined): Taint[] {
+  return itemsOf(list).map(readTaint);
 }
 
-export function tolerationsOf(pod: unknown): Toleration[] {
-  return arrayAt(pod, 'spec', 'tolerations').map((entry) => ({
+export function tolerationsOf(pod: Pod): Toleration[] {
+  return itemsOf(pod.spec?.tolerations).map((entry) => ({
     ...readTaint(entry),
-    operator: stringAt(entry, 'operator') ?? '',
+    operator: asString(entry.operator) ?? '',
   }));
 }
 
@@ -39,10 +41,10 @@ export function formatTaint({ key, value, effect }: Taint): string {
   return `${key}${value && `=${value}`}:${effect}`;
 }
 
-function readTaint(entry: unknown): Taint {
+function readTaint(entry: Unchecked<api.V1Taint>): Taint {
   return {
-    key: stringAt(entry, 'key') ?? '',
-    value: stringAt(entry, 'value') ?? '',
-    effect: stringAt(entry, 'effect') ?? '',
+    key: asString(entry.key) ?? '',
+    value: asString(entry.value) ?? '',
+    effect: asString(entry.effect) ?? '',
   };
 }

@@ -6,7 +6,7 @@
  *     asString(pod.spec?.nodeName)
  *     itemsOf(pod.spec?.volumes).map((volume) => asString(volume.name))
  */
-import { childOf, isArray, isObject, type Json, type StringMap } from './json.js';
+import { childOf, isArray, isObject, type Json, type JsonObject, type StringMap } from './json.js';
 
 /** `T` is a type of `@kubernetes/client-node`, or an interface that describes a custom resource. */
 export type Unchecked<T> = {
@@ -53,6 +53,11 @@ export function asNumber(value: Json | undefined): number | undefined {
 /** For asking whether a structure is there. Its fields can be read with `?.` either way. */
 export function asObject<T>(value: T | null | undefined): T | undefined {
   return isObject(value) ? value : undefined;
+}
+
+/** A map whose values may be of any type, such as quantities. Empty when it is not a map. */
+export function asMap(value: Json | undefined): JsonObject {
+  return isObject(value) ? value : {};
 }
 
 /** The strings in a list. Empty when it is not a list. */

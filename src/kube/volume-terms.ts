@@ -1,6 +1,6 @@
 /** Where each of a pod's volumes lets it run. Nothing is filtered or renamed: that is the caller's policy. */
 
-import { arrayAt, objectAt, stringAt } from './json.js';
+import type { Pod } from './objects.js';
 import {
   ANYWHERE,
   readClaimRequest,
@@ -10,6 +10,7 @@ import {
   type VolumeFacts,
   type VolumeTerms,
 } from './storage.js';
+import { asObject, asString, itemsOf } from './unchecked.js';
 
 /** An entry of `spec.volumes` that is, or will be, backed by a claim. */
 export interface VolumeReference {
@@ -54,17 +55,17 @@ const STATE_TEXT = {
 } as const;
 
 /** In the pod's order. A claim that is mounted twice is listed once. */
-export function volumeReferencesOf(pod: unknown): VolumeReference[] {
+export function volumeReferencesOf(pod: Pod): VolumeReference[] {
   const references: VolumeReference[] = [];
   const seen = new Set<string>();
-  for (const volume of arrayAt(pod, 'spec', 'volumes')) {
-    const claimName = stringAt(volume, 'persistentVolumeClaim', 'claimName');
-    const template = objectAt(volume, 'ephemeral', 'volumeClaimTemplate');
+  for (const volume of itemsOf(pod.spec?.volumes)) {
+    const claimName = asString(volume.persistentVolumeClaim?.claimName);
+    const template = asObject(volume.ephemeral?.volumeClaimTemplate);
     if (claimName && !seen.has(claimName)) {
       seen.add(claimName);
       references.push({ claimName });
     } else if (template) {
-      const parts = [stringAt(pod, 'metadata', 'name'), stringAt(volume, 'name')];
+      const parts = [asString(pod.metadata?.name), asString(volume.name)];
       references.push({
         claimName: parts.filter(Boolean).join('-'),
         template: readClaimRequest(template),

@@ -1,5 +1,6 @@
-import { arrayAt, numberAt, objectAt, stringAt, type JsonObject, type Path } from './json.js';
+import { valueAt, type Path } from './json.js';
 import { identityOf } from './metadata.js';
+import type { Claim, KubeObject, Pod, StatefulSet, Workload } from './objects.js';
 import {
   apiVersionOf,
   namespacedResource,
@@ -7,12 +8,13 @@ import {
   splitApiVersion,
   type Resource,
 } from './resources.js';
+import { asNumber, asObject, asString, itemsOf } from './unchecked.js';
 
 export const deployments = namespacedResource('apps/v1', 'Deployment', 'deployments');
 export const statefulSets = namespacedResource('apps/v1', 'StatefulSet', 'statefulsets');
 export const daemonSets = namespacedResource('apps/v1', 'DaemonSet', 'daemonsets');
 export const replicaSets = namespacedResource('apps/v1', 'ReplicaSet', 'replicasets');
-const jobs = namespacedResource('batch/v1', 'Job', 'jobs');
+export const jobs = namespacedResource('batch/v1', 'Job', 'jobs');
 const cronJobs = namespacedResource('batch/v1', 'CronJob', 'cronjobs');
 const replicationControllers = namespacedResource(
   'v1',
@@ -31,7 +33,9 @@ export interface PodKind {
   readonly through?: Resource;
 }
 
-const template = ['spec', 'template'];
+export const TEMPLATE_PATH = ['spec', 'template'] as const;
+
+const template = TEMPLATE_PATH;
 
 export const POD_KINDS: readonly PodKind[] = [
   { resource: pods, shortName: 'po', template: [] },
@@ -50,9 +54,9 @@ export const POD_KINDS: readonly PodKind[] = [
 ];
 
 /** Takes an object, or an owner reference. */
-export function podKindOf(object: unknown): PodKind | undefined {
-  const kind = stringAt(object, 'kind');
-  const { group } = splitApiVersion(stringAt(object, 'apiVersion') ?? '');
+export function podKindOf(object: KubeObject): PodKind | undefined {
+  const kind = asString(object.kind);
+  const { group } = splitApiVersion(asString(object.apiVersion) ?? '');
   return POD_KINDS.find(({ resource }) => resource.kind === kind && resource.group === group);
 }
 
@@ -66,19 +70,29 @@ export function podKindNamed(spelling: string): PodKind | undefined {
   );
 }
 
+/** Undefined when it is missing, or is not a map. */
+export function templateOf(workload: Workload | null | undefined): Pod | undefined {
+  return asObject(workload?.spec?.template);
+}
+
+/** The pod itself, or the template of any kind in POD_KINDS. */
+export function podTemplateOf(object: KubeObject): Pod | undefined {
+  return asObject(valueAt(object, ...(podKindOf(object)?.template ?? [])) as Pod | undefined);
+}
+
 export interface PlannedPod {
-  readonly pod: JsonObject;
+  readonly pod: Pod;
   /** The claims that its controller creates first, unless they exist. */
-  readonly claims: readonly JsonObject[];
+  readonly claims: readonly Claim[];
 }
 
 /**
  * The pods that a workload's controller would submit. Replicas are alike, so one stands for all,
  * except in a StatefulSet with claims, where each has its own disks.
  */
-export function* plannedPods(workload: JsonObject, namespace: string): Generator<PlannedPod> {
+export function* plannedPods(workload: StatefulSet, namespace: string): Generator<PlannedPod> {
   const kind = podKindOf(workload);
-  const source = kind && kind.resource !== pods ? objectAt(workload, ...kind.template) : undefined;
+  const source = kind && kind.resource !== pods ? podTemplateOf(workload) : undefined;
   if (kind === undefined || source === undefined) return;
   const { name, uid } = identityOf(workload);
   const owner = kind.through ?? kind.resource;
@@ -86,42 +100,42 @@ export function* plannedPods(workload: JsonObject, namespace: string): Generator
     { apiVersion: apiVersionOf(owner), kind: owner.kind, name, uid, controller: true },
   ];
   const metadata = {
-    ...objectAt(source, 'metadata'),
+    ...asObject(source.metadata),
     name: undefined,
     generateName: `${name}-`,
     namespace,
     ownerReferences,
   };
-  const pod = { apiVersion: 'v1', kind: 'Pod', metadata, spec: objectAt(source, 'spec') ?? {} };
-  if (kind.resource !== statefulSets) {
-    yield { pod, claims: [] };
-    return;
-  }
-
-  const templates = arrayAt(workload, 'spec', 'volumeClaimTemplates');
-  const first = numberAt(workload, 'spec', 'ordinals', 'start') ?? 0;
-  const replicas =
-    templates.length > 0 ? Math.max(numberAt(workload, 'spec', 'replicas') ?? 1, 1) : 1;
-  for (let ordinal = first; ordinal < first + replicas; ordinal++)
-    yield withClaims({ ...pod, metadata: { ...metadata, name: `${name}-${ordinal}` } }, templates);
+  const pod = { apiVersion: 'v1', kind: 'Pod', metadata, spec: asObject(source.spec) ?? {} };
+  if (kind.resource === statefulSets) yield* statefulPods(workload, pod);
+  else yield { pod, claims: [] };
 }
 
-function withClaims(pod: JsonObject, templates: readonly unknown[]): PlannedPod {
+function* statefulPods(statefulSet: StatefulSet, pod: Pod): Generator<PlannedPod> {
+  const { volumeClaimTemplates, ordinals, replicas } = statefulSet.spec ?? {};
+  const templates = itemsOf(volumeClaimTemplates);
+  const first = asNumber(ordinals?.start) ?? 0;
+  const count = templates.length > 0 ? Math.max(asNumber(replicas) ?? 1, 1) : 1;
+  for (let ordinal = first; ordinal < first + count; ordinal++) {
+    const metadata = { ...pod.metadata, name: `${identityOf(statefulSet).name}-${ordinal}` };
+    yield withClaims({ ...pod, metadata }, templates);
+  }
+}
+
+function withClaims(pod: Pod, templates: readonly Claim[]): PlannedPod {
   const { name: podName, namespace } = identityOf(pod);
-  const names = templates.map((claim) => stringAt(claim, 'metadata', 'name') ?? '');
+  const names = templates.map((claim) => asString(claim.metadata?.name) ?? '');
   const volumes = [
     ...names.map((name) => ({ name, persistentVolumeClaim: { claimName: `${name}-${podName}` } })),
-    ...arrayAt(pod, 'spec', 'volumes').filter(
-      (volume) => !names.includes(stringAt(volume, 'name') ?? ''),
-    ),
+    ...itemsOf(pod.spec?.volumes).filter((volume) => !names.includes(asString(volume.name) ?? '')),
   ];
   return {
-    pod: { ...pod, spec: { ...objectAt(pod, 'spec'), volumes } },
+    pod: { ...pod, spec: { ...asObject(pod.spec), volumes } },
     claims: templates.map((claim, index) => ({
       apiVersion: 'v1',
       kind: 'PersistentVolumeClaim',
-      metadata: { ...objectAt(claim, 'metadata'), name: `${names[index]}-${podName}`, namespace },
-      spec: objectAt(claim, 'spec') ?? {},
+      metadata: { ...asObject(claim.metadata), name: `${names[index]}-${podName}`, namespace },
+      spec: asObject(claim.spec) ?? {},
     })),
   };
 }

@@ -8,6 +8,11 @@ export class UnavailableError extends Error {
   override readonly name: string = 'UnavailableError';
 }
 
+/** A request went past a limit that keeps one feature or namespace from starving the others. */
+export class BudgetError extends UnavailableError {
+  override readonly name: string = 'BudgetError';
+}
+
 export function messageOf(error: unknown): string {
   if (typeof error !== 'object' || error === null || !('message' in error)) return String(error);
   // A refused connection to a dual-stack name is an AggregateError with a code and no message.

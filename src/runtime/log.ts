@@ -6,6 +6,8 @@ export interface Log {
   info: LogMethod;
   warn: LogMethod;
   error: LogMethod;
+  /** For skipping fields that are costly to build. A logger without it gets no such lines. */
+  isLevelEnabled?(level: string): boolean;
   child(fields: Record<string, unknown>): Log;
 }
 

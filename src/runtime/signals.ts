@@ -13,7 +13,7 @@ export function untilAborted(signal: AbortSignal): Promise<void> {
  */
 export function childController(parent?: AbortSignal): AbortController {
   const child = new AbortController();
-  // Every request and sleep in progress listens, so the count says nothing about leaks.
+  // Every request and sleep in progress adds a listener, so Node's leak warning would be a false alarm.
   setMaxListeners(0, child.signal);
   if (parent?.aborted) child.abort();
   if (parent === undefined || parent.aborted) return child;

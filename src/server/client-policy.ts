@@ -11,12 +11,12 @@ export interface ClientPolicy {
   readonly names: readonly string[];
 }
 
-export function readClientPolicy({
+export async function readClientPolicy({
   clientCaFile,
   clientNames,
-}: CertsSettings): ClientPolicy | undefined {
+}: CertsSettings): Promise<ClientPolicy | undefined> {
   if (clientCaFile === undefined) return undefined;
-  const authorities = splitBundle(readText(clientCaFile).text);
+  const authorities = splitBundle((await readText(clientCaFile)).text);
   // With an empty `ca`, Node would trust the public CAs instead.
   if (authorities.length === 0) throw new InputError(`${clientCaFile}: holds no PEM certificate`);
   return { ca: authorities.join(''), names: clientNames };

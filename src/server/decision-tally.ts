@@ -1,6 +1,6 @@
-import type { Reason } from '../runtime/reasons.js';
 import type { Verdict } from '../admission/verdict.js';
 import type { Metrics } from '../runtime/metrics.js';
+import type { Reason } from '../runtime/reasons.js';
 import { serverMetrics } from './metrics.js';
 
 interface Entry {

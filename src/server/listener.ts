@@ -1,5 +1,5 @@
-import type { FastifyInstance } from 'fastify';
 import type { AddressInfo, Server } from 'node:net';
+import type { FastifyInstance } from 'fastify';
 import { codeOf, messageOf, UnavailableError } from '../runtime/errors.js';
 
 export interface Address {

@@ -1,9 +1,13 @@
 import type { Admission, Engine } from '../admission/engine.js';
 import { decodeReview, encodeResponse, type Review } from '../admission/review.js';
+import type { Verdict } from '../admission/verdict.js';
 import type { Cluster } from '../cluster/source.js';
 import { displayName } from '../kube/metadata.js';
 import type { Environment } from '../runtime/environment.js';
-import { messageOf, UnavailableError } from '../runtime/errors.js';
+import { BudgetError, messageOf, UnavailableError } from '../runtime/errors.js';
+import type { FairShare } from '../runtime/fair-share.js';
+import type { Log } from '../runtime/log.js';
+import type { Body } from './body.js';
 import { DecisionTally } from './decision-tally.js';
 import { HttpError } from './http-error.js';
 import { serverMetrics } from './metrics.js';
@@ -19,16 +23,20 @@ export interface ReviewServices extends Environment {
   readonly cluster: Cluster;
 }
 
-export type ReviewHandler = (body: unknown, timeout: unknown) => Promise<string>;
+export type ReviewHandler = (body: Body | undefined, timeout: unknown) => Promise<string>;
 
 const DEFAULT_TIMEOUT_SECONDS = 10;
 const MAX_TIMEOUT_SECONDS = 30;
 /** No real name or uid is longer, and a made-up one must not fill the log. */
 const MAX_LOGGED_LENGTH = 256;
 
-/** From a parsed body to the reply's text, with one log line and the metrics. It knows nothing of sockets. */
+/**
+ * From a parsed body to the reply's text, with one log line and the metrics. It knows nothing of
+ * sockets. `reviewBytes` bounds the reviews that are held while their lookups run.
+ */
 export function reviewHandler(
   route: Route,
+  reviewBytes: FairShare,
   { engine, cluster, clock, log, metrics }: ReviewServices,
 ): ReviewHandler {
   const duration = metrics.histogram(serverMetrics.duration).labels(route.path);
@@ -36,30 +44,50 @@ export function reviewHandler(
 
   return async (body, timeout) => {
     const startedAt = clock.monotonic();
-    const review = decodeReview(body);
+    const review = decodeReview(body?.json);
+    const { request } = review;
+    const { namespace } = request;
+    const bytes = body?.unreservedBytes ?? 0;
+    const hasRoom = bytes === 0 || reviewBytes.take(namespace, bytes);
     let admission: Admission;
     try {
-      admission = await engine.admit(
-        review.request,
-        cluster.reader(lookupBudgetMs(timeout)),
-        route.feature,
-      );
+      const reader = cluster.reader({ namespace, timeoutMs: lookupTimeoutMs(timeout) });
+      admission = hasRoom
+        ? await engine.admit(request, reader, route.feature)
+        : engine.shed(request, new BudgetError('too many bytes are in flight'), route.feature);
     } catch (error) {
-      const known = error instanceof UnavailableError;
-      log.error(
-        { ...describe(review), ...(known ? { error: error.message } : { err: error }) },
-        'review failed',
-      );
-      throw new HttpError(known ? 503 : 500, `Berth could not decide: ${messageOf(error)}.`);
+      log.error({ ...describe(review), ...describeError(error) }, 'review failed');
+      const status = error instanceof UnavailableError ? 503 : 500;
+      throw new HttpError(status, `Berth could not decide: ${messageOf(error)}.`);
     } finally {
+      if (hasRoom) reviewBytes.release(namespace, bytes);
       duration.observe((clock.monotonic() - startedAt) / 1000);
     }
 
     const line = describe(review);
-    for (const verdict of admission.verdicts) line[verdict.feature] = decisions.count(verdict);
+    for (const verdict of admission.verdicts) {
+      line[verdict.feature] = decisions.count(verdict);
+      logVerdict(log, review, verdict);
+    }
     log.info(line, 'reviewed');
     return encodeResponse(review.uid, admission);
   };
+}
+
+function logVerdict(log: Log, review: Review, verdict: Verdict): void {
+  const { feature, error, message, operations } = verdict;
+  if (error !== undefined) {
+    log.warn({ ...describe(review), feature, ...describeError(error) }, 'feature skipped');
+  } else if (log.isLevelEnabled?.('debug')) {
+    // Paths without values, because a value may repeat part of the user's object.
+    const patch = operations.map(({ op, path }) => `${op} ${path}`);
+    log.debug({ ...describe(review), feature, detail: message, patch }, 'decided');
+  }
+}
+
+/** An unexpected error is a bug, so its stack is logged too. */
+function describeError(error: unknown): object {
+  return error instanceof UnavailableError ? { error: error.message } : { err: error };
 }
 
 function describe({ uid, dryRun, request }: Review): Record<string, unknown> {
@@ -74,8 +102,8 @@ function describe({ uid, dryRun, request }: Review): Record<string, unknown> {
   };
 }
 
-/** The API server sends `?timeout=10s`, rounded up, so as much as a second of it may not be there. */
-function lookupBudgetMs(timeout: unknown): number {
+/** The API server sends `?timeout=10s`, rounded up, so the real timeout may be a second shorter. */
+function lookupTimeoutMs(timeout: unknown): number {
   const sent = typeof timeout === 'string' ? Number.parseInt(timeout, 10) : NaN;
   const seconds = sent > 0 ? Math.min(sent, MAX_TIMEOUT_SECONDS) : DEFAULT_TIMEOUT_SECONDS;
   return Math.max(seconds - 1, 0.5) * 1000;

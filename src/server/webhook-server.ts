@@ -4,7 +4,8 @@ import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest }
 import type { KeyPair } from '../certs/authority.js';
 import type { Limits } from '../config/schema.js';
 import { codeOf, InputError, messageOf } from '../runtime/errors.js';
-import { BodyReader, type BodyTicket } from './body.js';
+import { FairShare } from '../runtime/fair-share.js';
+import { BodyReader, MAX_BODY_BYTES, MIB, type Body } from './body.js';
 import type { ClientPolicy } from './client-policy.js';
 import { HttpError } from './http-error.js';
 import { listen, type Address } from './listener.js';
@@ -17,6 +18,10 @@ const KEEP_ALIVE_MS = 120_000;
 /** The longest `timeoutSeconds` that a webhook can have. */
 const DRAIN_LIMIT_MS = 30_000;
 const IDLE_SWEEP_MS = 50;
+/** For each feature: the ordinary reviews that may be held while their lookups run. */
+const REVIEW_BYTES = 16 * MIB;
+/** A feature that fails open holds fewer large bodies, so that all features together fit in memory. */
+const FAIL_OPEN_LARGE_BYTES = 8 * MIB;
 
 export interface WebhookServerOptions extends ReviewServices {
   readonly routes: readonly Route[];
@@ -25,8 +30,14 @@ export interface WebhookServerOptions extends ReviewServices {
 }
 
 interface ReviewRequest {
-  Body: BodyTicket | undefined;
+  Body: Body | undefined;
   Querystring: { timeout?: unknown };
+}
+
+/** One feature's share of the server's memory. `/mutate` has one of its own. */
+interface ByteBudget {
+  readonly bodies: BodyReader;
+  readonly reviews: FairShare;
 }
 
 /** The HTTPS listener. It speaks HTTP/1.1, which is all that the API server offers to a Service. */
@@ -34,7 +45,8 @@ export class WebhookServer {
   readonly #options: WebhookServerOptions;
   readonly #app: FastifyInstance<Server>;
   readonly #sockets = new Set<TLSSocket>();
-  #lastCall = false;
+  readonly #budgets = new Map<string | undefined, ByteBudget>();
+  #closing = false;
 
   constructor(options: WebhookServerOptions) {
     this.#options = options;
@@ -59,14 +71,8 @@ export class WebhookServer {
     });
     if (clients?.names.length) this.#admitOnly(clients.names);
 
-    const bodies = new BodyReader();
-    metrics.beforeScrape(() =>
-      metrics.gauge(serverMetrics.bytesInFlight).set(bodies.bytesInFlight),
-    );
+    metrics.beforeScrape(() => metrics.gauge(serverMetrics.bytesInFlight).set(this.#bytesHeld()));
     this.#app.removeAllContentTypeParsers();
-    this.#app.addContentTypeParser('application/json', (request, _payload, done) =>
-      bodies.read(request.raw, done),
-    );
     this.#app.setErrorHandler((error, request, reply) =>
       this.#refuse(toHttpError(error), request, reply),
     );
@@ -92,7 +98,7 @@ export class WebhookServer {
 
   /** Keeps answering, but asks each client to reconnect, which takes it to another replica. */
   announceClosing(): void {
-    this.#lastCall = true;
+    this.#closing = true;
   }
 
   /** Stops listening, and resolves when the requests in progress have been answered. */
@@ -113,23 +119,48 @@ export class WebhookServer {
   }
 
   #addRoute(route: Route): void {
-    const handle = reviewHandler(route, this.#options);
-    this.#app.post<ReviewRequest>(route.path, async ({ body: ticket, query }, reply) => {
-      try {
-        await endOfTurn();
-        const answer = await handle(ticket?.body, query.timeout);
-        if (this.#lastCall) reply.header('connection', 'close');
-        reply.header('content-type', 'application/json; charset=utf-8');
-        return answer;
-      } finally {
-        ticket?.release();
-      }
+    const { bodies, reviews } = this.#budgetOf(route.feature);
+    const handle = reviewHandler(route, reviews, this.#options);
+    // A plugin, because Fastify keeps content-type parsers for each plugin and not for each route.
+    void this.#app.register((scope, _options, registered) => {
+      scope.addContentTypeParser('application/json', (request, _payload, done) =>
+        bodies.read(request.raw, done),
+      );
+      scope.post<ReviewRequest>(route.path, async ({ body, query }, reply) => {
+        try {
+          await endOfTurn();
+          const answer = await handle(body, query.timeout);
+          if (this.#closing) reply.header('connection', 'close');
+          reply.header('content-type', 'application/json; charset=utf-8');
+          return answer;
+        } finally {
+          body?.release();
+        }
+      });
+      registered();
     });
+  }
+
+  #budgetOf(feature: string | undefined): ByteBudget {
+    const failsOpen = this.#options.engine.failsOpen(feature);
+    const budget = this.#budgets.get(feature) ?? {
+      bodies: new BodyReader(failsOpen ? FAIL_OPEN_LARGE_BYTES : MAX_BODY_BYTES),
+      reviews: new FairShare(REVIEW_BYTES),
+    };
+    this.#budgets.set(feature, budget);
+    return budget;
+  }
+
+  #bytesHeld(): number {
+    let bytes = 0;
+    for (const { bodies, reviews } of this.#budgets.values())
+      bytes += bodies.bytesInFlight + reviews.total;
+    return bytes;
   }
 
   #admitOnly(names: readonly string[]): void {
     this.#app.server.prependListener('secureConnection', (socket: TLSSocket) => {
-      const name = String(socket.getPeerCertificate().subject?.CN);
+      const name = String(socket.getPeerCertificate().subject.CN);
       if (names.includes(name)) return;
       this.#options.log.warn(
         { name },
@@ -147,8 +178,6 @@ export class WebhookServer {
   }
 
   #refuse({ statusCode, message }: HttpError, request: FastifyRequest, reply: FastifyReply): void {
-    // Fastify reads the body even when no route wants it.
-    (request.body as BodyTicket | undefined)?.release();
     const route = request.routeOptions.url ?? 'unknown';
     this.#options.metrics.counter(serverMetrics.errors).inc({ route, code: statusCode });
     this.#options.log.warn({ route, statusCode, error: message }, 'request refused');
@@ -156,7 +185,7 @@ export class WebhookServer {
     // Closing with the body unread resets the connection, and the client would lose this answer.
     // Node discards the rest instead, for no longer than the request timeout.
     reply.removeHeader('connection');
-    if (this.#lastCall) reply.header('connection', 'close');
+    if (this.#closing) reply.header('connection', 'close');
     void reply.code(statusCode).type('text/plain; charset=utf-8').send(`${message}\n`);
   }
 }

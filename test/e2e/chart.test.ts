@@ -95,7 +95,7 @@ describeWith('the chart', ['helm', 'kubectl'], () => {
     );
     const entries = entriesOf(objects);
     expect([...new Set(entries.map(({ clientConfig }) => clientConfig.service.path))]).toEqual(
-      FEATURES.flatMap(({ routes }) => routes.slice(0, 1)),
+      FEATURES.flatMap(({ rule }) => rule?.routes[0] ?? []),
     );
     for (const { namespaceSelector } of entries) {
       expect(namespaceSelector.matchExpressions).toContainEqual({

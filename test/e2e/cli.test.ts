@@ -428,3 +428,20 @@ test.each(['mutate', 'explain', 'drift'])('%s --help has examples', async (comma
     stdout: expect.stringContaining(`Examples:\n  berth ${command}`),
   });
 });
+
+test('JSON that would not fit in a small heap is refused at a stated limit', async () => {
+  const bomb = (count) =>
+    scratch.write('bomb.json', `{"kind":"List","items":[${'{},'.repeat(count)}{}]}`);
+  const mutate = (file) =>
+    runBerth(['mutate', '--offline', '-f', file], {
+      env: { NODE_OPTIONS: '--max-old-space-size=384' },
+    });
+  expect(await mutate(bomb(10_000_000))).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('more values than the limit of 5000000'),
+  });
+  expect(await mutate(bomb(2_499_000))).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('has no kind'),
+  });
+});

@@ -6,6 +6,8 @@ import { ROOT } from './scratch.js';
 import { tool } from './tools.js';
 
 export const CHART = join(ROOT, 'helm', 'berth');
+/** `helm package` of the first release. */
+export const RELEASED_CHART = join(ROOT, 'test', 'fixtures', 'berth-0.1.0.tgz');
 export const IMAGE = { image: { repository: 'registry.example/berth' } };
 
 export async function renderChartText(values = {}, release = 'berth') {

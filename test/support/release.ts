@@ -23,26 +23,26 @@ export class Release {
   replicas = [];
   #everStarted = [];
 
-  static async install(plane, values) {
+  static async install(plane, values, chart) {
     const release = Object.assign(new Release(), {
       plane,
       values: { ...IMAGE, ports: { service: await freePort() } },
     });
-    await release.upgrade(values);
+    await release.upgrade(values, chart);
     const { spec } = await plane.api.get(ref('v1', 'Service', 'berth', 'berth'));
     release.forwarder = await Forwarder.start(spec.clusterIP, spec.ports[0].port);
     plane.defer(() => release.close());
     return release;
   }
 
-  upgrade(changes) {
+  upgrade(changes, chart = CHART) {
     this.values = merged(this.values, changes);
     const file = this.plane.scratch.write('values.json', this.values);
     return this.plane.helm([
       'upgrade',
       '--install',
       'berth',
-      CHART,
+      chart,
       '--namespace=berth',
       '--create-namespace',
       `--values=${file}`,

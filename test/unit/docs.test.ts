@@ -26,10 +26,10 @@ test('every configuration key and chart value is described', () => {
   ).toEqual([]);
 });
 
-test("the chart's defaults are Berth's own, and its version is the package's", () => {
+test("the chart's defaults are Berth's own, and its version is the package's", async () => {
   const { config } = parse(read('helm/berth/values.yaml'));
   expect(parseConfig({ name: 'values.yaml', text: JSON.stringify(config) })).toEqual({
-    ...loadConfig(),
+    ...(await loadConfig()),
     shutdownDelaySeconds: 5,
   });
   expect(parse(read('helm/berth/Chart.yaml')).appVersion).toBe(
@@ -37,8 +37,8 @@ test("the chart's defaults are Berth's own, and its version is the package's", (
   );
 });
 
-test.each(inFolder('manifests/config', /\.yaml$/))('%s is a valid configuration', (path) => {
-  expect(loadConfig(join(ROOT, path))).not.toEqual(loadConfig());
+test.each(inFolder('manifests/config', /\.yaml$/))('%s is a valid configuration', async (path) => {
+  expect(await loadConfig(join(ROOT, path))).not.toEqual(await loadConfig());
 });
 
 test.each(['serve', 'mutate', 'explain', 'drift'])(

@@ -1,44 +1,11 @@
 {{- with .Values.config.enrichment }}
 {{- if .enabled }}
 {{- $mode := default "enforce" .mode }}
-rules:
-  - { apiGroups: [''], resources: [nodes, pods], verbs: [get, list, watch] }
 {{- if eq $mode "enforce" }}
 controllerRules:
   - { apiGroups: [''], resources: [pods], verbs: [patch] }
   - { apiGroups: [''], resources: [events], verbs: [create, patch] }
 {{- end }}
-webhooks:
-  - name: enrichment-pods
-    settings: enrichmentPods
-    position: 2
-    route: /mutate/enrichment
-    mode: {{ $mode }}
-    rules:
-      - { apiGroups: [''], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced }
-    namespaceSelector:
-      - { key: berth.dev/enrichment, operator: In, values: [enabled] }
-    objectSelector:
-      - { key: berth.dev/exclude, operator: NotIn, values: ['true'] }
-    matchConditions:
-      - name: has-node
-        expression: has(object.spec.nodeName) && object.spec.nodeName != ''
-      # A selector cannot ask for either of two labels.
-      - name: has-enable-label
-        expression: >-
-          has(object.metadata.labels) &&
-          ['enrichment.zncdata.dev/enable', 'enrichment.kubedoop.dev/enable'].exists(key,
-          key in object.metadata.labels && object.metadata.labels[key] == 'true')
-  # A Binding has none of its pod's labels, so every pod of the namespace comes this way.
-  - name: enrichment-bindings
-    settings: enrichmentBindings
-    position: 2
-    route: /mutate/enrichment
-    mode: {{ $mode }}
-    rules:
-      - { apiGroups: [''], apiVersions: [v1], resources: [pods/binding, bindings], operations: [CREATE], scope: Namespaced }
-    namespaceSelector:
-      - { key: berth.dev/enrichment, operator: In, values: [enabled] }
 {{- /* Under allNamespaces, late is normal for every namespace that has not opted in. */}}
 {{- if not .allNamespaces }}
 alerts:

@@ -1,20 +1,5 @@
 {{- with .Values.config.loadAware }}
 {{- if .enabled }}
-rules:
-  - { apiGroups: [''], resources: [nodes], verbs: [list, watch] }
-  - { apiGroups: [slo.koordinator.sh], resources: [nodemetrics], verbs: [list, watch] }
-webhooks:
-  - name: load-aware
-    settings: loadAware
-    position: 4
-    route: /mutate/load-aware
-    mode: {{ .mode | default "enforce" }}
-    rules:
-      - { apiGroups: [''], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced }
-    namespaceSelector:
-      - { key: berth.dev/load-aware, operator: In, values: [enabled] }
-    objectSelector:
-      - { key: berth.dev/exclude, operator: NotIn, values: ['true'] }
 alerts:
   - name: BerthHasNoFreshLoad
     expr: min(berth_load_aware_fresh_nodes) == 0

@@ -1,26 +1,5 @@
 {{- with .Values.config.volumeTopology }}
 {{- if .enabled }}
-rules:
-  - { apiGroups: [''], resources: [persistentvolumeclaims, persistentvolumes], verbs: [get, list, watch] }
-  - { apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get, list, watch] }
-webhooks:
-  - name: volume-topology
-    settings: volumeTopology
-    position: 3
-    route: /mutate/volume-topology
-    mode: {{ default "enforce" .mode }}
-    rules:
-      - { apiGroups: [''], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced }
-    namespaceSelector:
-      - { key: berth.dev/volume-topology, operator: In, values: [enabled, override-spread] }
-    objectSelector:
-      - { key: berth.dev/exclude, operator: NotIn, values: ['true'] }
-      - { key: berth.dev/volume-topology, operator: NotIn, values: [disabled] }
-    matchConditions:
-      - name: has-claim
-        expression: >-
-          has(object.spec.volumes) &&
-          object.spec.volumes.exists(volume, has(volume.persistentVolumeClaim) || has(volume.ephemeral))
 alerts:
   - name: BerthVolumeConflicts
     # The first conflict starts the series, and so shows no increase.

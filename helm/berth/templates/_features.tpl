@@ -1,8 +1,9 @@
 {{/* Renders every file in features/, and merges them: lists are joined, and `config` is merged. */}}
 {{- define "berth.features" -}}
 {{- $all := dict "config" dict -}}
-{{- $lists := list "rules" "controllerRules" "namespacedControllerRules" "webhooks" "volumes" "volumeMounts" "alerts" "panels" -}}
+{{- $lists := list "rules" "controllerRules" "namespacedControllerRules" "volumes" "volumeMounts" "alerts" "panels" -}}
 {{- range $lists }}{{ $_ := set $all . list }}{{ end -}}
+{{- range (include "berth.hooks" . | fromYaml).hooks }}{{ $_ := set $all "rules" (concat $all.rules .rbac) }}{{ end -}}
 {{- range $path, $_ := .Files.Glob "features/*.yaml" -}}
   {{- $feature := tpl ($.Files.Get $path) $ | fromYaml -}}
   {{- range $key, $value := $feature -}}
@@ -34,5 +35,12 @@
   {{- $_ := set $certs "clientCaFile" "/etc/berth/config/client-ca.crt" -}}
 {{- end -}}
 {{- $own := dict "certs" $certs "leaderElection" (dict "leaseName" $name) "excludeNamespaces" (include "berth.excludedNamespaces" . | fromJsonArray) -}}
+{{- $failClosed := default list .Values.config.failClosed -}}
+{{- range $hook := (include "berth.hooks" . | fromYaml).hooks -}}
+  {{- range .entries -}}
+    {{- if and $hook.failsOpen (eq .settings.failurePolicy "Fail") }}{{ $failClosed = append $failClosed $hook.name }}{{ end -}}
+  {{- end -}}
+{{- end -}}
+{{- with $failClosed }}{{ $_ := set $own "failClosed" (uniq .) }}{{ end -}}
 {{- mergeOverwrite (deepCopy .Values.config) (include "berth.features" . | fromYaml).config $own | toYaml -}}
 {{- end }}

@@ -5,7 +5,6 @@
 {{- if eq .Values.certs.source "certManager" }}
 {{- $_ := set $annotations "cert-manager.io/inject-ca-from" $qualifiedName }}
 {{- end }}
-{{- $notExcluded := dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" (include "berth.excludedNamespaces" . | fromJsonArray) }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
@@ -14,21 +13,16 @@ metadata:
     {{- include "berth.labels" . | nindent 4 }}
   annotations:
     {{- toYaml (merge $annotations .Values.webhookConfiguration.annotations) | nindent 4 }}
-{{- with (include "berth.features" . | fromYaml).webhooks }}
+{{- with (include "berth.hooks" . | fromYaml).hooks }}
 webhooks:
-  {{- /* Entries are called in this order, which is also the order of the hooks in `berth mutate`. */}}
-  {{- $entries := . }}
-  {{- range $position := until 10 }}
-  {{- range $entries }}
-  {{- if eq (int (default 9 .position)) $position }}
-  {{- $settings := get $.Values.webhooks .settings }}
-  - name: {{ .name }}.berth.dev
+  {{- range . }}
+  {{- range .entries }}
+  - name: {{ .name }}
     admissionReviewVersions: [v1]
     sideEffects: None
-    {{- /* A webhook that changes nothing must not be able to block anything. */}}
-    failurePolicy: {{ ternary "Ignore" $settings.failurePolicy (eq (default "enforce" .mode) "audit") }}
-    timeoutSeconds: {{ $settings.timeoutSeconds }}
-    reinvocationPolicy: {{ $settings.reinvocationPolicy | default .reinvocationPolicy | default "Never" }}
+    failurePolicy: {{ .settings.failurePolicy }}
+    timeoutSeconds: {{ .settings.timeoutSeconds }}
+    reinvocationPolicy: {{ .settings.reinvocationPolicy | default "Never" }}
     clientConfig:
       service:
         name: {{ $name }}
@@ -40,19 +34,11 @@ webhooks:
       {{- end }}
     rules:
       {{- toYaml .rules | nindent 6 }}
-    namespaceSelector:
-      matchExpressions:
-        {{- toYaml (concat .namespaceSelector (list $notExcluded) (default list $settings.namespaceSelector)) | nindent 8 }}
-    {{- with concat (default list .objectSelector) (default list $settings.objectSelector) }}
-    objectSelector:
-      matchExpressions:
-        {{- toYaml . | nindent 8 }}
-    {{- end }}
+    {{- include "berth.selectors" (list $ .) | nindent 4 }}
     {{- with .matchConditions }}
     matchConditions:
       {{- toYaml . | nindent 6 }}
     {{- end }}
-  {{- end }}
   {{- end }}
   {{- end }}
 {{- end }}

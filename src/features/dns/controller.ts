@@ -2,9 +2,9 @@ import { namespaceSource } from '../../cluster/namespaces.js';
 import { nodeSource } from '../../cluster/nodes.js';
 import type { Controller, ControllerContext } from '../../controller/controller.js';
 import { readLabelSelector } from '../../kube/label-selector.js';
-import { Claims } from './claims.js';
 import { endpointSource } from './dnsendpoint/objects.js';
 import { DnsEndpointProvider } from './dnsendpoint/provider.js';
+import { EndpointIndex } from './endpoints.js';
 import { normaliseName, ROOT_ZONE, zoneOf } from './names.js';
 import { ProblemBoard } from './problems.js';
 import type { Provider } from './provider.js';
@@ -18,7 +18,7 @@ import { ZoneSync } from './zone-sync.js';
 
 const WATCHED = [namespaceSource, nodeSource, ingressSource, serviceSource, hostPodSource] as const;
 
-/** Watchers turn objects into claims on names, and one ZoneSync for each zone publishes them. */
+/** Watchers turn objects into endpoints, and one ZoneSync for each zone publishes them. */
 export function dnsController(settings: DnsSettings, ownNamespace: string): Controller {
   const { ownerId } = settings;
   const zones = new Set(
@@ -46,24 +46,24 @@ export function dnsController(settings: DnsSettings, ownNamespace: string): Cont
     const provider = await openProvider(context, touch);
     const board = new ProblemBoard(context);
     const nodes = new NodeController(nodeCache, settings.maxValuesPerSet);
-    const claims = new Claims((alias) => nodes.resolve(alias), touch);
-    const parts = { provider, claims, board, rules: { ...settings, zones } };
+    const endpoints = new EndpointIndex((alias) => nodes.resolve(alias), touch);
+    const parts = { provider, endpoints, board, rules: { ...settings, zones } };
     for (const zone of provider.zones) syncs.set(zone, new ZoneSync(zone, parts, context));
 
     const scope = {
       ...context,
-      claims,
+      endpoints,
       board,
       zones,
       namespaces,
       selector: readLabelSelector(settings.namespaceSelector),
       graceMs: settings.loadBalancerGraceSeconds * 1000,
     };
-    await nodes.start((alias) => claims.aliasChanged(alias));
+    await nodes.start((alias) => endpoints.aliasChanged(alias));
     await new IngressController(ingresses, scope).start();
     await new ServiceController(services, scope).start();
     await new PodController(pods, nodeCache, scope).start();
-    // Only now are the claims complete. Any sooner, a missing claim would delete a live name.
+    // Only now are the endpoints complete. Any sooner, a missing endpoint would delete a live name.
     await Promise.all([board.run(), ...[...syncs.values()].map((sync) => sync.run())]);
   }
 

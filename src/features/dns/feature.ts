@@ -1,17 +1,14 @@
-import type { Feature } from '../feature.js';
+import { defineFeature } from '../feature.js';
 import { dnsController } from './controller.js';
-import { dnsMetrics } from './metrics.js';
 import { reasons } from './reasons.js';
-import { dnsSchema, type DnsSettings } from './settings.js';
+import { dnsSchema } from './settings.js';
 
-export const dns: Feature<DnsSettings> = {
+export const dns = defineFeature({
   name: 'dns',
   configKey: 'dns',
   schema: dnsSchema,
-  routes: [],
   reasons,
-  metrics: dnsMetrics,
   create: (settings, { ownNamespace }) => ({
     controllers: [dnsController(settings, ownNamespace)],
   }),
-};
+});

@@ -9,9 +9,9 @@ import { RECORD_TYPES } from './records.js';
 export interface Marker {
   readonly owner: string;
   readonly namespace: string;
-  /** The record sets that it vouches for. Any other set at the name is somebody else's. */
+  /** The record sets that Berth owns. Any other set at the name is somebody else's. */
   readonly types: readonly string[];
-  /** Present where the marker's place does not give the name away. */
+  /** Present when the marker's own DNS name is a digest, from which the name cannot be recovered. */
   readonly name?: string | undefined;
 }
 

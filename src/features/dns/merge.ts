@@ -1,4 +1,4 @@
-import type { Claim } from './claims.js';
+import type { Endpoint } from './endpoints.js';
 import type { Problem } from './problems.js';
 import { reasons } from './reasons.js';
 import { ADDRESS_TYPES, valuesOf, type RecordSet } from './records.js';
@@ -16,9 +16,13 @@ export interface Merged {
 
 const DEFAULT_TTL = 60;
 
-/** Turns one namespace's claims on a name, oldest first, into record sets that can stand together. */
-export function mergeClaims(name: string, claims: readonly Claim[], rules: MergeRules): Merged {
-  const offering = claims.filter(({ targets }) => targets.length > 0);
+/** Turns one namespace's endpoints of a name, oldest first, into record sets that can stand together. */
+export function mergeEndpoints(
+  name: string,
+  endpoints: readonly Endpoint[],
+  rules: MergeRules,
+): Merged {
+  const offering = endpoints.filter(({ targets }) => targets.length > 0);
   const active = offering.filter(({ standby }) => !standby);
   const used = active.length > 0 ? active : offering;
   const ttls = used.flatMap(({ ttl }) => ttl ?? []);
@@ -27,12 +31,12 @@ export function mergeClaims(name: string, claims: readonly Claim[], rules: Merge
   const addresses = mergeAddresses(name, used, ttl, rules);
   const ban = cnameBan(name, addresses.sets, rules);
   const cname = mergeCnames(name, used, ttl, ban);
-  const empty = claims
+  const empty = endpoints
     .filter(({ targets, hold }) => targets.length === 0 && !hold)
-    .map(({ claimant, alias }) => ({
+    .map(({ object, alias }) => ({
       reason: reasons['dns-no-targets'],
       detail: `There is no address for ${name}${alias ? ` in ${alias}` : ''}.`,
-      claimant,
+      object,
     }));
   return {
     sets: [...addresses.sets, ...cname.sets],
@@ -42,21 +46,21 @@ export function mergeClaims(name: string, claims: readonly Claim[], rules: Merge
 
 function mergeAddresses(
   name: string,
-  claims: readonly Claim[],
+  endpoints: readonly Endpoint[],
   ttl: number,
   { maxValuesPerSet }: MergeRules,
 ): Merged {
   const sets: RecordSet[] = [];
   const problems: Problem[] = [];
   for (const type of ADDRESS_TYPES) {
-    const values = valuesOf(claims, type);
+    const values = valuesOf(endpoints, type);
     if (values.length > 0) sets.push({ type, ttl, values: values.slice(0, maxValuesPerSet) });
     if (values.length <= maxValuesPerSet) continue;
-    // The oldest object hears of it, because there may be thousands.
+    // Only the oldest object gets the Event, because there may be thousands.
     problems.push({
       reason: reasons['dns-too-many-values'],
       detail: `Only ${maxValuesPerSet} of the ${type} records for ${name} are published.`,
-      claimant: claims[0]?.claimant,
+      object: endpoints[0]?.object,
     });
   }
   return { sets, problems };
@@ -72,18 +76,23 @@ function cnameBan(
 }
 
 /** The oldest object's host name wins, so that a newcomer cannot move the name. */
-function mergeCnames(name: string, claims: readonly Claim[], ttl: number, ban?: string): Merged {
+function mergeCnames(
+  name: string,
+  endpoints: readonly Endpoint[],
+  ttl: number,
+  ban?: string,
+): Merged {
   let chosen: string | undefined;
   const problems: Problem[] = [];
-  for (const claim of claims) {
-    for (const value of valuesOf([claim], 'CNAME')) {
+  for (const endpoint of endpoints) {
+    for (const value of valuesOf([endpoint], 'CNAME')) {
       const flaw = ban ?? (value === name ? 'it points at itself' : undefined);
       if (flaw === undefined) chosen ??= value;
       if (value === chosen) continue;
       problems.push({
         reason: reasons['dns-cname-dropped'],
         detail: `The CNAME from ${name} to ${value} is left out: ${flaw ?? `the name points at ${chosen}`}.`,
-        claimant: claim.claimant,
+        object: endpoint.object,
       });
     }
   }

@@ -1,9 +1,9 @@
-import type { Reason } from '../../runtime/reasons.js';
 import type { ControllerContext } from '../../controller/controller.js';
 import { formatKey } from '../../kube/metadata.js';
 import { sleep } from '../../runtime/clock.js';
 import { yieldToEventLoop } from '../../runtime/event-loop.js';
-import type { Claimant } from './claims.js';
+import type { Reason } from '../../runtime/reasons.js';
+import type { SourceObject } from './endpoints.js';
 import { dnsMetrics } from './metrics.js';
 import { reasons } from './reasons.js';
 
@@ -11,8 +11,8 @@ export interface Problem {
   readonly reason: Reason;
   /** A sentence that names the name. It must not vary while the problem stays the same. */
   readonly detail: string;
-  /** Who should hear of it. A name that is being removed has nobody. */
-  readonly claimant?: Claimant | undefined;
+  /** The object that gets the Event. A name that is being removed has none. */
+  readonly object?: SourceObject | undefined;
   /** It affects a whole zone and was logged for the zone. */
   readonly logged?: boolean;
 }
@@ -39,7 +39,7 @@ export class ProblemBoard {
     }
     const known = this.#byTopic.get(topic);
     const current = new Map(
-      problems.map((problem) => [`${problem.claimant?.uid} ${problem.detail}`, problem]),
+      problems.map((problem) => [`${problem.object?.uid} ${problem.detail}`, problem]),
     );
     this.#byTopic.set(topic, current);
     for (const [id, problem] of current) {
@@ -75,14 +75,17 @@ export class ProblemBoard {
     for (const problems of this.#byTopic.values()) yield* problems.values();
   }
 
-  #log({ reason, detail, claimant }: Problem): void {
-    const object = claimant && `${claimant.resource.kind} ${formatKey(claimant)}`;
-    this.#context.log[reason.warn ? 'warn' : 'info']({ reason: reason.code, object }, detail);
+  #log({ reason, detail, object }: Problem): void {
+    const reference = object && `${object.resource.kind} ${formatKey(object)}`;
+    this.#context.log[reason.warn ? 'warn' : 'info'](
+      { reason: reason.code, object: reference },
+      detail,
+    );
   }
 
-  #record({ reason, detail, claimant }: Problem): void {
-    if (claimant === undefined) return;
-    this.#context.events.record(claimant.resource, claimant, {
+  #record({ reason, detail, object }: Problem): void {
+    if (object === undefined) return;
+    this.#context.events.record(object.resource, object, {
       type: reason.warn ? 'Warning' : 'Normal',
       reason: reason.code.replace(/(?:^|-)(\w)/g, (_, letter: string) => letter.toUpperCase()),
       message: reason.remedy ? `${detail} ${reason.remedy}` : detail,

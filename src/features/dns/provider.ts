@@ -1,5 +1,5 @@
-import type { Reason } from '../../runtime/reasons.js';
 import { UnavailableError } from '../../runtime/errors.js';
+import type { Reason } from '../../runtime/reasons.js';
 import type { Publication } from './records.js';
 
 /** A name that carries our marker, as the provider has it. */
@@ -38,8 +38,8 @@ export interface Zone {
   ownedNames(): Iterable<string>;
   at(name: string): Actual;
   /**
-   * Yields each change once its fate is known. One rejection does not hold up the others.
-   * A throw means that the whole zone is in trouble, and that this reading of it is void.
+   * Yields each change once it has been applied or rejected. One rejection does not hold up the others.
+   * A throw means that the whole zone failed, and must be read again.
    */
   apply(changes: readonly Change[]): AsyncIterable<readonly [Change, Rejection?]>;
 }

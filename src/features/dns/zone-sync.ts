@@ -1,11 +1,11 @@
-import type { Reason } from '../../runtime/reasons.js';
 import type { ControllerContext } from '../../controller/controller.js';
 import { WorkQueue } from '../../controller/work-queue.js';
 import { jsonEqual } from '../../kube/json.js';
 import { backoffDelay } from '../../runtime/backoff.js';
 import { messageOf } from '../../runtime/errors.js';
 import { yieldToEventLoop } from '../../runtime/event-loop.js';
-import type { Claim, Claims } from './claims.js';
+import type { Reason } from '../../runtime/reasons.js';
+import type { Endpoint, EndpointIndex } from './endpoints.js';
 import { dnsMetrics } from './metrics.js';
 import { zoneOf } from './names.js';
 import { planName, type Plan, type PlanRules } from './planner.js';
@@ -16,13 +16,13 @@ import { describeSets } from './records.js';
 
 export interface SyncParts {
   readonly provider: Provider;
-  readonly claims: Claims;
+  readonly endpoints: EndpointIndex;
   readonly board: ProblemBoard;
   readonly rules: PlanRules & { readonly dryRun: boolean; readonly intervalSeconds: number };
 }
 
 /** A change that was rejected. It is not sent again before `retryAt`, so it delays no other. */
-interface Setback extends Rejection {
+interface FailedChange extends Rejection {
   readonly change: Change;
   readonly failures: number;
   readonly retryAt: number;
@@ -45,7 +45,7 @@ const ZONE_RETRY = { initialMs: 500, maxMs: 15_000 };
 const NAME_RETRY = { initialMs: 2000, maxMs: 300_000 };
 
 /**
- * Keeps one zone equal to the claims. The zone is read at an interval and after any surprise. In
+ * Keeps one zone equal to the endpoints. The zone is read at an interval and after any surprise. In
  * between, only the names that were touched are planned, against what was read.
  */
 export class ZoneSync {
@@ -56,7 +56,7 @@ export class ZoneSync {
   readonly #touched = new Set<string>();
   /** The names whose objects have been told of the outage. */
   readonly #waiting = new Set<string>();
-  readonly #setbacks = new Map<string, Setback>();
+  readonly #failedChanges = new Map<string, FailedChange>();
   #zone: Zone | undefined;
   #readAgainAt = 0;
   #outage: Outage | undefined;
@@ -107,15 +107,15 @@ export class ZoneSync {
 
   async #currentZone(): Promise<Zone> {
     const { clock } = this.#context;
-    const { provider, claims, rules } = this.#parts;
+    const { provider, endpoints, rules } = this.#parts;
     if (this.#zone && clock.monotonic() < this.#readAgainAt) return this.#zone;
-    // A name that somebody else has removed may have a problem on the board.
+    // Include names that somebody else has removed, so that their reported problems are cleared.
     for (const name of this.#zone?.ownedNames() ?? []) this.#touched.add(name);
     this.#zone = await provider.read(this.#name);
     this.#waiting.clear();
     this.#readAgainAt = clock.monotonic() + rules.intervalSeconds * 1000;
     for (const name of this.#zone.ownedNames()) this.#touched.add(name);
-    for (const name of claims.names()) {
+    for (const name of endpoints.names()) {
       if (this.#holds(name)) this.#touched.add(name);
       await yieldToEventLoop();
     }
@@ -126,22 +126,24 @@ export class ZoneSync {
     return zoneOf(name, this.#parts.provider.zones) === this.#name;
   }
 
-  /** A name that was published here may since have moved to a nested zone, and its claims with it. */
-  #claimsOn(name: string): Claim[] {
-    return this.#holds(name) ? this.#parts.claims.on(name) : [];
+  /** A name that was published here may since have moved to a nested zone, and its endpoints with it. */
+  #endpointsOf(name: string): Endpoint[] {
+    return this.#holds(name) ? this.#parts.endpoints.on(name) : [];
   }
 
   /** Reports on every touched name, and puts those with a change to send in `toSend`. */
   async #plan(zone: Zone, toSend: Map<string, Plan>): Promise<void> {
     const { rules } = this.#parts;
     const now = this.#context.clock.monotonic();
-    for (const [name, { retryAt }] of this.#setbacks) if (retryAt <= now) this.#touched.add(name);
+    for (const [name, { retryAt }] of this.#failedChanges)
+      if (retryAt <= now) this.#touched.add(name);
     for (const name of [...this.#touched]) {
       await yieldToEventLoop();
       this.#touched.delete(name);
-      const plan = planName(name, this.#claimsOn(name), zone.at(name), rules);
-      if (!jsonEqual(this.#setbacks.get(name)?.change, plan.change)) this.#setbacks.delete(name);
-      const waiting = (this.#setbacks.get(name)?.retryAt ?? now) > now;
+      const plan = planName(name, this.#endpointsOf(name), zone.at(name), rules);
+      if (!jsonEqual(this.#failedChanges.get(name)?.change, plan.change))
+        this.#failedChanges.delete(name);
+      const waiting = (this.#failedChanges.get(name)?.retryAt ?? now) > now;
       if (plan.change && !waiting && !rules.dryRun) toSend.set(name, plan);
       else this.#report(name, plan);
     }
@@ -164,32 +166,32 @@ export class ZoneSync {
     const { log, metrics } = this.#context;
     const { name, after } = change;
     const action = actionOf(change);
-    this.#setbacks.delete(name);
+    this.#failedChanges.delete(name);
     metrics.counter(dnsMetrics.changes).inc({ zone: this.#name, action });
     const records = after && describeSets(after.sets);
     log.info({ dnsName: name, action, records }, 'DNS name changed');
   }
 
   #setBack(change: Change, rejection: Rejection): void {
-    const failures = (this.#setbacks.get(change.name)?.failures ?? 0) + 1;
+    const failures = (this.#failedChanges.get(change.name)?.failures ?? 0) + 1;
     const retryAt = this.#context.clock.monotonic() + backoffDelay(NAME_RETRY, failures);
-    this.#setbacks.set(change.name, { ...rejection, change, failures, retryAt });
+    this.#failedChanges.set(change.name, { ...rejection, change, failures, retryAt });
     if (rejection.stale) this.#readAgainAt = 0;
   }
 
-  #report(name: string, { change, claimants, problems }: Plan): void {
-    const setback = this.#setbacks.get(name);
+  #report(name: string, { change, objects, problems }: Plan): void {
+    const failed = this.#failedChanges.get(name);
     const toAll = (reason: Reason, detail: string): Problem[] =>
-      claimants.length > 0
-        ? claimants.map((claimant) => ({ reason, detail, claimant }))
+      objects.length > 0
+        ? objects.map((object) => ({ reason, detail, object }))
         : [{ reason, detail }];
     let more: Problem[] = [];
     if (change && this.#parts.rules.dryRun) {
       const records = describeSets((change.after ?? change.before)?.sets ?? []);
       more = toAll(reasons['dns-dry-run'], `Would ${actionOf(change)} ${name}: ${records}.`);
-    } else if (setback && (!setback.stale || setback.failures > 1)) {
-      // Losing one race with another writer is no news: reading the zone again settles it.
-      more = toAll(reasons['dns-change-rejected'], `Cannot change ${name}: ${setback.cause}.`);
+    } else if (failed && (!failed.stale || failed.failures > 1)) {
+      // A first conflict with another writer is not reported, because reading the zone again resolves it.
+      more = toAll(reasons['dns-change-rejected'], `Cannot change ${name}: ${failed.cause}.`);
     }
     this.#parts.board.set(`${this.#name} ${name}`, [...problems, ...more]);
   }
@@ -197,7 +199,7 @@ export class ZoneSync {
   #nextPassAt(): number {
     let earliest = this.#readAgainAt;
     if (this.#touched.size > 0) earliest = this.#context.clock.monotonic() + GATHER_MS;
-    for (const { retryAt } of this.#setbacks.values()) earliest = Math.min(earliest, retryAt);
+    for (const { retryAt } of this.#failedChanges.values()) earliest = Math.min(earliest, retryAt);
     return earliest;
   }
 
@@ -223,10 +225,10 @@ export class ZoneSync {
     for (const name of [...this.#touched]) {
       this.#touched.delete(name);
       const detail = `Cannot publish ${name}: ${cause}.`;
-      const problems = this.#claimsOn(name).map(({ claimant }) => ({
+      const problems = this.#endpointsOf(name).map(({ object }) => ({
         reason,
         detail,
-        claimant,
+        object,
         logged: true,
       }));
       board.set(`${this.#name} ${name}`, problems);

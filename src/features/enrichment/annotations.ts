@@ -1,6 +1,7 @@
 import type { Warning } from '../../admission/outcome.js';
 import type { NodeFacts } from '../../cluster/nodes.js';
-import { stringAt, type StringMap } from '../../kube/json.js';
+import type { StringMap } from '../../kube/json.js';
+import { entryOf } from '../../kube/unchecked.js';
 import { getNodeAddress, ORDERED_ADDRESS_TYPES, parseAddressTypes } from './address.js';
 import { ADDRESS_TYPES_ANNOTATION } from './keys.js';
 import type { LabelledPod } from './pods.js';
@@ -25,7 +26,7 @@ export function enrichmentFor(pod: LabelledPod, node: NodeFacts, settings: Setti
 
   const annotations: Record<string, string> = {};
   for (const key of settings.nodeLabels) {
-    const value = stringAt(node.labels, key);
+    const value = entryOf(node.labels, key);
     if (value !== undefined) annotations[key] = value;
   }
   const warnings = addressTypeWarnings(pod);
@@ -37,7 +38,7 @@ export function enrichmentFor(pod: LabelledPod, node: NodeFacts, settings: Setti
   }
 
   const differing = Object.keys(annotations).filter(
-    (key) => stringAt(pod.annotations, key) !== annotations[key],
+    (key) => entryOf(pod.annotations, key) !== annotations[key],
   );
   return {
     address,

@@ -6,10 +6,10 @@ import type { Controller } from '../../controller/controller.js';
 import { WorkQueue } from '../../controller/work-queue.js';
 import { jsonEqual } from '../../kube/json.js';
 import { yieldToEventLoop } from '../../runtime/event-loop.js';
-import { ENRICHMENT_OPT_IN } from './keys.js';
 import { PodIndex } from './pod-index.js';
 import type { LabelledPod } from './pods.js';
 import { PodEnrichmentReconciler } from './reconciler.js';
+import { enrichmentRule } from './rule.js';
 import type { Settings } from './settings.js';
 
 /** Queues a labelled pod whenever it, its node or its namespace changes in a way that matters. */
@@ -20,7 +20,7 @@ export function enrichmentController(
 ): Controller {
   const isCovered = (name: string, namespace: NamespaceFacts | undefined): boolean =>
     !excludeNamespaces.has(name) &&
-    (settings.allNamespaces || isOptedIn(ENRICHMENT_OPT_IN, namespace?.labels));
+    (settings.allNamespaces || isOptedIn(enrichmentRule.optIn, namespace?.labels));
   const copiedFrom = (node: NodeFacts | undefined): unknown =>
     node && [node.addresses, settings.nodeLabels.map((key) => node.labels[key])];
 

@@ -1,18 +1,17 @@
-import type { Feature } from '../feature.js';
+import { defineFeature } from '../feature.js';
 import { enrichmentController } from './controller.js';
 import { enrichmentHook } from './hook.js';
-import { enrichmentMetrics } from './metrics.js';
 import { labelledPodSources } from './pods.js';
 import { reasons } from './reasons.js';
-import { settingsSchema, type Settings } from './settings.js';
+import { enrichmentRule } from './rule.js';
+import { settingsSchema } from './settings.js';
 
-export const enrichment: Feature<Settings> = {
-  name: 'enrichment',
+export const enrichment = defineFeature({
+  name: enrichmentRule.feature,
   configKey: 'enrichment',
   schema: settingsSchema,
-  routes: ['/mutate/enrichment'],
+  rule: enrichmentRule,
   reasons,
-  metrics: enrichmentMetrics,
   create(settings, { excludeNamespaces }) {
     const podSources = labelledPodSources(settings.nodeLabels);
     return {
@@ -20,4 +19,4 @@ export const enrichment: Feature<Settings> = {
       controllers: [enrichmentController(settings, podSources, excludeNamespaces)],
     };
   },
-};
+});

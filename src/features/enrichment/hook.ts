@@ -3,20 +3,23 @@ import type { Hook } from '../../admission/hook.js';
 import type { Outcome } from '../../admission/outcome.js';
 import { set } from '../../admission/patch.js';
 import { engineReasons } from '../../admission/reasons.js';
-import { EXCLUDE_LABEL, isOptedIn } from '../../admission/scope.js';
 import type { AdmissionRequest } from '../../admission/request.js';
+import { EXCLUDE_LABEL } from '../../admission/rule.js';
+import { isOptedIn } from '../../admission/scope.js';
 import type { Trace } from '../../admission/trace.js';
 import { namespaceSource } from '../../cluster/namespaces.js';
 import { nodeSource, type NodeFacts } from '../../cluster/nodes.js';
 import type { Reader, Source } from '../../cluster/source.js';
-import { stringAt, type StringMap } from '../../kube/json.js';
+import type { StringMap } from '../../kube/json.js';
 import { annotationOf, identityOf } from '../../kube/metadata.js';
+import type { Binding } from '../../kube/objects.js';
 import { nodeNameOf } from '../../kube/pod.js';
+import { asString } from '../../kube/unchecked.js';
 import { getNodeAddress } from './address.js';
 import { addressTypeWarnings, enrichmentFor, type Enrichment } from './annotations.js';
-import { ENRICHMENT_OPT_IN } from './keys.js';
 import { addressKeysOf, findPodBeingBound, readPod, type LabelledPod } from './pods.js';
 import { reasons } from './reasons.js';
+import { enrichmentRule } from './rule.js';
 import type { Settings } from './settings.js';
 
 interface Facts {
@@ -33,11 +36,9 @@ export function enrichmentHook(
   podSources: readonly Source<LabelledPod>[],
 ): Hook<Facts> {
   return {
-    name: 'enrichment',
     mode: settings.mode,
-    targets: ['Pod', 'Binding'],
     // Under allNamespaces, `explain` and `drift` must reach pods that only the controller covers.
-    ...(!settings.allNamespaces && { optIn: ENRICHMENT_OPT_IN }),
+    scope: settings.allNamespaces ? { ...enrichmentRule, optIn: undefined } : enrichmentRule,
     sources: [nodeSource, ...podSources],
     async gather(request, reader) {
       const { object, namespace } = request;
@@ -48,7 +49,7 @@ export function enrichmentHook(
         pod = readPod(object, settings.nodeLabels);
       }
       if (pod === undefined || pod.excluded) return { pod };
-      const isWrite = request.target === 'Binding' || pod.uid === '';
+      const isWrite = request.purpose === 'admission';
       const name = targetNodeOf(request);
       // A node that has just joined may have got its addresses since it was cached.
       const isDoubtful = (cached: NodeFacts | undefined): boolean =>
@@ -60,17 +61,18 @@ export function enrichmentHook(
       };
     },
     decide: (request, facts, trace) => decide(request, facts, settings, trace),
-    drift: (_subject, facts) => facts && drift(facts, settings),
+    drift: (_request, facts) => facts && drift(facts, settings),
   };
 }
 
 function targetNodeOf({ target, object }: AdmissionRequest): string | undefined {
-  return target === 'Binding' ? stringAt(object, 'target', 'name') : nodeNameOf(object);
+  const binding: Binding = object;
+  return target === 'Binding' ? asString(binding.target?.name) : nodeNameOf(object);
 }
 
 async function hasOptedIn(reader: Reader, name: string, confirm: boolean): Promise<boolean> {
   const optedIn = (namespace?: { labels: StringMap }): boolean =>
-    isOptedIn(ENRICHMENT_OPT_IN, namespace?.labels);
+    isOptedIn(enrichmentRule.optIn, namespace?.labels);
   return optedIn(
     await reader.get(namespaceSource, { name }, (cached) => confirm && !optedIn(cached)),
   );
@@ -90,7 +92,7 @@ function decide(
   if (
     settings.allNamespaces &&
     !trace.check(
-      `namespace ${request.namespace} has the label ${ENRICHMENT_OPT_IN.label}`,
+      `namespace ${request.namespace} has the label ${enrichmentRule.optIn.label}`,
       !facts.controllerOnly,
     )
   ) {

@@ -1,7 +1,3 @@
-import type { OptIn } from '../../admission/hook.js';
-
-export const ENRICHMENT_OPT_IN: OptIn = { label: 'berth.dev/enrichment', values: ['enabled'] };
-
 /** A comma-separated order of address types for one pod. */
 export const ADDRESS_TYPES_ANNOTATION = 'berth.dev/address-types';
 

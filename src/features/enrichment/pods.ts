@@ -1,6 +1,6 @@
-import { EXCLUDE_LABEL } from '../../admission/scope.js';
+import { EXCLUDE_LABEL } from '../../admission/rule.js';
 import type { Reader, Source } from '../../cluster/source.js';
-import { stringAt, stringMapAt, type JsonObject, type StringMap } from '../../kube/json.js';
+import type { StringMap } from '../../kube/json.js';
 import { hasLabel } from '../../kube/label-selector.js';
 import {
   annotationOf,
@@ -9,8 +9,10 @@ import {
   type Identity,
   type Key,
 } from '../../kube/metadata.js';
+import type { Pod } from '../../kube/objects.js';
 import { isFinished, isMirrorPod, nodeNameOf } from '../../kube/pod.js';
 import { pods } from '../../kube/resources.js';
+import { asString, asStringMap } from '../../kube/unchecked.js';
 import { ADDRESS_TYPES_ANNOTATION, DIALECTS } from './keys.js';
 
 /** What enrichment needs of a pod that has an enable label. */
@@ -27,22 +29,21 @@ export interface LabelledPod {
   readonly inert: boolean;
 }
 
-export function addressKeysOf(pod: JsonObject): string[] {
+export function addressKeysOf(pod: Pod): string[] {
   return DIALECTS.filter(({ enableLabel }) => labelOf(pod, enableLabel) === 'true').map(
     ({ addressAnnotation }) => addressAnnotation,
   );
 }
 
-export function readPod(pod: JsonObject, nodeLabels: readonly string[]): LabelledPod {
+export function readPod(pod: Pod, nodeLabels: readonly string[]): LabelledPod {
   const addressKeys = addressKeysOf(pod);
   return {
-    uid: stringAt(pod, 'metadata', 'uid') ?? '',
+    uid: asString(pod.metadata?.uid) ?? '',
     nodeName: nodeNameOf(pod),
     addressKeys,
     addressTypes: annotationOf(pod, ADDRESS_TYPES_ANNOTATION),
-    annotations: stringMapAt(
-      pod,
-      ['metadata', 'annotations'],
+    annotations: asStringMap(
+      pod.metadata?.annotations,
       (key) => addressKeys.includes(key) || nodeLabels.includes(key),
     ),
     excluded: labelOf(pod, EXCLUDE_LABEL) === 'true',
@@ -62,7 +63,7 @@ export function labelledPodSources(nodeLabels: readonly string[]): Source<Labell
 
 /**
  * A pod that is not cached is either unlabelled or newer than the cache, and only the API server
- * knows which. Without a uid a cached pod might be an earlier namesake, so that is confirmed too.
+ * knows which. Without a uid a cached pod might be an earlier one of the same name, so that is confirmed too.
  */
 export async function findPodBeingBound(
   reader: Reader,

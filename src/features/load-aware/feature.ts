@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import { modeSchema } from '../../admission/hook.js';
-import type { Feature } from '../feature.js';
-import { loadAwareMetrics } from './metrics.js';
+import { EXPIRATION_SECONDS } from '../../cluster/node-metrics.js';
+import { defineFeature } from '../feature.js';
 import { loadAwareHook } from './hook.js';
 import { LoadMonitor } from './monitor.js';
 import { reasons } from './reasons.js';
-import { EXPIRATION_SECONDS } from '../../cluster/node-metrics.js';
+import { loadAwareRule } from './rule.js';
 
 const percent = z.int('must be a whole number from 0 to 100').min(0).max(100);
 
@@ -52,15 +52,14 @@ const schema = z
     }
   });
 
-export const loadAware: Feature<z.infer<typeof schema>> = {
-  name: 'load-aware',
+export const loadAware = defineFeature({
+  name: loadAwareRule.feature,
   configKey: 'loadAware',
   schema,
-  routes: ['/mutate/load-aware'],
+  rule: loadAwareRule,
   reasons,
-  metrics: loadAwareMetrics,
   create(config, { clock }) {
     const monitor = new LoadMonitor(config, clock);
     return { hook: loadAwareHook(monitor, config), monitors: [monitor] };
   },
-};
+});

@@ -2,19 +2,15 @@ import type { Hook, Mode } from '../../admission/hook.js';
 import type { Outcome } from '../../admission/outcome.js';
 import { append, remove, set, type Edit } from '../../admission/patch.js';
 import { noTrace, type Trace } from '../../admission/trace.js';
-import { arrayAt, jsonEqual, type JsonObject, type Path } from '../../kube/json.js';
+import { jsonEqual, type JsonObject } from '../../kube/json.js';
 import { isLoadAwareTerm, LOAD_AWARE_MARKER } from '../../kube/load-aware-term.js';
+import { PREFERRED_TERMS_PATH, preferredTermsOf } from '../../kube/node-selector.js';
+import type { Pod } from '../../kube/objects.js';
 import { isDaemonSetPod, nodeNameOf } from '../../kube/pod.js';
 import type { ClusterLoad, NodeLoad } from './hot-set.js';
 import type { LoadMonitor } from './monitor.js';
 import { reasons } from './reasons.js';
-
-const PREFERRED_TERMS: Path = [
-  'spec',
-  'affinity',
-  'nodeAffinity',
-  'preferredDuringSchedulingIgnoredDuringExecution',
-];
+import { loadAwareRule } from './rule.js';
 
 const UNKNOWN_LOAD: ClusterLoad = { freshNodes: 0, hotNodes: 0, hottest: [] };
 
@@ -24,10 +20,8 @@ export function loadAwareHook(
   { mode, weight }: { readonly mode: Mode; readonly weight: number },
 ): Hook<ClusterLoad> {
   return {
-    name: 'load-aware',
+    scope: loadAwareRule,
     mode,
-    targets: ['Pod'],
-    optIn: { label: 'berth.dev/load-aware', values: ['enabled'] },
     sources: monitor.sources,
     gather: ({ object }, reader) =>
       checkPod(object, noTrace) ? Promise.resolve(UNKNOWN_LOAD) : monitor.load(reader),
@@ -37,7 +31,7 @@ export function loadAwareHook(
 }
 
 /** The outcome when the pod's node is already decided. */
-function checkPod(pod: JsonObject, trace: Trace): Outcome | undefined {
+function checkPod(pod: Pod, trace: Trace): Outcome | undefined {
   if (!trace.check('the pod does not belong to a DaemonSet', !isDaemonSetPod(pod)))
     return { reason: reasons['runs-on-every-node'] };
   if (!trace.check('the pod has no nodeName', nodeNameOf(pod) === undefined))
@@ -45,7 +39,7 @@ function checkPod(pod: JsonObject, trace: Trace): Outcome | undefined {
   return undefined;
 }
 
-function steer(pod: JsonObject, load: ClusterLoad, weight: number, trace: Trace): Outcome {
+function steer(pod: Pod, load: ClusterLoad, weight: number, trace: Trace): Outcome {
   const { freshNodes, hotNodes, hottest } = load;
   if (!trace.check('some node has a NodeMetric with fresh usage', freshNodes > 0))
     return { reason: reasons['no-fresh-metrics'], edits: editsFor(pod, undefined) };
@@ -82,15 +76,15 @@ function termAvoiding(names: readonly string[], weight: number): JsonObject {
 }
 
 /** Leaves `wanted` as our only term. A pod arrives with one on reinvocation, or if it is a copy. */
-function editsFor(pod: JsonObject, wanted: JsonObject | undefined): Edit[] {
-  const terms = arrayAt(pod, ...PREFERRED_TERMS);
+function editsFor(pod: Pod, wanted: JsonObject | undefined): Edit[] {
+  const terms = preferredTermsOf(pod);
   const ours = terms.flatMap((term, index) => (isLoadAwareTerm(term) ? [index] : []));
   const kept = wanted && ours.shift();
-  const removals = ours.reverse().map((index) => remove([...PREFERRED_TERMS, index]));
+  const removals = ours.reverse().map((index) => remove([...PREFERRED_TERMS_PATH, index]));
   if (wanted === undefined) return removals;
-  if (kept === undefined) return [append(PREFERRED_TERMS, wanted)];
+  if (kept === undefined) return [append(PREFERRED_TERMS_PATH, wanted)];
   if (jsonEqual(terms[kept], wanted)) return removals;
-  return [...removals, set([...PREFERRED_TERMS, kept], wanted)];
+  return [...removals, set([...PREFERRED_TERMS_PATH, kept], wanted)];
 }
 
 function describe({ name, excesses }: NodeLoad): string {

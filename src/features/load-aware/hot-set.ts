@@ -1,6 +1,6 @@
+import { isFresh, type NodeMetricFacts } from '../../cluster/node-metrics.js';
 import type { NodeFacts } from '../../cluster/nodes.js';
 import { parseQuantity, type Nanos } from '../../kube/quantity.js';
-import { isFresh, type NodeMetricFacts } from '../../cluster/node-metrics.js';
 
 const RESOURCES = ['cpu', 'memory'] as const;
 type ResourceName = (typeof RESOURCES)[number];

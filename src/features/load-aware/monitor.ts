@@ -1,11 +1,11 @@
+import { nodeMetricSource, type NodeMetricFacts } from '../../cluster/node-metrics.js';
 import { nodeSource, type NodeFacts } from '../../cluster/nodes.js';
 import type { Reader } from '../../cluster/source.js';
 import type { Monitor, MonitorContext } from '../../controller/controller.js';
 import { sleep, type Clock } from '../../runtime/clock.js';
 import { yieldToEventLoop } from '../../runtime/event-loop.js';
-import { loadAwareMetrics } from './metrics.js';
-import { nodeMetricSource, type NodeMetricFacts } from '../../cluster/node-metrics.js';
 import { HotSet, type ClusterLoad, type HotSetOptions } from './hot-set.js';
+import { loadAwareMetrics } from './metrics.js';
 
 /** The resolution of `updateTime`, and so of expiry. */
 const TICK_MS = 1000;

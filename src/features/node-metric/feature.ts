@@ -1,6 +1,4 @@
 import { z } from 'zod';
-import { namespaceNameSchema, objectNameSchema } from '../../kube/names.js';
-import type { Feature } from '../feature.js';
 import {
   DEFAULT_POLICY,
   memoryPolicySchema,
@@ -8,7 +6,8 @@ import {
   secondsSchema,
   windowSchema,
 } from '../../kube/collect-policy.js';
-import { nodeMetricMetrics } from './metrics.js';
+import { namespaceNameSchema, objectNameSchema } from '../../kube/names.js';
+import { defineFeature } from '../feature.js';
 import { reporterController } from './reporter/reporter.js';
 import { nodeMetricController } from './spec/controller.js';
 
@@ -52,13 +51,11 @@ const schema = z.strictObject({
   policy: policySchema.prefault({}),
 });
 
-export const nodeMetric: Feature<z.infer<typeof schema>> = {
+export const nodeMetric = defineFeature({
   name: 'node-metric',
   configKey: 'nodeMetric',
   schema,
-  routes: [],
   reasons: {},
-  metrics: nodeMetricMetrics,
   create({ configMap, policy, reporter, sampleIntervalSeconds }) {
     const ownPolicy = { ...policy, durations: normalizeDurations(policy.durations) };
     return {
@@ -68,4 +65,4 @@ export const nodeMetric: Feature<z.infer<typeof schema>> = {
       ],
     };
   },
-};
+});

@@ -1,7 +1,8 @@
+import { combine, NO_LABELS, sizeOf, type LabelSets } from '../../kube/label-sets.js';
 import type { Requirements } from '../../kube/node-selector.js';
-import { combine, labelSetsOf, NO_LABELS, sizeOf, type LabelSets } from './label-sets.js';
+import { describeLabel } from '../../kube/value-set.js';
+import { stableLabelSets } from './labels.js';
 import { exists, type PodNeeds } from './pod-needs.js';
-import { describeLabel } from './value-set.js';
 
 /** What one part of a pod asks of a node's labels. */
 export interface Demand {
@@ -20,7 +21,7 @@ export interface Alternative {
 }
 
 export function demand(origin: string, requirements: Requirements): Demand {
-  return { origin, labels: labelSetsOf(requirements) };
+  return { origin, labels: stableLabelSets(requirements) };
 }
 
 export function extend(alternative: Alternative, added: Demand): Alternative {

@@ -1,13 +1,13 @@
 import type { NodeFacts } from '../../cluster/nodes.js';
-import { stringAt } from '../../kube/json.js';
+import { type LabelSets } from '../../kube/label-sets.js';
 import { readAmounts } from '../../kube/pod-requests.js';
 import type { Nanos } from '../../kube/quantity.js';
+import { entryOf } from '../../kube/unchecked.js';
+import { has } from '../../kube/value-set.js';
 import { yieldToEventLoop } from '../../runtime/event-loop.js';
-import { labelSetsOf, type LabelSets } from './label-sets.js';
-import { labelRequirements } from './labels.js';
+import { labelRequirements, stableLabelSets } from './labels.js';
 import { reachedLimit, type PoolFacts, type PoolSpec } from './pool.js';
 import type { PoolSettings } from './settings.js';
-import { has } from './value-set.js';
 
 interface Tally {
   readonly spec: PoolSpec;
@@ -31,7 +31,7 @@ export class ConfiguredPools {
       const usage = new Map<string, Nanos>();
       return {
         spec: { ...pool, kind: 'pool', uid: '', requirements },
-        labels: labelSetsOf(requirements),
+        labels: stableLabelSets(requirements),
         usage,
         reached: reachedLimit(pool.limits, usage),
       };
@@ -67,7 +67,7 @@ export class ConfiguredPools {
 
 function count({ labels, usage }: Tally, node: NodeFacts | undefined, sign: bigint): boolean {
   if (node === undefined) return false;
-  for (const [key, set] of labels) if (!has(set, stringAt(node.labels, key))) return false;
+  for (const [key, set] of labels) if (!has(set, entryOf(node.labels, key))) return false;
   for (const [resource, amount] of readAmounts({ ...node.allocatable, nodes: 1 }))
     usage.set(resource, (usage.get(resource) ?? 0n) + sign * amount);
   return true;

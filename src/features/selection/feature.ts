@@ -1,20 +1,16 @@
-import type { z } from 'zod';
-import type { Feature } from '../feature.js';
+import { defineFeature } from '../feature.js';
 import { selectionController } from './controller.js';
-import { selectionHook } from './hook.js';
-import { selectionMetrics } from './metrics.js';
+import { selectionHook, selectionScope } from './hook.js';
 import { reasons } from './reasons.js';
 import { selectionSchema } from './settings.js';
 
-export const selection: Feature<z.infer<typeof selectionSchema>> = {
-  name: 'selection',
+export const selection = defineFeature({
+  name: selectionScope.feature,
   configKey: 'selection',
   schema: selectionSchema,
-  routes: [],
   reasons,
-  metrics: selectionMetrics,
   create: ({ pools }, { excludeNamespaces }) => ({
     hook: selectionHook(pools),
     controllers: [selectionController(pools, excludeNamespaces)],
   }),
-};
+});

@@ -1,6 +1,7 @@
 import type { Hook } from '../../admission/hook.js';
 import type { Outcome } from '../../admission/outcome.js';
 import type { AdmissionRequest } from '../../admission/request.js';
+import { POD_CREATE } from '../../admission/rule.js';
 import type { Trace } from '../../admission/trace.js';
 import { nodeSource } from '../../cluster/nodes.js';
 import type { Reader } from '../../cluster/source.js';
@@ -18,6 +19,8 @@ import { selectPool } from './select.js';
 import type { PoolSettings } from './settings.js';
 import { selectionSources } from './sources.js';
 
+export const selectionScope = { feature: 'selection', entries: [POD_CREATE] } as const;
+
 interface Facts {
   readonly pools: readonly Pool[];
   readonly volumes: readonly ResolvedVolume[];
@@ -28,9 +31,8 @@ export function selectionHook(settings: readonly PoolSettings[]): Hook<Facts> {
   // A command asks one reader about all of its pods, and ranking can mean adding up every Node.
   const ranked = new WeakMap<Reader, Promise<Pool[]>>();
   return {
-    name: 'selection',
+    scope: selectionScope,
     mode: 'explain',
-    targets: ['Pod'],
     sources: selectionSources(settings),
     async gather({ namespace, object: pod }, reader) {
       if (whyNotProvisionable(pod) !== undefined) return { pools: [], volumes: [] };

@@ -1,39 +1,67 @@
 /** Karpenter's two kinds of pool. A cluster without their CRDs has none, which is not an error. */
 
+import type * as api from '@kubernetes/client-node';
 import type { Source } from '../../cluster/source.js';
-import {
-  arrayAt,
-  numberAt,
-  objectAt,
-  stringAt,
-  stringMapAt,
-  valueAt,
-  type JsonObject,
-  type StringMap,
-} from '../../kube/json.js';
+import type { StringMap } from '../../kube/json.js';
 import { identityOf, isTerminating } from '../../kube/metadata.js';
 import { readRequirements } from '../../kube/node-selector.js';
 import { readAmounts } from '../../kube/pod-requests.js';
 import { clusterResource } from '../../kube/resources.js';
 import { readTaints } from '../../kube/tolerations.js';
+import {
+  asMap,
+  asNumber,
+  asString,
+  asStringMap,
+  itemsOf,
+  type Unchecked,
+} from '../../kube/unchecked.js';
 import { labelRequirements } from './labels.js';
 import { reachedLimit, type PoolFacts, type PoolRequirement, type PoolSpec } from './pool.js';
+
+interface NodeShape {
+  requirements: (api.V1NodeSelectorRequirement & { minValues: number })[];
+  taints: api.V1Taint[];
+}
+
+interface NodeClassRef {
+  group: string;
+  kind: string;
+  name: string;
+}
+
+interface PoolShape<Spec> extends api.KubernetesObject {
+  spec: Spec & { weight: number };
+  status: { nodes: number; resources: StringMap; conditions: api.V1Condition[] };
+}
+
+type NodePool = Unchecked<
+  PoolShape<{
+    template: { metadata: api.V1ObjectMeta; spec: NodeShape & { nodeClassRef: NodeClassRef } };
+    limits: StringMap;
+    replicas: number;
+  }>
+>;
+
+type Provisioner = Unchecked<
+  PoolShape<NodeShape & { labels: StringMap; limits: { resources: StringMap } }>
+>;
 
 export const nodePoolSource: Source<PoolFacts> = {
   name: 'node-pools',
   resource: clusterResource('karpenter.sh/v1', 'NodePool', 'nodepools'),
-  trim(raw) {
-    const node = valueAt(raw, 'spec', 'template', 'spec');
+  trim(raw: NodePool) {
+    const node = raw.spec?.template?.spec;
     const labels = {
-      ...stringMapAt(raw, ['spec', 'template', 'metadata', 'labels']),
-      ...nodeClassLabel(valueAt(node, 'nodeClassRef')),
+      ...asStringMap(raw.spec?.template?.metadata?.labels),
+      ...nodeClassLabel(node?.nodeClassRef),
       'karpenter.sh/nodepool': identityOf(raw).name,
       'karpenter.sh/registered': 'true',
       'karpenter.sh/initialized': 'true',
     };
     return readPool(raw, node, labels, {
       kind: 'NodePool',
-      limits: objectAt(raw, 'spec', 'limits') ?? {},
+      limits: asMap(raw.spec?.limits),
       inactive: whyInactive(raw),
     });
   },
@@ -42,14 +70,14 @@ export const nodePoolSource: Source<PoolFacts> = {
 export const provisionerSource: Source<PoolFacts> = {
   name: 'provisioners',
   resource: clusterResource('karpenter.sh/v1alpha5', 'Provisioner', 'provisioners'),
-  trim(raw) {
+  trim(raw: Provisioner) {
     const labels = {
-      ...stringMapAt(raw, ['spec', 'labels']),
+      ...asStringMap(raw.spec?.labels),
       'karpenter.sh/provisioner-name': identityOf(raw).name,
     };
-    return readPool(raw, valueAt(raw, 'spec'), labels, {
+    return readPool(raw, raw.spec, labels, {
       kind: 'Provisioner',
-      limits: objectAt(raw, 'spec', 'limits', 'resources') ?? {},
+      limits: asMap(raw.spec?.limits?.resources),
       inactive: isTerminating(raw) ? 'is being deleted' : undefined,
     });
   },
@@ -57,48 +85,45 @@ export const provisionerSource: Source<PoolFacts> = {
 
 /** `node` has the requirements and taints. Pods need not tolerate its `startupTaints`. */
 function readPool(
-  raw: JsonObject,
-  node: unknown,
+  raw: NodePool | Provisioner,
+  node: Unchecked<NodeShape> | null | undefined,
   labels: StringMap,
   particulars: Pick<PoolSpec, 'kind' | 'limits' | 'inactive'>,
 ): PoolFacts {
   const { name, uid } = identityOf(raw);
-  const requirements: PoolRequirement[] = readRequirements(node, 'requirements').map(
-    (requirement, index) => ({
-      ...requirement,
-      minValues: numberAt(node, 'requirements', index, 'minValues'),
-    }),
-  );
+  const stored = itemsOf(node?.requirements);
+  const requirements: PoolRequirement[] = readRequirements(stored).map((requirement, index) => ({
+    ...requirement,
+    minValues: asNumber(stored[index]?.minValues),
+  }));
   const usage = readAmounts({
-    nodes: valueAt(raw, 'status', 'nodes'),
-    ...objectAt(raw, 'status', 'resources'),
+    nodes: raw.status?.nodes,
+    ...asMap(raw.status?.resources),
   });
   return {
     spec: {
       ...particulars,
       name,
       uid,
-      weight: numberAt(raw, 'spec', 'weight') ?? 0,
+      weight: asNumber(raw.spec?.weight) ?? 0,
       requirements: [...requirements, ...labelRequirements(labels)],
-      taints: readTaints(node, 'taints'),
+      taints: readTaints(node?.taints),
       nodeSize: {},
     },
     reached: reachedLimit(particulars.limits, usage),
   };
 }
 
-function nodeClassLabel(reference: unknown): StringMap {
-  const [group, kind, name] = ['group', 'kind', 'name'].map((field) => stringAt(reference, field));
+function nodeClassLabel(reference: Unchecked<NodeClassRef> | null | undefined): StringMap {
+  const [group, kind, name] = [reference?.group, reference?.kind, reference?.name].map(asString);
   return group && kind && name ? { [`${group}/${kind.toLowerCase()}`]: name } : {};
 }
 
-function whyInactive(nodePool: JsonObject): string | undefined {
+function whyInactive(nodePool: NodePool): string | undefined {
   if (isTerminating(nodePool)) return 'is being deleted';
-  if (numberAt(nodePool, 'spec', 'replicas') !== undefined)
-    return 'is static: it has spec.replicas';
-  const isReady = arrayAt(nodePool, 'status', 'conditions').some(
-    (condition) =>
-      stringAt(condition, 'type') === 'Ready' && stringAt(condition, 'status') === 'True',
+  if (asNumber(nodePool.spec?.replicas) !== undefined) return 'is static: it has spec.replicas';
+  const isReady = itemsOf(nodePool.status?.conditions).some(
+    (condition) => asString(condition.type) === 'Ready' && asString(condition.status) === 'True',
   );
   return isReady ? undefined : 'is not Ready';
 }

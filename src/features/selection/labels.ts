@@ -1,8 +1,9 @@
 /** The node labels that mean something of their own to a pool. */
 
 import type { StringMap } from '../../kube/json.js';
-import type { NodeRequirement } from '../../kube/node-selector.js';
-import { ABSENT, ANYTHING, type ValueSet } from './value-set.js';
+import { labelSetsOf, type LabelSets } from '../../kube/label-sets.js';
+import { type NodeRequirement, type Requirements } from '../../kube/node-selector.js';
+import { ABSENT, ANYTHING, type ValueSet } from '../../kube/value-set.js';
 
 export const HOSTNAME = 'kubernetes.io/hostname';
 /** Stands for `metadata.name` in `matchFields`. No label can have this key. */
@@ -58,4 +59,9 @@ export function unmentioned(key: string): ValueSet {
   const isWellKnown =
     WELL_KNOWN.has(key) || WELL_KNOWN_PREFIXES.some((prefix) => key.startsWith(prefix));
   return isWellKnown ? ANYTHING : ABSENT;
+}
+
+/** With each label under its stable key, so that an old spelling and the new one constrain each other. */
+export function stableLabelSets(requirements: Requirements): LabelSets {
+  return labelSetsOf(requirements.map(normalize));
 }

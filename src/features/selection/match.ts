@@ -1,13 +1,19 @@
 /** One pod against one pool. Tests are kept apart from their wording, which most never need. */
 
+import type { LabelSets } from '../../kube/label-sets.js';
 import { formatAmount } from '../../kube/pod-requests.js';
 import { formatTaint, tolerates, type Taint } from '../../kube/tolerations.js';
+import {
+  countValues,
+  describeLabel,
+  intersect,
+  overlaps,
+  type ValueSet,
+} from '../../kube/value-set.js';
 import { describeDemands, type Alternative } from './alternative.js';
-import type { LabelSets } from './label-sets.js';
 import { unmentioned } from './labels.js';
 import type { PodNeeds } from './pod-needs.js';
 import type { Pool } from './pool.js';
-import { countValues, describeLabel, intersect, overlaps, type ValueSet } from './value-set.js';
 
 /** Every node has some of these, so a `nodeSize` without them leaves them unknown and not zero. */
 const UNIVERSAL_RESOURCES: ReadonlySet<string> = new Set(['cpu', 'memory', 'ephemeral-storage']);

@@ -1,4 +1,4 @@
-import { arrayAt, numberAt, stringAt, valueAt, type Json } from '../../kube/json.js';
+import type * as api from '@kubernetes/client-node';
 import { isLoadAwareTerm } from '../../kube/load-aware-term.js';
 import {
   isEmptyTerm,
@@ -9,9 +9,11 @@ import {
   type NodeSelectorTerm,
   type Requirements,
 } from '../../kube/node-selector.js';
+import type { Pod } from '../../kube/objects.js';
 import { podRequests } from '../../kube/pod-requests.js';
 import type { Nanos } from '../../kube/quantity.js';
 import { tolerationsOf, type Toleration } from '../../kube/tolerations.js';
+import { asNumber, asString, itemsOf, type Unchecked } from '../../kube/unchecked.js';
 import { HOSTNAME, NODE_NAME } from './labels.js';
 
 export interface Preference {
@@ -39,16 +41,20 @@ export interface PodNeeds {
   readonly unjudged: readonly string[];
 }
 
+type Affinity = Unchecked<api.V1Affinity> | null | undefined;
+type Spread = Unchecked<api.V1TopologySpreadConstraint>;
+type Weighted = Unchecked<{ weight: number }>;
+
 const REQUIRED = 'requiredDuringSchedulingIgnoredDuringExecution';
 const PREFERRED = 'preferredDuringSchedulingIgnoredDuringExecution';
 
-export function readNeeds(pod: unknown): PodNeeds {
-  const affinity = valueAt(pod, 'spec', 'affinity');
+export function readNeeds(pod: Pod): PodNeeds {
+  const affinity = pod.spec?.affinity;
   const terms = requiredTermsOf(pod);
-  const spread = arrayAt(pod, 'spec', 'topologySpreadConstraints');
+  const spread = itemsOf(pod.spec?.topologySpreadConstraints);
   const spreadKeys = spread.filter((constraint) => !isSoft(constraint)).map(topologyKeyOf);
-  const together = arrayAt(affinity, 'podAffinity', REQUIRED).map(topologyKeyOf);
-  const apart = arrayAt(affinity, 'podAntiAffinity', REQUIRED).map(topologyKeyOf);
+  const together = itemsOf(affinity?.podAffinity?.[REQUIRED]).map(topologyKeyOf);
+  const apart = itemsOf(affinity?.podAntiAffinity?.[REQUIRED]).map(topologyKeyOf);
   const titled = (title: string, keys: readonly string[]): string[] =>
     [...new Set(keys)].map((key) => `${title} by ${key}`);
   return {
@@ -73,7 +79,7 @@ export function readNeeds(pod: unknown): PodNeeds {
     unjudged: [
       ...titled('required pod anti-affinity', apart.includes(HOSTNAME) ? [HOSTNAME] : []),
       ...titled('required spread', spreadKeys),
-      ...(arrayAt(pod, 'spec', 'resourceClaims').length > 0 ? ['resource claims'] : []),
+      ...(itemsOf(pod.spec?.resourceClaims).length > 0 ? ['resource claims'] : []),
     ],
   };
 }
@@ -86,10 +92,13 @@ function flatten({ expressions, fields }: NodeSelectorTerm): Requirements {
   return [...expressions, ...fields.map((field) => ({ ...field, key: NODE_NAME }))];
 }
 
-function podPreferences(affinity: unknown, field: 'podAffinity' | 'podAntiAffinity'): Preference[] {
+function podPreferences(
+  affinity: Affinity,
+  field: 'podAffinity' | 'podAntiAffinity',
+): Preference[] {
   const attracts = field === 'podAffinity';
-  return heaviestFirst(arrayAt(affinity, field, PREFERRED)).map((term) => {
-    const key = topologyKeyOf(valueAt(term, 'podAffinityTerm'));
+  return heaviestFirst(itemsOf(affinity?.[field]?.[PREFERRED])).map((term) => {
+    const key = topologyKeyOf(term.podAffinityTerm);
     return {
       type: 'placement',
       title: `preferred pod ${attracts ? 'affinity' : 'anti-affinity'} by ${key} (weight ${weightOf(term)})`,
@@ -98,19 +107,19 @@ function podPreferences(affinity: unknown, field: 'podAffinity' | 'podAntiAffini
   });
 }
 
-function nodePreferences(affinity: unknown): Preference[] {
-  return heaviestFirst(arrayAt(affinity, 'nodeAffinity', PREFERRED))
+function nodePreferences(affinity: Affinity): Preference[] {
+  return heaviestFirst(itemsOf(affinity?.nodeAffinity?.[PREFERRED]))
     .filter((term) => !isLoadAwareTerm(term))
     .map((term): Preference => ({
       type: 'node',
       title: `preferred node affinity (weight ${weightOf(term)})`,
-      requirements: flatten(readTerm(valueAt(term, 'preference'))),
+      requirements: flatten(readTerm(term.preference)),
     }))
     .filter(({ requirements }) => requirements.length > 0);
 }
 
 /** Karpenter drops the first soft constraint, and moves the list's last entry into its place. */
-function spreadPreferences(constraints: readonly Json[]): Preference[] {
+function spreadPreferences(constraints: readonly Spread[]): Preference[] {
   const left = [...constraints];
   const keys: string[] = [];
   for (let index = 0; index < left.length; index++) {
@@ -126,18 +135,18 @@ function spreadPreferences(constraints: readonly Json[]): Preference[] {
   }));
 }
 
-function heaviestFirst(terms: readonly Json[]): Json[] {
+function heaviestFirst<T extends Weighted>(terms: readonly T[]): T[] {
   return terms.toSorted((left, right) => weightOf(right) - weightOf(left));
 }
 
-function weightOf(term: Json): number {
-  return numberAt(term, 'weight') ?? 0;
+function weightOf(term: Weighted): number {
+  return asNumber(term.weight) ?? 0;
 }
 
-function isSoft(constraint: unknown): boolean {
-  return stringAt(constraint, 'whenUnsatisfiable') === 'ScheduleAnyway';
+function isSoft(constraint: Spread | undefined): boolean {
+  return asString(constraint?.whenUnsatisfiable) === 'ScheduleAnyway';
 }
 
-function topologyKeyOf(constraint: unknown): string {
-  return stringAt(constraint, 'topologyKey') ?? '';
+function topologyKeyOf(constraint: Unchecked<{ topologyKey: string }> | null | undefined): string {
+  return asString(constraint?.topologyKey) ?? '';
 }

@@ -63,7 +63,7 @@ export class PoolWatch {
     ]));
   }
 
-  /** Logs each flaw once, and puts it in an Event if the pool is an object. */
+  /** Logs each problem once, and puts it in an Event if the pool is an object. */
   reportInvalid(): void {
     const { log, events } = this.#context;
     const flaws = new Set<string>();

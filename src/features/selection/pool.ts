@@ -1,12 +1,12 @@
 import type { JsonObject } from '../../kube/json.js';
+import { unsatisfiableKey, type LabelSets } from '../../kube/label-sets.js';
 import { isLabelKey, isLabelValue } from '../../kube/names.js';
 import type { NodeRequirement } from '../../kube/node-selector.js';
 import { formatAmount, readAmounts, type Amounts } from '../../kube/pod-requests.js';
 import { parseQuantity } from '../../kube/quantity.js';
 import { formatTaint, TAINT_EFFECTS, type Taint } from '../../kube/tolerations.js';
-import { labelSetsOf, unsatisfiableKey, type LabelSets } from './label-sets.js';
-import { HOSTNAME, normalize } from './labels.js';
-import { countValues, flawOf } from './value-set.js';
+import { countValues, problemWith } from '../../kube/value-set.js';
+import { HOSTNAME, normalize, stableLabelSets } from './labels.js';
 
 /** Among equal weights, the kinds are tried in this order. */
 const KINDS = ['pool', 'NodePool', 'Provisioner'] as const;
@@ -64,7 +64,7 @@ export function rankPools(facts: readonly PoolFacts[]): Pool[] {
   });
 }
 
-/** Without a catalogue of machines there is no headroom to compare with, so equal counts as full. */
+/** The size of the next node is unknown, so a pool whose usage equals its limit counts as full. */
 export function reachedLimit(limits: JsonObject, usage: Amounts): string | undefined {
   for (const [resource, limit] of readAmounts(limits))
     if ((usage.get(resource) ?? 0n) >= limit) return `${resource} ${formatAmount(resource, limit)}`;
@@ -72,7 +72,7 @@ export function reachedLimit(limits: JsonObject, usage: Amounts): string | undef
 }
 
 function compile({ spec, reached }: PoolFacts): Pool {
-  const labels = labelSetsOf(spec.requirements);
+  const labels = stableLabelSets(spec.requirements);
   const minValues = new Map<string, number>();
   for (const requirement of spec.requirements) {
     const { key } = normalize(requirement);
@@ -86,8 +86,8 @@ function compile({ spec, reached }: PoolFacts): Pool {
     minValues,
     nodeSize: readAmounts(spec.nodeSize),
   };
-  const flaw = declarationFlaw(spec) ?? contradiction(labels, minValues);
-  if (flaw) return { ...pool, state: 'invalid', closed: `is invalid: ${flaw}` };
+  const problem = declarationFlaw(spec) ?? contradiction(labels, minValues);
+  if (problem) return { ...pool, state: 'invalid', closed: `is invalid: ${problem}` };
   if (spec.inactive) return { ...pool, state: 'inactive', closed: spec.inactive };
   if (reached) return { ...pool, state: 'full', closed: `is at its limit of ${reached}` };
   return { ...pool, state: 'open', closed: undefined };
@@ -95,8 +95,8 @@ function compile({ spec, reached }: PoolFacts): Pool {
 
 function declarationFlaw({ requirements, taints, limits }: PoolSpec): string | undefined {
   for (const requirement of requirements) {
-    const flaw = requirementFlaw(requirement);
-    if (flaw) return flaw;
+    const problem = requirementFlaw(requirement);
+    if (problem) return problem;
   }
   const taint = taints.find(
     ({ key, value, effect }) =>
@@ -111,8 +111,8 @@ function requirementFlaw(requirement: NodeRequirement): string | undefined {
   const { key, values } = requirement;
   if (!isLabelKey(key)) return `"${key}" is not a label key`;
   if (key === HOSTNAME) return `${key} belongs to one node, not to a pool`;
-  const flaw = flawOf(requirement);
-  if (flaw) return `on ${key}, ${flaw}`;
+  const problem = problemWith(requirement);
+  if (problem) return `on ${key}, ${problem}`;
   const value = values.find((text) => !isLabelValue(text));
   return value === undefined ? undefined : `on ${key}, "${value}" is not a label value`;
 }

@@ -1,5 +1,7 @@
 import type { Trace } from '../../admission/trace.js';
+import { lengthOf } from '../../kube/label-sets.js';
 import { formatTaint, type Taint } from '../../kube/tolerations.js';
+import { describeLabel } from '../../kube/value-set.js';
 import {
   demand,
   extend,
@@ -8,15 +10,13 @@ import {
   type Alternative,
   type Demand,
 } from './alternative.js';
-import { lengthOf } from './label-sets.js';
 import { describeConflict, describeTaint, firstMet } from './match.js';
 import type { PodNeeds } from './pod-needs.js';
 import type { Pool } from './pool.js';
 import type { Relaxation } from './preferences.js';
-import { describeLabel } from './value-set.js';
 
 /** One thing that a pod can give up. */
-interface Step extends Demand {
+interface SoftConstraint extends Demand {
   readonly position: number;
   readonly type: 'node' | 'placement' | 'taints';
 }
@@ -64,21 +64,23 @@ export function costOfRelaxing(needs: PodNeeds, alternatives: readonly Alternati
  * fits. Every required term is tried at each level, so none is lost on the way.
  */
 export function relax(search: Search, remembered: Relaxation): RelaxedFit {
-  const steps = stepsOf(search.needs);
-  let dropped = remembered.flatMap((position) => steps[position] ?? []);
+  const constraints = softConstraintsOf(search.needs);
+  let dropped = remembered.flatMap((position) => constraints[position] ?? []);
   for (;;) {
-    const kept = steps.filter((step) => !dropped.includes(step));
+    const kept = constraints.filter((constraint) => !dropped.includes(constraint));
     // Lighter node preferences are often fallbacks for the heaviest, and would contradict it.
     const lighter = kept.filter(({ type }) => type === 'node').slice(1);
-    const hard = kept.filter((step) => !lighter.includes(step));
+    const hard = kept.filter((constraint) => !lighter.includes(constraint));
     const fit = firstFit(search, hard);
     if (fit) return summarize(addLighter(search, fit, { hard, lighter, dropped }), dropped, kept);
-    const [step] = kept;
-    if (step === undefined) throw new Error('no candidate meets the hard constraints');
-    // What gave way to this preference is its fallback, and gets its turn now.
-    if (step.type === 'node')
-      dropped = dropped.filter(({ type, position }) => type !== 'node' || position < step.position);
-    drop(search, step, dropped);
+    const [constraint] = kept;
+    if (constraint === undefined) throw new Error('no candidate meets the hard constraints');
+    // Preferences that were set aside because they contradict this one are tried again.
+    if (constraint.type === 'node')
+      dropped = dropped.filter(
+        ({ type, position }) => type !== 'node' || position < constraint.position,
+      );
+    drop(search, constraint, dropped);
   }
 }
 
@@ -86,31 +88,31 @@ export function relax(search: Search, remembered: Relaxation): RelaxedFit {
 function addLighter(
   search: Search,
   first: Fit,
-  { hard, lighter, dropped }: Record<'hard' | 'lighter' | 'dropped', Step[]>,
+  { hard, lighter, dropped }: Record<'hard' | 'lighter' | 'dropped', SoftConstraint[]>,
 ): Fit {
   let fit = first;
-  for (const step of lighter) {
-    const better = firstFit(search, [...hard, step]);
-    if (better) hard.push(step);
-    else drop(search, step, dropped);
+  for (const constraint of lighter) {
+    const better = firstFit(search, [...hard, constraint]);
+    if (better) hard.push(constraint);
+    else drop(search, constraint, dropped);
     fit = better ?? fit;
   }
   return fit;
 }
 
-function drop({ trace }: Search, step: Step, dropped: Step[]): void {
-  dropped.push(step);
-  if (trace.enabled) trace.note(`relaxing ${describeStep(step)}`);
+function drop({ trace }: Search, constraint: SoftConstraint, dropped: SoftConstraint[]): void {
+  dropped.push(constraint);
+  if (trace.enabled) trace.note(`relaxing ${describeConstraint(constraint)}`);
 }
 
 /** Terms in the pod's order, then pools in theirs, then the volumes' terms. */
 function firstFit(
   { alternatives, candidates, trace }: Search,
-  steps: readonly Step[],
+  constraints: readonly SoftConstraint[],
 ): Fit | undefined {
-  const avoidsTaints = steps.some(({ type }) => type === 'taints');
+  const avoidsTaints = constraints.some(({ type }) => type === 'taints');
   for (const ofTerm of groupByTerm(alternatives)) {
-    const ways = ofTerm.map((alternative) => steps.reduce(extend, alternative));
+    const ways = ofTerm.map((alternative) => constraints.reduce(extend, alternative));
     for (const { pool, softTaint } of candidates) {
       const taint = avoidsTaints ? softTaint : undefined;
       const alternative = taint ? undefined : firstMet(pool, ways);
@@ -123,29 +125,33 @@ function firstFit(
   return undefined;
 }
 
-function stepsOf({ preferences }: PodNeeds): Step[] {
+function softConstraintsOf({ preferences }: PodNeeds): SoftConstraint[] {
   return [
     ...preferences.map(({ type, title, requirements }) => ({
       ...demand(title, requirements),
       type,
     })),
     { ...demand('the avoidance of PreferNoSchedule taints', []), type: 'taints' as const },
-  ].map((step, position) => ({ ...step, position }));
+  ].map((constraint, position) => ({ ...constraint, position }));
 }
 
-function summarize(fit: Fit, dropped: readonly Step[], kept: readonly Step[]): RelaxedFit {
+function summarize(
+  fit: Fit,
+  dropped: readonly SoftConstraint[],
+  kept: readonly SoftConstraint[],
+): RelaxedFit {
   return {
     ...fit,
     relaxation: dropped.map(({ position }) => position),
-    relaxed: dropped.flatMap((step) => {
-      if (step.type !== 'taints') return [describeStep(step)];
+    relaxed: dropped.flatMap((constraint) => {
+      if (constraint.type !== 'taints') return [describeConstraint(constraint)];
       return fit.softTaint ? [`the avoidance of taint ${formatTaint(fit.softTaint)}`] : [];
     }),
-    unjudged: kept.filter(({ type }) => type === 'placement').map(describeStep),
+    unjudged: kept.filter(({ type }) => type === 'placement').map(describeConstraint),
   };
 }
 
-function describeStep({ type, origin, labels }: Step): string {
+function describeConstraint({ type, origin, labels }: SoftConstraint): string {
   if (type !== 'node') return origin;
   return `${origin} for ${[...labels].map(([key, set]) => describeLabel(key, set)).join(' and ')}`;
 }

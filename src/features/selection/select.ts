@@ -1,4 +1,5 @@
 import type { Trace } from '../../admission/trace.js';
+import { lengthOf, unsatisfiableKey } from '../../kube/label-sets.js';
 import { describeVolume, type ResolvedVolume } from '../../kube/volume-terms.js';
 import {
   alternativesOf,
@@ -6,7 +7,6 @@ import {
   firstOfEachTerm,
   type Alternative,
 } from './alternative.js';
-import { lengthOf, unsatisfiableKey } from './label-sets.js';
 import {
   describeConflict,
   describeNarrowing,

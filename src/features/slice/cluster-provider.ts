@@ -1,15 +1,25 @@
-import { namespaceSource } from '../../cluster/namespaces.js';
+import type { KubernetesObject } from '@kubernetes/client-node';
 import type { Reader, Source } from '../../cluster/source.js';
-import { objectAt, stringAt, stringsAt, type StringMap } from '../../kube/json.js';
 import { namespacedResource } from '../../kube/resources.js';
-import type { SliceInfoProvider } from './provider.js';
+import { asObject, asString, asStrings, type Unchecked } from '../../kube/unchecked.js';
+import type { SliceLookup } from './provider.js';
 
 const SLICE_NAMESPACE = 'kubeslice-system';
+
+/** The fields of KubeSlice's Slice that Berth reads. */
+interface SliceShape extends KubernetesObject {
+  status: {
+    sliceConfig: {
+      sliceOverlayNetworkDeploymentMode: string;
+      namespaceIsolationProfile: { applicationNamespaces: string[] };
+    };
+  };
+}
 
 export interface SliceFacts {
   /** Undefined until KubeSlice's operator has filled in the status. */
   readonly overlay: string | undefined;
-  /** A set, as plain data. A slice may list thousands, and every review asks. */
+  /** An object used as a set, because a cache holds plain data and a slice may list thousands. */
   readonly namespaces: Readonly<Record<string, true>>;
 }
 
@@ -22,55 +32,38 @@ export const sliceSource: Source<SliceFacts> = {
   resource: namespacedResource('networking.kubeslice.io/v1beta1', 'Slice', 'slices'),
   namespace: SLICE_NAMESPACE,
   gatesReadiness: true,
-  trim(raw) {
-    const config = objectAt(raw, 'status', 'sliceConfig');
+  trim(slice: Unchecked<SliceShape>) {
+    const config = asObject(slice.status?.sliceConfig);
     return sliceFacts(
-      config && (stringAt(config, 'sliceOverlayNetworkDeploymentMode') ?? ''),
-      stringsAt(config, 'namespaceIsolationProfile', 'applicationNamespaces'),
+      config && (asString(config.sliceOverlayNetworkDeploymentMode) ?? ''),
+      asStrings(config?.namespaceIsolationProfile?.applicationNamespaces),
     );
   },
 };
 
 /** Answers one request from the configured slices, and then from the cluster. */
-export class ClusterSliceInfo implements SliceInfoProvider {
+export class ClusterSlices implements SliceLookup {
   readonly #configured: ReadonlyMap<string, SliceFacts>;
   readonly #reader: Reader;
-  readonly #distrustCache: boolean;
 
-  constructor(configured: ReadonlyMap<string, SliceFacts>, reader: Reader, distrustCache: boolean) {
+  constructor(configured: ReadonlyMap<string, SliceFacts>, reader: Reader) {
     this.#configured = configured;
     this.#reader = reader;
-    this.#distrustCache = distrustCache;
-  }
-
-  async getNamespaceLabels(name: string): Promise<StringMap | undefined> {
-    const namespace = await this.#reader.get(
-      namespaceSource,
-      { name },
-      (cached) => this.#distrustCache || !cached,
-    );
-    return namespace?.labels;
   }
 
   async getSliceOverlayNetworkType(name: string): Promise<string | undefined> {
-    return (await this.#slice(name, (cached) => cached.overlay === undefined))?.overlay;
+    return (await this.#slice(name))?.overlay;
   }
 
   async sliceAppNamespaceConfigured(name: string, namespace: string): Promise<boolean> {
-    const lists = (slice: SliceFacts | undefined): boolean =>
-      slice !== undefined && Object.hasOwn(slice.namespaces, namespace);
-    return lists(await this.#slice(name, (cached) => !lists(cached)));
+    const slice = await this.#slice(name);
+    return slice !== undefined && Object.hasOwn(slice.namespaces, namespace);
   }
 
-  #slice(
-    name: string,
-    isDoubtful: (cached: SliceFacts) => boolean,
-  ): SliceFacts | Promise<SliceFacts | undefined> {
-    const confirmIf = (cached: SliceFacts | undefined): boolean =>
-      this.#distrustCache || !cached || isDoubtful(cached);
+  #slice(name: string): SliceFacts | Promise<SliceFacts | undefined> {
     return (
       this.#configured.get(name) ??
-      this.#reader.get(sliceSource, { namespace: SLICE_NAMESPACE, name }, confirmIf)
+      this.#reader.get(sliceSource, { namespace: SLICE_NAMESPACE, name })
     );
   }
 }

@@ -1,20 +1,22 @@
 import type { Finding } from '../../admission/finding.js';
 import type { Outcome } from '../../admission/outcome.js';
+import { engineReasons } from '../../admission/reasons.js';
 import { isWorkload, podOf, type AdmissionRequest } from '../../admission/request.js';
 import { controllerOf } from '../../kube/metadata.js';
+import type { Reason } from '../../runtime/reasons.js';
 import { withdrawalEdits } from './injection.js';
 import { carriedSlice, injectionEdits, removalEdits } from './keys.js';
 import type { Placement } from './placement.js';
 import { reasons } from './reasons.js';
 
 /** The outcomes which say that an object belongs on no slice. */
-const OFF_SLICE: ReadonlySet<string> = new Set([
-  'excluded-by-label',
-  'withdrawn',
-  'namespace-not-opted-in',
-  'slice-not-found',
-  'overlay-not-single-network',
-  'namespace-not-listed',
+const OFF_SLICE: ReadonlySet<Reason> = new Set([
+  engineReasons['excluded-by-label'],
+  engineReasons['namespace-not-opted-in'],
+  reasons.withdrawn,
+  reasons['slice-not-found'],
+  reasons['overlay-not-single-network'],
+  reasons['namespace-not-listed'],
 ]);
 
 export function sliceDrift(
@@ -25,7 +27,7 @@ export function sliceDrift(
   const pod = podOf(request);
   const carried = carriedSlice(pod);
   const workload = isWorkload(request);
-  if (carried !== undefined && OFF_SLICE.has(outcome.reason.code)) {
+  if (carried !== undefined && OFF_SLICE.has(outcome.reason)) {
     return {
       reason: reasons['slice-left'],
       detail: `Carries slice ${carried}, which it has left.`,

@@ -1,10 +1,11 @@
 import { z } from 'zod';
 import { modeSchema } from '../../admission/hook.js';
 import { labelValueSchema, namespaceNameSchema } from '../../kube/names.js';
-import type { Feature } from '../feature.js';
+import { defineFeature } from '../feature.js';
 import { sliceFacts } from './cluster-provider.js';
 import { clusterSliceHook } from './hook.js';
 import { reasons } from './reasons.js';
+import { sliceRule } from './rule.js';
 
 const configuredSlice = z.strictObject({
   name: labelValueSchema.min(1).describe('The value of the `kubeslice.io/slice` label.'),
@@ -30,17 +31,16 @@ const schema = z.strictObject({
     }),
 });
 
-export const slice: Feature<z.infer<typeof schema>> = {
-  name: 'slice',
+export const slice = defineFeature({
+  name: sliceRule.feature,
   configKey: 'slice',
   schema,
-  routes: ['/mutate/slice', '/mutate-webhook'],
+  rule: sliceRule,
   reasons,
-  metrics: {},
   create({ mode, slices }) {
     const configured = new Map(
       slices.map(({ name, namespaces }) => [name, sliceFacts('', namespaces)]),
     );
     return { hook: clusterSliceHook(configured, mode) };
   },
-};
+});

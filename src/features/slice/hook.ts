@@ -1,24 +1,17 @@
 import type { Hook, Mode } from '../../admission/hook.js';
-import { isWorkload, TEMPLATE_PATH, type AdmissionRequest } from '../../admission/request.js';
-import { objectAt } from '../../kube/json.js';
-import { ClusterSliceInfo, sliceSource, type SliceFacts } from './cluster-provider.js';
+import { isWorkload, type AdmissionRequest } from '../../admission/request.js';
+import { templateOf } from '../../kube/workloads.js';
+import { ClusterSlices, sliceSource, type SliceFacts } from './cluster-provider.js';
 import { sliceDrift } from './drift.js';
 import { injectPod, injectWorkload, withdrawWorkload } from './injection.js';
-import { carriedSlice, SLICE_EXCLUDE_LABEL } from './keys.js';
-import {
-  checkPlacement,
-  findPlacement,
-  isContradictory,
-  SLICE_OPT_IN,
-  type Placement,
-} from './placement.js';
-import type { SliceInfoProvider } from './provider.js';
+import { carriedSlice } from './keys.js';
+import { checkPlacement, findPlacement, isContradictory, type Placement } from './placement.js';
+import type { SliceLookup } from './provider.js';
+import { sliceRule } from './rule.js';
 
-/** Everything but where the facts come from. */
+/** The hook, apart from where its facts come from. */
 const behaviour: Omit<Hook<Placement>, 'mode' | 'sources' | 'gather'> = {
-  name: 'slice',
-  targets: ['Pod', 'Deployment', 'StatefulSet', 'DaemonSet'],
-  excludeLabel: SLICE_EXCLUDE_LABEL,
+  scope: sliceRule,
   decide: (request, placement, trace) =>
     checkPlacement(placement, request.namespace, trace) ??
     (isWorkload(request)
@@ -35,31 +28,26 @@ export function clusterSliceHook(
   return {
     ...behaviour,
     mode,
-    optIn: SLICE_OPT_IN,
     sources: [sliceSource],
-    async gather(request, reader) {
-      const ask = (distrustCache: boolean): Promise<Placement> =>
-        findPlacement(new ClusterSliceInfo(configured, reader, distrustCache), request.namespace);
-      const placement = await ask(removesKeys(request));
-      return isContradictory(placement) ? ask(true) : placement;
-    },
+    gather: ({ namespace }, reader, slice = '') =>
+      findPlacement(new ClusterSlices(configured, reader), slice, namespace),
+    suspectsStaleCache: (request, placement) => isContradictory(placement) || removesKeys(request),
   };
 }
 
-export function providerSliceHook(provider: SliceInfoProvider, mode: Mode): Hook<Placement> {
+export function providerSliceHook(provider: SliceLookup, mode: Mode): Hook<Placement> {
   return {
     ...behaviour,
     mode,
     sources: [],
-    gather: ({ namespace }) => findPlacement(provider, namespace),
+    gather: ({ namespace }, _reader, slice = '') => findPlacement(provider, slice, namespace),
   };
 }
 
 /** KubeSlice offboards by removing the keys. A cache that lags behind it would put them back. */
 function removesKeys({ object, oldObject }: AdmissionRequest): boolean {
-  if (oldObject === undefined) return false;
   return (
-    carriedSlice(objectAt(oldObject, ...TEMPLATE_PATH)) !== undefined &&
-    carriedSlice(objectAt(object, ...TEMPLATE_PATH)) === undefined
+    carriedSlice(templateOf(oldObject)) !== undefined &&
+    carriedSlice(templateOf(object)) === undefined
   );
 }

@@ -1,12 +1,13 @@
 import type { Outcome } from '../../admission/outcome.js';
 import { remove, set, type Edit } from '../../admission/patch.js';
 import { engineReasons } from '../../admission/reasons.js';
-import { TEMPLATE_PATH } from '../../admission/request.js';
 import type { Trace } from '../../admission/trace.js';
-import { jsonEqual, objectAt, stringAt, valueAt } from '../../kube/json.js';
+import { jsonEqual } from '../../kube/json.js';
 import { allowsValue, readLabelSelector } from '../../kube/label-selector.js';
 import { controllerOf, displayName, labelOf } from '../../kube/metadata.js';
-import type { KubeObject } from '../../kube/objects.js';
+import type { Pod, Workload } from '../../kube/objects.js';
+import { asString } from '../../kube/unchecked.js';
+import { TEMPLATE_PATH, templateOf } from '../../kube/workloads.js';
 import {
   injectionEdits,
   removalEdits,
@@ -16,9 +17,9 @@ import {
 } from './keys.js';
 import { reasons } from './reasons.js';
 
-const TOP_LEVEL_LABEL = ['metadata', 'labels', SLICE_LABEL];
+const TOP_LEVEL_LABEL = ['metadata', 'labels', SLICE_LABEL] as const;
 
-export function injectPod(pod: KubeObject, slice: string, trace: Trace): Outcome {
+export function injectPod(pod: Pod, slice: string, trace: Trace): Outcome {
   const edits = injectionEdits(pod, [], slice);
   if (!trace.check(`the pod is not on slice ${slice} yet`, edits.length > 0)) {
     return { reason: reasons['already-injected'] };
@@ -41,12 +42,12 @@ export function injectPod(pod: KubeObject, slice: string, trace: Trace): Outcome
 
 /** `stored` is the workload before this write, on UPDATE. */
 export function injectWorkload(
-  workload: KubeObject,
-  stored: KubeObject | undefined,
+  workload: Workload,
+  stored: Workload | undefined,
   slice: string,
   trace: Trace,
 ): Outcome {
-  const template = objectAt(workload, ...TEMPLATE_PATH);
+  const template = templateOf(workload);
   if (template === undefined) {
     return {
       reason: engineReasons['malformed-object'],
@@ -71,8 +72,8 @@ export function injectWorkload(
     };
   }
   if (!trace.check('the write creates or changes the template', mayChange)) {
-    const namespace = stringAt(workload, 'metadata', 'namespace');
-    const name = `${stringAt(workload, 'kind')?.toLowerCase()}/${displayName(workload)}`;
+    const namespace = asString(workload.metadata?.namespace);
+    const name = `${asString(workload.kind)?.toLowerCase()}/${displayName(workload)}`;
     return {
       reason: reasons['template-unchanged'],
       detail: `To join slice ${slice}, run: kubectl rollout restart ${name}${namespace ? ` -n ${namespace}` : ''}`,
@@ -83,16 +84,16 @@ export function injectWorkload(
 
 /** Takes an excluded template off its slice, if this write starts a rollout anyway. */
 export function withdrawWorkload(
-  workload: KubeObject,
-  stored: KubeObject | undefined,
+  workload: Workload,
+  stored: Workload | undefined,
 ): Outcome | undefined {
   const edits = changesTemplate(workload, stored) ? withdrawalEdits(workload) : [];
   return edits.length > 0 ? { reason: reasons.withdrawn, edits } : undefined;
 }
 
 /** A label that the selector needs stays. Without the annotations it joins no network. */
-export function withdrawalEdits(workload: KubeObject): Edit[] {
-  const template = objectAt(workload, ...TEMPLATE_PATH);
+export function withdrawalEdits(workload: Workload): Edit[] {
+  const template = templateOf(workload);
   const edits = removalEdits(
     template,
     TEMPLATE_PATH,
@@ -102,20 +103,17 @@ export function withdrawalEdits(workload: KubeObject): Edit[] {
   return edits.length > 0 && hasTopLevelLabel ? [...edits, remove(TOP_LEVEL_LABEL)] : edits;
 }
 
-function injected(pod: KubeObject, slice: string, edits: Edit[]): Outcome {
-  const warnings =
-    valueAt(pod, 'spec', 'hostNetwork') === true ? [{ reason: reasons['host-network'] }] : [];
+function injected(pod: Pod, slice: string, edits: Edit[]): Outcome {
+  const warnings = pod.spec?.hostNetwork === true ? [{ reason: reasons['host-network'] }] : [];
   return { reason: reasons.injected, detail: `Joins slice ${slice}.`, edits, warnings };
 }
 
-function changesTemplate(workload: KubeObject, stored: KubeObject | undefined): boolean {
-  return (
-    !stored || !jsonEqual(valueAt(workload, ...TEMPLATE_PATH), valueAt(stored, ...TEMPLATE_PATH))
-  );
+function changesTemplate(workload: Workload, stored: Workload | undefined): boolean {
+  return !stored || !jsonEqual(workload.spec?.template, stored.spec?.template);
 }
 
-function selectorAllows(workload: KubeObject, key: string, value: string | undefined): boolean {
-  return readLabelSelector(valueAt(workload, 'spec', 'selector')).every(
+function selectorAllows(workload: Workload, key: string, value: string | undefined): boolean {
+  return readLabelSelector(workload.spec?.selector).every(
     (requirement) => requirement.key !== key || allowsValue(requirement, value),
   );
 }

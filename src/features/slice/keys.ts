@@ -1,7 +1,8 @@
-import { remove, set, type Edit } from '../../admission/patch.js';
-import type { Path, StringMap } from '../../kube/json.js';
+import { remove, set, type Edit, type EditPath } from '../../admission/patch.js';
+import type { StringMap } from '../../kube/json.js';
 import { annotationOf, labelOf } from '../../kube/metadata.js';
 import type { Pod } from '../../kube/objects.js';
+import type { TEMPLATE_PATH } from '../../kube/workloads.js';
 
 /** On a namespace it opts in. On a pod or workload it records the slice. */
 export const SLICE_LABEL = 'kubeslice.io/slice';
@@ -15,12 +16,15 @@ const NETWORKS_ANNOTATION = 'networkservicemesh.io';
 const SERVICE_PREFIX = 'vl3-service-';
 const SLICE_NETWORK = /^[a-z]+:\/\/vl3-service-([^/?@]*)/;
 
+/** Where a pod's `metadata` is: at the top of a pod, or in a workload's template. */
+type PodRoot = readonly [] | typeof TEMPLATE_PATH;
+
 export function sliceLabels(slice: string): StringMap {
   return { [POD_TYPE_LABEL]: 'app', [SLICE_LABEL]: slice };
 }
 
 /** The edits that put a pod or template, found at `root`, on a slice. None if it is already there. */
-export function injectionEdits(pod: Pod | null | undefined, root: Path, slice: string): Edit[] {
+export function injectionEdits(pod: Pod | null | undefined, root: PodRoot, slice: string): Edit[] {
   const edits: Edit[] = [];
   const annotate = (key: string, value: string): void => {
     if (annotationOf(pod, key) !== value)
@@ -38,10 +42,10 @@ export function injectionEdits(pod: Pod | null | undefined, root: Path, slice: s
 /** The edits that undo an injection. Values that Berth would not have written are the user's, and stay. */
 export function removalEdits(
   pod: Pod | null | undefined,
-  root: Path,
+  root: PodRoot,
   keepLabel: (key: string) => boolean,
 ): Edit[] {
-  const annotation = (key: string): Path => [...root, 'metadata', 'annotations', key];
+  const annotation = (key: string): EditPath => [...root, 'metadata', 'annotations', key];
   const edits: Edit[] = [];
   if (annotationOf(pod, STATUS_ANNOTATION) === 'injected')
     edits.push(remove(annotation(STATUS_ANNOTATION)));

@@ -1,18 +1,22 @@
 /** The slice feature as plain functions, under the names that KubeSlice gives them. */
+import { creationOf } from '../../admission/creation.js';
+import { Engine } from '../../admission/engine.js';
 import type { Outcome } from '../../admission/outcome.js';
-import type { PatchOperation } from '../../admission/patch.js';
-import { checkScope, DEFAULT_EXCLUDED_NAMESPACES } from '../../admission/scope.js';
-import { targetOf, type AdmissionRequest } from '../../admission/request.js';
+import { podOf } from '../../admission/request.js';
+import { DEFAULT_EXCLUDED_NAMESPACES } from '../../admission/scope.js';
 import { noTrace } from '../../admission/trace.js';
 import { settle, type Verdict } from '../../admission/verdict.js';
-import { stringAt } from '../../kube/json.js';
+import type { PatchOperation } from '../../kube/json-patch.js';
+import { labelOf } from '../../kube/metadata.js';
 import { isLabelValue } from '../../kube/names.js';
-import { splitApiVersion } from '../../kube/resources.js';
+import { asObject } from '../../kube/unchecked.js';
 import { providerSliceHook } from './hook.js';
 import { injectPod, injectWorkload } from './injection.js';
-import { findPlacement } from './placement.js';
+import { SLICE_LABEL } from './keys.js';
+import { providerReader } from './provider-reader.js';
 import type { SliceInfoProvider } from './provider.js';
 import { reasons } from './reasons.js';
+import { sliceRule } from './rule.js';
 
 export interface DecisionOptions {
   /** Defaults to the object's own. */
@@ -37,24 +41,13 @@ export async function mutationRequired(
   provider: SliceInfoProvider,
   options: DecisionOptions = {},
 ): Promise<SliceDecision> {
-  const kind = stringAt(object, 'kind') ?? '';
-  const request: AdmissionRequest = {
-    kind,
-    target: targetOf(splitApiVersion(stringAt(object, 'apiVersion') ?? '').group, kind),
-    operation: 'CREATE',
-    namespace: options.namespace ?? stringAt(object, 'metadata', 'namespace') ?? '',
-    object: object,
-  };
-  const hook = providerSliceHook(provider, 'enforce');
-  const excluded = new Set(options.excludeNamespaces ?? DEFAULT_EXCLUDED_NAMESPACES);
-  let outcome = checkScope(request, hook, excluded, noTrace);
-  let slice = '';
-  if (outcome === undefined) {
-    const placement = await findPlacement(provider, request.namespace);
-    slice = placement.slice;
-    outcome = hook.decide(request, placement, noTrace);
-  }
-  const { reason, message } = verdictOn(object, outcome);
+  const { namespace, excludeNamespaces = DEFAULT_EXCLUDED_NAMESPACES } = options;
+  const creation = creationOf(asObject(object) ?? {}, '');
+  const request = { ...creation, namespace: namespace ?? creation.namespace };
+  const engine = new Engine([providerSliceHook(provider, 'enforce')], { excludeNamespaces });
+  const admission = await engine.admit(request, providerReader(provider));
+  const [{ reason, message }] = admission.verdicts as [Verdict];
+  const slice = labelOf(podOf({ ...request, object: admission.object }), SLICE_LABEL) ?? '';
   return reason === reasons.injected
     ? { required: true, slice, reason: reason.code, message }
     : { required: false, reason: reason.code, message };
@@ -83,7 +76,7 @@ export const mutateStatefulSet: WorkloadMutator = mutateWorkload;
 export const mutateDaemonSet: WorkloadMutator = mutateWorkload;
 
 function verdictOn(object: object, outcome: Outcome): Verdict {
-  return settle({ name: 'slice', mode: 'enforce' }, outcome, object).verdict;
+  return settle(sliceRule.feature, 'enforce', outcome, object).verdict;
 }
 
 function validSlice(slice: string): string {

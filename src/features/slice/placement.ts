@@ -1,45 +1,34 @@
-import type { OptIn } from '../../admission/hook.js';
 import type { Outcome } from '../../admission/outcome.js';
-import { checkOptIn } from '../../admission/scope.js';
-import { noTrace, type Trace } from '../../admission/trace.js';
-import { stringAt, type StringMap } from '../../kube/json.js';
-import { SLICE_LABEL } from './keys.js';
-import type { SliceInfoProvider } from './provider.js';
+import type { Trace } from '../../admission/trace.js';
+import type { SliceLookup } from './provider.js';
 import { reasons } from './reasons.js';
 
-export const SLICE_OPT_IN: OptIn = { label: SLICE_LABEL };
-
-/** A provider's answers about one namespace. Questions that an earlier answer made moot are not asked. */
+/** What is known of the slice that a namespace's label names. */
 export interface Placement {
-  readonly labels: StringMap | undefined;
   readonly slice: string;
+  /** Undefined if the slice does not exist. */
   readonly overlay: string | undefined;
+  /** The slice is single-network, and lists the namespace. */
   readonly listed: boolean;
 }
 
 export async function findPlacement(
-  provider: SliceInfoProvider,
+  provider: SliceLookup,
+  slice: string,
   namespace: string,
 ): Promise<Placement> {
-  const labels = await provider.getNamespaceLabels(namespace);
-  const slice = stringAt(labels, SLICE_LABEL) ?? '';
   const overlay = slice === '' ? undefined : await provider.getSliceOverlayNetworkType(slice);
   const listed =
     isSingleNetwork(overlay) && (await provider.sliceAppNamespaceConfigured(slice, namespace));
-  return { labels, slice, overlay, listed };
+  return { slice, overlay, listed };
 }
 
 /** The outcome when a namespace's pods do not belong on a slice, in KubeSlice's order of checks. */
 export function checkPlacement(
-  { labels, slice, overlay, listed }: Placement,
+  { slice, overlay, listed }: Placement,
   namespace: string,
   trace: Trace,
 ): Outcome | undefined {
-  // The engine has traced this check already.
-  if (slice === '') {
-    const notOptedIn = checkOptIn(SLICE_OPT_IN, namespace, labels, noTrace);
-    if (notOptedIn) return notOptedIn;
-  }
   if (!trace.check(`slice ${slice} exists`, overlay !== undefined)) {
     return {
       reason: reasons['slice-not-found'],
@@ -61,7 +50,7 @@ export function checkPlacement(
   return undefined;
 }
 
-/** A label that names a slice which disowns the namespace is often just out of date. */
+/** The namespace's label and the Slice disagree. One of the two caches is probably stale. */
 export function isContradictory({ overlay, listed }: Placement): boolean {
   return overlay === undefined || (isSingleNetwork(overlay) && !listed);
 }

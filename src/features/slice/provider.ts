@@ -9,3 +9,6 @@ export interface SliceInfoProvider {
   /** Whether the slice lists the namespace among its application namespaces. */
   sliceAppNamespaceConfigured(slice: string, namespace: string): Promise<boolean>;
 }
+
+/** The questions about slices. The engine asks the one about the namespace. */
+export type SliceLookup = Omit<SliceInfoProvider, 'getNamespaceLabels'>;

@@ -1,6 +1,6 @@
+import { labelSetsOf, unsatisfiableKey } from '../../kube/label-sets.js';
 import type { NodeRequirement, Requirements } from '../../kube/node-selector.js';
 import { ANYWHERE, type VolumeTerms } from '../../kube/storage.js';
-import { isSatisfiable, normalize, signatureOf } from './requirements.js';
 
 /** Bounds the work for one request. It is well above maxTerms, because most products fold or contradict. */
 const MAX_PRODUCTS = 1024;
@@ -22,7 +22,9 @@ export function intersect(volumes: readonly VolumeTerms[]): VolumeTerms | undefi
 
 /** The same nodes in fewer terms. */
 export function simplify(terms: VolumeTerms): VolumeTerms {
-  const possible = terms.filter(isSatisfiable).map(normalize);
+  const possible = terms
+    .filter((term) => unsatisfiableKey(labelSetsOf(term)) === undefined)
+    .map(normalize);
   if (possible.length <= 1) return possible;
   let folded = [...new Map(possible.map((term) => [signatureOf(term), term])).values()];
   const keys = new Set(folded.flat().map(({ key }) => key));
@@ -49,4 +51,26 @@ function foldOn(key: string, terms: VolumeTerms): Requirements[] {
     const values = lists.flatMap((list) => list?.values ?? []);
     return normalize([...rest, { key, operator: 'In', values }]);
   });
+}
+
+/** The same meaning in a fixed order, with a key that has an In reduced to that one requirement. */
+function normalize(term: Requirements): Requirements {
+  // Most volumes name one zone.
+  if (term.length === 1 && term[0]?.values.length === 1) return term;
+  const sets = labelSetsOf(term);
+  const listedKeys = new Set(
+    term.filter(({ operator }) => operator === 'In').map(({ key }) => key),
+  );
+  const lists = [...sets].flatMap(([key, set]) =>
+    listedKeys.has(key) && 'only' in set
+      ? [{ key, operator: 'In', values: [...set.only].sort() }]
+      : [],
+  );
+  const reduced = [...lists, ...term.filter(({ key }) => !listedKeys.has(key))];
+  const bySignature = new Map(reduced.map((entry) => [signatureOf([entry]), entry]));
+  return [...bySignature].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, entry]) => entry);
+}
+
+function signatureOf(term: Requirements): string {
+  return JSON.stringify(term.map(({ key, operator, values }) => [key, operator, values]));
 }

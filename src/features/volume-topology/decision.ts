@@ -1,19 +1,24 @@
 import type { Outcome, Warning } from '../../admission/outcome.js';
 import { set, type Edit } from '../../admission/patch.js';
+import { engineReasons } from '../../admission/reasons.js';
 import type { Trace } from '../../admission/trace.js';
-import type { JsonObject } from '../../kube/json.js';
 import { labelOf } from '../../kube/metadata.js';
+import type { Pod } from '../../kube/objects.js';
 import { isDaemonSetPod, nodeNameOf } from '../../kube/pod.js';
-import { narrowAffinity, type Obstacle } from './affinity.js';
+import { volumeReferencesOf } from '../../kube/volume-terms.js';
+import { MAX_COPIED_BYTES, narrowAffinity, type Obstacle } from './affinity.js';
 import {
   PINNED_CLAIMS_ANNOTATION,
   POLICY_LABEL,
   SPREAD_OVERRIDDEN_ANNOTATION,
-  VOLUME_OPT_IN,
+  POLICIES,
 } from './keys.js';
 import { describePins, isBound, isPin, recordOf, type Omission, type Pin } from './pins.js';
 import { reasons } from './reasons.js';
 import { hardSpreadOf, hazardOfPinning } from './spread.js';
+
+/** Each claim may cost three lookups. Cloud nodes attach at most about this many disks. */
+const MAX_CLAIMS = 64;
 
 export interface Facts {
   /** The pod's own policy label, or else its namespace's. */
@@ -24,12 +29,12 @@ export interface Facts {
 }
 
 /** The outcome for a pod that is not to be pinned, whatever its volumes. */
-export function checkPod(pod: JsonObject, trace: Trace): Outcome | undefined {
+export function checkPod(pod: Pod, trace: Trace): Outcome | undefined {
   const own = labelOf(pod, POLICY_LABEL);
   if (!trace.check(`the pod is not labelled ${POLICY_LABEL}=disabled`, own !== 'disabled')) {
     return { reason: reasons['disabled-by-label'] };
   }
-  if (own !== undefined && !VOLUME_OPT_IN.values?.includes(own)) {
+  if (own !== undefined && !POLICIES.includes(own)) {
     trace.check(`the pod's ${POLICY_LABEL} label has a known value`, false);
     const detail = `Not pinned: ${POLICY_LABEL}=${own} is not disabled, enabled or override-spread.`;
     return { reason: reasons['policy-unknown'], detail };
@@ -40,10 +45,18 @@ export function checkPod(pod: JsonObject, trace: Trace): Outcome | undefined {
   if (!trace.check('the pod has no nodeName', nodeNameOf(pod) === undefined)) {
     return { reason: reasons['node-already-chosen'] };
   }
-  return undefined;
+  return checkClaimCount(pod, trace);
 }
 
-export function decideFromVolumes(pod: JsonObject, facts: Facts, trace: Trace): Outcome {
+export function checkClaimCount(pod: Pod, trace: Trace): Outcome | undefined {
+  const claims = volumeReferencesOf(pod).length;
+  if (claims <= MAX_CLAIMS) return undefined;
+  trace.check(`the pod has at most ${MAX_CLAIMS} claims`, false);
+  const detail = `Not pinned: the pod has ${claims} claims, and the limit is ${MAX_CLAIMS}.`;
+  return { reason: engineReasons['over-budget'], detail, remedy: 'Give the pod fewer claims.' };
+}
+
+export function decideFromVolumes(pod: Pod, facts: Facts, trace: Trace): Outcome {
   const { volumes } = facts;
   if (!trace.check('the pod has a claim or an ephemeral volume', volumes.length > 0)) {
     return { reason: reasons['no-claims'] };
@@ -65,7 +78,7 @@ export function decideFromVolumes(pod: JsonObject, facts: Facts, trace: Trace): 
   return { ...first, warnings: others };
 }
 
-function pin(pod: JsonObject, candidates: readonly Pin[], facts: Facts, trace: Trace): Outcome {
+function pin(pod: Pod, candidates: readonly Pin[], facts: Facts, trace: Trace): Outcome {
   const spread = hardSpreadOf(pod);
   const mayOverride = spread.length > 0 && facts.policy === 'override-spread';
   const pins = mayOverride ? candidates.filter(isBound) : candidates;
@@ -105,6 +118,11 @@ function refusal(cause: Obstacle, claims: string, maxTerms: number, trace: Trace
     const detail = `Not pinned: it would take over ${maxTerms} terms to say ${claims}.`;
     return { reason: reasons['too-many-terms'], detail };
   }
+  if (cause === 'too-large') {
+    trace.check("the pin copies little of the pod's own affinity", false);
+    const detail = `Not pinned: it would copy over ${MAX_COPIED_BYTES / 1024} KiB of the pod's own affinity.`;
+    return { reason: engineReasons['over-budget'], detail, remedy: "Simplify the pod's affinity." };
+  }
   trace.check('the pod and its volumes have a node in common', false);
   const detail =
     cause === 'volumes-conflict'
@@ -115,7 +133,7 @@ function refusal(cause: Obstacle, claims: string, maxTerms: number, trace: Trace
 
 /** `overriding` holds the pins if the policy lets them override spread. */
 function checkSpread(
-  pod: JsonObject,
+  pod: Pod,
   overriding: readonly Pin[] | undefined,
   claims: string,
   trace: Trace,

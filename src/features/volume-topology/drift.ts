@@ -1,15 +1,16 @@
 import type { Finding } from '../../admission/finding.js';
 import type { Outcome } from '../../admission/outcome.js';
 import type { AdmissionRequest } from '../../admission/request.js';
-import type { JsonObject } from '../../kube/json.js';
 import { annotationOf } from '../../kube/metadata.js';
+import type { Pod } from '../../kube/objects.js';
 import { narrowAffinity } from './affinity.js';
 import type { Facts } from './decision.js';
 import { PINNED_CLAIMS_ANNOTATION } from './keys.js';
 import { describePins, isPin } from './pins.js';
 import { reasons } from './reasons.js';
+import { MAX_TERMS } from './settings.js';
 
-export function isPinned(pod: JsonObject): boolean {
+export function isPinned(pod: Pod): boolean {
   return annotationOf(pod, PINNED_CLAIMS_ANNOTATION) !== undefined;
 }
 
@@ -30,7 +31,7 @@ export function volumeDrift(
     return { reason: reasons['pin-missing'], detail, fix: 'recreate' };
   }
   const terms = pins.map((pin) => pin.terms);
-  if (narrowAffinity(object, terms, Infinity) !== 'pod-conflicts') return undefined;
+  if (narrowAffinity(object, terms, MAX_TERMS) !== 'pod-conflicts') return undefined;
   const detail = `Its pin rules out ${describePins(pins)}.`;
   return { reason: reasons['pin-stale'], detail, fix: 'recreate' };
 }

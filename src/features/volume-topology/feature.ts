@@ -1,14 +1,14 @@
-import type { Feature } from '../feature.js';
+import { defineFeature } from '../feature.js';
 import { volumeTopologyHook } from './hook.js';
 import { reasons } from './reasons.js';
-import { settingsSchema, type Settings } from './settings.js';
+import { volumeTopologyRule } from './rule.js';
+import { settingsSchema } from './settings.js';
 
-export const volumeTopology: Feature<Settings> = {
-  name: 'volume-topology',
+export const volumeTopology = defineFeature({
+  name: volumeTopologyRule.feature,
   configKey: 'volumeTopology',
   schema: settingsSchema,
-  routes: ['/mutate/volume-topology'],
+  rule: volumeTopologyRule,
   reasons,
-  metrics: {},
   create: (settings) => ({ hook: volumeTopologyHook(settings) }),
-};
+});

@@ -3,26 +3,25 @@ import type { AdmissionRequest } from '../../admission/request.js';
 import { noTrace } from '../../admission/trace.js';
 import type { Reader } from '../../cluster/source.js';
 import { readPodVolumes, STORAGE_SOURCES, volumeSource } from '../../cluster/volumes.js';
-import { identityOf, labelOf } from '../../kube/metadata.js';
+import { labelOf } from '../../kube/metadata.js';
 import type { VolumeFacts } from '../../kube/storage.js';
 import type { ResolvedVolume } from '../../kube/volume-terms.js';
-import { checkPod, decideFromVolumes, type Facts } from './decision.js';
+import { checkClaimCount, checkPod, decideFromVolumes, type Facts } from './decision.js';
 import { isPinned, volumeDrift } from './drift.js';
-import { POLICY_LABEL, VOLUME_OPT_IN } from './keys.js';
+import { POLICY_LABEL } from './keys.js';
 import { isBound, isPin, pinFor, type Omission, type Pin } from './pins.js';
+import { volumeTopologyRule } from './rule.js';
 import type { Settings } from './settings.js';
 
 export function volumeTopologyHook(settings: Settings): Hook<Facts> {
   return {
-    name: 'volume-topology',
+    scope: volumeTopologyRule,
     mode: settings.mode,
-    targets: ['Pod'],
-    optIn: VOLUME_OPT_IN,
     sources: STORAGE_SOURCES,
     async gather(request, reader, namespacePolicy) {
       const { object } = request;
       // Drift checks the pin of a pod that has a node by now.
-      const needsVolumes = checkPod(object, noTrace) === undefined || isPinned(object);
+      const needsVolumes = !(isPinned(object) ? checkClaimCount : checkPod)(object, noTrace);
       return {
         policy: labelOf(object, POLICY_LABEL) ?? namespacePolicy,
         volumes: needsVolumes ? await findPins(request, reader, settings) : [],
@@ -36,15 +35,14 @@ export function volumeTopologyHook(settings: Settings): Hook<Facts> {
 }
 
 async function findPins(
-  { object: pod, namespace }: AdmissionRequest,
+  { object: pod, namespace, purpose }: AdmissionRequest,
   reader: Reader,
   settings: Settings,
 ): Promise<(Pin | Omission)[]> {
   // A pin cannot be taken back, so the cache is trusted only for a bound claim that adds nothing.
   const mayPin = (cached: ResolvedVolume): boolean =>
     cached.state !== 'bound' || isPin(pinFor(cached, settings));
-  // A pod with a uid is already stored, and only being reported on.
-  const confirmIf = identityOf(pod).uid ? undefined : mayPin;
+  const confirmIf = purpose === 'admission' ? mayPin : undefined;
   const volumes = await readPodVolumes(reader, { namespace, pod, confirmIf });
   const pins = volumes.map((volume) => pinFor(volume, settings));
   if (pins.filter(isPin).every(isBound)) return pins;

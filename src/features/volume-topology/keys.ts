@@ -1,9 +1,8 @@
-import type { OptIn } from '../../admission/hook.js';
-
 /** On a namespace it opts in. On a pod or a StorageClass it makes an exception. */
 export const POLICY_LABEL = 'berth.dev/volume-topology';
 
-export const VOLUME_OPT_IN: OptIn = { label: POLICY_LABEL, values: ['enabled', 'override-spread'] };
+/** The values that turn the feature on. */
+export const POLICIES: readonly string[] = ['enabled', 'override-spread'];
 
 /** JSON: for each claim used, `{claim, uid, volume}` if it was bound and `{claim, class}` if not. */
 export const PINNED_CLAIMS_ANNOTATION = 'berth.dev/pinned-claims';

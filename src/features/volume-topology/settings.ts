@@ -14,6 +14,9 @@ const ZONE_AND_REGION_KEYS = [
   'topology.csi.vmware.com/k8s-region',
 ];
 
+/** No setting lets a pinned pod have more required terms. */
+export const MAX_TERMS = 64;
+
 const topologyKey = labelKeySchema.refine(
   (key) => !key.startsWith('failure-domain.beta.kubernetes.io/'),
   'must not be a beta key: the scheduler translates those for volumes but not for pods',
@@ -37,7 +40,7 @@ export const settingsSchema = z.strictObject({
   maxTerms: z
     .int()
     .min(1)
-    .max(64)
+    .max(MAX_TERMS)
     .default(16)
     .describe('A pod that would end up with more required terms than this is left unchanged.'),
 });

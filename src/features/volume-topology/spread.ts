@@ -1,4 +1,5 @@
-import { arrayAt, numberAt, stringAt, type JsonObject } from '../../kube/json.js';
+import type { Pod } from '../../kube/objects.js';
+import { asNumber, asString, itemsOf } from '../../kube/unchecked.js';
 import type { Pin } from './pins.js';
 
 const HOSTNAME = 'kubernetes.io/hostname';
@@ -10,13 +11,13 @@ export interface HardSpread {
   readonly honoursAffinity: boolean;
 }
 
-export function hardSpreadOf(pod: JsonObject): HardSpread[] {
-  return arrayAt(pod, 'spec', 'topologySpreadConstraints')
-    .filter((constraint) => stringAt(constraint, 'whenUnsatisfiable') !== 'ScheduleAnyway')
+export function hardSpreadOf(pod: Pod): HardSpread[] {
+  return itemsOf(pod.spec?.topologySpreadConstraints)
+    .filter((constraint) => asString(constraint.whenUnsatisfiable) !== 'ScheduleAnyway')
     .map((constraint) => ({
-      topologyKey: stringAt(constraint, 'topologyKey') ?? '',
-      minDomains: numberAt(constraint, 'minDomains') ?? 1,
-      honoursAffinity: stringAt(constraint, 'nodeAffinityPolicy') !== 'Ignore',
+      topologyKey: asString(constraint.topologyKey) ?? '',
+      minDomains: asNumber(constraint.minDomains) ?? 1,
+      honoursAffinity: asString(constraint.nodeAffinityPolicy) !== 'Ignore',
     }));
 }
 

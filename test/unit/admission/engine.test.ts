@@ -1,6 +1,8 @@
 import { Engine } from '../../../src/admission/engine.js';
 import { set } from '../../../src/admission/patch.js';
 import { decodeReview } from '../../../src/admission/review.js';
+import { POD_CREATE } from '../../../src/admission/rule.js';
+import { BudgetError, UnavailableError } from '../../../src/runtime/errors.js';
 import { Snapshot } from '../../../src/cluster/snapshot.js';
 import { namespace, pod, review } from '../../support/objects.js';
 
@@ -9,10 +11,9 @@ const { request } = decodeReview(review(pod('shop', 'web')));
 const cluster = new Snapshot([namespace('shop', { feature: 'Enabled' })]);
 
 /** Records which annotations it saw. */
-const marker = (name, overrides) => ({
-  name,
+const marker = (name, { optIn, ...overrides } = {}) => ({
+  scope: { feature: name, optIn, entries: [POD_CREATE] },
   mode: 'enforce',
-  targets: ['Pod'],
   sources: [],
   gather: async () => {},
   decide: ({ object }) => ({
@@ -27,7 +28,7 @@ const marker = (name, overrides) => ({
 test('hooks share one draft, which audited and explain-only hooks leave alone', async () => {
   const engine = new Engine(
     [marker('a'), marker('b', { mode: 'audit' }), marker('c', { mode: 'explain' }), marker('d')],
-    [],
+    { excludeNamespaces: [] },
   );
   const admitted = await engine.admit(request, cluster);
   const explained = await engine.explain(request, cluster);
@@ -42,15 +43,16 @@ test('hooks share one draft, which audited and explain-only hooks leave alone', 
 });
 
 test('a failed lookup is thrown, never turned into a skip', async () => {
-  const engine = new Engine([marker('a', { gather: () => Promise.reject(new Error('down')) })], []);
+  const engine = new Engine([marker('a', { gather: () => Promise.reject(new Error('down')) })], {
+    excludeNamespaces: [],
+  });
   await expect(engine.admit(request, cluster)).rejects.toThrow('down');
 });
 
 test('an opt-in label with an unknown value is told apart from a missing one', async () => {
-  const engine = new Engine(
-    [marker('a', { optIn: { label: 'feature', values: ['enabled'] } })],
-    [],
-  );
+  const engine = new Engine([marker('a', { optIn: { label: 'feature', values: ['enabled'] } })], {
+    excludeNamespaces: [],
+  });
   expect((await engine.admit(request, cluster)).verdicts[0]).toMatchObject({
     message: 'Namespace shop has feature=Enabled, not enabled.',
     remedy: 'kubectl label --overwrite namespace shop feature=enabled',
@@ -62,8 +64,40 @@ test('a warning is one line that fits in a header', async () => {
     reason: { ...reason, warn: true },
     detail: `two\nlines${'!'.repeat(999)}`,
   });
-  const [warning] = (await new Engine([marker('a', { decide })], []).admit(request, cluster))
-    .verdicts[0].warnings;
+  const [warning] = (
+    await new Engine([marker('a', { decide })], { excludeNamespaces: [] }).admit(request, cluster)
+  ).verdicts[0].warnings;
   expect(warning).toMatch(/^berth a \(marked\): two lines!+\.\.\.$/);
   expect(warning).toHaveLength(256);
+});
+
+describe('when a feature that fails open cannot decide', () => {
+  const failingWith = (error) =>
+    new Engine([marker('a'), marker('b', { gather: () => Promise.reject(error) }), marker('c')], {
+      excludeNamespaces: [],
+      failOpen: ['b'],
+    });
+  const codes = ({ verdicts }) => verdicts.map(({ reason }) => reason.code);
+
+  test.each([new UnavailableError('down'), new TypeError('a bug')])(
+    'beside other features it costs only its own edits: %s',
+    async (error) => {
+      const admitted = await failingWith(error).admit(request, cluster);
+      expect(codes(admitted)).toEqual(['marked', 'feature-failed', 'marked']);
+      expect(admitted.object.metadata.annotations).toEqual({ a: '', c: 'a' });
+      await expect(failingWith(error).admit(request, cluster, 'b')).rejects.toBe(error);
+    },
+  );
+
+  test('past a limit it skips on its own route too', async () => {
+    const admitted = await failingWith(new BudgetError('full')).admit(request, cluster, 'b');
+    expect(admitted.verdicts[0].warnings).toEqual(['berth b (over-budget): Skipped: full.']);
+  });
+
+  test('a command reports the failure, and does not guess', async () => {
+    const inspected = { ...request, purpose: 'inspection' };
+    await expect(failingWith(new BudgetError('full')).admit(inspected, cluster)).rejects.toThrow(
+      'full',
+    );
+  });
 });

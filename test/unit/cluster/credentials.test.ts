@@ -24,7 +24,7 @@ test("a pod's account is read from its mount, and again after a refusal", async 
   ]);
   expect(await authorizationOf(credentials)).toEqual(['Bearer first']);
   scratch.write('token', 'second');
-  credentials.refresh();
+  await credentials.refresh();
   expect(await authorizationOf(credentials)).toEqual(['Bearer second']);
 });
 

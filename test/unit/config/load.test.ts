@@ -1,11 +1,11 @@
-import { loadConfig, parseConfig } from '../../../src/config/load.js';
+import { parseConfig } from '../../../src/config/load.js';
 
 const parse = (text) => parseConfig({ name: 'berth.yaml', text });
 
 test.each(['', '# nothing\n', '---\n', '{}', 'slice:\ndrift:\n  enabled:\n'])(
   '%j means the defaults',
   (text) => {
-    expect(parse(text)).toEqual(loadConfig(undefined));
+    expect(parse(text)).toEqual(parse('{}'));
   },
 );
 

@@ -24,6 +24,8 @@ test.each([
   ['!!binary aGk=', 'hi'],
   ['!!float 1', 1],
   ['!!str 1', '1'],
+  ['!Ref x', 'x'],
+  ['!!timestamp 2024-01-01', '2024-01-01'],
   ['9223372036854775807', 9223372036854775807n],
 ])('reads %s as kubectl does', (source, value) => {
   expect(values(`v: ${source}`)).toEqual([{ v: value }]);
@@ -57,6 +59,22 @@ test('lists and quoted strings may continue at any indentation', () => {
   expect(document.locate(['last'])).toBe('in.yaml:10');
 });
 
+test("any number of quoted strings may continue at their key's indentation", () => {
+  const field = (n) => `  f${n}:\n    description: "${'word '.repeat(2000)}\n    goes on"\n`;
+  const [{ properties }] = values(
+    `properties:\n${Array.from({ length: 300 }, (_, n) => field(n)).join('')}`,
+  );
+  expect(Object.keys(properties)).toHaveLength(300);
+  expect(properties.f299.description).toMatch(/word goes on$/);
+});
+
+test('the last of two top-level keys wins too, unless they show a missing ---', () => {
+  expect(values('kind: Secret\nmetadata: {name: a}\nmetadata: {name: b}')).toEqual([
+    { kind: 'Secret', metadata: { name: 'b' } },
+  ]);
+  expect(() => values('apiVersion: v1\nx: 1\napiVersion: v1')).toThrow('is a --- line missing?');
+});
+
 test('reads JSON objects in a row, with their large integers', () => {
   const [first, second] = documents(
     '{"a": "} 12345678901234567890"}\n{\n\t"b": [-9007199254740993, 1.5]\n}',
@@ -68,16 +86,18 @@ test('reads JSON objects in a row, with their large integers', () => {
   expect(second.locate(['b'])).toBe('in.yaml:3');
 });
 
-test('a List too large to parse whole is read item by item, and keeps its line numbers', () => {
+test('a List may be larger than one object, and keeps its line numbers', () => {
   const item = `- name: a\n  data: ${'x'.repeat(100_000)}\n`;
   const list = (last) => `apiVersion: v1\nitems:\n${item.repeat(50)}${last}kind: List\n`;
   const [document] = documents(list('- name: z\n  more: 1\n'));
   expect(document.value).toMatchObject({ apiVersion: 'v1', kind: 'List', items: { length: 51 } });
   expect(document.locate(['items', 50, 'more'])).toBe('in.yaml:104');
-  expect(() => documents(list('- name: z\n  more: *gone\n'))).toThrow('in.yaml:104: *gone');
+  expect(() => documents(list('- name: z\n  more: *gone\n'))).toThrow(
+    'in.yaml:104: unidentified alias "gone"',
+  );
 });
 
-test('a List with too many tokens to parse whole is read item by item too', () => {
+test('blank lines count against no limit', () => {
   const item = `- a: 1\n${'\n'.repeat(10_000)}`;
   expect(values(`items:\n${item.repeat(60)}`)).toEqual([{ items: Array(60).fill({ a: 1 }) }]);
 });
@@ -99,8 +119,8 @@ test('finds the line of a value in JSON of any size', () => {
 });
 
 test.each([
-  ['a: 1\n---\nb:\n\tc: 1', 'in.yaml:4: Tabs are not allowed'],
-  ['a: 1\nb: "open\n', 'in.yaml:2: Missing closing'],
+  ['a: 1\n---\nb:\n\tc: 1', 'in.yaml:4: tabs are not allowed'],
+  ['a: 1\nb: "open\n', 'in.yaml:2: unexpected end of the stream within a double quoted scalar'],
   ['kind: A\nx: 1\nkind: B', 'in.yaml:3: the key "kind" appears twice; is a --- line missing?'],
   ['a: 1\nname: {{ .Values.name }}', 'in.yaml:2: this is an unrendered template'],
   ['{{- if .Values.on }}\na: 1\n{{- end }}', 'in.yaml:1: this is an unrendered template'],
@@ -111,12 +131,15 @@ test.each([
   ['a:\n\u00a0\u00a0b: 1', 'in.yaml:2: the line is indented with no-break'],
   ['a:\u00a01\nb: 2', 'in.yaml:1: the line has a no-break space'],
   ['```yaml\na: 1\n```', 'in.yaml:1: this is a Markdown fence'],
-  ['a: 1\nhosts: *.example', 'in.yaml:2: *.example refers to no earlier anchor'],
-  ['a: &a [*a]', 'in.yaml:1: *a refers to no earlier anchor'],
+  [
+    'a: 1\nhosts: *.example',
+    'in.yaml:2: unidentified alias ".example"; if it is text, put it in quotes',
+  ],
+  ['a: &a [*a]', 'in.yaml:1: *a is inside its own anchor'],
   ['a: .inf', 'in.yaml:1: .inf is not a number that JSON can hold'],
   ['a: 1\n...\nb: 2', 'in.yaml:3: a new document must start with ---'],
   ['a: 1\nb: \u0001', 'in.yaml:2: control characters'],
-  ['{\n"a": 1\n"b": 2\n}', /^in.yaml:2: .*check the commas/],
+  ['{\n"a": 1\n"b": 2\n}', 'in.yaml:3: missed comma'],
 ])('refuses %j with its line and cause', (text, message) => {
   expect(() => values(text)).toThrow(message);
 });
@@ -137,9 +160,14 @@ test.each([
     'aliases expand to more than the limit',
   ],
   ['a huge document', `a: ${'x'.repeat(5_000_000)}`, 'larger than the limit of 4 MiB'],
-  ['a long flat list', `a:\n${'- a\n'.repeat(1_000_000)}`, 'limit of 500000 tokens'],
-  ['a long flow list', `a: [${'a,'.repeat(2_000_000)}]`, 'limit of 500000 tokens'],
-  ['a List of tiny items', `items:\n${'- a\n'.repeat(1_000_000)}`, 'than the limit of 200000'],
+  ['a long flat list', `a:\n${'- a\n'.repeat(1_000_000)}`, 'values than the limit of 500000'],
+  ['a long flow list', `a: [${'a,'.repeat(2_000_000)}]`, 'values than the limit of 500000'],
+  ['a List of tiny items', `items:\n${'- a\n'.repeat(1_000_000)}`, 'than the limit of 500000'],
+  [
+    'JSON of tiny values',
+    `{"a":[${'{},'.repeat(3_000_000)}{}]}`,
+    'values than the limit of 5000000',
+  ],
   ['endless documents', '---\n'.repeat(1_000_000), 'than the limit of 200000'],
   ['endless errors', `a: ${']'.repeat(400_000)}`, 'in.yaml:1: '],
 ])('stops at the limit on %s', (_title, text, message) => {

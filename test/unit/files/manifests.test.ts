@@ -1,10 +1,11 @@
 import { symlinkSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
-import { loadObjects } from '../../../src/files/manifests.js';
+import { loadManifests, loadState, objectsOf } from '../../../src/files/manifests.js';
 import { Scratch } from '../../support/scratch.js';
 
 const scratch = new Scratch();
 afterAll(() => scratch.remove());
+const loadObjects = async (paths) => objectsOf(await loadManifests(paths));
 const load = (content) => loadObjects([scratch.write('in.yaml', content)]);
 
 const object = {
@@ -23,7 +24,6 @@ test.each([
   ['no final newline', clean.trimEnd()],
   ['UTF-16 from PowerShell', utf16(`\ufeff${clean.replaceAll('\n', '\r\n')}`)],
   ['big-endian UTF-16', utf16(`\ufeff${clean}`).swap16()],
-  ['UTF-16 without a mark', utf16(clean)],
   ['empty and comment-only documents', `---\n---\n# nothing\n--- # here\n${clean}---\n`],
   ['a directive and an end marker', `%YAML 1.1\n---\n${clean}...\n`],
   ['JSON', JSON.stringify(object, null, '\t')],
@@ -41,11 +41,11 @@ test.each([
     "the API server's PodList",
     { apiVersion: 'v1', kind: 'PodList', items: [{ metadata: object.metadata }] },
   ],
-])('%s gives the same object as a clean file', (_title, content) => {
-  expect(load(content)).toEqual([object]);
+])('%s gives the same object as a clean file', async (_title, content) => {
+  expect(await load(content)).toEqual([object]);
 });
 
-test('a folder is read in name order, with its subfolders, once each', () => {
+test('a folder is read in name order, with its subfolders, once each', async () => {
   const named = (name) => ({ ...object, metadata: { name } });
   scratch.write('tree/b/inner.JSON', named('inner'));
   scratch.write('tree/c.yml', named('c'));
@@ -53,7 +53,9 @@ test('a folder is read in name order, with its subfolders, once each', () => {
   scratch.write('tree/README.md', '# Notes');
   scratch.write('tree/.hidden.yaml', 'not: [yaml');
   symlinkSync('..', join(scratch.path, 'tree/b/loop'));
-  const names = loadObjects([join(scratch.path, 'tree')]).map(({ metadata }) => metadata.name);
+  const names = (await loadObjects([join(scratch.path, 'tree')])).map(
+    ({ metadata }) => metadata.name,
+  );
   expect(names).toEqual(['a', 'inner', 'c']);
 });
 
@@ -83,18 +85,33 @@ test.each([
     'apiVersion: batch/v1\nkind: Job\nspec:\n  template:\n    metadata:\n      labels: {v: 1}',
     ':6: the value of v',
   ],
-  [Buffer.from('a: 1\nb: caf\xe9\n', 'latin1'), ':2: not valid UTF-8'],
-])('refuses %j', (content, message) => {
-  expect(() => load(content)).toThrow(`in.yaml${message}`);
+  [Buffer.from('a: 1\nb: caf\xe9\n', 'latin1'), ': not valid UTF-8'],
+  [
+    utf16('a: 1\n'),
+    ':1: control characters are not allowed; is this a binary file, or UTF-16 without',
+  ],
+  [utf16(clean), ': not valid UTF-8, or UTF-16 with a byte-order mark'],
+  [utf16('\ufeffa: \ud800\n'), ': not valid UTF-8, or UTF-16 with a byte-order mark'],
+])('refuses %j', async (content, message) => {
+  await expect(load(content)).rejects.toThrow(`in.yaml${message}`);
 });
 
-test('names a path that is missing, too large, or has nothing to read', () => {
+test('names a path that is missing, too large, or has nothing to read', async () => {
   const large = scratch.write('large.yaml', clean);
   truncateSync(large, 65 * 1024 * 1024);
   scratch.write('notes/README.md', '# Notes');
-  expect(() => loadObjects([large])).toThrow('large.yaml: larger than the limit of 64 MiB');
-  expect(() => loadObjects([join(scratch.path, 'gone')])).toThrow('gone: no such file or folder');
-  expect(() => loadObjects([join(scratch.path, 'notes')])).toThrow(
+  await expect(loadObjects([large])).rejects.toThrow('large.yaml: larger than the limit of 64 MiB');
+  await expect(loadObjects([join(scratch.path, 'gone')])).rejects.toThrow(
+    'gone: no such file or folder',
+  );
+  await expect(loadObjects([join(scratch.path, 'notes')])).rejects.toThrow(
     'notes: the folder has no .yaml',
   );
+});
+
+test('in a stored pod, an image that looks like a template is just a string', async () => {
+  const text = pod('spec:\n  containers:\n  - image: "{{IMAGE}}"\n');
+  const spec = { containers: [{ image: '{{IMAGE}}' }] };
+  expect(await loadState([scratch.write('state.yaml', text)])).toMatchObject([{ spec }]);
+  expect(await load(`${text}metadata: {uid: a}`)).toMatchObject([{ spec }]);
 });

@@ -57,7 +57,7 @@ test('gives the right value for syntax that it cannot splice', () => {
   expect(read(rewrite('? labels\n: {}\n', label))).toEqual({ labels: { new: 'yes' } });
 });
 
-test('rewrites a List that is too large to parse whole', () => {
+test('rewrites a List that is larger than any one object', () => {
   const item = `- data: ${'x'.repeat(100_000)} # kept\n`;
   const list = (last) => `items:\n${item.repeat(50)}${last}kind: List\n`;
   expect(rewrite(list('- a: 1\n'), set(['items', 50, 'b'], 2)) === list('- a: 1\n  b: 2\n')).toBe(

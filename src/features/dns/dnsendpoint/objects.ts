@@ -1,12 +1,23 @@
 import { createHash } from 'node:crypto';
+import type * as api from '@kubernetes/client-node';
 import type { Source } from '../../../cluster/source.js';
-import { arrayAt, numberAt, stringAt, stringsAt, type JsonObject } from '../../../kube/json.js';
+import type { JsonObject } from '../../../kube/json.js';
 import { hasLabel } from '../../../kube/label-selector.js';
 import { annotationOf, identityOf } from '../../../kube/metadata.js';
 import { namespacedResource } from '../../../kube/resources.js';
+import { asNumber, asString, asStrings, itemsOf, type Unchecked } from '../../../kube/unchecked.js';
 import { formatMarker, parseMarker } from '../marker.js';
 import type { Owned } from '../provider.js';
 import type { Publication } from '../records.js';
+
+interface EndpointShape {
+  dnsName: string;
+  recordType: string;
+  recordTTL: number;
+  targets: string[];
+}
+
+type DnsEndpoint = Unchecked<api.KubernetesObject & { spec: { endpoints: EndpointShape[] } }>;
 
 export const dnsEndpoints = namespacedResource(
   'externaldns.k8s.io/v1alpha1',
@@ -57,19 +68,17 @@ export function endpointSource(namespace: string, ownerId: string): Source<Endpo
     resource: dnsEndpoints,
     namespace,
     labels: [hasLabel(OWNER_LABEL, ownerId)],
-    trim(raw) {
+    trim(raw: DnsEndpoint) {
       const { name, uid } = identityOf(raw);
       const marker = parseMarker(annotationOf(raw, MARKER_ANNOTATION) ?? '');
       if (marker?.owner !== ownerId || marker.name === undefined) return {};
       if (name !== endpointName(ownerId, marker.name)) return {};
-      const sets = arrayAt(raw, 'spec', 'endpoints').map((endpoint) => ({
+      const sets = itemsOf(raw.spec?.endpoints).map((endpoint) => ({
         // An endpoint for another name matches no plan, so the next pass takes it out.
         type:
-          stringAt(endpoint, 'dnsName') === marker.name
-            ? (stringAt(endpoint, 'recordType') ?? '')
-            : '',
-        ttl: numberAt(endpoint, 'recordTTL') ?? 0,
-        values: stringsAt(endpoint, 'targets').sort(),
+          asString(endpoint.dnsName) === marker.name ? (asString(endpoint.recordType) ?? '') : '',
+        ttl: asNumber(endpoint.recordTTL) ?? 0,
+        values: asStrings(endpoint.targets).sort(),
       }));
       const owned = { namespace: marker.namespace, types: marker.types, sets, proof: uid };
       return { dnsName: marker.name, owned };

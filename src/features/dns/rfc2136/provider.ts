@@ -6,7 +6,7 @@ import { DnsClient, type ClientContext } from './client.js';
 import { ZoneContents } from './contents.js';
 import { encodeChange, MAX_BATCH_BYTES, type NameUpdate } from './updates.js';
 
-type Fates = AsyncGenerator<readonly [Change, Rejection?]>;
+type ChangeResults = AsyncGenerator<readonly [Change, Rejection?]>;
 
 export interface Rfc2136Options extends Rfc2136Settings {
   readonly zones: ReadonlySet<string>;
@@ -58,7 +58,7 @@ class ServedZone implements Zone {
     return this.#contents.at(name);
   }
 
-  async *apply(changes: readonly Change[]): Fates {
+  async *apply(changes: readonly Change[]): ChangeResults {
     let batch: NameUpdate[] = [];
     let bytes = 0;
     for (const change of changes) {
@@ -80,7 +80,7 @@ class ServedZone implements Zone {
   }
 
   /** One bad name fails its whole message, so a failed batch is halved until it stands alone. */
-  async *#send(batch: readonly NameUpdate[], isWhole: boolean): Fates {
+  async *#send(batch: readonly NameUpdate[], isWhole: boolean): ChangeResults {
     const verdict = await this.#client.update(
       this.#name,
       batch.flatMap(({ prerequisites }) => prerequisites),

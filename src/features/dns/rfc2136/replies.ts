@@ -1,4 +1,4 @@
-/** Reads what a server sent. Nothing comes out of here unless a signature vouches for all of it. */
+/** Reads what a server sent. Nothing is returned unless all of it is covered by a valid signature. */
 import { messageOf, UnavailableError } from '../../../runtime/errors.js';
 import { yieldToEventLoop } from '../../../runtime/event-loop.js';
 import type { TsigSession } from './tsig.js';

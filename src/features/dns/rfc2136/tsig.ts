@@ -55,7 +55,7 @@ export class TsigSession {
     this.#nowSeconds = () => Math.floor(now() / 1000);
   }
 
-  /** Whether a signature vouches for every reply so far. */
+  /** Whether every reply so far is covered by a valid signature. */
   get vouched(): boolean {
     return this.#verified > 0 && this.#unsigned.length === 0;
   }
@@ -77,14 +77,14 @@ export class TsigSession {
     return Buffer.concat([withAdditionals(request, +1), ...record]);
   }
 
-  /** Throws if the reply is not the server's, or says that the server distrusts us. */
+  /** Throws if the reply's signature is wrong, or if the server rejected ours. */
   verify(reply: Message): void {
     const signature = signatureOf(reply);
     if (signature === undefined) {
       if (this.#verified > 0 && this.#unsigned.push(reply.bytes) <= MAX_UNSIGNED_IN_A_ROW) return;
       throw new UnavailableError("the server's reply is not signed");
     }
-    // The server cannot sign these two, so all that they do is choose our error message.
+    // These two errors arrive unsigned, so they are trusted only to word the error message.
     const { name, algorithm } = this.#key;
     if (signature.error === BADKEY) {
       const cause = `the server knows no TSIG key ${name} with algorithm ${algorithm} (BADKEY)`;

@@ -54,7 +54,7 @@ function markerGuards(place: string, before: Owned | undefined): Buffer[] {
   return [setIsAbsent(place, 'TXT'), setIsAbsent(place, 'CNAME')];
 }
 
-/** Without these, we would adopt a newcomer's record, or the server would drop ours in silence. */
+/** Without these prerequisites, we could take over a record that somebody has just added, or the server could ignore ours. */
 function recordGuards({ name, before, after }: Change): Buffer[] {
   if (after === undefined) return [];
   if (before === undefined && after.sets[0]?.type === 'CNAME') return [setIsAbsent(name, 'ANY')];

@@ -1,7 +1,8 @@
 import type { Watched } from '../../../cluster/live.js';
 import type { Source } from '../../../cluster/source.js';
-import { arrayAt, stringAt } from '../../../kube/json.js';
+import type { Ingress } from '../../../kube/objects.js';
 import { namespacedResource } from '../../../kube/resources.js';
+import { asString, itemsOf } from '../../../kube/unchecked.js';
 import { LoadBalancers, loadBalancerStatus, type LoadBalancerStatus } from './load-balancer.js';
 import {
   publisherOf,
@@ -21,8 +22,8 @@ const ingresses = namespacedResource('networking.k8s.io/v1', 'Ingress', 'ingress
 export const ingressSource: Source<IngressFacts | undefined> = {
   name: 'dns-ingresses',
   resource: ingresses,
-  trim(raw) {
-    const hosts = arrayAt(raw, 'spec', 'rules').flatMap((rule) => stringAt(rule, 'host') || []);
+  trim(raw: Ingress) {
+    const hosts = itemsOf(raw.spec?.rules).flatMap((rule) => asString(rule.host) || []);
     const publisher = hosts.length > 0 ? publisherOf(ingresses, raw) : undefined;
     return (
       publisher && { ...publisher, hosts: [...new Set(hosts)], status: loadBalancerStatus(raw) }
@@ -39,8 +40,8 @@ export class IngressController extends Watcher<IngressFacts> {
     this.#loadBalancers = new LoadBalancers(scope, (key) => this.refresh(key));
   }
 
-  protected requestOf(key: string, { claimant, hosts, status }: IngressFacts): Request {
-    return this.#loadBalancers.request(key, claimant.uid, hosts, status);
+  protected requestOf(key: string, { object, hosts, status }: IngressFacts): Request {
+    return this.#loadBalancers.request(key, object.uid, hosts, status);
   }
 
   protected forget(key: string): void {

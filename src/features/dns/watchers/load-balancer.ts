@@ -1,4 +1,5 @@
-import { arrayAt, stringAt, type JsonObject } from '../../../kube/json.js';
+import type * as api from '@kubernetes/client-node';
+import { asString, itemsOf, type Unchecked } from '../../../kube/unchecked.js';
 import { reasons } from '../reasons.js';
 import { addressTarget, hostTarget, type Target } from '../records.js';
 import { quote, type Request, type WatcherScope } from './watcher.js';
@@ -22,12 +23,14 @@ const READERS = [
   ['hostname', hostTarget],
 ] as const;
 
-export function loadBalancerStatus(raw: JsonObject): LoadBalancerStatus {
+export function loadBalancerStatus(
+  raw: Unchecked<{ status: Pick<api.V1IngressStatus, 'loadBalancer'> }>,
+): LoadBalancerStatus {
   const targets: Target[] = [];
   const invalid: string[] = [];
-  for (const entry of arrayAt(raw, 'status', 'loadBalancer', 'ingress')) {
+  for (const entry of itemsOf(raw.status?.loadBalancer?.ingress)) {
     for (const [field, read] of READERS) {
-      const text = stringAt(entry, field);
+      const text = asString(entry[field]);
       if (!text) continue;
       const target = read(text);
       if (target) targets.push(target);
@@ -57,8 +60,8 @@ export class LoadBalancers {
     // A new leader has no memory of the targets, so it holds on to what the zone has instead.
     const offer = grace?.over ? { targets: [] } : { targets, hold: grace !== undefined };
     return {
-      wishes: names.map((name) => ({ name, ...offer })),
-      complaints: status.invalid.map((text) => ({
+      desired: names.map((name) => ({ name, ...offer })),
+      warnings: status.invalid.map((text) => ({
         reason: reasons['dns-target-invalid'],
         detail: `The load balancer's ${quote(text)} is not a valid address or host name.`,
       })),

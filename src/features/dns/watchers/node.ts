@@ -1,6 +1,7 @@
 import type { Watched } from '../../../cluster/live.js';
 import type { NodeFacts } from '../../../cluster/nodes.js';
-import { jsonEqual, stringAt } from '../../../kube/json.js';
+import { jsonEqual } from '../../../kube/json.js';
+import { entryOf } from '../../../kube/unchecked.js';
 import { yieldToEventLoop } from '../../../runtime/event-loop.js';
 import { ADDRESS_TYPES, addressTarget, valuesOf, type Target } from '../records.js';
 
@@ -58,7 +59,7 @@ export class NodeController {
     const ready = shares.filter((share) => share.ready);
     const used = ready.length > 0 ? ready : shares;
     const targets = ADDRESS_TYPES.flatMap((type) =>
-      // One too many, so that the planner still sees that some are left out.
+      // Keep one more than the limit, so that the planner can tell that some were left out.
       valuesOf(used, type)
         .slice(0, this.#maxValuesPerSet + 1)
         .map((value) => ({ type, value })),
@@ -101,5 +102,5 @@ function roleOf({ labels }: NodeFacts): string {
   const labelled = ROLE_LABELS.find((role) =>
     Object.hasOwn(labels, `node-role.kubernetes.io/${role}`),
   );
-  return labelled ?? (stringAt(labels, 'kubernetes.io/role') || 'node');
+  return labelled ?? (entryOf(labels, 'kubernetes.io/role') || 'node');
 }

@@ -1,10 +1,11 @@
 import type { Watched } from '../../../cluster/live.js';
 import type { NodeFacts } from '../../../cluster/nodes.js';
 import type { Source } from '../../../cluster/source.js';
-import { arrayAt, stringAt } from '../../../kube/json.js';
 import { isTerminating } from '../../../kube/metadata.js';
+import type { Pod } from '../../../kube/objects.js';
 import { isFinished, nodeNameOf } from '../../../kube/pod.js';
 import { pods } from '../../../kube/resources.js';
+import { asString, itemsOf } from '../../../kube/unchecked.js';
 import { MultiMap } from '../../../runtime/multimap.js';
 import { addressTarget, type Target } from '../records.js';
 import { annotatedNames, type AnnotatedNames } from './annotations.js';
@@ -27,13 +28,13 @@ export const hostPodSource: Source<PodFacts | undefined> = {
   name: 'dns-pods',
   resource: pods,
   fields: [{ field: 'spec.hostNetwork', value: 'true' }],
-  trim(raw) {
+  trim(raw: Pod) {
     const names = annotatedNames(raw);
     const node = nodeNameOf(raw);
     const publisher = names && publisherOf(pods, raw);
     if (!names || !node || !publisher || isFinished(raw)) return undefined;
-    const addresses = arrayAt(raw, 'status', 'podIPs').flatMap(
-      (entry) => addressTarget(stringAt(entry, 'ip') ?? '') ?? [],
+    const addresses = itemsOf(raw.status?.podIPs).flatMap(
+      (entry) => addressTarget(asString(entry.ip) ?? '') ?? [],
     );
     return { ...publisher, ...names, node, addresses, terminating: isTerminating(raw) };
   },
@@ -66,7 +67,7 @@ export class PodController extends Watcher<PodFacts> {
     this.#podsByNode.add(pod.node, key);
     this.#nodeByPod.set(key, pod.node);
     const node = this.#nodes.get(pod.node);
-    if (node === undefined) return { wishes: [] };
+    if (node === undefined) return { desired: [] };
 
     const standby = pod.terminating || node.notReady === true;
     const alias = externalAlias(node.name);
@@ -74,7 +75,7 @@ export class PodController extends Watcher<PodFacts> {
     // A pod that is starting has no address yet, which is nothing to warn of.
     const internal = pod.addresses.length > 0 ? pod.internal : [];
     return {
-      wishes: [
+      desired: [
         ...pod.external.map((name) => ({ name, targets: [], alias, standby })),
         ...internal.map((name) => ({ name, targets, standby })),
       ],

@@ -1,7 +1,8 @@
 import type { Watched } from '../../../cluster/live.js';
 import type { Source } from '../../../cluster/source.js';
-import { stringAt } from '../../../kube/json.js';
+import type { Service } from '../../../kube/objects.js';
 import { services } from '../../../kube/resources.js';
+import { asString } from '../../../kube/unchecked.js';
 import { reasons } from '../reasons.js';
 import { annotatedNames, type AnnotatedNames } from './annotations.js';
 import { LoadBalancers, loadBalancerStatus, type LoadBalancerStatus } from './load-balancer.js';
@@ -22,11 +23,11 @@ interface ServiceFacts extends Publisher, AnnotatedNames {
 export const serviceSource: Source<ServiceFacts | undefined> = {
   name: 'dns-services',
   resource: services,
-  trim(raw) {
+  trim(raw: Service) {
     const names = annotatedNames(raw);
     const publisher = names && publisherOf(services, raw);
     if (!names || !publisher) return undefined;
-    const type = stringAt(raw, 'spec', 'type') ?? 'ClusterIP';
+    const type = asString(raw.spec?.type) ?? 'ClusterIP';
     return { ...publisher, ...names, type, status: loadBalancerStatus(raw) };
   },
 };
@@ -41,24 +42,24 @@ export class ServiceController extends Watcher<ServiceFacts> {
   }
 
   protected requestOf(key: string, service: ServiceFacts): Request {
-    const { claimant, type, external, internal, status } = service;
+    const { object, type, external, internal, status } = service;
     const names = [...external, ...internal];
     if (type === 'LoadBalancer') {
-      return this.#loadBalancers.request(key, claimant.uid, names, status);
+      return this.#loadBalancers.request(key, object.uid, names, status);
     }
     this.forget(key);
     const reason = reasons['dns-service-unsupported'];
     if (type !== 'NodePort') {
       const detail = `Only LoadBalancer and NodePort Services are published, and this is a ${type}.`;
-      return { wishes: [], complaints: [{ reason, detail }] };
+      return { desired: [], warnings: [{ reason, detail }] };
     }
     if (external.length > 0 && internal.length > 0) {
       const detail = 'A NodePort Service is not updated while it has external and internal names.';
-      const wishes = names.map((name) => ({ name, targets: [], hold: true }));
-      return { wishes, complaints: [{ reason, detail }] };
+      const desired = names.map((name) => ({ name, targets: [], hold: true }));
+      return { desired, warnings: [{ reason, detail }] };
     }
     const alias = workersAlias(external.length > 0 ? 'external' : 'internal');
-    return { wishes: names.map((name) => ({ name, targets: [], alias })) };
+    return { desired: names.map((name) => ({ name, targets: [], alias })) };
   }
 
   protected forget(key: string): void {

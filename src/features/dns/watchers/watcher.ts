@@ -1,15 +1,16 @@
-import { EXCLUDE_LABEL } from '../../../admission/scope.js';
-import type { Reason } from '../../../runtime/reasons.js';
+import { EXCLUDE_LABEL } from '../../../admission/rule.js';
 import type { Watched } from '../../../cluster/live.js';
 import type { NamespaceFacts } from '../../../cluster/namespaces.js';
-import { stringAt, type JsonObject } from '../../../kube/json.js';
 import { matchesLabels, type LabelSelector } from '../../../kube/label-selector.js';
 import { identityOf, labelOf, parseKey } from '../../../kube/metadata.js';
+import type { KubeObject } from '../../../kube/objects.js';
 import type { Resource } from '../../../kube/resources.js';
+import { asString } from '../../../kube/unchecked.js';
 import type { Clock } from '../../../runtime/clock.js';
 import { yieldToEventLoop } from '../../../runtime/event-loop.js';
-import type { Claim, Claimant, Claims } from '../claims.js';
 import { MultiMap } from '../../../runtime/multimap.js';
+import type { Reason } from '../../../runtime/reasons.js';
+import type { Endpoint, SourceObject, EndpointIndex } from '../endpoints.js';
 import { normaliseName, recordNameFlaw, zoneOf } from '../names.js';
 import type { Problem, ProblemBoard } from '../problems.js';
 import { reasons } from '../reasons.js';
@@ -17,21 +18,21 @@ import { parseTtl, ttlAnnotation } from './annotations.js';
 
 /** What every watcher keeps of an object. */
 export interface Publisher {
-  readonly claimant: Claimant;
+  readonly object: SourceObject;
   readonly ttl: string | undefined;
 }
 
 /** What an object asks for. The names are as the user wrote them. */
 export interface Request {
-  readonly wishes: readonly Omit<Claim, 'claimant' | 'ttl'>[];
-  readonly complaints?: readonly { readonly reason: Reason; readonly detail: string }[];
+  readonly desired: readonly Omit<Endpoint, 'object' | 'ttl'>[];
+  readonly warnings?: readonly { readonly reason: Reason; readonly detail: string }[];
 }
 
 /** What the watchers share. */
 export interface WatcherScope {
   readonly clock: Clock;
   readonly signal: AbortSignal;
-  readonly claims: Claims;
+  readonly endpoints: EndpointIndex;
   readonly board: ProblemBoard;
   readonly zones: ReadonlySet<string>;
   readonly namespaces: Watched<NamespaceFacts>;
@@ -40,14 +41,14 @@ export interface WatcherScope {
 }
 
 /** Undefined for an object that has opted out. */
-export function publisherOf(resource: Resource, raw: JsonObject): Publisher | undefined {
+export function publisherOf(resource: Resource, raw: KubeObject): Publisher | undefined {
   if (labelOf(raw, EXCLUDE_LABEL) === 'true') return undefined;
   const { namespace = '', name, uid } = identityOf(raw);
-  const createdAt = stringAt(raw, 'metadata', 'creationTimestamp') ?? '';
-  return { claimant: { resource, namespace, name, uid, createdAt }, ttl: ttlAnnotation(raw) };
+  const createdAt = asString(raw.metadata?.creationTimestamp) ?? '';
+  return { object: { resource, namespace, name, uid, createdAt }, ttl: ttlAnnotation(raw) };
 }
 
-/** Keeps the claims of one kind of object current. It sees to opting in and to validation. */
+/** Keeps the endpoints of one kind of object current. It checks the opt-in, and validates names. */
 export abstract class Watcher<T extends Publisher> {
   readonly #kind: string;
   readonly #cache: Watched<T | undefined>;
@@ -65,7 +66,7 @@ export abstract class Watcher<T extends Publisher> {
   /** The object is gone, or no longer publishes. */
   protected abstract forget(key: string): void;
 
-  /** Resolves once every object in the cache has made its claims. */
+  /** Resolves once every object in the cache has been turned into endpoints. */
   async start(): Promise<void> {
     this.#cache.onChange((key) => this.refresh(key));
     this.#scope.namespaces.onChange((namespace, after, before) => {
@@ -76,7 +77,7 @@ export abstract class Watcher<T extends Publisher> {
   }
 
   protected refresh(key: string): void {
-    const { claims, board, namespaces, signal } = this.#scope;
+    const { endpoints, board, namespaces, signal } = this.#scope;
     if (signal.aborted) return;
     const { namespace = '' } = parseKey(key);
     const object = this.#cache.get(key);
@@ -86,7 +87,7 @@ export abstract class Watcher<T extends Publisher> {
     const publishes = object !== undefined && this.#isOptedIn(namespaces.get(namespace));
     if (!publishes) this.forget(key);
     const [valid, problems] = publishes ? this.#vet(object, this.requestOf(key, object)) : [[], []];
-    claims.replace(`${this.#kind}/${key}`, valid);
+    endpoints.replace(`${this.#kind}/${key}`, valid);
     board.set(`${this.#kind}/${key}`, problems);
   }
 
@@ -101,28 +102,28 @@ export abstract class Watcher<T extends Publisher> {
     return namespace !== undefined && matchesLabels(this.#scope.selector, namespace.labels);
   }
 
-  #vet({ claimant, ttl: ttlText }: T, { wishes, complaints = [] }: Request): [Claim[], Problem[]] {
-    const claims: Claim[] = [];
-    const problems: Problem[] = complaints.map((complaint) => ({ ...complaint, claimant }));
-    const complain = (reason: Reason, detail: string): void => {
-      problems.push({ reason, detail, claimant });
+  #vet({ object, ttl: ttlText }: T, { desired, warnings = [] }: Request): [Endpoint[], Problem[]] {
+    const endpoints: Endpoint[] = [];
+    const problems: Problem[] = warnings.map((complaint) => ({ ...complaint, object }));
+    const report = (reason: Reason, detail: string): void => {
+      problems.push({ reason, detail, object });
     };
     const ttl = ttlText === undefined ? undefined : parseTtl(ttlText);
     if (ttlText !== undefined && ttl === undefined) {
-      complain(reasons['dns-ttl-invalid'], `${quote(ttlText)} is not a TTL.`);
+      report(reasons['dns-ttl-invalid'], `${quote(ttlText)} is not a TTL.`);
     }
-    for (const wish of wishes) {
-      const name = normaliseName(wish.name);
+    for (const wanted of desired) {
+      const name = normaliseName(wanted.name);
       const flaw = recordNameFlaw(name);
       if (flaw !== undefined) {
-        complain(reasons['dns-name-invalid'], `The name ${quote(wish.name)} ${flaw}.`);
+        report(reasons['dns-name-invalid'], `The name ${quote(wanted.name)} ${flaw}.`);
       } else if (zoneOf(name, this.#scope.zones) === undefined) {
-        complain(reasons['dns-outside-zones'], `${name} is in none of the configured zones.`);
+        report(reasons['dns-outside-zones'], `${name} is in none of the configured zones.`);
       } else {
-        claims.push({ ...wish, name, claimant, ttl });
+        endpoints.push({ ...wanted, name, object, ttl });
       }
     }
-    return [claims, problems];
+    return [endpoints, problems];
   }
 }
 

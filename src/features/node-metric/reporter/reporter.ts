@@ -1,15 +1,4 @@
 import type { Watched } from '../../../cluster/live.js';
-import { nodeSource, type NodeFacts } from '../../../cluster/nodes.js';
-import { hasStatus } from '../../../cluster/transport.js';
-import type { Controller, ControllerContext } from '../../../controller/controller.js';
-import { WorkQueue } from '../../../controller/work-queue.js';
-import { jsonEqual, stringAt, type JsonObject } from '../../../kube/json.js';
-import { clusterResource } from '../../../kube/resources.js';
-import { sleep } from '../../../runtime/clock.js';
-import { messageOf } from '../../../runtime/errors.js';
-import { yieldToEventLoop } from '../../../runtime/event-loop.js';
-import { DEFAULT_POLICY } from '../../../kube/collect-policy.js';
-import { nodeMetricMetrics } from '../metrics.js';
 import {
   EXPIRATION_SECONDS,
   isFresh,
@@ -17,6 +6,19 @@ import {
   nodeMetricSource,
   type NodeMetricFacts,
 } from '../../../cluster/node-metrics.js';
+import { nodeSource, type NodeFacts } from '../../../cluster/nodes.js';
+import { hasStatus } from '../../../cluster/transport.js';
+import type { Controller, ControllerContext } from '../../../controller/controller.js';
+import { WorkQueue } from '../../../controller/work-queue.js';
+import { DEFAULT_POLICY } from '../../../kube/collect-policy.js';
+import { jsonEqual } from '../../../kube/json.js';
+import type { KubeObject } from '../../../kube/objects.js';
+import { clusterResource } from '../../../kube/resources.js';
+import { asString } from '../../../kube/unchecked.js';
+import { sleep } from '../../../runtime/clock.js';
+import { messageOf } from '../../../runtime/errors.js';
+import { yieldToEventLoop } from '../../../runtime/event-loop.js';
+import { nodeMetricMetrics } from '../metrics.js';
 import { History, readSample } from './samples.js';
 import { untilNextTurn } from './schedule.js';
 import { periodsOf, statusOf, updateTimeOf, type Periods } from './status.js';
@@ -39,7 +41,7 @@ export function reporterController(sampleIntervalSeconds: number): Controller {
   };
 }
 
-/** Samples the metrics API, and writes each node's status in its turn if there is news. */
+/** Samples the metrics API, and writes each node's status on its schedule if there is a new sample. */
 class Reporter {
   readonly #context: ControllerContext;
   readonly #nodes: Watched<NodeFacts>;
@@ -119,8 +121,8 @@ class Reporter {
     metrics.gauge(nodeMetricMetrics.apiFailing).set(Number(this.#api !== 'serving'));
   }
 
-  #record(item: JsonObject): void {
-    const name = stringAt(item, 'metadata', 'name') ?? '';
+  #record(item: KubeObject): void {
+    const name = asString(item.metadata?.name) ?? '';
     const sample = readSample(item);
     if (!sample || !this.#isFresh(sample.time) || !this.#nodes.get(name)) return;
     const history = this.#histories.get(name) ?? new History();

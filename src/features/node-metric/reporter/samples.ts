@@ -1,6 +1,7 @@
-import { stringAt, valueAt, type JsonObject } from '../../../kube/json.js';
-import { NANOS_PER_UNIT, parseQuantity } from '../../../kube/quantity.js';
+import type * as api from '@kubernetes/client-node';
 import { EXPIRATION_SECONDS } from '../../../cluster/node-metrics.js';
+import { NANOS_PER_UNIT, parseQuantity } from '../../../kube/quantity.js';
+import { asString, type Unchecked } from '../../../kube/unchecked.js';
 
 /** One reading of a node. Both amounts are safe integers, so a double holds them exactly. */
 export interface Sample {
@@ -11,12 +12,12 @@ export interface Sample {
 }
 
 /** Reads an item of `metrics.k8s.io`. Undefined if any part is missing or makes no sense. */
-export function readSample(item: JsonObject): Sample | undefined {
-  const cpu = parseQuantity(valueAt(item, 'usage', 'cpu'));
-  const memory = parseQuantity(valueAt(item, 'usage', 'memory'));
+export function readSample(item: Unchecked<api.NodeMetric>): Sample | undefined {
+  const cpu = parseQuantity(item.usage?.cpu);
+  const memory = parseQuantity(item.usage?.memory);
   if (cpu === undefined || memory === undefined || cpu < 0n || memory < 0n) return undefined;
   const sample = {
-    time: Date.parse(stringAt(item, 'timestamp') ?? ''),
+    time: Date.parse(asString(item.timestamp) ?? ''),
     nanocores: Number(cpu),
     bytes: Number((memory + NANOS_PER_UNIT - 1n) / NANOS_PER_UNIT),
   };

@@ -1,7 +1,7 @@
+import { DEFAULT_POLICY, type CollectPolicy } from '../../../kube/collect-policy.js';
 import { formatDuration, parseDuration } from '../../../kube/duration.js';
 import type { JsonObject } from '../../../kube/json.js';
 import { formatBinary, formatDecimal, NANOS_PER_UNIT } from '../../../kube/quantity.js';
-import { DEFAULT_POLICY, type CollectPolicy } from '../../../kube/collect-policy.js';
 import type { History, Readings } from './samples.js';
 
 /** Each window adds to every write, and a node's own annotation can ask for any number. */
@@ -51,7 +51,7 @@ export function statusOf(history: History, periods: Periods): JsonObject {
       aggregatedNodeUsages: periods.windows.map((length) => {
         const readings = history.window(length);
         const duration = formatDuration(length);
-        // A few minutes of samples must not pass for the percentiles of half an hour.
+        // Leave a window out until the samples cover enough of it, or its percentiles would mislead.
         return readings.spanMs < length / 2 ? { duration } : { duration, usage: usageOf(readings) };
       }),
     },

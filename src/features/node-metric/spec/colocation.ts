@@ -1,4 +1,12 @@
 import { z } from 'zod';
+import {
+  DEFAULT_POLICY,
+  memoryPolicySchema,
+  normalizeDurations,
+  secondsSchema,
+  windowSchema,
+  type CollectPolicy,
+} from '../../../kube/collect-policy.js';
 import { isObject, type StringMap } from '../../../kube/json.js';
 import { labelRequirementSchema } from '../../../kube/label-requirement.js';
 import {
@@ -8,14 +16,6 @@ import {
 } from '../../../kube/label-selector.js';
 import { labelKeySchema, labelValueSchema } from '../../../kube/names.js';
 import { messageOf } from '../../../runtime/errors.js';
-import {
-  DEFAULT_POLICY,
-  memoryPolicySchema,
-  normalizeDurations,
-  secondsSchema,
-  windowSchema,
-  type CollectPolicy,
-} from '../../../kube/collect-policy.js';
 
 export const STRATEGY_ANNOTATION = 'node.koordinator.sh/colocation-strategy';
 

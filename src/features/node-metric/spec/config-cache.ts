@@ -1,9 +1,10 @@
 import { queryFor, type Source } from '../../../cluster/source.js';
 import type { ControllerContext } from '../../../controller/controller.js';
-import { stringAt } from '../../../kube/json.js';
-import { formatKey, identityOf, type Identity, type Key } from '../../../kube/metadata.js';
-import { configMaps } from '../../../kube/resources.js';
 import type { CollectPolicy } from '../../../kube/collect-policy.js';
+import { formatKey, identityOf, type Identity, type Key } from '../../../kube/metadata.js';
+import type { ConfigMap } from '../../../kube/objects.js';
+import { configMaps } from '../../../kube/resources.js';
+import { entryOf } from '../../../kube/unchecked.js';
 import { nodeMetricMetrics } from '../metrics.js';
 import { parseColocationConfig, type ColocationConfig } from './colocation.js';
 
@@ -17,7 +18,7 @@ export function configMapSource(key: Key): Source<ConfigMapFacts> {
   return {
     ...queryFor(configMaps, key),
     name: 'slo-controller-config',
-    trim: (raw) => ({ ...identityOf(raw), text: stringAt(raw, 'data', CONFIG_KEY) ?? '' }),
+    trim: (raw: ConfigMap) => ({ ...identityOf(raw), text: entryOf(raw.data, CONFIG_KEY) ?? '' }),
   };
 }
 

@@ -1,11 +1,11 @@
+import { nodeMetricSource } from '../../../cluster/node-metrics.js';
 import { nodeSource } from '../../../cluster/nodes.js';
 import type { Controller, ControllerContext } from '../../../controller/controller.js';
 import { WorkQueue } from '../../../controller/work-queue.js';
+import type { CollectPolicy } from '../../../kube/collect-policy.js';
 import { formatKey, type Key } from '../../../kube/metadata.js';
 import { sleep } from '../../../runtime/clock.js';
-import type { CollectPolicy } from '../../../kube/collect-policy.js';
 import { nodeMetricMetrics } from '../metrics.js';
-import { nodeMetricSource } from '../../../cluster/node-metrics.js';
 import { ConfigCache, configMapSource } from './config-cache.js';
 import { enqueueRequestForNode, enqueueRequestForNodeMetric } from './enqueue.js';
 import { NodeMetricReconciler } from './reconciler.js';
@@ -44,7 +44,7 @@ export function nodeMetricController(configMap: Key, ownPolicy: CollectPolicy): 
   };
 }
 
-/** Now, at intervals, and when the CRD appears: it comes with no objects, so no event announces it. */
+/** Resync at the start, at intervals, and when the CRD appears, which causes no watch event. */
 async function keepResyncing(
   { clock, signal }: ControllerContext,
   hasCrd: () => boolean,

@@ -1,8 +1,8 @@
+import type { NodeMetricFacts } from '../../../cluster/node-metrics.js';
 import type { NodeFacts } from '../../../cluster/nodes.js';
 import type { ChangeListener } from '../../../cluster/store.js';
 import type { WorkQueue } from '../../../controller/work-queue.js';
 import { jsonEqual } from '../../../kube/json.js';
-import type { NodeMetricFacts } from '../../../cluster/node-metrics.js';
 import { STRATEGY_ANNOTATION } from './colocation.js';
 
 type Queue = Pick<WorkQueue, 'add'>;

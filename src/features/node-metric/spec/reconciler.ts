@@ -1,12 +1,12 @@
 import type { Watched } from '../../../cluster/live.js';
+import { nodeMetrics, type NodeMetricFacts } from '../../../cluster/node-metrics.js';
 import { nodeSource, type NodeFacts } from '../../../cluster/nodes.js';
 import { hasStatus } from '../../../cluster/transport.js';
 import type { ControllerContext } from '../../../controller/controller.js';
+import { specOf, type CollectPolicy } from '../../../kube/collect-policy.js';
 import { jsonEqual } from '../../../kube/json.js';
 import { nodes } from '../../../kube/resources.js';
-import { specOf, type CollectPolicy } from '../../../kube/collect-policy.js';
 import { nodeMetricMetrics } from '../metrics.js';
-import { nodeMetrics, type NodeMetricFacts } from '../../../cluster/node-metrics.js';
 import { parseStrategy, policyFor, STRATEGY_ANNOTATION } from './colocation.js';
 import type { ConfigCache } from './config-cache.js';
 
@@ -50,12 +50,12 @@ export class NodeMetricReconciler {
   }
 
   async #delete(metric: NodeMetricFacts): Promise<void> {
-    // The two caches lag independently, so the Node may be one that we have yet to hear of.
+    // The Node cache may be behind the NodeMetric cache, so confirm that the Node is really gone.
     if (await this.#context.reader().get(nodeSource, metric)) return;
     await this.#write('delete', this.#context.writer.delete(nodeMetrics, metric), 409);
   }
 
-  /** The status `cacheIsBehind` is no failure: the event that is on its way queues the name again. */
+  /** The status `cacheIsBehind` needs no retry, because the pending watch event queues the name again. */
   async #write(operation: string, write: Promise<unknown>, cacheIsBehind: number): Promise<void> {
     try {
       await write;

@@ -16,34 +16,35 @@ beforeEach(() => {
   balancers = new LoadBalancers(scope, (key) => expired.push(key));
 });
 
-const wish = (uid: string, ...targets: string[]) =>
-  balancers.request('shop/web', uid, ['www'], loadBalancerStatus(balancedTo(...targets))).wishes[0];
+const wanted = (uid: string, ...targets: string[]) =>
+  balancers.request('shop/web', uid, ['www'], loadBalancerStatus(balancedTo(...targets)))
+    .desired[0];
 
 test('keeps its targets while the status is briefly empty, each time anew', async () => {
   for (let blink = 0; blink < 2; blink++) {
-    wish('1', '192.0.2.1');
-    wish('1');
+    wanted('1', '192.0.2.1');
+    wanted('1');
     await clock.advance(GRACE_MS - 1);
-    expect(wish('1')).toMatchObject({ targets: ADDRESS, hold: true });
+    expect(wanted('1')).toMatchObject({ targets: ADDRESS, hold: true });
   }
   expect(expired).toEqual([]);
 });
 
 test('gives them up when the status stays empty', async () => {
-  wish('1', '192.0.2.1');
-  wish('1');
+  wanted('1', '192.0.2.1');
+  wanted('1');
   await clock.advance(GRACE_MS);
   expect(expired).toEqual(['shop/web']);
-  expect(wish('1')).toEqual({ name: 'www', targets: [] });
+  expect(wanted('1')).toEqual({ name: 'www', targets: [] });
 });
 
 test("does not give a namesake the old object's targets", () => {
-  wish('1', '192.0.2.1');
-  expect(wish('2')).toMatchObject({ targets: [], hold: true });
+  wanted('1', '192.0.2.1');
+  expect(wanted('2')).toMatchObject({ targets: [], hold: true });
 });
 
 test('leaves no timer behind when the term ends', () => {
-  wish('1');
+  wanted('1');
   term.abort();
   expect(clock.pendingTimers).toBe(0);
 });
@@ -51,7 +52,7 @@ test('leaves no timer behind when the term ends', () => {
 test('leaves out what is neither an address nor a host name', () => {
   const ingress = [{ ip: '999.1.1' }, { ip: '192.0.2.1', hostname: 'a b' }];
   const status = loadBalancerStatus({ status: { loadBalancer: { ingress } } });
-  const { wishes, complaints } = balancers.request('shop/web', '1', ['www'], status);
-  expect(wishes[0]?.targets).toEqual(ADDRESS);
-  expect(complaints?.map(({ reason }) => reason.code)).toEqual(Array(2).fill('dns-target-invalid'));
+  const { desired, warnings } = balancers.request('shop/web', '1', ['www'], status);
+  expect(desired[0]?.targets).toEqual(ADDRESS);
+  expect(warnings?.map(({ reason }) => reason.code)).toEqual(Array(2).fill('dns-target-invalid'));
 });

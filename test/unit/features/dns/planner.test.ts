@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import type { Claim } from '../../../../src/features/dns/claims.js';
+import type { Endpoint } from '../../../../src/features/dns/endpoints.js';
 import { planName, type Plan, type PlanRules } from '../../../../src/features/dns/planner.js';
 import type { Actual } from '../../../../src/features/dns/provider.js';
 import { addressTarget, type Publication } from '../../../../src/features/dns/records.js';
@@ -11,11 +11,11 @@ const RULES: PlanRules = { zones: new Set(['example.com']), maxValuesPerSet: 100
 const NOTHING: Actual = { foreignTypes: [] };
 
 /** `key` is `namespace/name`, and an object is as old as its name sorts. */
-function claim(key: string, values: string[], more: Partial<Claim> = {}): Claim {
+function endpoint(key: string, values: string[], more: Partial<Endpoint> = {}): Endpoint {
   const [namespace = '', name = ''] = key.split('/');
   return {
     name: NAME,
-    claimant: { resource: services, namespace, name, uid: key, createdAt: name },
+    object: { resource: services, namespace, name, uid: key, createdAt: name },
     targets: values.map((value) => addressTarget(value) ?? { type: 'CNAME', value }),
     ...more,
   };
@@ -26,21 +26,22 @@ function holding(publication: Publication | undefined, foreignTypes: string[] = 
   return { owned: publication && { ...publication, types, proof: '' }, foreignTypes };
 }
 
-const plan = (claims: Claim[], actual = NOTHING, rules: Partial<PlanRules> = {}): Plan =>
-  planName(NAME, claims, actual, { ...RULES, ...rules });
-const published = (...claims: Claim[]): Publication | undefined => plan(claims).change?.after;
+const plan = (endpoints: Endpoint[], actual = NOTHING, rules: Partial<PlanRules> = {}): Plan =>
+  planName(NAME, endpoints, actual, { ...RULES, ...rules });
+const published = (...endpoints: Endpoint[]): Publication | undefined =>
+  plan(endpoints).change?.after;
 const valuesOf = ({ change }: Plan): string[] =>
   change?.after?.sets.flatMap(({ values }) => values) ?? [];
 const problemsOf = ({ problems }: Plan): string[] =>
-  problems.map(({ reason, claimant }) => `${claimant?.uid} ${reason.code}`);
+  problems.map(({ reason, object }) => `${object?.uid} ${reason.code}`);
 
 describe('merging', () => {
   test('joins the values of one namespace, with the lowest TTL that was asked for', () => {
     expect(
       published(
-        claim('shop/a', ['192.0.2.2', '2001:db8::1'], { ttl: 600 }),
-        claim('shop/b', ['192.0.2.1', '192.0.2.2'], { ttl: 300 }),
-        claim('shop/c', ['192.0.2.1']),
+        endpoint('shop/a', ['192.0.2.2', '2001:db8::1'], { ttl: 600 }),
+        endpoint('shop/b', ['192.0.2.1', '192.0.2.2'], { ttl: 300 }),
+        endpoint('shop/c', ['192.0.2.1']),
       )?.sets,
     ).toEqual([
       { type: 'A', ttl: 300, values: ['192.0.2.1', '192.0.2.2'] },
@@ -49,21 +50,21 @@ describe('merging', () => {
   });
 
   test('lets addresses beat a CNAME', () => {
-    const result = plan([claim('shop/a', ['lb.test']), claim('shop/b', ['2001:db8::1'])]);
+    const result = plan([endpoint('shop/a', ['lb.test']), endpoint('shop/b', ['2001:db8::1'])]);
     expect(valuesOf(result)).toEqual(['2001:db8::1']);
     expect(problemsOf(result)).toEqual(['shop/a dns-cname-dropped']);
   });
 
   test("keeps only the oldest object's CNAME", () => {
-    const result = plan([claim('shop/b', ['a.test']), claim('shop/a', ['z.test'])]);
+    const result = plan([endpoint('shop/b', ['a.test']), endpoint('shop/a', ['z.test'])]);
     expect(valuesOf(result)).toEqual(['z.test']);
     expect(problemsOf(result)).toEqual(['shop/b dns-cname-dropped']);
   });
 
   test('sends no CNAME at an apex, nor one that points at itself', () => {
     for (const result of [
-      plan([claim('shop/a', ['lb.test'])], NOTHING, { zones: new Set([NAME]) }),
-      plan([claim('shop/a', [NAME])]),
+      plan([endpoint('shop/a', ['lb.test'])], NOTHING, { zones: new Set([NAME]) }),
+      plan([endpoint('shop/a', [NAME])]),
     ]) {
       expect(result.change).toBeUndefined();
       expect(problemsOf(result)).toEqual(['shop/a dns-cname-dropped']);
@@ -72,21 +73,21 @@ describe('merging', () => {
 
   test('publishes as many addresses as a set may hold, and says so', () => {
     const many = Array.from({ length: 150 }, (_, index) => `192.0.2.${index}`);
-    const result = plan([claim('shop/a', many)]);
+    const result = plan([endpoint('shop/a', many)]);
     expect(valuesOf(result)).toHaveLength(100);
     expect(problemsOf(result)).toEqual(['shop/a dns-too-many-values']);
   });
 
   test('uses a departing address only when there is no other', () => {
-    const departing = claim('shop/a', ['192.0.2.1'], { standby: true });
-    expect(valuesOf(plan([departing, claim('shop/b', ['192.0.2.2'])]))).toEqual(['192.0.2.2']);
+    const departing = endpoint('shop/a', ['192.0.2.1'], { standby: true });
+    expect(valuesOf(plan([departing, endpoint('shop/b', ['192.0.2.2'])]))).toEqual(['192.0.2.2']);
     expect(valuesOf(plan([departing]))).toEqual(['192.0.2.1']);
   });
 });
 
 describe('namespaces', () => {
-  const older = claim('blog/a', ['192.0.2.1']);
-  const newer = claim('shop/b', ['192.0.2.2']);
+  const older = endpoint('blog/a', ['192.0.2.1']);
+  const newer = endpoint('shop/b', ['192.0.2.2']);
 
   test('gives a free name to the oldest object', () => {
     const result = plan([newer, older]);
@@ -95,7 +96,7 @@ describe('namespaces', () => {
   });
 
   test("leaves a name with the marker's holder, even while its targets are unknown", () => {
-    for (const holder of [newer, claim('shop/b', [], { hold: true })]) {
+    for (const holder of [newer, endpoint('shop/b', [], { hold: true })]) {
       const result = plan([holder, older], holding(published(newer)));
       expect(result.change).toBeUndefined();
       expect(problemsOf(result)).toEqual(['blog/a dns-name-taken']);
@@ -107,22 +108,22 @@ describe('namespaces', () => {
   });
 
   test("does not keep another namespace's records for an object that is waiting", () => {
-    const waiting = claim('blog/a', [], { hold: true });
+    const waiting = endpoint('blog/a', [], { hold: true });
     expect(plan([waiting], holding(published(newer))).change).toMatchObject({ after: undefined });
   });
 });
 
 describe('ownership', () => {
-  const address = claim('shop/a', ['192.0.2.1']);
-  const host = claim('shop/a', ['lb.test']);
+  const address = endpoint('shop/a', ['192.0.2.1']);
+  const host = endpoint('shop/a', ['lb.test']);
 
   test.each([
     ['A', address],
     ['AAAA', address],
     ['CNAME', address],
     ['MX', host],
-  ])('leaves a name with a foreign %s alone', (type, wish) => {
-    const result = plan([wish], holding(undefined, [type]));
+  ])('leaves a name with a foreign %s alone', (type, wanted) => {
+    const result = plan([wanted], holding(undefined, [type]));
     expect(result.change).toBeUndefined();
     expect(problemsOf(result)).toEqual(['shop/a dns-foreign-record']);
   });
@@ -132,7 +133,7 @@ describe('ownership', () => {
   });
 
   test('goes on updating its own set beside a foreign one of the other family', () => {
-    const both = claim('shop/a', ['192.0.2.9', '2001:db8::1']);
+    const both = endpoint('shop/a', ['192.0.2.9', '2001:db8::1']);
     expect(valuesOf(plan([both], holding(published(address), ['AAAA'])))).toEqual(['192.0.2.9']);
   });
 
@@ -144,24 +145,29 @@ describe('ownership', () => {
   });
 });
 
-test('settles in one step, whatever the order of the claims', () => {
+test('settles in one step, whatever the order of the endpoints', () => {
   const values = fc.subarray(['192.0.2.1', '192.0.2.2', '2001:db8::1', 'a.test', 'b.test']);
   const flags = fc.record({ hold: fc.boolean(), standby: fc.boolean() });
-  const claims = fc
+  const endpoints = fc
     .uniqueArray(fc.tuple(fc.constantFrom('x/a', 'x/c', 'y/a', 'y/b', 'z/d'), values, flags), {
       selector: ([key]) => key,
     })
-    .map((all) => all.map((parts) => claim(...parts)));
+    .map((all) => all.map((parts) => endpoint(...parts)));
   fc.assert(
-    fc.property(claims, claims, fc.subarray(['A', 'AAAA', 'TXT']), (earlier, now, foreign) => {
-      const actual = holding(plan(earlier, holding(undefined, foreign)).change?.after, foreign);
-      const { change } = plan(now, actual);
-      expect(plan(now.toReversed(), actual).change).toEqual(change);
-      const types = change?.after?.sets.map(({ type }) => type) ?? [];
-      expect(types.filter((type) => foreign.includes(type))).toEqual([]);
-      if (types.includes('CNAME')) expect([...types, ...foreign]).toEqual(['CNAME']);
-      if (change) expect(plan(now, holding(change.after, foreign)).change).toBeUndefined();
-    }),
+    fc.property(
+      endpoints,
+      endpoints,
+      fc.subarray(['A', 'AAAA', 'TXT']),
+      (earlier, now, foreign) => {
+        const actual = holding(plan(earlier, holding(undefined, foreign)).change?.after, foreign);
+        const { change } = plan(now, actual);
+        expect(plan(now.toReversed(), actual).change).toEqual(change);
+        const types = change?.after?.sets.map(({ type }) => type) ?? [];
+        expect(types.filter((type) => foreign.includes(type))).toEqual([]);
+        if (types.includes('CNAME')) expect([...types, ...foreign]).toEqual(['CNAME']);
+        if (change) expect(plan(now, holding(change.after, foreign)).change).toBeUndefined();
+      },
+    ),
     { seed: 1, numRuns: 500 },
   );
 });

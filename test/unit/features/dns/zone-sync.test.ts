@@ -1,4 +1,4 @@
-import { Claims } from '../../../../src/features/dns/claims.js';
+import { EndpointIndex } from '../../../../src/features/dns/endpoints.js';
 import { ZoneSync } from '../../../../src/features/dns/zone-sync.js';
 import { services } from '../../../../src/kube/resources.js';
 import { fakeEnvironment } from '../../../support/environment.js';
@@ -34,20 +34,20 @@ function startSync({ owned, claimed = [], obstacle, dryRun = false }) {
       },
     };
   };
-  const claims = new Claims(
+  const endpoints = new EndpointIndex(
     () => [],
     () => {},
   );
-  const claimant = { resource: services, namespace: 'shop', name: 'web', uid: '1', createdAt: '' };
+  const object = { resource: services, namespace: 'shop', name: 'web', uid: '1', createdAt: '' };
   const targets = [{ type: 'A', value: '192.0.2.1' }];
-  claims.replace(
+  endpoints.replace(
     'web',
-    claimed.map((name) => ({ name, claimant, targets })),
+    claimed.map((name) => ({ name, object, targets })),
   );
   const topics = new Map();
   const parts = {
     provider: { zones: ZONES, read },
-    claims,
+    endpoints,
     board: { set: (topic, problems) => topics.set(topic, problems) },
     rules: { zones: ZONES, maxValuesPerSet: 100, dryRun, intervalSeconds: INTERVAL_SECONDS },
   };

@@ -44,7 +44,14 @@ function engineWith(config: JsonObject = {}): Engine {
 
 function creating(created: JsonObject): AdmissionRequest {
   const kind = created.kind as 'Pod' | 'Binding';
-  return { kind, target: kind, operation: 'CREATE', namespace: 'default', object: created };
+  return {
+    purpose: 'admission',
+    kind,
+    target: kind,
+    operation: 'CREATE',
+    namespace: 'default',
+    object: created,
+  };
 }
 
 function summarize({ verdicts, object: admitted }: Admission): object {

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { arrayAt, stringAt, type JsonObject } from '../../../../src/kube/json.js';
+import { type JsonObject } from '../../../../src/kube/json.js';
 import { isLoadAwareTerm } from '../../../../src/kube/load-aware-term.js';
 import { engineOver } from '../../../support/engine.js';
 import { FakeClock } from '../../../support/fake-clock.js';
@@ -22,13 +22,12 @@ function clusterAt(cpuByNode, { settings = {}, others = [], clock = new FakeCloc
 const web = (overrides = {}) => pod('shop', 'web', overrides);
 const admit = (object, cluster) => cluster.admit('load-aware', object);
 
-const termsOf = (object: JsonObject) =>
-  arrayAt(object, 'spec', 'affinity', 'nodeAffinity', PREFERRED);
+const termsOf = (object: JsonObject) => object.spec.affinity?.nodeAffinity?.[PREFERRED] ?? [];
 const avoided = (object: JsonObject) =>
   termsOf(object)
     .filter(isLoadAwareTerm)
-    .flatMap((term) => arrayAt(term, 'preference', 'matchFields'))
-    .map((field) => stringAt(field, 'values', 0));
+    .flatMap((term) => term.preference.matchFields ?? [])
+    .map((field) => field.values[0]);
 
 describe('the term', () => {
   test('is preferred, marked as ours, and names each hot node in a requirement of its own', async () => {

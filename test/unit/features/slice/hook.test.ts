@@ -318,6 +318,14 @@ describe('updates', () => {
     });
   });
 
+  test('keys are not withdrawn in a namespace that never opted in', async () => {
+    const excluded = withTemplate(injectedWeb, { labels: { 'kubeslice.io/exclude': 'true' } });
+    const elsewhere = merged(excluded, { metadata: { namespace: 'plain' } });
+    expect(await admit(elsewhere)).toMatchObject({ code: 'namespace-not-opted-in', patch: [] });
+    expect((await engine.explain(elsewhere)).operations).toEqual([]);
+    expect((await admit(excluded)).code).toBe('withdrawn');
+  });
+
   test('withdrawing never starts a rollout of its own', async () => {
     const excluded = withTemplate(injectedWeb, { labels: { 'berth.dev/exclude': 'true' } });
     expect(

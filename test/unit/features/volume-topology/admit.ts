@@ -33,11 +33,20 @@ export function namespace(policy = 'enabled'): JsonObject {
 }
 
 export function engineWith(settings: JsonObject = {}): Engine {
-  return new Engine([volumeTopologyHook(settingsSchema.parse(settings))], []);
+  return new Engine([volumeTopologyHook(settingsSchema.parse(settings))], {
+    excludeNamespaces: [],
+  });
 }
 
 export function creating(object: JsonObject): AdmissionRequest {
-  return { kind: 'Pod', target: 'Pod', operation: 'CREATE', namespace: 'default', object };
+  return {
+    purpose: 'admission',
+    kind: 'Pod',
+    target: 'Pod',
+    operation: 'CREATE',
+    namespace: 'default',
+    object,
+  };
 }
 
 /** Admits a pod, and applies the patch as it would travel: as text, by another implementation. */

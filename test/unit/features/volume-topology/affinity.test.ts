@@ -4,10 +4,13 @@ import {
   claim,
   disk,
   HOST,
+  inZones,
+  isIn,
   mounting,
   REGION,
   requiring,
   storageClass,
+  term,
   ZONE,
   type Expression,
   type Term,
@@ -148,3 +151,25 @@ test.each([[[ZONE]], [[ZONE, REGION]]])(
     expect(patched).toBeGreaterThan(RUNS.numRuns / 3);
   },
 );
+
+test('a range whose only integer is ruled out matches no node, as it does for selection', async () => {
+  const only7 = [
+    { key: 'size', operator: 'Gt', values: ['6'] },
+    { key: 'size', operator: 'Lt', values: ['8'] },
+  ];
+  const codeFor = async (...expressions) => {
+    const spec = { ...mounting('data'), ...requiring(term(...expressions)) };
+    return (await admit(pod(spec), disk('data', [inZones('a')]))).code;
+  };
+  expect(await codeFor(...only7)).toBe('pinned');
+  expect(await codeFor(...only7, { key: 'size', operator: 'NotIn', values: ['7'] })).toBe(
+    'topology-conflict',
+  );
+});
+
+test('a large term is not copied for each alternative, which could take the pod past what etcd stores', async () => {
+  const large = isIn(HOST, ...Array.from({ length: 20_000 }, (_, index) => `node-${index}`));
+  const spec = { ...mounting('data'), ...requiring(term(large)) };
+  const volumes = disk('data', [inZones('a'), term(isIn(REGION, 'west'))]);
+  expect((await admit(pod(spec), volumes)).code).toBe('over-budget');
+});

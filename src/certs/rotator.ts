@@ -2,9 +2,10 @@ import { queryFor, type Source } from '../cluster/source.js';
 import { hasStatus } from '../cluster/transport.js';
 import type { Controller, ControllerContext } from '../controller/controller.js';
 import { WorkQueue } from '../controller/work-queue.js';
-import { stringAt, type JsonObject } from '../kube/json.js';
 import { annotationOf, type Key } from '../kube/metadata.js';
+import type { KubeObject, Secret, WebhookConfiguration } from '../kube/objects.js';
 import { secrets, webhookConfigurations, type Resource } from '../kube/resources.js';
+import { asString } from '../kube/unchecked.js';
 import { expiryOf } from './authority.js';
 import { bundlePatch, entriesOf, publishedAuthorities, type WebhookEntry } from './ca-bundle.js';
 import {
@@ -35,7 +36,7 @@ interface Plan {
 }
 
 /** Keeps the certificate Secret, the webhook entries' `caBundle` and this replica's leaf in step. */
-export function certificateKeeper(
+export function certificateRotator(
   settings: CertsSettings,
   namespace: string,
   serving: ServingCertificate,
@@ -64,12 +65,12 @@ export function certificateKeeper(
     name: 'certificates',
     sources,
     async run(context) {
-      const keeper = new Keeper(plan, serving, context);
+      const rotator = new Rotator(plan, serving, context);
       const queue: WorkQueue = new WorkQueue(context, {
         name: 'certificates',
         backoff: { initialMs: 100, maxMs: 5000 },
         reconcile: async (key) =>
-          queue.addAfter(key, Math.min((await keeper.reconcile()) ?? Infinity, intervalMs)),
+          queue.addAfter(key, Math.min((await rotator.reconcile()) ?? Infinity, intervalMs)),
       });
       // The watches only say when to look, and are not waited for: readiness needs just the Secret.
       const nudge = (): void => queue.add(secretName);
@@ -88,12 +89,12 @@ function versionSource(name: string, resource: Resource, key: Key): Source<strin
   return { name, ...queryFor(resource, key), metadataOnly: true, trim: versionOf };
 }
 
-function versionOf(object: JsonObject | undefined): string | undefined {
-  return stringAt(object, 'metadata', 'resourceVersion');
+function versionOf(object: KubeObject | undefined): string | undefined {
+  return asString(object?.metadata?.resourceVersion);
 }
 
 /** Replicas run this side by side. Each write names the version that it read, so one of them wins. */
-class Keeper {
+class Rotator {
   readonly #plan: Plan;
   readonly #serving: ServingCertificate;
   readonly #context: ControllerContext;
@@ -111,7 +112,7 @@ class Keeper {
   /** Resolves with a delay if it must run again sooner than usual. */
   async reconcile(): Promise<number | undefined> {
     const { client, signal } = this.#context;
-    // In this order: a bundle is then never computed from a Secret older than the bundle it replaces.
+    // Read the configuration first, so that a caBundle is never replaced from a Secret that is older than it.
     const configuration = await client
       .get(webhookConfigurations, this.#plan.configuration, { signal })
       .then(
@@ -131,8 +132,8 @@ class Keeper {
   }
 
   async #converge(
-    secret: JsonObject | undefined,
-    configuration: JsonObject | undefined,
+    secret: Secret | undefined,
+    configuration: WebhookConfiguration | undefined,
   ): Promise<number | undefined> {
     const entries = entriesOf(configuration);
     if (secret && hasNewerFormat(secret)) {
@@ -159,8 +160,8 @@ class Keeper {
   }
 
   async #refill(
-    secret: JsonObject | undefined,
-    configuration: JsonObject | undefined,
+    secret: Secret | undefined,
+    configuration: WebhookConfiguration | undefined,
   ): Promise<number> {
     const { clock } = this.#context;
     if (this.#remembered) {
@@ -176,11 +177,11 @@ class Keeper {
     return 0;
   }
 
-  async #publish(keyring: Keyring, configuration: JsonObject | undefined): Promise<void> {
+  async #publish(keyring: Keyring, configuration: WebhookConfiguration | undefined): Promise<void> {
     if ((annotationOf(configuration, SOURCE_ANNOTATION) ?? 'selfManaged') !== 'selfManaged') return;
     const operations = bundlePatch(entriesOf(configuration), keyring.trusted);
     if (operations.length === 0) return;
-    // Naming the version that was read turns a lost race into a 409.
+    // With the resourceVersion in the patch, a concurrent write gives a 409 and is not overwritten.
     const precondition = {
       op: 'replace',
       path: '/metadata/resourceVersion',
@@ -194,7 +195,7 @@ class Keeper {
   }
 
   async #advance(
-    secret: JsonObject,
+    secret: Secret,
     keyring: Keyring,
     entries: readonly WebhookEntry[],
   ): Promise<void> {
@@ -209,7 +210,7 @@ class Keeper {
     else if (!isStoredIn(secret, keyring)) await this.#store(secret, keyring, 'restore');
   }
 
-  /** Counted on this replica's own clock, from its own first sight, so a restart only makes it wait longer. */
+  /** Measured from when this replica first saw the bundle published, so a restart can only lengthen the wait. */
   #settledFor({ authority, trusted }: Keyring, entries: readonly WebhookEntry[]): number {
     const now = this.#context.clock.monotonic();
     const state = authority.cert + trusted.join('');
@@ -218,7 +219,7 @@ class Keeper {
     return now - (this.#settled?.since ?? now);
   }
 
-  async #store(secret: JsonObject | undefined, keyring: Keyring, step: string): Promise<void> {
+  async #store(secret: Secret | undefined, keyring: Keyring, step: string): Promise<void> {
     const { writer, log } = this.#context;
     const data = keyringData(keyring);
     if (secret) {

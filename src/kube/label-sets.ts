@@ -1,23 +1,33 @@
-import type { Requirements } from '../../kube/node-selector.js';
-import { normalize } from './labels.js';
-import { intersect, isUnsatisfiable, valueSetOf, type ValueSet } from './value-set.js';
+import type { Requirements } from './node-selector.js';
+import {
+  ANYTHING,
+  intersect,
+  intersectAll,
+  isUnsatisfiable,
+  overlaps,
+  valueSetOf,
+  type ValueSet,
+} from './value-set.js';
 
-/** Requirements that must all hold, as one set for each stable key. */
+/** Requirements that must all hold, as one set for each key. */
 export type LabelSets = ReadonlyMap<string, ValueSet>;
 
 export const NO_LABELS: LabelSets = new Map();
 
 export function labelSetsOf(requirements: Requirements): LabelSets {
-  const sets = new Map<string, ValueSet>();
-  for (const requirement of requirements.map(normalize))
-    narrow(sets, requirement.key, valueSetOf(requirement));
-  return sets;
+  const byKey = new Map<string, ValueSet[]>();
+  for (const requirement of requirements) {
+    const sets = byKey.get(requirement.key) ?? [];
+    sets.push(valueSetOf(requirement));
+    byKey.set(requirement.key, sets);
+  }
+  return new Map([...byKey].map(([key, sets]) => [key, intersectAll(sets)]));
 }
 
 export function combine(left: LabelSets, right: LabelSets): LabelSets {
   if (left.size === 0 || right.size === 0) return left.size === 0 ? right : left;
   const sets = new Map(left);
-  for (const [key, set] of right) narrow(sets, key, set);
+  for (const [key, set] of right) sets.set(key, intersect(sets.get(key) ?? ANYTHING, set));
   return sets;
 }
 
@@ -25,6 +35,12 @@ export function combine(left: LabelSets, right: LabelSets): LabelSets {
 export function unsatisfiableKey(sets: LabelSets): string | undefined {
   for (const [key, set] of sets) if (isUnsatisfiable(set)) return key;
   return undefined;
+}
+
+/** Whether `wanted` contradicts `given` on none of its own keys. It costs the size of `wanted`. */
+export function isCompatible(given: LabelSets, wanted: LabelSets): boolean {
+  for (const [key, set] of wanted) if (!overlaps(set, given.get(key) ?? ANYTHING)) return false;
+  return true;
 }
 
 /** Keys and values together, which is what comparing them costs. */
@@ -37,9 +53,4 @@ export function sizeOf(sets: LabelSets): number {
 /** The same measure, for requirements that have not been made into sets. */
 export function lengthOf(requirements: Requirements): number {
   return requirements.reduce((length, { values }) => length + 1 + values.length, 0);
-}
-
-function narrow(sets: Map<string, ValueSet>, key: string, set: ValueSet): void {
-  const known = sets.get(key);
-  sets.set(key, known ? intersect(known, set) : set);
 }

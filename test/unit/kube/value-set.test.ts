@@ -4,14 +4,14 @@ import {
   ANYTHING,
   countValues,
   describeLabel,
-  flawOf,
+  problemWith,
   has,
   intersect,
   isUnsatisfiable,
   overlaps,
   valueSetOf,
   type ValueSet,
-} from '../../../../src/features/selection/value-set.js';
+} from '../../../src/kube/value-set.js';
 
 interface Expression {
   operator: string;
@@ -127,7 +127,7 @@ test.each([
   [of('Gte', '1', '2'), 'Gte takes one non-negative integer'],
   [of('constructor', 'a'), '"constructor" is not an operator'],
 ])('%j is flawed and matches nothing', (flawed, flaw) => {
-  expect(flawOf(flawed)).toBe(flaw);
+  expect(problemWith(flawed)).toBe(flaw);
   expect(isUnsatisfiable(valueSetOf(flawed))).toBe(true);
 });
 

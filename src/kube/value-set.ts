@@ -1,4 +1,6 @@
-import type { LabelRequirement } from '../../kube/label-selector.js';
+/** The solver for node requirements, one label at a time. `label-sets.ts` puts labels together. */
+
+import type { LabelRequirement } from './label-selector.js';
 
 /** Both ends are included. */
 interface Range {
@@ -17,7 +19,10 @@ interface FiniteSet {
   readonly only: ReadonlySet<string>;
 }
 
-/** Every value, or every integer in `range`, but for the exceptions. */
+/**
+ * Every value, or every integer in `range`, but for the exceptions. An integer is taken to have one
+ * spelling, so excepting 7 leaves no "07".
+ */
 interface OpenSet {
   readonly absent: boolean;
   readonly except: ReadonlySet<string>;
@@ -26,7 +31,7 @@ interface OpenSet {
 
 const NONE: ReadonlySet<string> = new Set();
 /** The scheduler compares 64-bit integers, and a label value cannot have a sign. */
-const LARGEST = 2n ** 63n - 1n;
+const MAX_INT64 = 2n ** 63n - 1n;
 const MAX_VALUES_SHOWN = 6;
 
 export const ANYTHING: ValueSet = { absent: true, except: NONE };
@@ -35,8 +40,8 @@ export const ABSENT: ValueSet = { absent: true, only: NONE };
 const UNSATISFIABLE: ValueSet = { absent: false, only: NONE };
 
 const RANGES: ReadonlyMap<string, (bound: bigint) => Range> = new Map([
-  ['Gt', (bound: bigint) => ({ min: bound + 1n, max: LARGEST })],
-  ['Gte', (bound: bigint) => ({ min: bound, max: LARGEST })],
+  ['Gt', (bound: bigint) => ({ min: bound + 1n, max: MAX_INT64 })],
+  ['Gte', (bound: bigint) => ({ min: bound, max: MAX_INT64 })],
   ['Lt', (bound: bigint) => ({ min: 0n, max: bound - 1n })],
   ['Lte', (bound: bigint) => ({ min: 0n, max: bound })],
 ]);
@@ -44,7 +49,7 @@ const RANGES: ReadonlyMap<string, (bound: bigint) => Range> = new Map([
 type Expression = Pick<LabelRequirement, 'operator' | 'values'>;
 
 /** What is wrong with an expression, if anything. */
-export function flawOf({ operator, values = [] }: Expression): string | undefined {
+export function problemWith({ operator, values = [] }: Expression): string | undefined {
   if (operator === 'In' || operator === 'NotIn')
     return values.length > 0 ? undefined : `${operator} needs at least one value`;
   if (operator === 'Exists' || operator === 'DoesNotExist')
@@ -54,9 +59,9 @@ export function flawOf({ operator, values = [] }: Expression): string | undefine
   return isBound ? undefined : `${operator} takes one non-negative integer`;
 }
 
-/** As in the scheduler, an expression with a flaw matches nothing. */
+/** As in the scheduler, an expression that is invalid matches nothing. */
 export function valueSetOf(expression: Expression): ValueSet {
-  if (flawOf(expression) !== undefined) return UNSATISFIABLE;
+  if (problemWith(expression) !== undefined) return UNSATISFIABLE;
   const { operator, values = [] } = expression;
   switch (operator) {
     case 'In':
@@ -91,6 +96,35 @@ export function intersect(left: ValueSet, right: ValueSet): ValueSet {
   };
 }
 
+/** Linear in the values listed, which repeated calls of `intersect` are not. */
+export function intersectAll(sets: readonly ValueSet[]): ValueSet {
+  if (sets.length === 1) return sets[0] as ValueSet;
+  const open = sets.filter((set) => 'except' in set);
+  const allOpen: ValueSet = {
+    absent: open.every(({ absent }) => absent),
+    except: new Set(open.flatMap(({ except }) => [...except])),
+    range: open.map(({ range }) => range).reduce(intersectRanges, undefined),
+  };
+  // Each step walks its left side, and every finite set is the left side once.
+  return sets.reduce((known, set) => ('only' in set ? intersect(set, known) : known), allOpen);
+}
+
+/** Whether every member of `inner` is one of `outer`. It never says so of a range and a list. */
+export function isSubset(inner: ValueSet, outer: ValueSet): boolean {
+  if (inner.absent && !outer.absent) return false;
+  if ('only' in inner) {
+    for (const value of inner.only) if (!has(outer, value)) return false;
+    return true;
+  }
+  if ('only' in outer || hasAny(inner, outer.except)) return false;
+  if (outer.range === undefined) return true;
+  return (
+    inner.range !== undefined &&
+    outer.range.min <= inner.range.min &&
+    inner.range.max <= outer.range.max
+  );
+}
+
 /** Whether the intersection has a member. It runs for every pod and pool, so it builds none. */
 export function overlaps(left: ValueSet, right: ValueSet): boolean {
   if (left.absent && right.absent) return true;
@@ -123,10 +157,10 @@ export function describeLabel(key: string, set: ValueSet): string {
     if (set.only.size === 0) return `no ${key} label`;
     return set.only.size === 1 ? `${key}=${list(set.only)}` : `${key} in (${list(set.only)})`;
   }
-  const { min, max } = set.range ?? { min: 0n, max: LARGEST };
+  const { min, max } = set.range ?? { min: 0n, max: MAX_INT64 };
   const conditions = [
-    ...(min > 0n || (set.range && max === LARGEST) ? [`>= ${min}`] : []),
-    ...(max < LARGEST ? [`<= ${max}`] : []),
+    ...(min > 0n || (set.range && max === MAX_INT64) ? [`>= ${min}`] : []),
+    ...(max < MAX_INT64 ? [`<= ${max}`] : []),
     ...(set.except.size > 0 ? [`not in (${list(set.except)})`] : []),
   ];
   if (conditions.length === 0) return `any ${key} label`;
@@ -152,7 +186,7 @@ function hasAny(set: ValueSet, values: ReadonlySet<string>): boolean {
 function integerOf(text = ''): bigint | undefined {
   if (!/^\d{1,63}$/.test(text)) return undefined;
   const value = BigInt(text);
-  return value <= LARGEST ? value : undefined;
+  return value <= MAX_INT64 ? value : undefined;
 }
 
 function isWithin({ min, max }: Range, text: string): boolean {

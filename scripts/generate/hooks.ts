@@ -1,0 +1,88 @@
+import { stringify } from 'yaml';
+import {
+  entryName,
+  failsOpen,
+  namespaceSelectorOf,
+  objectSelectorOf,
+} from '../../src/admission/rule.js';
+import { FEATURES } from '../../src/features/registry.js';
+import { podKindNamed } from '../../src/kube/workloads.js';
+import { systemClock } from '../../src/runtime/clock.js';
+
+const admitting = FEATURES.filter(({ rule }) => rule);
+
+/** The defaults of the chart's `webhooks` value. */
+export const webhookDefaults = Object.fromEntries(
+  admitting
+    .flatMap(({ rule }) => rule.entries)
+    .map(({ valuesKey, failurePolicy, timeoutSeconds }) => [
+      valuesKey,
+      { failurePolicy, timeoutSeconds },
+    ]),
+);
+
+/** values.yaml, with its `webhooks` block brought up to date. */
+export function withWebhookDefaults(values) {
+  const lines = Object.entries(webhookDefaults).map(
+    ([key, { failurePolicy, timeoutSeconds }]) =>
+      `  ${key}: { failurePolicy: ${failurePolicy}, timeoutSeconds: ${timeoutSeconds} }\n`,
+  );
+  return values.replace(/^webhooks:\n(?: .*\n)*/m, `webhooks:\n${lines.join('')}`);
+}
+
+/** What the chart knows of each feature that the API server calls, in the order of the calls. */
+export function hooksFile() {
+  const hooks = admitting.map((feature) => {
+    const { name, configKey, rule, schema } = feature;
+    return {
+      name,
+      configKey,
+      enabledByDefault: schema.parse({}).enabled,
+      failsOpen: failsOpen(rule),
+      rbac: readRulesOf(feature),
+      entries: rule.entries.map((entry) => chartEntry(rule, entry)),
+    };
+  });
+  const options = { aliasDuplicateObjects: false, lineWidth: 0, version: '1.1' };
+  return `# Written by \`npm run generate\` from each feature's rule.ts.\n${stringify({ hooks }, options)}`;
+}
+
+export function resourceRuleOf({ kinds, operations }) {
+  const resources = kinds.map((kind) => podKindNamed(kind)?.resource);
+  return {
+    apiGroups: [...new Set(resources.map((resource) => resource?.group ?? ''))],
+    apiVersions: ['v1'],
+    // A Binding is created through either of two resources.
+    resources: resources.flatMap((resource) => resource?.plural ?? ['pods/binding', 'bindings']),
+    operations,
+    scope: 'Namespaced',
+  };
+}
+
+function chartEntry(rule, entry) {
+  return {
+    name: entryName(entry),
+    valuesKey: entry.valuesKey,
+    defaults: webhookDefaults[entry.valuesKey],
+    route: rule.routes[0],
+    rules: [resourceRuleOf(entry)],
+    namespaceSelector: namespaceSelectorOf(rule),
+    objectSelector: objectSelectorOf(rule, entry),
+    matchConditions: (entry.conditions ?? []).map(({ name, expression }) => ({ name, expression })),
+  };
+}
+
+/**
+ * The RBAC rules for what a hook reads. They are cluster-wide even for a source in one namespace,
+ * because a Role would need that namespace to exist.
+ */
+function readRulesOf({ schema, create }) {
+  const context = { clock: systemClock, excludeNamespaces: new Set(), ownNamespace: 'default' };
+  const { hook } = create(schema.parse({ enabled: true }), context);
+  const rules = hook.sources.map(({ resource }) => ({
+    apiGroups: [resource.group],
+    resources: [resource.plural],
+    verbs: ['get', 'list', 'watch'],
+  }));
+  return [...new Map(rules.map((rule) => [JSON.stringify(rule), rule])).values()];
+}

@@ -1,0 +1,120 @@
+/**
+ * A feature's admission rule: which writes it sees. The engine enforces it, `explain` reads it, and
+ * `npm run generate` writes the chart's webhook entries from it.
+ */
+import type { StringMap } from '../kube/json.js';
+import { matchesLabels, type LabelSelector } from '../kube/label-selector.js';
+import type { AdmissionRequest, Target } from './request.js';
+
+/** Set to `true` on a pod or template, it opts out of every feature. */
+export const EXCLUDE_LABEL = 'berth.dev/exclude';
+
+/** The namespace label that turns a feature on. */
+export interface OptIn {
+  readonly label: string;
+  /** Any value counts when this is absent. */
+  readonly values?: readonly string[];
+}
+
+export interface ResourceRule {
+  readonly kinds: readonly Target[];
+  readonly operations: readonly ('CREATE' | 'UPDATE')[];
+}
+
+export const POD_CREATE: ResourceRule = { kinds: ['Pod'], operations: ['CREATE'] };
+
+/** The part of a rule that the engine enforces, wherever the request came from. */
+export interface Scope {
+  /** In kebab-case, as in routes, logs and metrics. */
+  readonly feature: string;
+  /** Without one, the hook runs in every namespace that is not excluded. */
+  readonly optIn?: OptIn | undefined;
+  /** A label that, set to `true` on a pod or template, opts out of this feature alone. */
+  readonly excludeLabel?: string;
+  readonly entries: readonly ResourceRule[];
+}
+
+export interface AdmissionRule extends Scope {
+  readonly optIn: OptIn;
+  /** The paths that run this feature alone. The chart registers the first. */
+  readonly routes: readonly [string, ...string[]];
+  /** In the order in which the API server calls them. */
+  readonly entries: readonly WebhookEntry[];
+}
+
+/**
+ * One entry of the MutatingWebhookConfiguration. Its `objectSelector` and `conditions` only save
+ * calls: they may leave out a write only if the hook would not have changed it.
+ */
+export interface WebhookEntry extends ResourceRule {
+  /** Registered as `<name>.berth.dev`. */
+  readonly name: string;
+  /** Its key in the chart's `webhooks` value, which can override the next two fields. */
+  readonly valuesKey: string;
+  readonly failurePolicy: 'Fail' | 'Ignore';
+  readonly timeoutSeconds: number;
+  /** The API server tests labels before it evaluates CEL, and far more cheaply. */
+  readonly objectSelector?: LabelSelector;
+  readonly conditions?: readonly MatchCondition[];
+}
+
+export interface MatchCondition {
+  readonly name: string;
+  /** CEL. It must not fail on any object, because an error counts as a failed call. */
+  readonly expression: string;
+  /** The same test, for `explain`. A test compares the two on a real API server. */
+  holds(request: AdmissionRequest): boolean;
+}
+
+export function entryName({ name }: WebhookEntry): string {
+  return `${name}.berth.dev`;
+}
+
+export function handlesKind({ entries }: Scope, { target }: AdmissionRequest): boolean {
+  return target !== undefined && entries.some(({ kinds }) => kinds.includes(target));
+}
+
+export function matchesResource(
+  { kinds, operations }: ResourceRule,
+  { target, operation }: AdmissionRequest,
+): boolean {
+  return kinds.some((kind) => kind === target) && operations.some((name) => name === operation);
+}
+
+/** Whether, by default, the API server admits the feature's writes when Berth gives no answer. */
+export function failsOpen({ entries }: AdmissionRule): boolean {
+  return entries.every(({ failurePolicy }) => failurePolicy === 'Ignore');
+}
+
+export function namespaceSelectorOf({ optIn: { label, values } }: AdmissionRule): LabelSelector {
+  return [values ? { key: label, operator: 'In', values } : { key: label, operator: 'Exists' }];
+}
+
+/**
+ * Only a Pod has the exclude labels at its top level. A workload has them on its template and a
+ * Binding has none, so those are sent, and Berth looks.
+ */
+export function objectSelectorOf(rule: AdmissionRule, entry: WebhookEntry): LabelSelector {
+  const excludeLabels = entry.kinds.includes('Pod')
+    ? [EXCLUDE_LABEL, ...(rule.excludeLabel === undefined ? [] : [rule.excludeLabel])]
+    : [];
+  return [
+    ...excludeLabels.map((key) => ({ key, operator: 'NotIn', values: ['true'] })),
+    ...(entry.objectSelector ?? []),
+  ];
+}
+
+/** The entries that the API server calls for a write in a namespace that is not excluded. */
+export function matchingEntries(
+  rule: AdmissionRule,
+  request: AdmissionRequest,
+  namespaceLabels: StringMap,
+): WebhookEntry[] {
+  if (!matchesLabels(namespaceSelectorOf(rule), namespaceLabels)) return [];
+  return rule.entries.filter(
+    (entry) =>
+      matchesResource(entry, request) &&
+      matchesLabels(objectSelectorOf(rule, entry), request.object.metadata?.labels) &&
+      (entry.conditions ?? []).every((condition) => condition.holds(request)),
+  );
+}

@@ -1,0 +1,26 @@
+import type { Inventory } from '../cluster/inventory.js';
+import type { Config } from '../config/schema.js';
+import type { Registrations } from './installation.js';
+
+export interface InspectionFlags {
+  readonly state?: readonly string[];
+  readonly offline?: boolean;
+  readonly kubeconfig?: string;
+  readonly context?: string;
+  readonly config?: string;
+  readonly namespace?: string;
+}
+
+/** Tells the user something that is not the command's result. */
+export type Notify = (message: string) => void;
+
+/** Where the facts and the configuration come from. */
+export interface Origin {
+  readonly inventory: Inventory;
+  readonly config: Config;
+  /** For objects that name none. */
+  readonly namespace: string;
+  /** Only on a live cluster. */
+  readonly registrations?: Registrations;
+  close(): void;
+}
