@@ -1,4 +1,4 @@
-// npm run bench -- [--write] [NAME...]
+// npm run bench -- [--write] [--baseline OTHER/dist/main.js] [NAME...]
 import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { locateTools } from '../support/install-tools.js';
@@ -16,7 +16,7 @@ function refuse(message) {
 }
 
 const { values, positionals } = parseArgs({
-  options: { write: { type: 'boolean' } },
+  options: { write: { type: 'boolean' }, baseline: { type: 'string' } },
   allowPositionals: true,
 });
 const unknown = positionals.find((name) => !BENCHMARKS.includes(name));
@@ -37,7 +37,7 @@ console.log(
 );
 for (const name of positionals.length > 0 ? positionals : BENCHMARKS) {
   await pin(process, PINNED.includes(name) ? OTHER_CORE : '0,1');
-  const result = await (await import(`./${name}.js`)).run();
+  const result = await (await import(`./${name}.js`)).run(values);
   console.log(`\n## ${result.title}\n\n${tableOf(result)}`);
   if (values.write) await publish(name, result);
   if (result.figures.some(({ met }) => met === false)) process.exitCode = 1;

@@ -31,24 +31,24 @@ function state() {
   ];
 }
 
-export async function run() {
+/** `baseline` is the entry point of another build, to compare with in the same rounds. */
+export async function run({ baseline }) {
   const scratch = new Scratch();
   const requests = reviews('team-0', 'data-0');
   const bodies = bodiesFile(scratch, 'reviews', requests);
   const bare = await startReferenceServer(scratch, await issueCertificate());
-  let berth;
+  let berth, other;
   try {
-    berth = await startBerth({
-      state: state(),
-      config: { loadAware: { enabled: true, expirationSeconds: 3600 } },
-    });
+    const options = { state: state(), config: { loadAware: { enabled: true, expirationSeconds: 3600 } } };
+    berth = await startBerth(options);
+    other = baseline && (await startBerth({ ...options, main: baseline }));
     const patched = Object.keys((await berth.review(requests[0])).auditAnnotations).filter((key) =>
       key.endsWith('-patched'),
     );
     if (patched.length !== 3)
       throw new Error(`three features should patch a pod, but only these did: ${patched}`);
-    discardLog(berth);
-    for (const server of [bare, berth]) await pin(server, SERVER_CORE);
+    for (const server of [berth, other].filter(Boolean)) discardLog(server);
+    for (const server of [bare, berth, other].filter(Boolean)) await pin(server, SERVER_CORE);
 
     const against =
       ({ port }, route, expected) =>
@@ -63,6 +63,10 @@ export async function run() {
       bare: against(bare, '/', '"allowed":true'),
       slice: against(berth, '/mutate/slice', '"slice-patched":"injected"'),
       all: against(berth, '/mutate', '"slice-patched":"injected"'),
+      ...(other && {
+        baselineSlice: against(other, '/mutate/slice', '"slice-patched":"injected"'),
+        baselineAll: against(other, '/mutate', '"slice-patched":"injected"'),
+      }),
     };
     // One round of warm-up is not enough for the compiler, which shares the server's core.
     await interleaved(1, contenders);
@@ -82,6 +86,10 @@ export async function run() {
         atLeast('Slice throughput, against bare', ratio('slice', 'perSecond'), 0.75),
         atMost('Slice p99, against bare', ratio('slice', 'p99'), 1.5),
         atLeast("All features' throughput, against bare", ratio('all', 'perSecond'), 0.6),
+        ...Object.entries(other ? { slice: 'baselineSlice', all: 'baselineAll' } : {}).map(([name, old]) => ({
+          name: `${labels[name]}, against the baseline`,
+          value: typical((round) => round[name].perSecond / round[old].perSecond).toFixed(2),
+        })),
       ],
       chart: {
         title: 'Reviews a second, on one core',
@@ -89,7 +97,7 @@ export async function run() {
       },
     };
   } finally {
-    await Promise.all([bare.kill(), berth?.kill()]);
+    await Promise.all([bare.kill(), berth?.kill(), other?.kill()]);
     scratch.remove();
   }
 }

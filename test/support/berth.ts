@@ -97,6 +97,7 @@ export async function startBerth({
   args = [],
   env,
   ready,
+  main = MAIN,
 } = {}) {
   const scratch = new Scratch();
   const certs = certDir ?? join(scratch.path, 'certs');
@@ -108,7 +109,7 @@ export async function startBerth({
   const common = ['--config', configFile, '--cert-dir', certs, '--port=0', '--metrics-port=0'];
   const berth = new BerthProcess(
     process.execPath,
-    [MAIN, 'serve', ...common, ...cluster, ...args],
+    [main, 'serve', ...common, ...cluster, ...args],
     { env },
   );
   void berth.exited.then(() => scratch.remove());
