@@ -110,6 +110,30 @@ rules:
     - list
     - watch
   - apiGroups:
+    - apps
+    resources:
+    - replicasets
+    verbs:
+    - get
+  - apiGroups:
+    - apps
+    resources:
+    - statefulsets
+    verbs:
+    - get
+  - apiGroups:
+    - apps
+    resources:
+    - daemonsets
+    verbs:
+    - get
+  - apiGroups:
+    - batch
+    resources:
+    - jobs
+    verbs:
+    - get
+  - apiGroups:
     - ""
     resources:
     - nodes
@@ -196,6 +220,7 @@ rules:
     - admissionregistration.k8s.io
     resourceNames:
     - berth
+    - zz-berth
     resources:
     - mutatingwebhookconfigurations
     verbs:
@@ -493,6 +518,23 @@ webhooks:
           operator: NotIn
           values:
           - "true"
+    matchConditions:
+      - expression: '!(has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,
+          owner.?controller.orValue(false)) && object.metadata.?labels[?''kubeslice.io/pod-type''].orValue('''')
+          == ''app'' && object.metadata.?labels[?''kubeslice.io/slice''].orValue('''') !=
+          '''' && object.metadata.?annotations[?''kubeslice.io/status''].orValue('''') ==
+          ''injected'' && object.metadata.?annotations[?''ns.networkservicemesh.io''].orValue('''')
+          == ''vl3-service-'' + object.metadata.?labels[?''kubeslice.io/slice''].orValue('''')
+          && (object.metadata.?annotations[?''networkservicemesh.io''].orValue('''') ==
+          ''kernel://vl3-service-'' + object.metadata.?labels[?''kubeslice.io/slice''].orValue('''')
+          + ''/nsm0'' || size(object.metadata.?annotations[?''networkservicemesh.io''].orValue(''''))
+          <= 4096 && object.metadata.?annotations[?''networkservicemesh.io''].orValue('''').matches(r''^[
+          -~\t\n]*$'') && object.metadata.?annotations[?''networkservicemesh.io''].orValue('''').split('','').exists(url,
+          url.trim() == ''kernel://vl3-service-'' + object.metadata.?labels[?''kubeslice.io/slice''].orValue('''')
+          + ''/nsm0'') && object.metadata.?annotations[?''networkservicemesh.io''].orValue('''').split('','').all(url,
+          (url.trim().find(''^[a-z]+://vl3-service-[^/?@]*'') == '''' || url.trim().find(''^[a-z]+://vl3-service-[^/?@]*'').endsWith(''://vl3-service-''
+          + object.metadata.?labels[?''kubeslice.io/slice''].orValue(''''))))))'
+        name: not-injected
   - name: slice-workloads.berth.dev
     admissionReviewVersions: [v1]
     sideEffects: None
@@ -570,12 +612,65 @@ webhooks:
           operator: NotIn
           values:
           - "true"
+        - key: enrichment.zncdata.dev/enable
+          operator: In
+          values:
+          - "true"
     matchConditions:
       - expression: has(object.spec.nodeName) && object.spec.nodeName != ''
         name: has-node
-      - expression: has(object.metadata.labels) && ['enrichment.zncdata.dev/enable', 'enrichment.kubedoop.dev/enable'].exists(key,
-          key in object.metadata.labels && object.metadata.labels[key] == 'true')
-        name: has-enable-label
+  - name: enrichment-kubedoop-pods.berth.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    reinvocationPolicy: Never
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth"
+        port: 443
+        path: /mutate/enrichment
+    rules:
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - CREATE
+        resources:
+        - pods
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: berth.dev/enrichment
+          operator: In
+          values:
+          - enabled
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - kube-system
+          - kubeslice-system
+          - spire
+          - berth
+    objectSelector:
+      matchExpressions:
+        - key: berth.dev/exclude
+          operator: NotIn
+          values:
+          - "true"
+        - key: enrichment.kubedoop.dev/enable
+          operator: In
+          values:
+          - "true"
+        - key: enrichment.zncdata.dev/enable
+          operator: NotIn
+          values:
+          - "true"
+    matchConditions:
+      - expression: has(object.spec.nodeName) && object.spec.nodeName != ''
+        name: has-node
   - name: enrichment-bindings.berth.dev
     admissionReviewVersions: [v1]
     sideEffects: None
@@ -612,6 +707,22 @@ webhooks:
           - kubeslice-system
           - spire
           - berth
+---
+# Source: berth/templates/webhook-configuration.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: zz-berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.1.0"
+  annotations:
+    admissions.enforcer/disabled: "true"
+    argocd.argoproj.io/sync-wave: "100"
+    berth.dev/certs-source: selfManaged
+    berth.dev/config-map: berth/berth
+webhooks:
   - name: volume-topology.berth.dev
     admissionReviewVersions: [v1]
     sideEffects: None

@@ -20,11 +20,15 @@ config:
 # `npm run generate` writes these defaults from each feature's rule.
 webhooks:
   slicePods: { failurePolicy: Fail, timeoutSeconds: 10 }
+  slicePolicyPods: { failurePolicy: Ignore, timeoutSeconds: 3 }
   sliceWorkloads: { failurePolicy: Ignore, timeoutSeconds: 5 }
   enrichmentPods: { failurePolicy: Ignore, timeoutSeconds: 5 }
   enrichmentBindings: { failurePolicy: Ignore, timeoutSeconds: 3 }
   volumeTopology: { failurePolicy: Ignore, timeoutSeconds: 5 }
   loadAware: { failurePolicy: Ignore, timeoutSeconds: 2 }
+
+admissionPolicy:
+  enabled: auto
 
 webhookConfiguration:
   enabled: true

@@ -34,8 +34,17 @@ export const chartValues = z.strictObject({
   webhooks: z.strictObject(
     Object.fromEntries(Object.keys(webhookDefaults).map((name) => [name, webhookEntry])),
   ),
+  admissionPolicy: z.strictObject({
+    enabled: z
+      .literal(['auto', true, false, 'true', 'false'])
+      .describe(
+        'Install the slice rule as a MutatingAdmissionPolicy too. `auto` does so where Helm sees that API, which `helm template` does not.',
+      ),
+  }),
   webhookConfiguration: z.strictObject({
-    enabled: flag('With `false`, Berth runs but is never called.'),
+    enabled: flag(
+      'With `false`, Berth runs but is never called, and there is no admission policy.',
+    ),
     annotations: labels(
       "The defaults give it a late Argo CD sync wave, and turn off AKS's changes to selectors.",
     ),

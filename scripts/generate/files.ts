@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { hooksFile, withWebhookDefaults } from './hooks.js';
+import { hooksFile, slicePoliciesFile, withWebhookDefaults } from './hooks.js';
 import { chartValuesPage, configurationPage, metricsPage, reasonsPage } from './reference.js';
 import { valuesSchema } from './schemas.js';
 
@@ -19,6 +19,7 @@ export async function derivedFiles() {
   const values = readFileSync(new URL('../../helm/berth/values.yaml', import.meta.url), 'utf8');
   return {
     'helm/berth/generated/hooks.yaml': hooksFile(),
+    'helm/berth/generated/slice-policies.yaml': slicePoliciesFile(),
     'helm/berth/values.yaml': withWebhookDefaults(values),
     'docs/reasons.md': reasonsPage(),
     'docs/metrics.md': await metricsPage(),

@@ -6,6 +6,8 @@ import {
   objectSelectorOf,
 } from '../../src/admission/rule.js';
 import { FEATURES } from '../../src/features/registry.js';
+import { SLICE_POLICIES, SLICE_VARIABLE } from '../../src/features/slice/policy.js';
+import { sliceRule } from '../../src/features/slice/rule.js';
 import { podKindNamed } from '../../src/kube/workloads.js';
 import { systemClock } from '../../src/runtime/clock.js';
 
@@ -39,15 +41,29 @@ export function hooksFile() {
       configKey,
       enabledByDefault: schema.parse({}).enabled,
       failsOpen: failsOpen(rule),
+      late: rule.late ?? false,
       rbac: readRulesOf(feature),
       entries: rule.entries.map((entry) => chartEntry(rule, entry)),
     };
   });
-  const options = { aliasDuplicateObjects: false, lineWidth: 0, version: '1.1' };
-  return `# Written by \`npm run generate\` from each feature's rule.ts.\n${stringify({ hooks }, options)}`;
+  return generatedYaml("each feature's rule.ts", { hooks });
 }
 
-export function resourceRuleOf({ kinds, operations }) {
+/** The policies take their rules and selectors from the webhook entry that stands behind them. */
+export function slicePoliciesFile() {
+  return generatedYaml('src/features/slice/policy.ts', {
+    entry: entryName(sliceRule.entries[0]),
+    sliceVariable: SLICE_VARIABLE,
+    policies: SLICE_POLICIES,
+  });
+}
+
+function generatedYaml(source, value) {
+  const options = { aliasDuplicateObjects: false, lineWidth: 0, version: '1.1' };
+  return `# Written by \`npm run generate\` from ${source}.\n${stringify(value, options)}`;
+}
+
+function resourceRuleOf({ kinds, operations }) {
   const resources = kinds.map((kind) => podKindNamed(kind)?.resource);
   return {
     apiGroups: [...new Set(resources.map((resource) => resource?.group ?? ''))],
@@ -64,6 +80,7 @@ function chartEntry(rule, entry) {
     name: entryName(entry),
     valuesKey: entry.valuesKey,
     defaults: webhookDefaults[entry.valuesKey],
+    withPolicy: entry.withPolicy,
     route: rule.routes[0],
     rules: [resourceRuleOf(entry)],
     namespaceSelector: namespaceSelectorOf(rule),
@@ -79,10 +96,12 @@ function chartEntry(rule, entry) {
 function readRulesOf({ schema, create }) {
   const context = { clock: systemClock, excludeNamespaces: new Set(), ownNamespace: 'default' };
   const { hook } = create(schema.parse({ enabled: true }), context);
-  const rules = hook.sources.map(({ resource }) => ({
-    apiGroups: [resource.group],
-    resources: [resource.plural],
-    verbs: ['get', 'list', 'watch'],
-  }));
+  const grant =
+    (verbs) =>
+    ({ resource }) => ({ apiGroups: [resource.group], resources: [resource.plural], verbs });
+  const rules = [
+    ...hook.sources.map(grant(['get', 'list', 'watch'])),
+    ...(hook.lookups ?? []).map(grant(['get'])),
+  ];
   return [...new Map(rules.map((rule) => [JSON.stringify(rule), rule])).values()];
 }

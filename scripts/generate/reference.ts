@@ -75,7 +75,9 @@ export async function metricsPage() {
 }
 
 function keyRow({ path, schema }, defaultValue) {
-  const choices = schema.enum ? ` One of ${schema.enum.filter(Boolean).map(code).join(', ')}.` : '';
+  const choices = schema.enum
+    ? ` One of ${[...new Set(schema.enum.map(String))].filter(Boolean).map(code).join(', ')}.`
+    : '';
   const shown = defaultValue === undefined ? '' : JSON.stringify(defaultValue);
   const short = shown.length > 70 ? 'see below' : shown && code(shown.replaceAll('","', '", "'));
   return [code(path.join('.')), short, prose(schema.description) + choices];

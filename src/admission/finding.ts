@@ -10,6 +10,7 @@ export interface Finding {
    * - `reinject`: so must the workload's template, by a write that changes it.
    * - edits: the workload needs just these changes, or a bare pod must be recreated with them.
    * - `wait`: a controller will put it right.
+   * - `manual`: no command can, and the reason's remedy says what must change.
    */
-  readonly fix: 'recreate' | 'reinject' | 'wait' | readonly Edit[];
+  readonly fix: 'recreate' | 'reinject' | 'wait' | 'manual' | readonly Edit[];
 }

@@ -20,6 +20,8 @@ export interface Hook<Facts = unknown> {
   readonly mode: Mode | 'explain';
   /** What `gather` reads from caches. Namespaces are always watched. */
   readonly sources: readonly Source<unknown>[];
+  /** What it reads one object at a time, with no cache. */
+  readonly lookups?: readonly Source<unknown>[];
 
   /** All of the I/O. `optInValue` is the value of the namespace's label. */
   gather(request: AdmissionRequest, reader: Reader, optInValue: string | undefined): Promise<Facts>;

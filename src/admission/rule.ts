@@ -38,6 +38,11 @@ export interface AdmissionRule extends Scope {
   readonly optIn: OptIn;
   /** The paths that run this feature alone. The chart registers the first. */
   readonly routes: readonly [string, ...string[]];
+  /**
+   * Its entries go in the second webhook configuration, which is called after other webhooks. A feature
+   * that writes affinity then narrows what they wrote, and does not change what they see.
+   */
+  readonly late?: true;
   /** In the order in which the API server calls them. */
   readonly entries: readonly WebhookEntry[];
 }
@@ -56,6 +61,8 @@ export interface WebhookEntry extends ResourceRule {
   /** The API server tests labels before it evaluates CEL, and far more cheaply. */
   readonly objectSelector?: LabelSelector;
   readonly conditions?: readonly MatchCondition[];
+  /** It is registered only if the admission policy is installed (true), or only if it is not (false). */
+  readonly withPolicy?: boolean;
 }
 
 export interface MatchCondition {
@@ -64,6 +71,13 @@ export interface MatchCondition {
   readonly expression: string;
   /** The same test, for `explain`. A test compares the two on a real API server. */
   holds(request: AdmissionRequest): boolean;
+}
+
+/** The API server calls webhook configurations in the order of their names. */
+export const LATE_PREFIX = 'zz-';
+
+export function lateConfigurationName(name: string): string {
+  return LATE_PREFIX + name;
 }
 
 export function entryName({ name }: WebhookEntry): string {
@@ -109,10 +123,12 @@ export function matchingEntries(
   rule: AdmissionRule,
   request: AdmissionRequest,
   namespaceLabels: StringMap,
+  hasPolicy: boolean,
 ): WebhookEntry[] {
   if (!matchesLabels(namespaceSelectorOf(rule), namespaceLabels)) return [];
   return rule.entries.filter(
     (entry) =>
+      (entry.withPolicy ?? hasPolicy) === hasPolicy &&
       matchesResource(entry, request) &&
       matchesLabels(objectSelectorOf(rule, entry), request.object.metadata?.labels) &&
       (entry.conditions ?? []).every((condition) => condition.holds(request)),

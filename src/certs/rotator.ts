@@ -1,3 +1,4 @@
+import { lateConfigurationName } from '../admission/rule.js';
 import { queryFor, type Source } from '../cluster/source.js';
 import { hasStatus } from '../cluster/transport.js';
 import type { Controller, ControllerContext } from '../controller/controller.js';
@@ -6,8 +7,10 @@ import { annotationOf, type Key } from '../kube/metadata.js';
 import type { KubeObject, Secret, WebhookConfiguration } from '../kube/objects.js';
 import { secrets, webhookConfigurations, type Resource } from '../kube/resources.js';
 import { asString } from '../kube/unchecked.js';
+import { untilAborted } from '../runtime/signals.js';
 import { expiryOf } from './authority.js';
 import { bundlePatch, entriesOf, publishedAuthorities, type WebhookEntry } from './ca-bundle.js';
+import { Configurations } from './configurations.js';
 import {
   hasNewerFormat,
   isStoredIn,
@@ -23,15 +26,12 @@ import type { CertsSettings } from './settings.js';
 
 /** Set on the Secret, with any value, it starts a rotation of the CA. */
 const ROTATE_ANNOTATION = 'berth.dev/rotate-ca';
-/** On the webhook configuration. An upgrade changes it before the old replicas have stopped. */
-const SOURCE_ANNOTATION = 'berth.dev/certs-source';
 /** How long a new replica lets the running ones restore a wiped Secret before it starts afresh. */
 const RESTORE_GRACE_MS = 5000;
 const MAX_CHECK_INTERVAL_MS = 60_000;
 
 interface Plan {
   readonly secret: Key;
-  readonly configuration: Key;
   readonly policy: RotationPolicy;
 }
 
@@ -44,7 +44,6 @@ export function certificateRotator(
   const { secretName = '', serviceName = '', webhookName = '' } = settings;
   const plan: Plan = {
     secret: { namespace, name: secretName },
-    configuration: { name: webhookName },
     policy: {
       hosts: [`${serviceName}.${namespace}.svc`],
       leafLifetimeMs: settings.leafLifetimeSeconds * 1000,
@@ -54,8 +53,11 @@ export function certificateRotator(
   };
   const sources = [
     versionSource('certificate-secret', secrets, plan.secret),
-    versionSource('webhook-configuration', webhookConfigurations, plan.configuration),
+    versionSource('webhook-configuration', webhookConfigurations, { name: webhookName }),
   ];
+  const lateSource = versionSource('late-webhook-configuration', webhookConfigurations, {
+    name: lateConfigurationName(webhookName),
+  });
   const intervalMs = Math.min(
     plan.policy.propagationMs / 2,
     plan.policy.leafLifetimeMs / 10,
@@ -63,9 +65,10 @@ export function certificateRotator(
   );
   return {
     name: 'certificates',
-    sources,
+    sources: [...sources, lateSource],
     async run(context) {
-      const rotator = new Rotator(plan, serving, context);
+      const configurations = new Configurations(webhookName, context);
+      const rotator = new Rotator(plan, configurations, serving, context);
       const queue: WorkQueue = new WorkQueue(context, {
         name: 'certificates',
         backoff: { initialMs: 100, maxMs: 5000 },
@@ -74,13 +77,18 @@ export function certificateRotator(
       });
       // The watches only say when to look, and are not waited for: readiness needs just the Secret.
       const nudge = (): void => queue.add(secretName);
-      const watching = sources.map(async (source) => {
+      const watch = async (source: Source<unknown>): Promise<void> => {
         const [cache] = await context.watch(source);
         cache.onChange(nudge);
         nudge();
-      });
+      };
+      // A watch that RBAC refuses would count as broken, so this one waits until a read is allowed.
+      const watchingLate = Promise.race([
+        configurations.lateIsReadable,
+        untilAborted(context.signal),
+      ]).then(() => watch(lateSource));
       nudge();
-      await Promise.all([queue.run(), ...watching]);
+      await Promise.all([queue.run(), ...sources.map(watch), watchingLate]);
     },
   };
 }
@@ -96,14 +104,21 @@ function versionOf(object: KubeObject | undefined): string | undefined {
 /** Replicas run this side by side. Each write names the version that it read, so one of them wins. */
 class Rotator {
   readonly #plan: Plan;
+  readonly #configurations: Configurations;
   readonly #serving: ServingCertificate;
   readonly #context: ControllerContext;
   readonly #startedAt: number;
   #remembered: Keyring | undefined;
   #settled: { readonly state: string; readonly since: number } | undefined;
 
-  constructor(plan: Plan, serving: ServingCertificate, context: ControllerContext) {
+  constructor(
+    plan: Plan,
+    configurations: Configurations,
+    serving: ServingCertificate,
+    context: ControllerContext,
+  ) {
     this.#plan = plan;
+    this.#configurations = configurations;
     this.#serving = serving;
     this.#context = context;
     this.#startedAt = context.clock.monotonic();
@@ -112,17 +127,12 @@ class Rotator {
   /** Resolves with a delay if it must run again sooner than usual. */
   async reconcile(): Promise<number | undefined> {
     const { client, signal } = this.#context;
-    // Read the configuration first, so that a caBundle is never replaced from a Secret that is older than it.
-    const configuration = await client
-      .get(webhookConfigurations, this.#plan.configuration, { signal })
-      .then(
-        (object) => ({ object }),
-        (error: unknown) => ({ object: undefined, error }),
-      );
+    // Read the configurations first, so that a caBundle is never replaced from a Secret that is older than it.
+    const { found, error: unread } = await this.#configurations.read();
     const secret = await client.get(secrets, this.#plan.secret, { signal });
     try {
-      const again = await this.#converge(secret, configuration.object);
-      if ('error' in configuration) throw configuration.error;
+      const again = await this.#converge(secret, found);
+      if (unread !== undefined) throw unread;
       return again;
     } catch (error) {
       // Another replica got there first.
@@ -133,16 +143,16 @@ class Rotator {
 
   async #converge(
     secret: Secret | undefined,
-    configuration: WebhookConfiguration | undefined,
+    configurations: readonly WebhookConfiguration[],
   ): Promise<number | undefined> {
-    const entries = entriesOf(configuration);
+    const entries = configurations.flatMap(entriesOf);
     if (secret && hasNewerFormat(secret)) {
       const leaf = leafOf(secret);
       if (leaf) this.#serving.reload(() => leaf);
       return undefined;
     }
     const keyring = secret && readKeyring(secret);
-    if (!secret || !keyring) return this.#refill(secret, configuration);
+    if (!secret || !keyring) return this.#refill(secret, configurations);
 
     this.#remembered = keyring;
     this.#context.metrics
@@ -150,7 +160,7 @@ class Rotator {
       .set({ certificate: 'ca' }, expiryOf(keyring.authority.cert) / 1000);
     // The bundle goes first, so that this replica is trusted by the time that it is ready.
     try {
-      await this.#publish(keyring, configuration);
+      await this.#configurations.publish(configurations, keyring.trusted);
     } finally {
       if (expiryOf(keyring.leaf.cert) > this.#context.clock.now())
         this.#serving.reload(() => keyring.leaf);
@@ -161,37 +171,20 @@ class Rotator {
 
   async #refill(
     secret: Secret | undefined,
-    configuration: WebhookConfiguration | undefined,
+    configurations: readonly WebhookConfiguration[],
   ): Promise<number> {
     const { clock } = this.#context;
     if (this.#remembered) {
       // The bundle may have been wiped too, and must not wait for a Secret that we may not recreate.
-      await this.#publish(this.#remembered, configuration);
+      await this.#configurations.publish(configurations, this.#remembered.trusted);
       await this.#store(secret, this.#remembered, 'restore');
       return 0;
     }
-    const published = publishedAuthorities(entriesOf(configuration));
+    const published = publishedAuthorities(configurations.flatMap(entriesOf));
     const graceLeft = this.#startedAt + RESTORE_GRACE_MS - clock.monotonic();
     if (published.length > 0 && graceLeft > 0) return graceLeft;
     await this.#store(secret, await newKeyring(this.#plan.policy, clock.now(), published), 'issue');
     return 0;
-  }
-
-  async #publish(keyring: Keyring, configuration: WebhookConfiguration | undefined): Promise<void> {
-    if ((annotationOf(configuration, SOURCE_ANNOTATION) ?? 'selfManaged') !== 'selfManaged') return;
-    const operations = bundlePatch(entriesOf(configuration), keyring.trusted);
-    if (operations.length === 0) return;
-    // With the resourceVersion in the patch, a concurrent write gives a 409 and is not overwritten.
-    const precondition = {
-      op: 'replace',
-      path: '/metadata/resourceVersion',
-      value: versionOf(configuration),
-    };
-    await this.#context.writer.jsonPatch(webhookConfigurations, this.#plan.configuration, [
-      precondition,
-      ...operations,
-    ]);
-    this.#context.log.info({ authorities: keyring.trusted.length }, 'wrote caBundle');
   }
 
   async #advance(

@@ -65,10 +65,7 @@ async function explain(words: readonly string[], flags: ExplainFlags): Promise<v
       // Imported late, because it brings in the certificate library.
       const checks = registrations && (await import('../inspect/webhook-checks.js'));
       const webhook = registrations && (await checks?.checkInstallation(inspection, registrations));
-      const explainer = new Explainer(inspection, {
-        node,
-        routing: async (hook, request) => checks?.checkRouting(inspection, hook, request) ?? [],
-      });
+      const explainer = new Explainer(inspection, node);
       const objects: ObjectReport[] = [];
       for (const manifest of manifests) objects.push(await explainer.manifest(manifest));
       for (const reference of references)

@@ -56,9 +56,22 @@ export function readPodVolumes(reader: Reader, query: VolumeQuery): Promise<Reso
   return Promise.all(
     volumeReferencesOf(query.pod).map(async (reference) => {
       const cached = await follow(reader, query, reference, false);
-      return query.confirmIf?.(cached) ? follow(reader, query, reference, true) : cached;
+      if (!query.confirmIf?.(cached)) return cached;
+      confirmAhead(reader, cached);
+      return follow(reader, query, reference, true);
     }),
   );
+}
+
+/**
+ * The claim most likely leads where its cached copy does, so that lookup starts beside the claim's
+ * own. The reader remembers the result, a failure included, for when `follow` gets there.
+ */
+function confirmAhead(reader: Reader, { volume, storageClass }: ResolvedVolume): void {
+  const lookup = volume
+    ? reader.get(volumeSource, volume, () => true)
+    : findClass(reader, storageClass?.name, true);
+  lookup.catch(() => {});
 }
 
 async function follow(

@@ -57,6 +57,11 @@ export function isRestartable({ apiVersion, kind }: Owner): boolean {
 
 /** One command for an owner and all of its pods. */
 export function fixFor(whole: Case): Fix {
+  // Until that is put right, a restart would only bring the same pods back.
+  const manual = whole.drifted
+    .flatMap(({ findings }) => findings)
+    .find(({ fix }) => fix === 'manual');
+  if (manual) return { command: undefined, notes: [manual.reason.remedy ?? manual.reason.summary] };
   const drifted = whole.drifted.filter(({ findings }) =>
     findings.some(({ fix }) => fix !== 'wait'),
   );

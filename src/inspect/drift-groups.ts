@@ -63,10 +63,11 @@ export async function groupDrift(
 }
 
 async function ownerOf({ reader }: Inspection, object: KubeObject): Promise<Owner> {
-  const { namespace, name } = identityOf(object);
+  const { namespace, name, uid } = identityOf(object);
   const kind = asString(object.kind) ?? '';
   const owner = kind === 'Pod' ? controllerOf(object) : undefined;
-  if (owner === undefined) return { apiVersion: asString(object.apiVersion) ?? '', kind, name };
+  if (owner === undefined)
+    return { apiVersion: asString(object.apiVersion) ?? '', kind, name, uid };
   if (podKindOf(owner)?.resource !== replicaSets) return owner;
 
   const replicaSet = await reader.get(replicaSetOwners, { namespace, name: owner.name });

@@ -13,11 +13,18 @@ import type { KubeObject, Pod, Workload } from '../kube/objects.js';
 import { nodeNameOf } from '../kube/pod.js';
 import { namespacedResource } from '../kube/resources.js';
 import { asString, asStringMap } from '../kube/unchecked.js';
-import { plannedPods, podKindOf, podTemplateOf, type PlannedPod } from '../kube/workloads.js';
+import {
+  plannedOwner,
+  plannedPods,
+  podKindOf,
+  podTemplateOf,
+  type PlannedPod,
+} from '../kube/workloads.js';
 import { LAST_APPLIED } from './drift-fix.js';
 import { groupDrift, type DriftGroup } from './drift-groups.js';
 import type { Inspection } from './inspection.js';
 import { awaitsBinding } from './preview.js';
+import { checkRouting, type Routing } from './routing.js';
 
 /** One feature's part in the explanation of one write. This is also the shape of `-o json`. */
 export interface FeatureReport {
@@ -25,6 +32,8 @@ export interface FeatureReport {
   readonly mode: Hook['mode'];
   /** On a live cluster: whether the API server would send the write to this feature. */
   readonly routing: readonly TraceEntry[];
+  /** On a live cluster: whether the admission policy or the webhook deals with the write, if either does. */
+  readonly handledBy: Routing['handledBy'];
   readonly checks: readonly TraceEntry[];
   /** The index of the check that ended it, when one did. */
   readonly decidedBy: number | undefined;
@@ -61,22 +70,18 @@ export interface StoredReport {
   readonly drift: readonly DriftGroup[];
 }
 
-export interface ExplainOptions {
-  readonly node: string | undefined;
-  readonly routing: (hook: Hook, request: AdmissionRequest) => Promise<TraceEntry[]>;
-}
-
 const MAX_PLANNED_PODS = 10;
 const claims = namespacedResource('v1', 'PersistentVolumeClaim', 'persistentvolumeclaims');
 
 /** Explains the creation of objects, and of the pods that follow from them. */
 export class Explainer {
   readonly #inspection: Inspection;
-  readonly #options: ExplainOptions;
+  readonly #node: string | undefined;
 
-  constructor(inspection: Inspection, options: ExplainOptions) {
+  /** With a `node`, each pod's binding to it is explained too. */
+  constructor(inspection: Inspection, node: string | undefined) {
     this.#inspection = inspection;
-    this.#options = options;
+    this.#node = node;
   }
 
   manifest(object: KubeObject): Promise<ObjectReport> {
@@ -120,7 +125,7 @@ export class Explainer {
       // The controller of a stored workload reads the template that it has, not the one it would get.
       ...(await this.#pods(exists ? object : created.object, request.namespace)),
     };
-    const { node } = this.#options;
+    const node = this.#node;
     if (node === undefined || !awaitsBinding(request)) return report;
     const binding = bindingOf({ ...request, object: created.object }, node, reader);
     const { features } = await this.#write(binding.request, binding.reader);
@@ -134,7 +139,12 @@ export class Explainer {
     const pods: ObjectReport[] = [];
     for (const planned of plannedPods(workload, namespace)) {
       if (pods.length === MAX_PLANNED_PODS) return { pods, morePods: true };
-      pods.push(await this.#creation(planned.pod, await this.#withNewClaims(planned)));
+      pods.push(
+        await this.#creation(
+          planned.pod,
+          alsoHolding(await this.#withNewClaims(planned), [plannedOwner(workload, namespace)]),
+        ),
+      );
     }
     return { pods };
   }
@@ -154,21 +164,23 @@ export class Explainer {
     const { engine } = this.#inspection;
     const { object, verdicts } = await engine.explain(request, reader);
     const features: FeatureReport[] = [];
-    for (const [index, verdict] of verdicts.entries())
-      features.push(
-        reportOf(verdict, await this.#options.routing(engine.hooks[index] as Hook, request)),
-      );
+    for (const [index, verdict] of verdicts.entries()) {
+      const hook = engine.hooks[index] as Hook;
+      const routing = await checkRouting(this.#inspection, hook, request, verdict.reason.code);
+      features.push(reportOf(verdict, routing));
+    }
     return { object, features };
   }
 }
 
-function reportOf(verdict: Explanation, routing: readonly TraceEntry[]): FeatureReport {
+function reportOf(verdict: Explanation, routing: Routing): FeatureReport {
   const { feature, mode, steps, result, reason, message, remedy, operations, warnings } = verdict;
   const last = steps.findLastIndex(({ holds }) => holds !== undefined);
   return {
     feature,
     mode,
-    routing,
+    routing: routing.steps,
+    handledBy: routing.handledBy,
     checks: steps,
     decidedBy: result === 'skipped' && steps[last]?.holds === false ? last : undefined,
     result,

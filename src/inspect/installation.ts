@@ -1,23 +1,88 @@
+import { SLICE_POLICIES } from '../features/slice/policy.js';
+import { LATE_PREFIX } from '../admission/rule.js';
 import { listAll, type Inventory } from '../cluster/inventory.js';
 import { hasStatus } from '../cluster/transport.js';
 import { parseConfig } from '../config/load.js';
 import type { Config } from '../config/schema.js';
-import { hasLabel } from '../kube/label-selector.js';
+import { POLICY_MARK_LABEL } from '../features/slice/keys.js';
+import { hasLabel, readLabelSelector } from '../kube/label-selector.js';
 import { annotationOf, formatKey, identityOf, parseKey, type Key } from '../kube/metadata.js';
-import type { ConfigMap, WebhookConfiguration } from '../kube/objects.js';
-import { configMaps, webhookConfigurations } from '../kube/resources.js';
-import { entryOf } from '../kube/unchecked.js';
+import type { ConfigMap, Webhook, WebhookConfiguration } from '../kube/objects.js';
+import { clusterResource, configMaps, webhookConfigurations } from '../kube/resources.js';
+import { entryOf, itemsOf } from '../kube/unchecked.js';
 import { InputError } from '../runtime/errors.js';
 
 const CONFIG_MAP_ANNOTATION = 'berth.dev/config-map';
 const CONFIG_KEY = 'config.yaml';
 
-/** The chart's MutatingWebhookConfigurations, by name, or `forbidden` if the user may not list them. */
+/**
+ * The MutatingWebhookConfigurations of one installation, in the order in which they are called, or
+ * `forbidden` if the user may not list them.
+ */
 export type Registrations = readonly WebhookConfiguration[] | 'forbidden';
 
-export async function findRegistrations(inventory: Inventory): Promise<Registrations> {
+/** `installed`: every object of the installation's admission policy exists. */
+export type InstalledPolicy = 'installed' | 'forbidden' | undefined;
+
+/** Of several installations it takes the first, and says so. */
+export async function findRegistrations(
+  inventory: Inventory,
+  notify: (message: string) => void,
+): Promise<Registrations> {
   const labels = [hasLabel('app.kubernetes.io/name', 'berth')];
-  return unlessForbidden(listAll(inventory, { resource: webhookConfigurations, labels }));
+  const all = await unlessForbidden(
+    listAll(inventory, { resource: webhookConfigurations, labels }),
+  );
+  if (all === 'forbidden') return all;
+  const [first, ...others] = new Set(all.map(installationOf));
+  if (others.length > 0)
+    notify(
+      `Berth is installed more than once (${[first, ...others].join(', ')}); this is about the first`,
+    );
+  return all.filter((registration) => installationOf(registration) === first);
+}
+
+/** The name of the installation's first webhook configuration, which its policy has too. */
+function installationOf(registration: WebhookConfiguration): string {
+  const { name } = identityOf(registration);
+  return name.startsWith(LATE_PREFIX) ? name.slice(LATE_PREFIX.length) : name;
+}
+
+export function entriesOf(registrations: readonly WebhookConfiguration[]): Webhook[] {
+  return registrations.flatMap(({ webhooks }) => itemsOf(webhooks));
+}
+
+export async function findPolicy(
+  inventory: Inventory,
+  registrations: Registrations,
+): Promise<InstalledPolicy> {
+  if (registrations === 'forbidden' || registrations[0] === undefined) return undefined;
+  // The API server answers 403 before 404, so it is asked only if the chart installed a policy.
+  const marked = entriesOf(registrations).some(({ objectSelector }) =>
+    readLabelSelector(objectSelector).some(({ key }) => key === POLICY_MARK_LABEL),
+  );
+  const name = installationOf(registrations[0]);
+  for (const version of marked ? ['v1', 'v1beta1'] : []) {
+    const apiVersion = `admissionregistration.k8s.io/${version}`;
+    const resources = [
+      clusterResource(apiVersion, 'MutatingAdmissionPolicy', 'mutatingadmissionpolicies'),
+      clusterResource(
+        apiVersion,
+        'MutatingAdmissionPolicyBinding',
+        'mutatingadmissionpolicybindings',
+      ),
+    ];
+    const found = await unlessForbidden(
+      Promise.all(
+        resources.flatMap((resource) =>
+          SLICE_POLICIES.map(({ suffix }) => inventory.find(resource, { name: name + suffix })),
+        ),
+      ),
+    );
+    if (found === 'forbidden') return found;
+    if (found.every(Boolean)) return 'installed';
+  }
+  return undefined;
 }
 
 export async function unlessForbidden<T>(read: Promise<T>): Promise<T | 'forbidden'> {

@@ -8,9 +8,14 @@ import { kubeconfigCredentials } from '../cluster/kubeconfig.js';
 import { Transport } from '../cluster/transport.js';
 import { loadConfig } from '../config/load.js';
 import type { Config } from '../config/schema.js';
-import { formatKey, identityOf } from '../kube/metadata.js';
+import { formatKey } from '../kube/metadata.js';
 import { InputError } from '../runtime/errors.js';
-import { findRegistrations, installedConfig, type Registrations } from './installation.js';
+import {
+  findPolicy,
+  findRegistrations,
+  installedConfig,
+  type Registrations,
+} from './installation.js';
 import type { InspectionFlags, Notify, Origin } from './origin.js';
 
 /** Connects to the cluster that kubectl would use, and says which that is. */
@@ -21,11 +26,12 @@ export async function openCluster(flags: InspectionFlags, notify: Notify): Promi
   const transport = new Transport(credentials);
   const inventory = liveInventory(new ApiClient(transport));
   try {
-    const registrations = await findRegistrations(inventory);
+    const registrations = await findRegistrations(inventory, notify);
     if (given) notify(`using the configuration in ${flags.config}, not the installed one`);
     return {
       inventory,
       registrations,
+      policy: await findPolicy(inventory, registrations),
       config: given ?? (await clusterConfig(inventory, registrations, notify)),
       namespace: flags.namespace ?? (credentials.namespace || 'default'),
       close: () => transport.close(),
@@ -49,10 +55,6 @@ async function clusterConfig(
     return loadConfig(undefined);
   }
   notify(`using the installed configuration, from ConfigMap ${formatKey(installed.key)}`);
-  if (registrations !== 'forbidden' && registrations.length > 1) {
-    const names = registrations.map((registration) => identityOf(registration).name);
-    notify(`Berth is installed more than once (${names.join(', ')}); this is about the first`);
-  }
   return installed.config;
 }
 

@@ -1,6 +1,6 @@
 import type { Inventory } from '../cluster/inventory.js';
 import type { Config } from '../config/schema.js';
-import type { Registrations } from './installation.js';
+import type { InstalledPolicy, Registrations } from './installation.js';
 
 export interface InspectionFlags {
   readonly state?: readonly string[];
@@ -22,5 +22,6 @@ export interface Origin {
   readonly namespace: string;
   /** Only on a live cluster. */
   readonly registrations?: Registrations;
+  readonly policy?: InstalledPolicy;
   close(): void;
 }

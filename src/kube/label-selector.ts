@@ -38,8 +38,18 @@ export function matchesLabels(selector: LabelSelector, labels: Json | undefined)
   );
 }
 
-/** `value` is undefined when the label is absent. */
-export function allowsValue(
+/** Whether the requirements on one key hold. `value` is undefined when the label is absent. */
+export function allowsLabel(
+  selector: LabelSelector,
+  key: string,
+  value: string | undefined,
+): boolean {
+  return selector.every(
+    (requirement) => requirement.key !== key || allowsValue(requirement, value),
+  );
+}
+
+function allowsValue(
   { operator, values = [] }: LabelRequirement,
   value: string | undefined,
 ): boolean {

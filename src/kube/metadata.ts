@@ -16,6 +16,7 @@ export interface Owner {
   readonly apiVersion: string;
   readonly kind: string;
   readonly name: string;
+  readonly uid: string;
 }
 
 /** `namespace/name`, or the bare name. Caches and work queues are keyed by this. */
@@ -72,5 +73,6 @@ export function controllerOf(object: KubeObject): Owner | undefined {
     apiVersion: asString(reference.apiVersion) ?? '',
     kind: asString(reference.kind) ?? '',
     name: asString(reference.name) ?? '',
+    uid: asString(reference.uid) ?? '',
   };
 }

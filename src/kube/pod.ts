@@ -2,9 +2,11 @@ import { annotationOf } from './metadata.js';
 import type { Pod } from './objects.js';
 import { asString, itemsOf } from './unchecked.js';
 
+export const MIRROR_ANNOTATION = 'kubernetes.io/config.mirror';
+
 /** The API server's read-only copy of a static pod. Changing it would change nothing that runs. */
 export function isMirrorPod(pod: Pod): boolean {
-  return annotationOf(pod, 'kubernetes.io/config.mirror') !== undefined;
+  return annotationOf(pod, MIRROR_ANNOTATION) !== undefined;
 }
 
 export function isDaemonSetPod(pod: Pod): boolean {

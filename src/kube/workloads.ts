@@ -1,3 +1,4 @@
+import type * as api from '@kubernetes/client-node';
 import { valueAt, type Path } from './json.js';
 import { identityOf } from './metadata.js';
 import type { Claim, KubeObject, Pod, StatefulSet, Workload } from './objects.js';
@@ -8,7 +9,7 @@ import {
   splitApiVersion,
   type Resource,
 } from './resources.js';
-import { asNumber, asObject, asString, itemsOf } from './unchecked.js';
+import { asNumber, asObject, asString, itemsOf, type Unchecked } from './unchecked.js';
 
 export const deployments = namespacedResource('apps/v1', 'Deployment', 'deployments');
 export const statefulSets = namespacedResource('apps/v1', 'StatefulSet', 'statefulsets');
@@ -120,6 +121,18 @@ function* statefulPods(statefulSet: StatefulSet, pod: Pod): Generator<PlannedPod
     const metadata = { ...pod.metadata, name: `${identityOf(statefulSet).name}-${ordinal}` };
     yield withClaims({ ...pod, metadata }, templates);
   }
+}
+
+/** The object that would own a workload's pods, with the selector that it would have. */
+export function plannedOwner(workload: KubeObject, namespace: string): Workload {
+  const kind = podKindOf(workload);
+  const owner = kind?.through ?? kind?.resource ?? pods;
+  const cronJob: Unchecked<api.V1CronJob> = workload;
+  const holder: Workload =
+    (kind?.resource === cronJobs ? cronJob.spec?.jobTemplate : workload) ?? {};
+  const metadata = { ...identityOf(workload), namespace };
+  const spec = { selector: holder.spec?.selector };
+  return { apiVersion: apiVersionOf(owner), kind: owner.kind, metadata, spec };
 }
 
 function withClaims(pod: Pod, templates: readonly Claim[]): PlannedPod {

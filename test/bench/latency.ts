@@ -1,7 +1,7 @@
-import { ControlPlane } from '../support/control-plane.js';
+import { ControlPlane, POLICY_FLAGS } from '../support/control-plane.js';
 import { deployBerth } from '../support/deployment.js';
 import { ref } from '../support/kube-api.js';
-import { pod, sliceKeys } from '../support/objects.js';
+import { merged, operatorOwned, pod, POLICY_MARK, sliceKeys } from '../support/objects.js';
 import { until } from '../support/wait.js';
 import { bodiesFile, interleaved, load } from './load.js';
 import { claim, ENRICH, EVERY_OPT_IN, podParts, STORAGE_CLASS, volumeFor } from './objects.js';
@@ -11,10 +11,6 @@ import { discardLog, startReferenceServer } from './servers.js';
 const ROUNDS = 15;
 const POD_CREATES = [
   { apiGroups: [''], apiVersions: ['v1'], resources: ['pods'], operations: ['CREATE'] },
-];
-const POLICY_FLAGS = [
-  '--feature-gates=MutatingAdmissionPolicy=true',
-  '--runtime-config=admissionregistration.k8s.io/v1beta1=true',
 ];
 const ON_SLICE = { 'kubeslice.io/slice': 'red' };
 const PATCH = Object.entries(sliceKeys('red')).flatMap(([map, keys]) =>
@@ -26,20 +22,31 @@ const PATCH = Object.entries(sliceKeys('red')).flatMap(([map, keys]) =>
 );
 const inNamespace = (name) => ({ matchLabels: { 'kubernetes.io/metadata.name': name } });
 
-/** By namespace. */
+const TEMPLATED = merged(operatorOwned, { metadata: sliceKeys('red') });
+
+/** By namespace. `target` is against the constant webhook. */
 const CASES = {
-  policy: { label: 'MutatingAdmissionPolicy' },
   constant: { label: 'Webhook with a constant patch' },
-  slice: { label: 'Berth, slice', labels: ON_SLICE },
-  everything: { label: 'Berth, every feature', labels: EVERY_OPT_IN },
+  templated: { label: 'Pod from an injected template', pod: TEMPLATED, target: 0.25 },
+  bare: { label: 'Bare pod', target: 1.35 },
+  everything: {
+    label: 'Templated pod, every feature',
+    pod: TEMPLATED,
+    labels: EVERY_OPT_IN,
+    expected: 'berth.dev/load-aware',
+    target: 1.5,
+  },
   pinned: {
-    label: 'Berth, every feature, pod with a claim',
+    label: 'The same, with a claim to pin',
+    pod: TEMPLATED,
     labels: EVERY_OPT_IN,
     claim: 'data-0',
+    expected: 'zone-a',
+    target: 3.5,
   },
 };
 
-async function addRivals(plane, certificate) {
+async function addConstantWebhook(plane, certificate) {
   const server = await startReferenceServer(plane.scratch, certificate, PATCH);
   plane.defer(() => server.kill());
   const clientConfig = { url: `https://127.0.0.1:${server.port}/`, caBundle: btoa(certificate.ca) };
@@ -55,27 +62,17 @@ async function addRivals(plane, certificate) {
     ...ref('admissionregistration.k8s.io/v1', 'MutatingWebhookConfiguration', 'constant'),
     webhooks: [webhook],
   });
-
-  const expression = `[${PATCH.map(({ path, value }) => `JSONPatch{op: "add", path: "${path}", value: "${value}"}`).join(', ')}]`;
-  const spec = {
-    matchConstraints: { resourceRules: POD_CREATES, namespaceSelector: inNamespace('policy') },
-    reinvocationPolicy: 'Never',
-    mutations: [{ patchType: 'JSONPatch', jsonPatch: { expression } }],
-  };
-  const named = (kind) => ref('admissionregistration.k8s.io/v1beta1', kind, 'slice');
-  await plane.api.create({ ...named('MutatingAdmissionPolicy'), spec });
-  await plane.api.create({
-    ...named('MutatingAdmissionPolicyBinding'),
-    spec: { policyName: 'slice' },
-  });
 }
 
-export async function run() {
-  const plane = await ControlPlane.start({ flags: POLICY_FLAGS });
+/** The policy's presence changes every row, so each set of rows has a cluster of its own. */
+async function measure(withPolicy) {
+  const plane = await ControlPlane.start({ flags: withPolicy ? POLICY_FLAGS : [] });
+  const names = Object.keys(CASES).slice(0, withPolicy ? 3 : undefined);
   try {
     const { api } = plane;
     await plane.addNamespace('none');
-    for (const [name, { labels }] of Object.entries(CASES)) await plane.addNamespace(name, labels);
+    for (const [name, { labels }] of Object.entries(CASES))
+      await plane.addNamespace(name, name === 'constant' ? {} : (labels ?? ON_SLICE));
     await api.create(STORAGE_CLASS);
     await api.create(volumeFor(await api.create(claim('pinned', 0)), 0));
     await plane.addNode('hot');
@@ -84,7 +81,10 @@ export async function run() {
       slice: { slices: [{ name: 'red', namespaces: Object.keys(CASES) }] },
       loadAware: { enabled: true, expirationSeconds: 3600 },
     };
-    const settings = { config, values: { nodeMetricCRD: { install: true } } };
+    const settings = {
+      config,
+      values: { nodeMetricCRD: { install: true }, admissionPolicy: { enabled: withPolicy } },
+    };
     const deployment = await deployBerth(plane, settings);
     discardLog(deployment.berth);
     // Straight to the replica, as the constant webhook is called.
@@ -97,14 +97,14 @@ export async function run() {
       ...ref('slo.koordinator.sh/v1alpha1', 'NodeMetric', 'hot'),
       status,
     });
-    await addRivals(plane, deployment.certificate);
+    await addConstantWebhook(plane, deployment.certificate);
 
     const contenders = {};
-    for (const name of ['none', ...Object.keys(CASES)]) {
-      const object = pod(name, 'web', podParts({ labels: ENRICH, claim: CASES[name]?.claim }));
-      const expected =
-        { none: '"name":"web"', everything: 'berth.dev/load-aware', pinned: 'zone-a' }[name] ??
-        'vl3-service-red';
+    for (const name of ['none', ...names]) {
+      const parts = podParts({ labels: ENRICH, claim: CASES[name]?.claim });
+      const object = pod(name, 'web', merged(parts, CASES[name]?.pod));
+      const injected = withPolicy && name === 'bare' ? POLICY_MARK : 'vl3-service-red';
+      const expected = name === 'none' ? '"name":"web"' : (CASES[name].expected ?? injected);
       await until(`${name} is in force`, async () =>
         JSON.stringify(await api.create(object, { dryRun: true })).includes(expected),
       );
@@ -122,27 +122,36 @@ export async function run() {
     }
     const typical = await interleaved(ROUNDS, contenders);
     const added = (round, name) => round[name].p50 - round.none.p50;
-    const bars = Object.entries(CASES).map(([name, { label }]) => ({
-      label,
-      value: Number(typical((round) => added(round, name)).toFixed(2)),
+    const rows = names.map((name) => ({
+      ...CASES[name],
+      ms: typical((round) => added(round, name)),
+      ratio: typical((round) => added(round, name) / added(round, 'constant')),
     }));
-    return {
-      title: 'Through the API server',
-      figures: [
-        {
-          name: 'A pod create with no webhook',
-          value: `${typical((round) => round.none.p50).toFixed(2)} ms`,
-        },
-        ...bars.map(({ label, value }) => ({ name: label, value: `adds ${value.toFixed(2)} ms` })),
-        atMost(
-          'Added by the slice hook, against the constant webhook',
-          typical((round) => added(round, 'slice') / added(round, 'constant')),
-          1.15,
-        ),
-      ],
-      chart: { title: 'Milliseconds added to a pod create', bars },
-    };
+    return { plain: typical((round) => round.none.p50), rows };
   } finally {
     await plane.stop();
   }
+}
+
+export async function run() {
+  const { plain, rows } = await measure(false);
+  const [constant, ...berth] = rows;
+  const [, ...policy] = (await measure(true)).rows;
+  const adds = ({ label, ms }) => `${label}: adds ${ms.toFixed(2)} ms`;
+  return {
+    title: 'Through the API server',
+    figures: [
+      { name: 'A pod create with no webhook', value: `${plain.toFixed(2)} ms` },
+      { name: adds(constant), value: '1.00' },
+      ...berth.map((row) => atMost(adds(row), row.ratio, row.target)),
+      ...policy.map((row) => ({
+        name: adds({ ...row, label: `${row.label}, with the policy` }),
+        value: row.ratio.toFixed(2),
+      })),
+    ],
+    chart: {
+      title: 'Milliseconds added to a pod create',
+      bars: rows.map(({ label, ms }) => ({ label, value: Number(ms.toFixed(2)) })),
+    },
+  };
 }

@@ -39,7 +39,10 @@ export async function run({ baseline }) {
   const bare = await startReferenceServer(scratch, await issueCertificate());
   let berth, other;
   try {
-    const options = { state: state(), config: { loadAware: { enabled: true, expirationSeconds: 3600 } } };
+    const options = {
+      state: state(),
+      config: { loadAware: { enabled: true, expirationSeconds: 3600 } },
+    };
     berth = await startBerth(options);
     other = baseline && (await startBerth({ ...options, main: baseline }));
     const patched = Object.keys((await berth.review(requests[0])).auditAnnotations).filter((key) =>
@@ -86,10 +89,12 @@ export async function run({ baseline }) {
         atLeast('Slice throughput, against bare', ratio('slice', 'perSecond'), 0.75),
         atMost('Slice p99, against bare', ratio('slice', 'p99'), 1.5),
         atLeast("All features' throughput, against bare", ratio('all', 'perSecond'), 0.6),
-        ...Object.entries(other ? { slice: 'baselineSlice', all: 'baselineAll' } : {}).map(([name, old]) => ({
-          name: `${labels[name]}, against the baseline`,
-          value: typical((round) => round[name].perSecond / round[old].perSecond).toFixed(2),
-        })),
+        ...Object.entries(other ? { slice: 'baselineSlice', all: 'baselineAll' } : {}).map(
+          ([name, old]) => ({
+            name: `${labels[name]}, against the baseline`,
+            value: typical((round) => round[name].perSecond / round[old].perSecond).toFixed(2),
+          }),
+        ),
       ],
       chart: {
         title: 'Reviews a second, on one core',

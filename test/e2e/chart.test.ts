@@ -25,7 +25,8 @@ const EVERYTHING = {
 };
 
 const ofKind = (objects, kind) => objects.filter((object) => object.kind === kind);
-const entriesOf = (objects) => ofKind(objects, 'MutatingWebhookConfiguration')[0].webhooks;
+const entriesOf = (objects) =>
+  ofKind(objects, 'MutatingWebhookConfiguration').flatMap(({ webhooks = [] }) => webhooks);
 const configOf = (objects) =>
   parseConfig({
     name: 'config.yaml',
@@ -234,5 +235,41 @@ describeWith('the chart', ['helm', 'kubectl'], () => {
     );
     const { stdout } = await succeed(tool('kubectl'), ['kustomize', join(ROOT, 'manifests')]);
     expect(stdout).toMatch(/image: registry.example\/berth:\d/);
+  });
+});
+
+describeWith('the second webhook configuration and the policy', ['helm'], () => {
+  test("the features that write affinity come after other webhooks, with the first one's source of trust", async () => {
+    const certs = { source: 'existingSecret', existingSecret: 'tls', caBundle: 'PEM' };
+    const [first, late] = ofKind(
+      await renderChart({ ...EVERYTHING, certs }),
+      'MutatingWebhookConfiguration',
+    );
+    expect([late.metadata.name, ...late.webhooks.map(({ name }) => name)]).toEqual([
+      'zz-berth',
+      'volume-topology.berth.dev',
+      'load-aware.berth.dev',
+    ]);
+    for (const { clientConfig } of [...first.webhooks, ...late.webhooks])
+      expect(clientConfig.caBundle).toBe(btoa('PEM'));
+
+    const managed = await renderChart({ certs: { source: 'certManager' } });
+    expect(
+      ofKind(managed, 'MutatingWebhookConfiguration').map(
+        ({ metadata }) => metadata.annotations['cert-manager.io/inject-ca-from'],
+      ),
+    ).toEqual(['berth/berth', 'berth/berth']);
+  });
+
+  test.each([
+    [2, { admissionPolicy: { enabled: true } }],
+    [0, {}],
+    [0, { admissionPolicy: null }],
+    [0, { admissionPolicy: { enabled: true }, webhookConfiguration: { enabled: false } }],
+    [0, { admissionPolicy: { enabled: true }, config: { slice: { enabled: false } } }],
+  ])('helm template gives %i policies for %j', async (count, values) => {
+    const objects = await renderChart(values);
+    expect(ofKind(objects, 'MutatingAdmissionPolicy')).toHaveLength(count);
+    expect(JSON.stringify(objects).includes('berth.dev/slice-policy')).toBe(count > 0);
   });
 });

@@ -141,7 +141,7 @@ describeLive('the commands against a cluster', ['helm', 'kube-controller-manager
       /using context test .*\n.*using the installed configuration, from ConfigMap berth\/berth/,
     );
     expect(stdout).toMatch(
-      /^Webhook\n +yes the webhook is registered, as berth\n +yes its CA is valid[^]*slice is in enforce mode/,
+      /^Webhook\n +yes the webhook is registered, as berth and zz-berth\n +yes its CA is valid[^]*slice is in enforce mode/,
     );
     expect(stdout).toMatch(
       /As stored[^]*kubeslice.io\/slice=red[^]*If it were created now[^]*yes its namespaceSelector matches/,

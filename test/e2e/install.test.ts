@@ -5,7 +5,7 @@ import { ref } from '../support/kube-api.js';
 import { merged, pod, sliceKeys, workload } from '../support/objects.js';
 import { PodStream } from '../support/pod-stream.js';
 import { run } from '../support/processes.js';
-import { CONFIGURATION, Release, SECRET } from '../support/release.js';
+import { CONFIGURATION, LATE_CONFIGURATION, Release, SECRET } from '../support/release.js';
 import { startStandInWebhook } from '../support/stand-in-webhook.js';
 import { describeLive, tool } from '../support/tools.js';
 import { eventually, until } from '../support/wait.js';
@@ -20,9 +20,9 @@ describeLive('an installation made with Helm', ['linux', 'helm', 'kube-controlle
   let plane, api, release, stream;
 
   const bundles = async () =>
-    ((await api.get(CONFIGURATION)).webhooks ?? []).map(
-      ({ clientConfig }) => clientConfig.caBundle,
-    );
+    (await Promise.all([CONFIGURATION, LATE_CONFIGURATION].map((each) => api.get(each))))
+      .flatMap(({ webhooks = [] }) => webhooks)
+      .map(({ clientConfig }) => clientConfig.caBundle);
   const secretData = async () => (await api.get(SECRET)).data ?? {};
   const servedSerials = () =>
     Promise.all(
@@ -169,16 +169,19 @@ describeLive('an installation made with Helm', ['linux', 'helm', 'kube-controlle
       );
     });
 
-    test('a wiped bundle is restored', async () => {
+    test('a wiped bundle is restored, in either configuration', async () => {
       const before = await bundles();
-      await api.patch(
-        CONFIGURATION,
-        before.map((_bundle, index) => ({
-          op: 'remove',
-          path: `/webhooks/${index}/clientConfig/caBundle`,
-        })),
-      );
-      await eventually(async () => expect(await bundles()).toEqual(before));
+      for (const configuration of [CONFIGURATION, LATE_CONFIGURATION]) {
+        const { webhooks } = await api.get(configuration);
+        await api.patch(
+          configuration,
+          webhooks.map((_entry, index) => ({
+            op: 'remove',
+            path: `/webhooks/${index}/clientConfig/caBundle`,
+          })),
+        );
+        await eventually(async () => expect(await bundles()).toEqual(before));
+      }
     });
 
     test('once an upgrade names another source of certificates, old replicas leave the bundle alone', async () => {
@@ -381,6 +384,16 @@ describeLive('an installation made with Helm', ['linux', 'helm', 'kube-controlle
       await expect(api.create(pod('shop', 'web'), { dryRun: true })).rejects.toThrow(
         'failed calling webhook',
       );
+    });
+
+    test('deleting both configurations admits pods, and an upgrade brings them back', async () => {
+      const { stdout } = await plane.helm(['get', 'notes', 'berth', '--namespace=berth']);
+      await plane.kubectl(/blocks pods: +kubectl (.*)/.exec(stdout)[1].split(' '));
+      await plane.webhooksSettled();
+      expect(await api.list(CONFIGURATION.apiVersion, CONFIGURATION.kind)).toEqual([]);
+      await expect(api.create(pod('shop', 'web'), { dryRun: true })).resolves.toBeDefined();
+      await release.upgrade({});
+      expect(await api.get(LATE_CONFIGURATION)).toBeDefined();
     });
 
     test('it comes back unaided, even to an emptied Secret', async () => {

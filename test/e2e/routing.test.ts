@@ -1,15 +1,21 @@
-import https from 'node:https';
-import { json } from 'node:stream/consumers';
 import fc from 'fast-check';
 import { decodeReview } from '../../src/admission/review.js';
 import { entryName, matchingEntries } from '../../src/admission/rule.js';
 import { FEATURES } from '../../src/features/registry.js';
-import { issueCertificate } from '../support/certificates.js';
 import { renderChart } from '../support/chart.js';
 import { ControlPlane } from '../support/control-plane.js';
 import { engineOver } from '../support/engine.js';
 import { hotNode, someOf } from '../support/generators.js';
-import { namespace, node, pod, review, sliceKeys, workload } from '../support/objects.js';
+import {
+  namespace,
+  node,
+  operatorOwned,
+  pod,
+  review,
+  sliceKeys,
+  workload,
+} from '../support/objects.js';
+import { serveWebhook } from '../support/stand-in-webhook.js';
 import { disk, inZones, mounting } from '../support/storage.js';
 import { describeLive } from '../support/tools.js';
 
@@ -29,13 +35,6 @@ const NAMESPACES = [
   namespace('spire', { 'kubeslice.io/slice': 'red', 'berth.dev/load-aware': 'enabled' }),
 ];
 
-const OWNER = {
-  apiVersion: 'example.com/v1',
-  kind: 'Thing',
-  name: 'a',
-  uid: 'u',
-  controller: true,
-};
 const template = fc.record({
   labels: someOf({
     'berth.dev/exclude': ['true', 'false', 'no', 'no', 'no'],
@@ -51,7 +50,7 @@ const template = fc.record({
     { nodeName: 'n1' },
     { volumes: [{ name: 'a', emptyDir: {} }] },
   ),
-  ownerReferences: fc.constantFrom(undefined, [OWNER]),
+  ownerReferences: fc.constantFrom(undefined, operatorOwned.metadata.ownerReferences),
 });
 const write = fc.record({
   template,
@@ -89,15 +88,10 @@ describeLive("the chart's entries on a real API server", ['helm'], () => {
 
   beforeAll(async () => {
     plane = await ControlPlane.start();
-    const { ca, cert, key } = await issueCertificate();
-    const server = https.createServer({ cert, key }, async (incoming, response) => {
-      const { request, ...envelope } = await json(incoming);
-      called.push(incoming.url.slice(1).split('?')[0]);
-      response.setHeader('content-type', 'application/json');
-      response.end(JSON.stringify({ ...envelope, response: { uid: request.uid, allowed: true } }));
+    const clientConfigFor = await serveWebhook(plane, (object, name) => {
+      called.push(name);
+      return object;
     });
-    await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
-    plane.defer(() => server.close().closeAllConnections());
     for (const { metadata } of NAMESPACES) {
       await plane.addNamespace(metadata.name, metadata.labels);
       await plane.api.create(pod(metadata.name, 'waiting'));
@@ -105,9 +99,8 @@ describeLive("the chart's entries on a real API server", ['helm'], () => {
     for (const object of await renderChart({ config: CONFIG })) {
       if (object.webhooks === undefined) continue;
       for (const entry of object.webhooks) {
-        const url = `https://127.0.0.1:${server.address().port}/${entry.name}`;
         // An error in a condition then fails the test, instead of passing for "no match".
-        Object.assign(entry, { clientConfig: { url, caBundle: btoa(ca) }, failurePolicy: 'Fail' });
+        Object.assign(entry, { clientConfig: clientConfigFor(entry.name), failurePolicy: 'Fail' });
       }
       await plane.api.create(object);
     }
@@ -128,7 +121,7 @@ describeLive("the chart's entries on a real API server", ['helm'], () => {
     });
     const [entriesSeen, featuresActing] = [new Set(), new Set()];
 
-    for (const sample of fc.sample(write, { seed: 2, numRuns: 1200 })) {
+    for (const sample of fc.sample(write, { seed: 2, numRuns: 2000 })) {
       const object = objectOf(sample);
       called.length = 0;
       await plane.api.create(object, { dryRun: true });
@@ -137,7 +130,7 @@ describeLive("the chart's entries on a real API server", ['helm'], () => {
       const expected = [];
       for (const rule of RULES) {
         const entries =
-          name === 'spire' ? [] : matchingEntries(rule, request, labels).map(entryName);
+          name === 'spire' ? [] : matchingEntries(rule, request, labels, false).map(entryName);
         expected.push(...entries);
         const { patch } = await engine.admit(rule.feature, object);
         if (patch.length > 0) featuresActing.add(rule.feature);
@@ -146,7 +139,13 @@ describeLive("the chart's entries on a real API server", ['helm'], () => {
       expect({ object, labels, called }).toEqual({ object, labels, called: expected });
       for (const entry of called) entriesSeen.add(entry);
     }
-    expect(entriesSeen).toEqual(new Set(RULES.flatMap(({ entries }) => entries.map(entryName))));
+    expect(entriesSeen).toEqual(
+      new Set(
+        RULES.flatMap(({ entries }) =>
+          entries.filter(({ withPolicy }) => !withPolicy).map(entryName),
+        ),
+      ),
+    );
     expect(featuresActing).toEqual(new Set(RULES.map(({ feature }) => feature)));
   });
 });

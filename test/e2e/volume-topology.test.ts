@@ -4,7 +4,7 @@ import { ControlPlane } from '../support/control-plane.js';
 import { deployBerth } from '../support/deployment.js';
 import { engineOver } from '../support/engine.js';
 import { ref } from '../support/kube-api.js';
-import { pod } from '../support/objects.js';
+import { merged, pod } from '../support/objects.js';
 import { scheduled, turnedDown, watchBindings } from '../support/scheduling.js';
 import { ROOT } from '../support/scratch.js';
 import {
@@ -22,6 +22,7 @@ import {
   volume,
   ZONE,
 } from '../support/storage.js';
+import { startWebhook } from '../support/stand-in-webhook.js';
 import { describeLive } from '../support/tools.js';
 import { until } from '../support/wait.js';
 
@@ -235,6 +236,37 @@ describeLive('volume topology with the real scheduler', TOOLS, () => {
     expect(termsOf(returned)).toEqual([inZones(nodeName)]);
     expect(await nodeOf(returned)).toBe(nodeName);
     expect(await driftIn(namespace)).toEqual([]);
+  });
+
+  test('a webhook that gives pods without affinity a pool goes first, and both constraints hold', async () => {
+    const pool = { key: REGION, operator: 'In', values: ['west'] };
+    await plane.addNamespace('tenant', { [POLICY]: 'enabled', tenant: 'a' });
+    await startWebhook(plane, {
+      name: 'kyverno-resource-mutating-webhook-cfg',
+      entry: { namespaceSelector: { matchLabels: { tenant: 'a' } } },
+      mutate: (object) =>
+        object.spec.affinity ? object : merged(object, { spec: requiring(term(pool)) }),
+    });
+    const created = await api.create(await withDisk('tenant', 'pooled', [inZones('b')]));
+    expect(termsOf(created)).toEqual([term(pool, isIn(ZONE, 'b'))]);
+  });
+
+  test('a claim and its volume are confirmed at the same time', async () => {
+    const object = await withDisk('pins', 'together', [inZones('a')]);
+    const reads = () =>
+      proxy.requests.filter(({ url }) => url.endsWith('/persistentvolumes/pins-together')).length;
+    // The claim's lookup is never answered, so the volume's cannot be waiting for it.
+    const held = [];
+    proxy.intercept = ({ url }, response) => url.endsWith('claims/together') && held.push(response);
+    const attempts = [];
+    await until('the volume is read', () => {
+      attempts.push(api.create(object, { dryRun: true }));
+      return reads() > 0;
+    });
+    proxy.intercept = () => false;
+    for (const response of held) response.destroy();
+    await Promise.all(attempts);
+    expect(held.length).toBeGreaterThan(0);
   });
 
   test('with Berth down a pod is admitted unpinned, and is drift while it waits', async () => {

@@ -8,6 +8,12 @@ import { freePort, Scratch } from './scratch.js';
 import { tool } from './tools.js';
 import { eventually, until } from './wait.js';
 
+/** They turn on MutatingAdmissionPolicy, which is off by default in 1.34. */
+export const POLICY_FLAGS = [
+  '--feature-gates=MutatingAdmissionPolicy=true',
+  '--runtime-config=admissionregistration.k8s.io/v1beta1=true',
+];
+
 /** Real etcd and kube-apiserver on loopback. There is no kubelet, so pods are scheduled but never start. */
 export class ControlPlane {
   scratch = new Scratch();

@@ -100,6 +100,17 @@ export const slice = (name, applicationNamespaces, sliceConfig = {}) => ({
   status: { sliceConfig: { namespaceIsolationProfile: { applicationNamespaces }, ...sliceConfig } },
 });
 
+export const POLICY_MARK = 'berth.dev/slice-policy';
+
+/** Overrides that give an object a controller of a custom kind. */
+export const operatorOwned = {
+  metadata: {
+    ownerReferences: [
+      { apiVersion: 'example.com/v1', kind: 'Thing', name: 'a', uid: 'u', controller: true },
+    ],
+  },
+};
+
 /** The five keys of a pod or template on a slice. */
 export const sliceKeys = (name) => ({
   labels: { 'kubeslice.io/pod-type': 'app', 'kubeslice.io/slice': name },

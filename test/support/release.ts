@@ -13,6 +13,7 @@ export const CONFIGURATION = ref(
   'MutatingWebhookConfiguration',
   'berth',
 );
+export const LATE_CONFIGURATION = { ...CONFIGURATION, metadata: { name: 'zz-berth' } };
 export const SECRET = ref('v1', 'Secret', 'berth-certs', 'berth');
 
 /**

@@ -4,24 +4,16 @@ import jsonPatch from 'fast-json-patch';
 import { issueCertificate } from './certificates.js';
 import { merged, sliceKeys } from './objects.js';
 
-/**
- * A double for KubeSlice's webhook, whose operator cannot run here. It is registered as KubeSlice
- * registers its own, and like it, writes the keys on every CREATE and UPDATE.
- */
-export async function startStandInWebhook(plane, slice) {
+/** Serves `mutate(object, path)` as a webhook, until the plane stops. Resolves with a `clientConfig` for a path. */
+export async function serveWebhook(plane, mutate) {
   const { ca, cert, key } = await issueCertificate();
   const server = https.createServer(
     { cert, key, keepAliveTimeout: 120_000 },
     async (incoming, response) => {
       const { request, ...envelope } = await json(incoming);
-      const metadata = sliceKeys(slice);
-      const topLevel = { labels: { 'kubeslice.io/slice': slice } };
-      const keys =
-        request.kind.kind === 'Pod'
-          ? { metadata }
-          : { metadata: topLevel, spec: { template: { metadata } } };
-      const patch = btoa(
-        JSON.stringify(jsonPatch.compare(request.object, merged(request.object, keys))),
+      const wanted = mutate(request.object, incoming.url.slice(1).split('?')[0]);
+      const patch = Buffer.from(JSON.stringify(jsonPatch.compare(request.object, wanted))).toString(
+        'base64',
       );
       response.setHeader('content-type', 'application/json');
       response.end(
@@ -34,33 +26,29 @@ export async function startStandInWebhook(plane, slice) {
   );
   await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
   plane.defer(() => server.close().closeAllConnections());
+  return (path) => ({
+    url: `https://127.0.0.1:${server.address().port}/${path}`,
+    caBundle: btoa(ca),
+  });
+}
 
-  const resources = ['pods', 'deployments', 'statefulsets', 'daemonsets'];
+/** Registers somebody else's webhook, for pod creates unless `entry` has other rules. */
+export async function startWebhook(plane, { name, entry, mutate }) {
   const configuration = await plane.api.create({
     apiVersion: 'admissionregistration.k8s.io/v1',
     kind: 'MutatingWebhookConfiguration',
-    metadata: { name: 'kubeslice-mutating-webhook-configuration' },
+    metadata: { name },
     webhooks: [
       {
-        name: 'webhook.kubeslice.io',
+        name: 'other.test.example',
         admissionReviewVersions: ['v1'],
         sideEffects: 'NoneOnDryRun',
         failurePolicy: 'Fail',
-        clientConfig: {
-          url: `https://127.0.0.1:${server.address().port}/mutate-webhook`,
-          caBundle: btoa(ca),
-        },
-        namespaceSelector: {
-          matchExpressions: [{ key: 'kubeslice.io/slice', operator: 'Exists' }],
-        },
+        clientConfig: (await serveWebhook(plane, mutate))('mutate'),
         rules: [
-          {
-            apiGroups: ['', 'apps'],
-            apiVersions: ['v1'],
-            operations: ['CREATE', 'UPDATE'],
-            resources,
-          },
+          { apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods'] },
         ],
+        ...entry,
       },
     ],
   });
@@ -71,4 +59,33 @@ export async function startStandInWebhook(plane, slice) {
       await plane.webhooksSettled();
     },
   };
+}
+
+/**
+ * A double for KubeSlice's webhook, whose operator cannot run here. It is registered as KubeSlice
+ * registers its own, and like it, writes the keys on every CREATE and UPDATE.
+ */
+export function startStandInWebhook(plane, slice) {
+  const metadata = sliceKeys(slice);
+  const onWorkload = {
+    metadata: { labels: { 'kubeslice.io/slice': slice } },
+    spec: { template: { metadata } },
+  };
+  const resources = ['pods', 'deployments', 'statefulsets', 'daemonsets'];
+  return startWebhook(plane, {
+    name: 'kubeslice-mutating-webhook-configuration',
+    entry: {
+      name: 'webhook.kubeslice.io',
+      namespaceSelector: { matchExpressions: [{ key: 'kubeslice.io/slice', operator: 'Exists' }] },
+      rules: [
+        {
+          apiGroups: ['', 'apps'],
+          apiVersions: ['v1'],
+          operations: ['CREATE', 'UPDATE'],
+          resources,
+        },
+      ],
+    },
+    mutate: (object) => merged(object, object.kind === 'Pod' ? { metadata } : onWorkload),
+  });
 }

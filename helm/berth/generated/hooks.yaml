@@ -4,6 +4,7 @@ hooks:
     configKey: slice
     enabledByDefault: true
     failsOpen: false
+    late: false
     rbac:
       - apiGroups:
           - networking.kubeslice.io
@@ -13,12 +14,37 @@ hooks:
           - get
           - list
           - watch
+      - apiGroups:
+          - apps
+        resources:
+          - replicasets
+        verbs:
+          - get
+      - apiGroups:
+          - apps
+        resources:
+          - statefulsets
+        verbs:
+          - get
+      - apiGroups:
+          - apps
+        resources:
+          - daemonsets
+        verbs:
+          - get
+      - apiGroups:
+          - batch
+        resources:
+          - jobs
+        verbs:
+          - get
     entries:
       - name: slice-pods.berth.dev
         valuesKey: slicePods
         defaults:
           failurePolicy: Fail
           timeoutSeconds: 10
+        withPolicy: false
         route: /mutate/slice
         rules:
           - apiGroups:
@@ -42,7 +68,75 @@ hooks:
             operator: NotIn
             values:
               - "true"
-        matchConditions: []
+        matchConditions:
+          - name: not-injected
+            expression: "!(has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner, owner.?controller.orValue(false)) && object.metadata.?labels[?'kubeslice.io/pod-type'].orValue('') == 'app' && object.metadata.?labels[?'kubeslice.io/slice'].orValue('') != '' && object.metadata.?annotations[?'kubeslice.io/status'].orValue('') == 'injected' && object.metadata.?annotations[?'ns.networkservicemesh.io'].orValue('') == 'vl3-service-' + object.metadata.?labels[?'kubeslice.io/slice'].orValue('') && (object.metadata.?annotations[?'networkservicemesh.io'].orValue('') == 'kernel://vl3-service-' + object.metadata.?labels[?'kubeslice.io/slice'].orValue('') + '/nsm0' || size(object.metadata.?annotations[?'networkservicemesh.io'].orValue('')) <= 4096 && object.metadata.?annotations[?'networkservicemesh.io'].orValue('').matches(r'^[ -~\\t\\n]*$') && object.metadata.?annotations[?'networkservicemesh.io'].orValue('').split(',').exists(url, url.trim() == 'kernel://vl3-service-' + object.metadata.?labels[?'kubeslice.io/slice'].orValue('') + '/nsm0') && object.metadata.?annotations[?'networkservicemesh.io'].orValue('').split(',').all(url, (url.trim().find('^[a-z]+://vl3-service-[^/?@]*') == '' || url.trim().find('^[a-z]+://vl3-service-[^/?@]*').endsWith('://vl3-service-' + object.metadata.?labels[?'kubeslice.io/slice'].orValue(''))))))"
+      - name: slice-pods.berth.dev
+        valuesKey: slicePods
+        defaults:
+          failurePolicy: Fail
+          timeoutSeconds: 10
+        withPolicy: true
+        route: /mutate/slice
+        rules:
+          - apiGroups:
+              - ""
+            apiVersions:
+              - v1
+            resources:
+              - pods
+            operations:
+              - CREATE
+            scope: Namespaced
+        namespaceSelector:
+          - key: kubeslice.io/slice
+            operator: Exists
+        objectSelector:
+          - key: berth.dev/exclude
+            operator: NotIn
+            values:
+              - "true"
+          - key: kubeslice.io/exclude
+            operator: NotIn
+            values:
+              - "true"
+        matchConditions:
+          - name: not-injected
+            expression: "!((has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner, owner.?controller.orValue(false)) || object.metadata.?labels[?'berth.dev/slice-policy'].orValue('') == object.metadata.?labels[?'kubeslice.io/slice'].orValue('')) && object.metadata.?labels[?'kubeslice.io/pod-type'].orValue('') == 'app' && object.metadata.?labels[?'kubeslice.io/slice'].orValue('') != '' && object.metadata.?annotations[?'kubeslice.io/status'].orValue('') == 'injected' && object.metadata.?annotations[?'ns.networkservicemesh.io'].orValue('') == 'vl3-service-' + object.metadata.?labels[?'kubeslice.io/slice'].orValue('') && (object.metadata.?annotations[?'networkservicemesh.io'].orValue('') == 'kernel://vl3-service-' + object.metadata.?labels[?'kubeslice.io/slice'].orValue('') + '/nsm0' || size(object.metadata.?annotations[?'networkservicemesh.io'].orValue('')) <= 4096 && object.metadata.?annotations[?'networkservicemesh.io'].orValue('').matches(r'^[ -~\\t\\n]*$') && object.metadata.?annotations[?'networkservicemesh.io'].orValue('').split(',').exists(url, url.trim() == 'kernel://vl3-service-' + object.metadata.?labels[?'kubeslice.io/slice'].orValue('') + '/nsm0') && object.metadata.?annotations[?'networkservicemesh.io'].orValue('').split(',').all(url, (url.trim().find('^[a-z]+://vl3-service-[^/?@]*') == '' || url.trim().find('^[a-z]+://vl3-service-[^/?@]*').endsWith('://vl3-service-' + object.metadata.?labels[?'kubeslice.io/slice'].orValue(''))))))"
+      - name: slice-policy-pods.berth.dev
+        valuesKey: slicePolicyPods
+        defaults:
+          failurePolicy: Ignore
+          timeoutSeconds: 3
+        withPolicy: true
+        route: /mutate/slice
+        rules:
+          - apiGroups:
+              - ""
+            apiVersions:
+              - v1
+            resources:
+              - pods
+            operations:
+              - CREATE
+            scope: Namespaced
+        namespaceSelector:
+          - key: kubeslice.io/slice
+            operator: Exists
+        objectSelector:
+          - key: berth.dev/exclude
+            operator: NotIn
+            values:
+              - "true"
+          - key: kubeslice.io/exclude
+            operator: NotIn
+            values:
+              - "true"
+          - key: berth.dev/slice-policy
+            operator: Exists
+        matchConditions:
+          - name: has-selecting-owner
+            expression: has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner, owner.?controller.orValue(false) && owner.?kind.orValue('') in ["ReplicaSet","StatefulSet","DaemonSet","Job"])
       - name: slice-workloads.berth.dev
         valuesKey: sliceWorkloads
         defaults:
@@ -71,6 +165,7 @@ hooks:
     configKey: enrichment
     enabledByDefault: true
     failsOpen: true
+    late: false
     rbac:
       - apiGroups:
           - ""
@@ -115,11 +210,50 @@ hooks:
             operator: NotIn
             values:
               - "true"
+          - key: enrichment.zncdata.dev/enable
+            operator: In
+            values:
+              - "true"
         matchConditions:
           - name: has-node
             expression: has(object.spec.nodeName) && object.spec.nodeName != ''
-          - name: has-enable-label
-            expression: has(object.metadata.labels) && ['enrichment.zncdata.dev/enable', 'enrichment.kubedoop.dev/enable'].exists(key, key in object.metadata.labels && object.metadata.labels[key] == 'true')
+      - name: enrichment-kubedoop-pods.berth.dev
+        valuesKey: enrichmentPods
+        defaults:
+          failurePolicy: Ignore
+          timeoutSeconds: 5
+        route: /mutate/enrichment
+        rules:
+          - apiGroups:
+              - ""
+            apiVersions:
+              - v1
+            resources:
+              - pods
+            operations:
+              - CREATE
+            scope: Namespaced
+        namespaceSelector:
+          - key: berth.dev/enrichment
+            operator: In
+            values:
+              - enabled
+        objectSelector:
+          - key: berth.dev/exclude
+            operator: NotIn
+            values:
+              - "true"
+          - key: enrichment.kubedoop.dev/enable
+            operator: In
+            values:
+              - "true"
+          - key: enrichment.zncdata.dev/enable
+            operator: NotIn
+            values:
+              - "true"
+        matchConditions:
+          - name: has-node
+            expression: has(object.spec.nodeName) && object.spec.nodeName != ''
       - name: enrichment-bindings.berth.dev
         valuesKey: enrichmentBindings
         defaults:
@@ -148,6 +282,7 @@ hooks:
     configKey: volumeTopology
     enabledByDefault: true
     failsOpen: true
+    late: true
     rbac:
       - apiGroups:
           - ""
@@ -212,6 +347,7 @@ hooks:
     configKey: loadAware
     enabledByDefault: false
     failsOpen: true
+    late: true
     rbac:
       - apiGroups:
           - ""

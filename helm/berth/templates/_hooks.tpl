@@ -4,19 +4,38 @@ under the user's values, which `helm upgrade --reuse-values` may lack.
 */}}
 {{- define "berth.hooks" -}}
 {{- $hooks := list -}}
+{{- $hasPolicy := ne (include "berth.policyApiVersion" .) "" -}}
 {{- range (.Files.Get "generated/hooks.yaml" | fromYaml).hooks -}}
   {{- $config := get $.Values.config .configKey | default dict -}}
   {{- if dig "enabled" .enabledByDefault $config -}}
+    {{- $entries := list -}}
     {{- range .entries -}}
       {{- $settings := mergeOverwrite .defaults (get (default dict $.Values.webhooks) .valuesKey | default dict | deepCopy) -}}
       {{- /* A webhook that changes nothing must not be able to block anything. */ -}}
       {{- if eq (toString $config.mode) "audit" }}{{ $_ := set $settings "failurePolicy" "Ignore" }}{{ end -}}
-      {{- $_ := set . "settings" $settings -}}
+      {{- if eq (dig "withPolicy" $hasPolicy .) $hasPolicy }}{{ $entries = append $entries (set . "settings" $settings) }}{{ end -}}
     {{- end -}}
-    {{- $hooks = append $hooks . -}}
+    {{- $hooks = append $hooks (set . "entries" $entries) -}}
   {{- end -}}
 {{- end -}}
 {{- toYaml (dict "hooks" $hooks) -}}
+{{- end }}
+
+{{/* The API version of the slice policy, or nothing if the chart is not to install one. */}}
+{{- define "berth.policyApiVersion" -}}
+{{- $wanted := dig "enabled" "auto" (default dict .Values.admissionPolicy) | toString -}}
+{{- $slice := default dict .Values.config.slice -}}
+{{- $enforced := and .Values.webhookConfiguration.enabled (dig "enabled" true $slice) (ne (toString $slice.mode) "audit") -}}
+{{- if and $enforced (ne $wanted "false") -}}
+  {{- $group := "admissionregistration.k8s.io" -}}
+  {{- if .Capabilities.APIVersions.Has (print $group "/v1/MutatingAdmissionPolicy") -}}
+    {{ $group }}/v1
+  {{- else if .Capabilities.APIVersions.Has (print $group "/v1beta1/MutatingAdmissionPolicy") -}}
+    {{ $group }}/v1beta1
+  {{- else if eq $wanted "true" -}}
+    {{ $group }}/{{ semverCompare ">=1.36.0-0" .Capabilities.KubeVersion.Version | ternary "v1" "v1beta1" }}
+  {{- end -}}
+{{- end -}}
 {{- end }}
 
 {{/* An entry's `namespaceSelector` and `objectSelector`. Takes (list $ entry). */}}

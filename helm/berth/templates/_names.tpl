@@ -3,6 +3,11 @@
 {{- ternary .Release.Name (printf "berth-%s" .Release.Name) (hasPrefix "berth" .Release.Name) | replace "." "-" | trunc 50 | trimSuffix "-" -}}
 {{- end }}
 
+{{/* The second webhook configuration, which is called after other webhooks. Berth derives the same name. */}}
+{{- define "berth.lateName" -}}
+zz-{{ include "berth.name" . }}
+{{- end }}
+
 {{- define "berth.controllersName" -}}
 {{ include "berth.name" . }}{{ if .Values.controllers.separate }}-controllers{{ end }}
 {{- end }}

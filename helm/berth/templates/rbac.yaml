@@ -24,7 +24,7 @@ metadata:
 {{- if eq .Values.certs.source "selfManaged" }}
 {{- $verbs := list "get" "list" "watch" "patch" }}
 {{- $secret := dict "apiGroups" (list "") "resources" (list "secrets") "resourceNames" (list (include "berth.secretName" .)) "verbs" $verbs }}
-{{- $configuration := dict "apiGroups" (list "admissionregistration.k8s.io") "resources" (list "mutatingwebhookconfigurations") "resourceNames" (list $name) "verbs" $verbs }}
+{{- $configuration := dict "apiGroups" (list "admissionregistration.k8s.io") "resources" (list "mutatingwebhookconfigurations") "resourceNames" (list $name (include "berth.lateName" .)) "verbs" $verbs }}
 {{- $grants = append $grants (dict "name" (print $name "-certs") "namespace" .Release.Namespace "accounts" (list $name) "rules" (list $secret)) }}
 {{- $grants = append $grants (dict "name" (print $name "-certs") "accounts" (list $name) "rules" (list $configuration)) }}
 {{- end }}

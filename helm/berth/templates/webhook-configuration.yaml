@@ -5,18 +5,35 @@
 {{- if eq .Values.certs.source "certManager" }}
 {{- $_ := set $annotations "cert-manager.io/inject-ca-from" $qualifiedName }}
 {{- end }}
+{{- $annotations = merge $annotations (default dict .Values.webhookConfiguration.annotations) }}
+{{- $hooks := (include "berth.hooks" . | fromYaml).hooks }}
+
+{{- range $late := list false true }}
+{{- $entries := list }}
+{{- range $hooks }}{{ if eq .late $late }}{{ $entries = concat $entries .entries }}{{ end }}{{ end }}
+{{- if or $entries (not $late) }}
+{{- $ownName := ternary (include "berth.lateName" $) $name $late }}
+{{- $caBundle := "" }}
+{{- if and (eq $.Values.certs.source "existingSecret") $.Values.certs.caBundle }}
+{{- $caBundle = b64enc $.Values.certs.caBundle }}
+{{- else if and $late $.Release.IsUpgrade (not (lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" $ownName)) }}
+{{- /* The upgrade that creates it copies the CA, because the old replicas may not know that it exists. */}}
+{{- range (lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" $name).webhooks }}
+{{- $caBundle = default $caBundle .clientConfig.caBundle }}
+{{- end }}
+{{- end }}
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  name: {{ $name }}
+  name: {{ $ownName }}
   labels:
-    {{- include "berth.labels" . | nindent 4 }}
+    {{- include "berth.labels" $ | nindent 4 }}
   annotations:
-    {{- toYaml (merge $annotations .Values.webhookConfiguration.annotations) | nindent 4 }}
-{{- with (include "berth.hooks" . | fromYaml).hooks }}
+    {{- toYaml $annotations | nindent 4 }}
+{{- with $entries }}
 webhooks:
   {{- range . }}
-  {{- range .entries }}
   - name: {{ .name }}
     admissionReviewVersions: [v1]
     sideEffects: None
@@ -29,8 +46,8 @@ webhooks:
         namespace: {{ $.Release.Namespace | quote }}
         port: {{ int $.Values.ports.service }}
         path: {{ .route }}
-      {{- if and (eq $.Values.certs.source "existingSecret") $.Values.certs.caBundle }}
-      caBundle: {{ $.Values.certs.caBundle | b64enc }}
+      {{- with $caBundle }}
+      caBundle: {{ . }}
       {{- end }}
     rules:
       {{- toYaml .rules | nindent 6 }}
@@ -40,6 +57,7 @@ webhooks:
       {{- toYaml . | nindent 6 }}
     {{- end }}
   {{- end }}
-  {{- end }}
+{{- end }}
+{{- end }}
 {{- end }}
 {{- end }}

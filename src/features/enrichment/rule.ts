@@ -1,7 +1,7 @@
 import { POD_CREATE, type AdmissionRule, type MatchCondition } from '../../admission/rule.js';
+import { hasLabel } from '../../kube/label-selector.js';
 import { nodeNameOf } from '../../kube/pod.js';
 import { DIALECTS } from './keys.js';
-import { addressKeysOf } from './pods.js';
 
 const hasNode: MatchCondition = {
   name: 'has-node',
@@ -9,27 +9,30 @@ const hasNode: MatchCondition = {
   holds: ({ object }) => nodeNameOf(object) !== undefined,
 };
 
-const hasEnableLabel: MatchCondition = {
-  name: 'has-enable-label',
-  expression:
-    'has(object.metadata.labels) && ' +
-    `[${DIALECTS.map(({ enableLabel }) => `'${enableLabel}'`).join(', ')}].exists(key, ` +
-    "key in object.metadata.labels && object.metadata.labels[key] == 'true')",
-  holds: ({ object }) => addressKeysOf(object).length > 0,
-};
+const PODS = {
+  valuesKey: 'enrichmentPods',
+  ...POD_CREATE,
+  failurePolicy: 'Ignore',
+  timeoutSeconds: 5,
+  conditions: [hasNode],
+} as const;
+
+const [ZNCDATA, KUBEDOOP] = DIALECTS;
 
 export const enrichmentRule = {
   feature: 'enrichment',
   routes: ['/mutate/enrichment'],
   optIn: { label: 'berth.dev/enrichment', values: ['enabled'] },
   entries: [
+    // A selector cannot ask for either of two labels, so each has an entry.
+    { ...PODS, name: 'enrichment-pods', objectSelector: [hasLabel(ZNCDATA.enableLabel, 'true')] },
     {
-      name: 'enrichment-pods',
-      valuesKey: 'enrichmentPods',
-      ...POD_CREATE,
-      failurePolicy: 'Ignore',
-      timeoutSeconds: 5,
-      conditions: [hasNode, hasEnableLabel],
+      ...PODS,
+      name: 'enrichment-kubedoop-pods',
+      objectSelector: [
+        hasLabel(KUBEDOOP.enableLabel, 'true'),
+        { key: ZNCDATA.enableLabel, operator: 'NotIn', values: ['true'] },
+      ],
     },
     // A Binding has none of its pod's labels, so every pod of the namespace comes this way.
     {

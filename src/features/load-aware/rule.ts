@@ -4,6 +4,7 @@ export const loadAwareRule = {
   feature: 'load-aware',
   routes: ['/mutate/load-aware'],
   optIn: { label: 'berth.dev/load-aware', values: ['enabled'] },
+  late: true,
   entries: [
     {
       name: 'load-aware',

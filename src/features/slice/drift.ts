@@ -4,10 +4,10 @@ import { engineReasons } from '../../admission/reasons.js';
 import { isWorkload, podOf, type AdmissionRequest } from '../../admission/request.js';
 import { controllerOf } from '../../kube/metadata.js';
 import type { Reason } from '../../runtime/reasons.js';
-import { withdrawalEdits } from './injection.js';
 import { carriedSlice, injectionEdits, removalEdits } from './keys.js';
 import type { Placement } from './placement.js';
 import { reasons } from './reasons.js';
+import { withdrawalEdits } from './workload.js';
 
 /** The outcomes which say that an object belongs on no slice. */
 const OFF_SLICE: ReadonlySet<Reason> = new Set([
@@ -17,6 +17,13 @@ const OFF_SLICE: ReadonlySet<Reason> = new Set([
   reasons['slice-not-found'],
   reasons['overlay-not-single-network'],
   reasons['namespace-not-listed'],
+]);
+
+/** The outcomes after which a new pod, or a new write, would be just the same. */
+const LEFT_ALONE: ReadonlySet<Reason> = new Set([
+  reasons['label-conflict'],
+  reasons['owned-by-operator'],
+  reasons['templates-off'],
 ]);
 
 export function sliceDrift(
@@ -34,8 +41,9 @@ export function sliceDrift(
       fix: withdrawal(request),
     };
   }
-  // A selector conflict is left out: no command clears it, and `explain` says why.
-  if (!placement?.listed || outcome.reason === reasons['selector-conflict']) return undefined;
+  if (outcome.reason === reasons['selector-conflict'])
+    return { reason: outcome.reason, detail: outcome.detail, fix: 'manual' };
+  if (!placement?.listed) return undefined;
   const { slice } = placement;
   const fix = workload ? 'reinject' : 'recreate';
   if (carried !== undefined && carried !== slice) {
@@ -45,8 +53,7 @@ export function sliceDrift(
       fix,
     };
   }
-  // Likewise when the label comes from the pod's controller: the next pod would have it too.
-  if (outcome.reason === reasons['label-conflict']) return undefined;
+  if (LEFT_ALONE.has(outcome.reason)) return undefined;
   if (injectionEdits(pod, [], slice).length === 0) return undefined;
   return { reason: reasons['slice-missing'], detail: `Is not on slice ${slice}.`, fix };
 }

@@ -15,6 +15,10 @@ const configuredSlice = z.strictObject({
 const schema = z.strictObject({
   enabled: z.boolean().default(true).describe('Put pods and workloads on their slice.'),
   mode: modeSchema,
+  templates: z
+    .boolean()
+    .default(true)
+    .describe("Inject workloads' templates too. With `false`, only pods are injected."),
   slices: z
     .array(configuredSlice)
     .describe('Slices for clusters without KubeSlice. They win over its objects.')
@@ -37,10 +41,10 @@ export const slice = defineFeature({
   schema,
   rule: sliceRule,
   reasons,
-  create({ mode, slices }) {
+  create({ mode, templates, slices }) {
     const configured = new Map(
       slices.map(({ name, namespaces }) => [name, sliceFacts('', namespaces)]),
     );
-    return { hook: clusterSliceHook(configured, mode) };
+    return { hook: clusterSliceHook(configured, { mode, templates }) };
   },
 });

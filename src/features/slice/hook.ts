@@ -1,47 +1,102 @@
 import type { Hook, Mode } from '../../admission/hook.js';
+import type { Outcome } from '../../admission/outcome.js';
 import { isWorkload, type AdmissionRequest } from '../../admission/request.js';
+import type { Trace } from '../../admission/trace.js';
 import { templateOf } from '../../kube/workloads.js';
 import { ClusterSlices, sliceSource, type SliceFacts } from './cluster-provider.js';
 import { sliceDrift } from './drift.js';
-import { injectPod, injectWorkload, withdrawWorkload } from './injection.js';
 import { carriedSlice } from './keys.js';
+import { OWNER_SOURCES, OwnerSelectors, type OwnerSelector } from './owners.js';
 import { checkPlacement, findPlacement, isContradictory, type Placement } from './placement.js';
+import { injectPod, needsOwnerSelector, undoPolicy } from './pod.js';
 import type { SliceLookup } from './provider.js';
 import { sliceRule } from './rule.js';
+import { injectWorkload, leaveTemplate, withdrawWorkload } from './workload.js';
 
-/** The hook, apart from where its facts come from. */
-const behaviour: Omit<Hook<Placement>, 'mode' | 'sources' | 'gather'> = {
-  scope: sliceRule,
-  decide: (request, placement, trace) =>
-    checkPlacement(placement, request.namespace, trace) ??
-    (isWorkload(request)
-      ? injectWorkload(request.object, request.oldObject, placement.slice, trace)
-      : injectPod(request.object, placement.slice, trace)),
-  withdraw: (request) => withdrawWorkload(request.object, request.oldObject),
-  drift: sliceDrift,
-};
+export interface SliceSettings {
+  readonly mode: Mode;
+  /** Whether workloads' templates are injected, or only pods. */
+  readonly templates: boolean;
+}
+
+interface Facts {
+  readonly placement: Placement;
+  /** Empty unless the pod's controller had to be looked up. */
+  readonly selector: OwnerSelector;
+}
 
 export function clusterSliceHook(
   configured: ReadonlyMap<string, SliceFacts>,
-  mode: Mode,
-): Hook<Placement> {
+  settings: SliceSettings,
+): Hook<Facts> {
+  const owners = new OwnerSelectors();
   return {
-    ...behaviour,
-    mode,
+    ...behaviour(settings),
     sources: [sliceSource],
-    gather: ({ namespace }, reader, slice = '') =>
-      findPlacement(new ClusterSlices(configured, reader), slice, namespace),
-    suspectsStaleCache: (request, placement) => isContradictory(placement) || removesKeys(request),
+    lookups: OWNER_SOURCES,
+    async gather(request, reader, slice = '') {
+      const { object, namespace, target } = request;
+      const placement = await findPlacement(
+        new ClusterSlices(configured, reader),
+        slice,
+        namespace,
+      );
+      const needsOwner = target === 'Pod' && needsOwnerSelector(object, placement);
+      return { placement, selector: needsOwner ? await owners.of(object, namespace, reader) : [] };
+    },
+    suspectsStaleCache: (request, { placement }) =>
+      isContradictory(placement) || removesKeys(request),
   };
 }
 
-export function providerSliceHook(provider: SliceLookup, mode: Mode): Hook<Placement> {
+/** A provider knows nothing of pods' owners. */
+export function providerSliceHook(provider: SliceLookup, mode: Mode): Hook<Facts> {
   return {
-    ...behaviour,
-    mode,
+    ...behaviour({ mode, templates: true }),
     sources: [],
-    gather: ({ namespace }, _reader, slice = '') => findPlacement(provider, slice, namespace),
+    gather: async ({ namespace }, _reader, slice = '') => ({
+      placement: await findPlacement(provider, slice, namespace),
+      selector: [],
+    }),
   };
+}
+
+/** The hook, apart from where its facts come from. */
+function behaviour({ mode, templates }: SliceSettings): Omit<Hook<Facts>, 'sources' | 'gather'> {
+  return {
+    scope: sliceRule,
+    mode,
+    decide: (request, facts, trace) =>
+      isWorkload(request)
+        ? decideWorkload(request, facts.placement, templates, trace)
+        : decidePod(request, facts, trace),
+    withdraw: (request) => withdrawWorkload(request.object, request.oldObject),
+    drift: (request, facts, outcome) => sliceDrift(request, facts?.placement, outcome),
+  };
+}
+
+function decidePod(
+  { object, namespace }: AdmissionRequest,
+  { placement, selector }: Facts,
+  trace: Trace,
+): Outcome {
+  return (
+    undoPolicy(object, selector, trace) ??
+    checkPlacement(placement, namespace, trace) ??
+    injectPod(object, placement.slice, selector, trace)
+  );
+}
+
+function decideWorkload(
+  request: AdmissionRequest,
+  placement: Placement,
+  templates: boolean,
+  trace: Trace,
+): Outcome {
+  const offSlice = checkPlacement(placement, request.namespace, trace);
+  if (offSlice) return offSlice;
+  const outcome = injectWorkload(request.object, request.oldObject, placement.slice, trace);
+  return leaveTemplate(request, outcome, templates, trace) ?? outcome;
 }
 
 /** KubeSlice offboards by removing the keys. A cache that lags behind it would put them back. */

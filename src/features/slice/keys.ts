@@ -1,19 +1,22 @@
 import { remove, set, type Edit, type EditPath } from '../../admission/patch.js';
 import type { StringMap } from '../../kube/json.js';
+import { allowsLabel, type LabelSelector } from '../../kube/label-selector.js';
 import { annotationOf, labelOf } from '../../kube/metadata.js';
 import type { Pod } from '../../kube/objects.js';
 import type { TEMPLATE_PATH } from '../../kube/workloads.js';
 
 /** On a namespace it opts in. On a pod or workload it records the slice. */
 export const SLICE_LABEL = 'kubeslice.io/slice';
-const POD_TYPE_LABEL = 'kubeslice.io/pod-type';
+export const POD_TYPE_LABEL = 'kubeslice.io/pod-type';
 export const SLICE_EXCLUDE_LABEL = 'kubeslice.io/exclude';
-const STATUS_ANNOTATION = 'kubeslice.io/status';
-const SERVICE_ANNOTATION = 'ns.networkservicemesh.io';
+/** The admission policy puts this on the pods that it handles. The value is the slice. */
+export const POLICY_MARK_LABEL = 'berth.dev/slice-policy';
+export const STATUS_ANNOTATION = 'kubeslice.io/status';
+export const SERVICE_ANNOTATION = 'ns.networkservicemesh.io';
 /** Network Service Mesh reads this as a comma-separated list of URLs. */
-const NETWORKS_ANNOTATION = 'networkservicemesh.io';
+export const NETWORKS_ANNOTATION = 'networkservicemesh.io';
 
-const SERVICE_PREFIX = 'vl3-service-';
+export const SERVICE_PREFIX = 'vl3-service-';
 const SLICE_NETWORK = /^[a-z]+:\/\/vl3-service-([^/?@]*)/;
 
 /** Where a pod's `metadata` is: at the top of a pod, or in a workload's template. */
@@ -21,6 +24,17 @@ type PodRoot = readonly [] | typeof TEMPLATE_PATH;
 
 export function sliceLabels(slice: string): StringMap {
   return { [POD_TYPE_LABEL]: 'app', [SLICE_LABEL]: slice };
+}
+
+export function networkOf(slice: string): string {
+  return `kernel://${SERVICE_PREFIX}${slice}/nsm0`;
+}
+
+/** The first of `labels` that a selector forbids, as `key=value`. */
+export function forbiddenLabel(selector: LabelSelector, labels: StringMap): string | undefined {
+  return Object.entries(labels)
+    .find(([key, value]) => !allowsLabel(selector, key, value))
+    ?.join('=');
 }
 
 /** The edits that put a pod or template, found at `root`, on a slice. None if it is already there. */
@@ -72,7 +86,7 @@ export function carriedSlice(pod: Pod | null | undefined): string | undefined {
 
 /** Adds our URL to the user's list and drops other slices'. A list that is right keeps its spelling. */
 function networksWith(list: string, slice: string): string {
-  const ours = `kernel://${SERVICE_PREFIX}${slice}/nsm0`;
+  const ours = networkOf(slice);
   if (list === '' || list === ours) return ours;
   const networks = splitNetworks(list);
   const kept = networks.filter((url) => (SLICE_NETWORK.exec(url)?.[1] ?? slice) === slice);

@@ -11,12 +11,13 @@ import { labelOf } from '../../kube/metadata.js';
 import { isLabelValue } from '../../kube/names.js';
 import { asObject } from '../../kube/unchecked.js';
 import { providerSliceHook } from './hook.js';
-import { injectPod, injectWorkload } from './injection.js';
 import { SLICE_LABEL } from './keys.js';
+import { injectPod } from './pod.js';
 import { providerReader } from './provider-reader.js';
 import type { SliceInfoProvider } from './provider.js';
 import { reasons } from './reasons.js';
 import { sliceRule } from './rule.js';
+import { injectWorkload } from './workload.js';
 
 export interface DecisionOptions {
   /** Defaults to the object's own. */
@@ -55,7 +56,7 @@ export async function mutationRequired(
 
 /** The JSON Patch that puts a pod on a slice. Empty if it is there, or cannot safely be put there. */
 export function mutatePod(pod: object, slice: string): PatchOperation[] {
-  return [...verdictOn(pod, injectPod(pod, validSlice(slice), noTrace)).operations];
+  return [...verdictOn(pod, injectPod(pod, validSlice(slice), [], noTrace)).operations];
 }
 
 /** Likewise for a workload. On an update pass `stored` too, so that no rollout is started. */

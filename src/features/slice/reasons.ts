@@ -23,10 +23,23 @@ export const reasons = defineReasons({
     warn: true,
   },
   'selector-conflict': {
-    summary: "The workload's selector would stop matching its template.",
+    summary:
+      "The workload's selector forbids one of the slice's labels, so its pods stay off the slice.",
     remedy:
       'Recreate the workload without that selector term, or put kubeslice.io/exclude=true on its template.',
     warn: true,
+  },
+  'owned-by-operator': {
+    summary:
+      'An operator owns the workload, so its template is left alone and its pods are injected.',
+  },
+  'templates-off': {
+    summary: 'slice.templates is false, so the template is left alone and its pods are injected.',
+  },
+  'owner-unreadable': {
+    summary:
+      "Berth may not read the pod's controller, so it could not check that controller's selector.",
+    remedy: 'Let Berth get ReplicaSets, StatefulSets, DaemonSets and Jobs, as the chart does.',
   },
   'label-conflict': {
     summary: 'The pod has another value for a slice label, and its controller may select on it.',

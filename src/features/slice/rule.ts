@@ -1,5 +1,18 @@
 import { POD_CREATE, type AdmissionRule } from '../../admission/rule.js';
-import { SLICE_EXCLUDE_LABEL, SLICE_LABEL } from './keys.js';
+import {
+  notInjectedByTemplate,
+  notInjectedByTemplateOrPolicy,
+  ownerMayForbidLabels,
+} from './conditions.js';
+import { POLICY_MARK_LABEL, SLICE_EXCLUDE_LABEL, SLICE_LABEL } from './keys.js';
+
+const PODS = {
+  name: 'slice-pods',
+  valuesKey: 'slicePods',
+  ...POD_CREATE,
+  failurePolicy: 'Fail',
+  timeoutSeconds: 10,
+} as const;
 
 export const sliceRule = {
   feature: 'slice',
@@ -7,12 +20,19 @@ export const sliceRule = {
   optIn: { label: SLICE_LABEL },
   excludeLabel: SLICE_EXCLUDE_LABEL,
   entries: [
+    // One entry alone fails closed, so that the emergency exit on it lets every pod start.
+    { ...PODS, withPolicy: false, conditions: [notInjectedByTemplate] },
+    { ...PODS, withPolicy: true, conditions: [notInjectedByTemplateOrPolicy] },
+    // Undoes what the policy wrote, if the pod's controller selects against it.
     {
-      name: 'slice-pods',
-      valuesKey: 'slicePods',
+      name: 'slice-policy-pods',
+      valuesKey: 'slicePolicyPods',
       ...POD_CREATE,
-      failurePolicy: 'Fail',
-      timeoutSeconds: 10,
+      failurePolicy: 'Ignore',
+      timeoutSeconds: 3,
+      withPolicy: true,
+      objectSelector: [{ key: POLICY_MARK_LABEL, operator: 'Exists' }],
+      conditions: [ownerMayForbidLabels],
     },
     // This one can fail open, because the pods of a template that was missed are still injected.
     {

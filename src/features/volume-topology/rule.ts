@@ -14,6 +14,7 @@ export const volumeTopologyRule = {
   feature: 'volume-topology',
   routes: ['/mutate/volume-topology'],
   optIn: { label: POLICY_LABEL, values: POLICIES },
+  late: true,
   entries: [
     {
       name: 'volume-topology',

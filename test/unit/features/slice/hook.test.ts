@@ -3,6 +3,7 @@ import {
   job,
   merged,
   namespace,
+  operatorOwned,
   pod,
   slice,
   sliceKeys,
@@ -356,4 +357,29 @@ test('the trace lists the checks in order, and ends with the one that decided', 
     { text: 'slice red has a single-network overlay', holds: true },
     { text: 'slice red lists namespace unlisted', holds: false },
   ]);
+});
+
+describe.each([
+  ['an operator owns the workload', engine, operatorOwned, 'owned-by-operator'],
+  [
+    'slice.templates is false',
+    engineOver(STATE, { slice: { templates: false } }),
+    {},
+    'templates-off',
+  ],
+])('when %s', (_case, over, overrides, code) => {
+  const original = merged(web, overrides);
+
+  test('the template is left alone, with no warning and no drift', async () => {
+    const leftAlone = { code, patch: [], warnings: [] };
+    expect(await over.admit('slice', original)).toMatchObject(leftAlone);
+    expect(await over.admit('slice', original, { oldObject: original })).toMatchObject(leftAlone);
+    expect(await over.drift(original)).toEqual([]);
+    expect((await over.admit('slice', podWith(operatorOwned.metadata))).code).toBe('injected');
+  });
+
+  test('a template that is injected already stays so, which restarts nothing', async () => {
+    const oldObject = merged(injectedWeb, overrides);
+    expect((await over.admit('slice', original, { oldObject })).object).toEqual(oldObject);
+  });
 });

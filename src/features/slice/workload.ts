@@ -1,44 +1,26 @@
 import type { Outcome } from '../../admission/outcome.js';
 import { remove, set, type Edit } from '../../admission/patch.js';
 import { engineReasons } from '../../admission/reasons.js';
+import type { AdmissionRequest } from '../../admission/request.js';
 import type { Trace } from '../../admission/trace.js';
 import { jsonEqual } from '../../kube/json.js';
-import { allowsValue, readLabelSelector } from '../../kube/label-selector.js';
+import { allowsLabel, readLabelSelector, type LabelSelector } from '../../kube/label-selector.js';
 import { controllerOf, displayName, labelOf } from '../../kube/metadata.js';
-import type { Pod, Workload } from '../../kube/objects.js';
+import type { Workload } from '../../kube/objects.js';
 import { asString } from '../../kube/unchecked.js';
 import { TEMPLATE_PATH, templateOf } from '../../kube/workloads.js';
 import {
+  carriedSlice,
+  forbiddenLabel,
   injectionEdits,
   removalEdits,
-  SLICE_EXCLUDE_LABEL,
   SLICE_LABEL,
   sliceLabels,
 } from './keys.js';
+import { hostNetworkWarnings } from './pod.js';
 import { reasons } from './reasons.js';
 
 const TOP_LEVEL_LABEL = ['metadata', 'labels', SLICE_LABEL] as const;
-
-export function injectPod(pod: Pod, slice: string, trace: Trace): Outcome {
-  const edits = injectionEdits(pod, [], slice);
-  if (!trace.check(`the pod is not on slice ${slice} yet`, edits.length > 0)) {
-    return { reason: reasons['already-injected'] };
-  }
-  // Relabelled, the pod could escape its controller's selector, which would then create it without end.
-  const conflict = Object.entries(sliceLabels(slice)).find(
-    ([key, value]) => (labelOf(pod, key) ?? value) !== value,
-  );
-  const owner = conflict && controllerOf(pod);
-  trace.check("no label that the pod's controller set would change", owner === undefined);
-  if (conflict && owner) {
-    const [key, value] = conflict;
-    return {
-      reason: reasons['label-conflict'],
-      detail: `Its ${owner.kind} set ${key}=${labelOf(pod, key)}, and the slice needs ${value}.`,
-    };
-  }
-  return injected(pod, slice, edits);
-}
 
 /** `stored` is the workload before this write, on UPDATE. */
 export function injectWorkload(
@@ -61,14 +43,11 @@ export function injectWorkload(
   if (!trace.check(`the workload is not on slice ${slice} yet`, edits.length > 0)) {
     return { reason: reasons['already-injected'] };
   }
-  const conflict = Object.entries(sliceLabels(slice)).find(
-    ([key, value]) => !selectorAllows(workload, key, value),
-  );
-  trace.check('the selector would still match the template', conflict === undefined);
-  if (conflict) {
+  const forbidden = forbiddenLabel(selectorOf(workload), sliceLabels(slice));
+  if (!trace.check('the selector would still match the template', forbidden === undefined)) {
     return {
       reason: reasons['selector-conflict'],
-      detail: `Its selector forbids ${conflict.join('=')}. Put ${SLICE_EXCLUDE_LABEL}=true on its template, or its pods may be recreated without end.`,
+      detail: `Its selector forbids ${forbidden}, so its pods stay off slice ${slice}. Recreate it with another selector.`,
     };
   }
   if (!trace.check('the write creates or changes the template', mayChange)) {
@@ -79,7 +58,33 @@ export function injectWorkload(
       detail: `To join slice ${slice}, run: kubectl rollout restart ${name}${namespace ? ` -n ${namespace}` : ''}`,
     };
   }
-  return injected(template, slice, edits);
+  const warnings = hostNetworkWarnings(template);
+  return { reason: reasons.injected, detail: `Joins slice ${slice}.`, edits, warnings };
+}
+
+/**
+ * The outcome that replaces an injection when the template is not Berth's to change. An operator
+ * would revert the change for ever, and the pods are injected as they are created anyway.
+ */
+export function leaveTemplate(
+  { object, oldObject }: AdmissionRequest,
+  { reason }: Outcome,
+  templates: boolean,
+  trace: Trace,
+): Outcome | undefined {
+  if (reason !== reasons.injected && reason !== reasons['template-unchanged']) return undefined;
+  // Letting the keys go from a template that has them would restart its pods.
+  if (carriedSlice(templateOf(oldObject)) !== undefined) return undefined;
+  if (!templates) {
+    trace.check('slice.templates is on', false);
+    return { reason: reasons['templates-off'] };
+  }
+  const owner = controllerOf(object);
+  if (trace.check('no operator owns the workload', owner === undefined)) return undefined;
+  return {
+    reason: reasons['owned-by-operator'],
+    detail: `${owner?.kind} ${owner?.name} owns it, so only its pods are injected.`,
+  };
 }
 
 /** Takes an excluded template off its slice, if this write starts a rollout anyway. */
@@ -97,23 +102,16 @@ export function withdrawalEdits(workload: Workload): Edit[] {
   const edits = removalEdits(
     template,
     TEMPLATE_PATH,
-    (key) => !selectorAllows(workload, key, undefined),
+    (key) => !allowsLabel(selectorOf(workload), key, undefined),
   );
   const hasTopLevelLabel = labelOf(workload, SLICE_LABEL) !== undefined;
   return edits.length > 0 && hasTopLevelLabel ? [...edits, remove(TOP_LEVEL_LABEL)] : edits;
-}
-
-function injected(pod: Pod, slice: string, edits: Edit[]): Outcome {
-  const warnings = pod.spec?.hostNetwork === true ? [{ reason: reasons['host-network'] }] : [];
-  return { reason: reasons.injected, detail: `Joins slice ${slice}.`, edits, warnings };
 }
 
 function changesTemplate(workload: Workload, stored: Workload | undefined): boolean {
   return !stored || !jsonEqual(workload.spec?.template, stored.spec?.template);
 }
 
-function selectorAllows(workload: Workload, key: string, value: string | undefined): boolean {
-  return readLabelSelector(workload.spec?.selector).every(
-    (requirement) => requirement.key !== key || allowsValue(requirement, value),
-  );
+function selectorOf(workload: Workload): LabelSelector {
+  return readLabelSelector(workload.spec?.selector);
 }

@@ -1,0 +1,64 @@
+{{- with $apiVersion := include "berth.policyApiVersion" . }}
+{{- $generated := $.Files.Get "generated/slice-policies.yaml" | fromYaml }}
+{{- $entry := dict }}
+{{- range (include "berth.hooks" $ | fromYaml).hooks }}
+{{- range .entries }}{{ if eq .name $generated.entry }}{{ $entry = . }}{{ end }}{{ end }}
+{{- end }}
+{{- $names := list }}
+{{- $memberships := list }}
+{{- range $slice := ($.Values.config.slice).slices }}
+{{- $names = append $names .name }}
+{{- range .namespaces }}{{ $memberships = append $memberships (print $slice.name "/" .) }}{{ end }}
+{{- end }}
+{{- range $generated.policies }}
+{{- $name := print (include "berth.name" $) .suffix }}
+{{- $byMembership := eq .configured "membership" }}
+{{- $key := ternary "variables.slice + '/' + request.namespace" "variables.slice" $byMembership }}
+{{- /* An expression may have 100,000 characters, so a long list is cut into several. JSON strings are CEL strings. */}}
+{{- $variables := list $generated.sliceVariable }}
+{{- $parts := list "false" }}
+{{- range $index, $part := chunk 500 (ternary $memberships $names $byMembership) }}
+{{- $variables = append $variables (dict "name" (print "part" $index) "expression" (printf "%s in %s" $key (toJson $part))) }}
+{{- $parts = append $parts (print "variables.part" $index) }}
+{{- end }}
+{{- $variables = append $variables (dict "name" "configured" "expression" (join " || " $parts)) }}
+---
+apiVersion: {{ $apiVersion }}
+kind: MutatingAdmissionPolicy
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "berth.labels" $ | nindent 4 }}
+spec:
+  # A pod that the policy cannot judge goes on to the webhook.
+  failurePolicy: Ignore
+  reinvocationPolicy: Never
+  {{- with .paramKind }}
+  paramKind: {{ toJson . }}
+  {{- end }}
+  matchConstraints:
+    resourceRules:
+      {{- toYaml $entry.rules | nindent 6 }}
+    {{- include "berth.selectors" (list $ $entry) | nindent 4 }}
+  matchConditions:
+    {{- toYaml .matchConditions | nindent 4 }}
+  variables:
+    {{- toYaml (concat $variables .variables) | nindent 4 }}
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: {{ toJson .patch }}
+---
+apiVersion: {{ $apiVersion }}
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "berth.labels" $ | nindent 4 }}
+spec:
+  policyName: {{ $name }}
+  {{- with .paramRef }}
+  paramRef: {{ toJson . }}
+  {{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,74 @@
+import { lateConfigurationName } from '../admission/rule.js';
+import { hasStatus } from '../cluster/transport.js';
+import type { ControllerContext } from '../controller/controller.js';
+import { annotationOf, identityOf } from '../kube/metadata.js';
+import type { WebhookConfiguration } from '../kube/objects.js';
+import { webhookConfigurations } from '../kube/resources.js';
+import { bundlePatch, entriesOf } from './ca-bundle.js';
+
+/** An upgrade changes this annotation before the old replicas have stopped. */
+const SOURCE_ANNOTATION = 'berth.dev/certs-source';
+
+/** The two webhook configurations whose `caBundle` Berth keeps. Either may be absent. */
+export class Configurations {
+  /** Resolves once Berth has been allowed to read the late one. An install without the chart may never be. */
+  readonly lateIsReadable: Promise<void>;
+  readonly #name: string;
+  readonly #context: ControllerContext;
+  #onLateRead = (): void => {};
+  #toldOfRefusal = false;
+
+  constructor(name: string, context: ControllerContext) {
+    this.#name = name;
+    this.#context = context;
+    this.lateIsReadable = new Promise((resolve) => (this.#onLateRead = resolve));
+  }
+
+  /** It does not throw, because a replica can become ready with the Secret alone. */
+  async read(): Promise<{ found: WebhookConfiguration[]; error: Error | undefined }> {
+    const results = await Promise.allSettled([this.#get(this.#name), this.#getLate()]);
+    const failed = results.find((result) => result.status === 'rejected');
+    return {
+      found: results.flatMap((result) => (result.status === 'fulfilled' && result.value) || []),
+      error: failed?.reason as Error | undefined,
+    };
+  }
+
+  async publish(
+    configurations: readonly WebhookConfiguration[],
+    trusted: readonly string[],
+  ): Promise<void> {
+    const { writer, log } = this.#context;
+    for (const configuration of configurations) {
+      const source = annotationOf(configuration, SOURCE_ANNOTATION) ?? 'selfManaged';
+      const operations = bundlePatch(entriesOf(configuration), trusted);
+      if (source !== 'selfManaged' || operations.length === 0) continue;
+      const { name } = identityOf(configuration);
+      // With the resourceVersion in the patch, a concurrent write gives a 409 and is not overwritten.
+      const value = configuration.metadata?.resourceVersion;
+      const precondition = { op: 'replace', path: '/metadata/resourceVersion', value };
+      await writer.jsonPatch(webhookConfigurations, { name }, [precondition, ...operations]);
+      log.info({ configuration: name, authorities: trusted.length }, 'wrote caBundle');
+    }
+  }
+
+  #get(name: string): Promise<WebhookConfiguration | undefined> {
+    const { client, signal } = this.#context;
+    return client.get(webhookConfigurations, { name }, { signal });
+  }
+
+  async #getLate(): Promise<WebhookConfiguration | undefined> {
+    const name = lateConfigurationName(this.#name);
+    try {
+      const configuration = await this.#get(name);
+      this.#onLateRead();
+      return configuration;
+    } catch (error) {
+      if (!hasStatus(error, 403)) throw error;
+      const message = 'may not read the late webhook configuration, so its caBundle is not kept';
+      if (!this.#toldOfRefusal) this.#context.log.warn({ configuration: name }, message);
+      this.#toldOfRefusal = true;
+      return undefined;
+    }
+  }
+}
