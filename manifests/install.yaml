@@ -288,6 +288,12 @@ rules:
     verbs:
     - get
     - patch
+  - apiGroups:
+    - coordination.k8s.io
+    resources:
+    - leases
+    verbs:
+    - create
 ---
 # Source: berth/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -387,7 +393,7 @@ spec:
         app.kubernetes.io/instance: berth
         app.kubernetes.io/name: berth
       annotations:
-        checksum/config: 83e8d2eb427a6da0e8f65075b6b67a8c7ec680339c1612bf57087c2d3ff96323
+        checksum/config: 35e07b2537d03d3d8890d1c0aa1522803752177f71b66ceec13a69342a764dec
     spec:
       serviceAccountName: berth
       enableServiceLinks: false
@@ -425,25 +431,37 @@ spec:
             - serve
             - --config=/etc/berth/config/config.yaml
             - --role=all
-            - --own-namespace=berth
-            - "--host=0.0.0.0"
+            - --own-namespace
+            - berth
+            - "--host=::"
             - --metrics-port=8080
             - --port=8443
+          env:
+            - name: BERTH_SECRET_NAME
+              value: berth-certs
+            - name: BERTH_SERVICE_NAME
+              value: berth
+            - name: BERTH_WEBHOOK_NAME
+              value: berth
+            - name: BERTH_LATE_WEBHOOK_NAME
+              value: zz-berth
+            - name: BERTH_LEASE_NAME
+              value: berth
           ports:
             - { name: webhook, containerPort: 8443 }
             - { name: metrics, containerPort: 8080 }
-          startupProbe:
-            httpGet: { path: /healthz, port: metrics }
-            periodSeconds: 1
-            failureThreshold: 60
-          readinessProbe:
-            httpGet: { path: /readyz, port: metrics }
-            periodSeconds: 2
-            timeoutSeconds: 3
           livenessProbe:
             httpGet: { path: /healthz, port: metrics }
             periodSeconds: 10
             timeoutSeconds: 5
+          readinessProbe:
+            httpGet: { path: /readyz, port: metrics }
+            periodSeconds: 2
+            timeoutSeconds: 3
+          startupProbe:
+            httpGet: { path: /healthz, port: metrics }
+            failureThreshold: 60
+            periodSeconds: 1
           resources:
             limits:
               memory: 768Mi

@@ -60,7 +60,12 @@ controllers:
   replicas: 2
   resources: {}
 
-listenAddress: 0.0.0.0
+probes:
+  startup: { periodSeconds: 1, failureThreshold: 60 }
+  readiness: { periodSeconds: 2, timeoutSeconds: 3 }
+  liveness: { periodSeconds: 10, timeoutSeconds: 5 }
+
+listenAddress: '::'
 ports:
   service: 443
   webhook: 8443
@@ -85,6 +90,8 @@ networkPolicy:
   enabled: false
   webhookFrom: []
   metricsFrom: []
+writeGuard:
+  enabled: false
 flowSchema:
   enabled: false
   concurrencyShares: 20

@@ -9,6 +9,12 @@ const labels = (description) => z.record(z.string(), z.string()).describe(descri
 const map = (description) => z.record(z.string(), z.unknown()).describe(description);
 const list = (description) => z.array(z.record(z.string(), z.unknown())).describe(description);
 
+const PROBE_FIELDS = ['initialDelaySeconds', 'periodSeconds', 'timeoutSeconds', 'failureThreshold'];
+const probe = (description) =>
+  z
+    .partialRecord(z.enum(PROBE_FIELDS), z.int().min(0))
+    .describe(`${description}: any of ${PROBE_FIELDS.map((field) => `\`${field}\``).join(', ')}.`);
+
 const webhookEntry = z.strictObject({
   failurePolicy: z
     .enum(['Fail', 'Ignore'])
@@ -74,7 +80,12 @@ export const chartValues = z.strictObject({
     replicas: z.int().min(0).describe('Its pods. One leads.'),
     resources: map('Empty means the same as `resources`.'),
   }),
-  listenAddress: text('Use `::` on an IPv6 cluster.'),
+  probes: z.strictObject({
+    startup: probe('The timing of the startup probe'),
+    readiness: probe('The timing of the readiness probe'),
+    liveness: probe('The timing of the liveness probe'),
+  }),
+  listenAddress: text('`::` is every address, IPv4 and IPv6.'),
   ports: z.strictObject({
     service: port("The Service's port."),
     webhook: port("The pod's HTTPS port, which is the one that firewalls see."),
@@ -94,7 +105,7 @@ export const chartValues = z.strictObject({
   topologySpreadConstraints: list('Empty spreads over nodes and zones where it can.'),
   podLabels: labels('Further labels for the pods.'),
   podAnnotations: labels('Further annotations for the pods.'),
-  podSecurityContext: map("The image's user is 65532."),
+  podSecurityContext: map("The image's user and group are 65532."),
   env: list('Environment variables for the container.'),
   networkPolicy: z.strictObject({
     enabled: flag('Allow traffic to the two ports only.'),
@@ -102,6 +113,11 @@ export const chartValues = z.strictObject({
       'Peers that may call the webhook. Empty means any, since API servers differ.',
     ),
     metricsFrom: list('Peers that may scrape. Empty means any.'),
+  }),
+  writeGuard: z.strictObject({
+    enabled: flag(
+      "ValidatingAdmissionPolicies that hold Berth's patches to its own annotations and to `caBundle`.",
+    ),
   }),
   flowSchema: z.strictObject({
     enabled: flag("Give Berth's lookups an API priority level of their own."),

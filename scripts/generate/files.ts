@@ -14,6 +14,15 @@ metadata:
     pod-security.kubernetes.io/enforce: restricted
 `;
 
+/** The objects that Berth is told of by variable, so that `manifests/references.yaml` can rename them. */
+const NAMES = {
+  BERTH_SECRET_NAME: 'berth-certs',
+  BERTH_SERVICE_NAME: 'berth',
+  BERTH_WEBHOOK_NAME: 'berth',
+  BERTH_LATE_WEBHOOK_NAME: 'zz-berth',
+  BERTH_LEASE_NAME: 'berth',
+};
+
 /** The files that follow from the code alone, by path. */
 export async function derivedFiles() {
   const values = readFileSync(new URL('../../helm/berth/values.yaml', import.meta.url), 'utf8');
@@ -38,7 +47,17 @@ export function plainInstall(helm) {
     '--namespace=berth',
     '--set=image.repository=berth',
     '--kube-version=1.34.0',
+    `--set-json=env=${JSON.stringify(Object.entries(NAMES).map(([name, value]) => ({ name, value })))}`,
   ];
   // Helm versions differ in their blank lines.
-  return NAMESPACE + execFileSync(helm, args, { encoding: 'utf8' }).replace(/\n{2,}/g, '\n');
+  const rendered = execFileSync(helm, args, { encoding: 'utf8' }).replace(/\n{2,}/g, '\n');
+  return (
+    NAMESPACE +
+    rendered
+      // kustomize renames the namespace only where it is a whole value.
+      .replace(/^( +)- --own-namespace=berth$/m, '$1- --own-namespace\n$1- berth')
+      // These users edit the ConfigMap, so no copy of the defaults may stand in for it.
+      .replace(/^( +)- name: BERTH_REVISION_CONFIG\n(\1 .*\n)+/m, '')
+      .replace(/^ +# revision \w+\n/m, '')
+  );
 }

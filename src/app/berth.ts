@@ -1,8 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
-import { followCertDir, loadCertDir } from '../certs/cert-dir.js';
+import { followCertDir, loadCertDir, prepareCertDir } from '../certs/cert-dir.js';
+import { nameCheck } from '../certs/names.js';
 import { certificateRotator } from '../certs/rotator.js';
 import { ServingCertificate } from '../certs/serving-certificate.js';
+import { ApiClient } from '../cluster/api-client.js';
 import type { Credentials } from '../cluster/credentials.js';
 import { Snapshot } from '../cluster/snapshot.js';
 import type { Cluster } from '../cluster/source.js';
@@ -10,7 +12,7 @@ import { assemble, type Assembly } from '../config/assembly.js';
 import type { Config } from '../config/schema.js';
 import { LeaderElection } from '../controller/leader-election.js';
 import { FEATURES } from '../features/registry.js';
-import { sleep } from '../runtime/clock.js';
+import { sleep, type Clock } from '../runtime/clock.js';
 import type { Environment } from '../runtime/environment.js';
 import { InputError } from '../runtime/errors.js';
 import { childController } from '../runtime/signals.js';
@@ -55,6 +57,7 @@ export class Berth {
   readonly #background: Promise<void>[] = [];
   #webhook: WebhookServer | undefined;
   #certificate: ServingCertificate | undefined;
+  #hasBeenReady = false;
   #phase: 'starting' | 'serving' | 'shutting down' = 'starting';
 
   constructor(options: BerthOptions, env: Environment) {
@@ -91,9 +94,12 @@ export class Berth {
   async stop(hurry?: AbortSignal): Promise<void> {
     const { clock, log } = this.#env;
     const usualDelay = this.#connection ? DEFAULT_SHUTDOWN_DELAY_SECONDS : 0;
-    const delaySeconds = this.#webhook
-      ? (this.#options.config.shutdownDelaySeconds ?? usualDelay)
-      : 0;
+    // A replica that was never ready is nobody's endpoint, and so has nothing to wait for.
+    const mayHaveTraffic = this.#obstacles().length === 0 || this.#hasBeenReady;
+    const delaySeconds =
+      this.#webhook && mayHaveTraffic
+        ? (this.#options.config.shutdownDelaySeconds ?? usualDelay)
+        : 0;
     this.#phase = 'shutting down';
     this.#webhook?.announceClosing();
     log.info({ delaySeconds }, 'shutting down');
@@ -103,8 +109,7 @@ export class Berth {
   }
 
   async #startWebhook(): Promise<number> {
-    const { config, host, port, certDir } = this.#options;
-    const { clock } = this.#env;
+    const { config, host, port } = this.#options;
     if (config.certs.source === 'secret' && !this.#connection) {
       throw new InputError(
         'certs.source is secret, which needs a cluster; with --state, use files',
@@ -119,12 +124,22 @@ export class Berth {
       clients: await readClientPolicy(config.certs),
     });
     this.#webhook = webhook;
-    this.#certificate = new ServingCertificate(this.#env, (pair) => webhook.useCertificate(pair));
-    if (config.certs.source === 'files') {
-      await loadCertDir(certDir, this.#certificate, clock);
-      this.#background.push(followCertDir(certDir, this.#certificate, clock, this.#running.signal));
-    }
+    const clock = this.#connection?.serverClock ?? this.#env.clock;
+    this.#certificate = new ServingCertificate({ ...this.#env, clock }, (pair) =>
+      webhook.useCertificate(pair),
+    );
+    if (config.certs.source === 'files') await this.#followCertDir(this.#certificate, clock);
     return webhook.listen({ host, port });
+  }
+
+  async #followCertDir(certificate: ServingCertificate, clock: Clock): Promise<void> {
+    const { config, certDir, ownNamespace } = this.#options;
+    const client = this.#connection && new ApiClient(this.#connection.transport);
+    const checkNames = nameCheck(config.certs, ownNamespace, client);
+    const load = (): Promise<void> => loadCertDir(certDir, certificate, checkNames);
+    await prepareCertDir(certDir, clock);
+    await load();
+    this.#background.push(followCertDir(load, clock, this.#running.signal));
   }
 
   #followCluster(connection: Connection): void {
@@ -137,12 +152,21 @@ export class Berth {
     }
     if (this.#certificate && config.certs.source === 'secret') {
       // Every replica keeps the Secret, so that becoming ready never waits for an election.
-      const rotator = certificateRotator(config.certs, ownNamespace, this.#certificate);
+      const rotator = certificateRotator(
+        config.certs,
+        ownNamespace,
+        this.#certificate,
+        connection.serverClock,
+      );
       this.#background.push(
-        supervisor.runControllers([rotator], {
-          signal,
-          assertValid: () => signal.throwIfAborted(),
-        }),
+        supervisor.runControllers(
+          [rotator],
+          {
+            signal,
+            assertValid: () => signal.throwIfAborted(),
+          },
+          'certificate-events',
+        ),
       );
     }
     if (role !== 'webhook' && this.#assembly.controllers.length > 0)
@@ -168,10 +192,12 @@ export class Berth {
     if (this.#phase !== 'serving') return [this.#phase];
     // A controller's caches never count: a replica that only runs controllers takes no traffic.
     if (this.#certificate === undefined) return [];
-    return [
-      ...(this.#certificate.loaded ? [] : ['certificate']),
-      ...(this.#connection?.cluster.awaited() ?? []),
-    ];
+    const cluster = this.#connection?.cluster;
+    const obstacles = [this.#certificate.obstacle(), cluster?.awaited(), cluster?.lostConnection()]
+      .flat()
+      .filter((obstacle) => obstacle !== undefined);
+    this.#hasBeenReady ||= obstacles.length === 0;
+    return obstacles;
   }
 
   async #close(): Promise<void> {

@@ -4,6 +4,7 @@ import { LiveCluster } from '../cluster/live.js';
 import { Transport } from '../cluster/transport.js';
 import type { Config } from '../config/schema.js';
 import { Supervisor } from '../controller/supervisor.js';
+import type { Clock } from '../runtime/clock.js';
 import type { Environment } from '../runtime/environment.js';
 
 /** Everything that a serving process has because it has a real cluster. */
@@ -11,6 +12,8 @@ export interface Connection {
   readonly transport: Transport;
   readonly cluster: LiveCluster;
   readonly supervisor: Supervisor;
+  /** Has the API server's time. It is the API server that judges certificates, whatever our own clock says. */
+  readonly serverClock: Clock;
 }
 
 export function connect(credentials: Credentials, config: Config, env: Environment): Connection {
@@ -22,5 +25,6 @@ export function connect(credentials: Credentials, config: Config, env: Environme
     watchTimeoutSeconds,
     client: new ApiClient(transport),
   });
-  return { transport, cluster, supervisor: new Supervisor(cluster, transport, env) };
+  const serverClock = { ...env.clock, now: () => transport.serverTime() ?? env.clock.now() };
+  return { transport, cluster, supervisor: new Supervisor(cluster, transport, env), serverClock };
 }

@@ -12,3 +12,10 @@ export const driftMetrics = {
     labelNames: ['result'],
   },
 } as const satisfies MetricTable;
+
+export const processMetrics = {
+  droppedLogLines: {
+    name: 'berth_log_lines_dropped_total',
+    help: 'Log lines that could not be written, because standard output is full or is not being read.',
+  },
+} as const satisfies MetricTable;

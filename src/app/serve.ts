@@ -2,14 +2,17 @@ import { setFlagsFromString } from 'node:v8';
 import { inClusterCredentials, type Credentials } from '../cluster/credentials.js';
 import { kubeconfigCredentials } from '../cluster/kubeconfig.js';
 import { Snapshot } from '../cluster/snapshot.js';
-import { loadConfig } from '../config/load.js';
+import { loadConfig, parseConfig } from '../config/load.js';
+import { ofOwnRevision } from '../config/revision.js';
+import type { Config } from '../config/schema.js';
 import { loadState } from '../files/manifests.js';
+import { readText } from '../files/text.js';
 import { systemClock } from '../runtime/clock.js';
 import { InputError } from '../runtime/errors.js';
 import { Metrics } from '../runtime/metrics.js';
 import { untilAborted } from '../runtime/signals.js';
 import { Berth, type Role } from './berth.js';
-import { createLog } from './logger.js';
+import { createLog, LogSink } from './logger.js';
 
 export interface ServeFlags {
   readonly config?: string;
@@ -32,24 +35,61 @@ const HEAP_GROWTH_FLAG = '--heap-growing-percent=30';
 /** Runs Berth as this process's job, until SIGTERM or SIGINT. A second signal skips the delay. */
 export async function serve(flags: ServeFlags): Promise<void> {
   setFlagsFromString(HEAP_GROWTH_FLAG);
-  const config = await loadConfig(flags.config);
+  const metrics = new Metrics();
+  const sink = new LogSink(process.stdout, metrics);
+  process.on('exit', () => sink.flush());
+  const mounted = flags.config === undefined ? undefined : await readText(flags.config);
+  const file = mounted && ofOwnRevision(mounted, process.env);
+  const config = withNames(file ? parseConfig(file) : await loadConfig(undefined), process.env);
+  const log = createLog(config.logLevel, sink);
+  if (file !== mounted)
+    log.warn(
+      {},
+      "the ConfigMap belongs to another revision; using this ReplicaSet's configuration",
+    );
   const cluster = await clusterFor(flags);
   const podNamespace =
     !flags.kubeconfig && !(cluster instanceof Snapshot) ? cluster.namespace : undefined;
   const ownNamespace = flags.ownNamespace ?? podNamespace ?? 'default';
-  const metrics = new Metrics();
   metrics.includeProcessMetrics();
   const berth = new Berth(
     { ...flags, config, cluster, ownNamespace },
-    { clock: systemClock, log: createLog(config.logLevel), metrics },
+    { clock: systemClock, log, metrics },
   );
 
   const [stop, hurry] = [new AbortController(), new AbortController()];
   const onSignal = (): void => (stop.signal.aborted ? hurry : stop).abort();
-  process.on('SIGTERM', onSignal).on('SIGINT', onSignal);
+  for (const signal of ['SIGTERM', 'SIGINT'] as const) {
+    // In this order, so that there is no instant without a handler.
+    const early = process.listeners(signal);
+    process.on(signal, onSignal);
+    for (const listener of early) process.off(signal, listener);
+  }
   await berth.start();
   await untilAborted(stop.signal);
   await berth.stop(hurry.signal);
+  await sink.drain();
+  // Lines that nobody reads would keep the process alive.
+  process.exit(0);
+}
+
+/** kustomize can rename objects in a pod's variables, but not in the text of a ConfigMap. */
+function withNames(config: Config, env: NodeJS.ProcessEnv): Config {
+  const { certs, leaderElection } = config;
+  return {
+    ...config,
+    certs: {
+      ...certs,
+      secretName: env.BERTH_SECRET_NAME ?? certs.secretName,
+      serviceName: env.BERTH_SERVICE_NAME ?? certs.serviceName,
+      webhookName: env.BERTH_WEBHOOK_NAME ?? certs.webhookName,
+      lateWebhookName: env.BERTH_LATE_WEBHOOK_NAME ?? certs.lateWebhookName,
+    },
+    leaderElection: {
+      ...leaderElection,
+      leaseName: env.BERTH_LEASE_NAME ?? leaderElection.leaseName,
+    },
+  };
 }
 
 /** `serve` writes to clusters, so it never picks up `~/.kube/config` by itself. */

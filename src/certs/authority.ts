@@ -83,6 +83,15 @@ export function expiryOf(cert: string): number {
   return Date.parse(new X509Certificate(cert).validTo);
 }
 
+/** Why a client whose clock says `now` would refuse the certificate, if it would. */
+export function outsideDates(cert: string, now: number): string | undefined {
+  const { validFrom, validTo } = new X509Certificate(cert);
+  if (Date.parse(validTo) <= now) return `the certificate expired on ${validTo}`;
+  return now < Date.parse(validFrom)
+    ? `the certificate is not valid until ${validFrom}`
+    : undefined;
+}
+
 /** The certificates of a PEM bundle that parse. */
 export function splitBundle(bundle: string): string[] {
   const blocks = bundle.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];

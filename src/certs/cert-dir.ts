@@ -1,8 +1,10 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { createSecureContext } from 'node:tls';
 import { sleep, type Clock } from '../runtime/clock.js';
 import { InputError, messageOf } from '../runtime/errors.js';
-import { issueAuthority, issueLeaf, type KeyPair } from './authority.js';
+import { issueAuthority, issueLeaf, readPair, type KeyPair } from './authority.js';
+import type { NameCheck } from './names.js';
 import type { ServingCertificate } from './serving-certificate.js';
 
 const DEVELOPMENT_LIFETIME_MS = 365 * 86_400_000;
@@ -33,29 +35,43 @@ export async function ensureCertDir(folder: string, clock: Clock): Promise<boole
   return true;
 }
 
-export async function loadCertDir(
-  folder: string,
-  serving: ServingCertificate,
-  clock: Clock,
-): Promise<void> {
+/** Throws for a pair that can never become usable. One that is early or misnamed only keeps Berth unready. */
+export async function prepareCertDir(folder: string, clock: Clock): Promise<void> {
   await ensureCertDir(folder, clock);
   try {
-    serving.load(readCertDir(folder));
+    const pair = readCertDir(folder);
+    const { validTo } = readPair(pair);
+    createSecureContext(pair);
+    if (Date.parse(validTo) <= clock.now())
+      throw new Error(`the certificate expired on ${validTo}`);
   } catch (error) {
     throw new InputError(`${folder}: cannot use tls.crt and tls.key: ${messageOf(error)}`);
   }
 }
 
-export async function followCertDir(
+export async function loadCertDir(
   folder: string,
   serving: ServingCertificate,
+  checkNames: NameCheck,
+): Promise<void> {
+  try {
+    const pair = readCertDir(folder);
+    const wrongName = await checkNames(pair.cert);
+    if (wrongName) serving.reject(wrongName);
+    else serving.reload(() => pair);
+  } catch (error) {
+    serving.reject(messageOf(error));
+  }
+}
+
+/** Calls `load` every second, until `signal` aborts. */
+export async function followCertDir(
+  load: () => Promise<void>,
   clock: Clock,
   signal: AbortSignal,
 ): Promise<void> {
-  while (!signal.aborted) {
-    serving.reload(() => readCertDir(folder));
-    await sleep(clock, POLL_MS, signal);
-  }
+  for (await sleep(clock, POLL_MS, signal); !signal.aborted; await sleep(clock, POLL_MS, signal))
+    await load();
 }
 
 function readCertDir(folder: string): KeyPair {

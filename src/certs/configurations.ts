@@ -1,4 +1,3 @@
-import { lateConfigurationName } from '../admission/rule.js';
 import { hasStatus } from '../cluster/transport.js';
 import type { ControllerContext } from '../controller/controller.js';
 import { annotationOf, identityOf } from '../kube/metadata.js';
@@ -14,12 +13,14 @@ export class Configurations {
   /** Resolves once Berth has been allowed to read the late one. An install without the chart may never be. */
   readonly lateIsReadable: Promise<void>;
   readonly #name: string;
+  readonly #lateName: string;
   readonly #context: ControllerContext;
   #onLateRead = (): void => {};
   #toldOfRefusal = false;
 
-  constructor(name: string, context: ControllerContext) {
+  constructor(name: string, lateName: string, context: ControllerContext) {
     this.#name = name;
+    this.#lateName = lateName;
     this.#context = context;
     this.lateIsReadable = new Promise((resolve) => (this.#onLateRead = resolve));
   }
@@ -58,7 +59,7 @@ export class Configurations {
   }
 
   async #getLate(): Promise<WebhookConfiguration | undefined> {
-    const name = lateConfigurationName(this.#name);
+    const name = this.#lateName;
     try {
       const configuration = await this.#get(name);
       this.#onLateRead();

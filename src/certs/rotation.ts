@@ -1,5 +1,12 @@
 import { X509Certificate } from 'node:crypto';
-import { BACKDATE_MS, expiryOf, issueAuthority, issueLeaf, type KeyPair } from './authority.js';
+import {
+  BACKDATE_MS,
+  expiryOf,
+  issueAuthority,
+  issueLeaf,
+  outsideDates,
+  type KeyPair,
+} from './authority.js';
 import { distinct, type Keyring } from './keyring.js';
 
 export interface RotationPolicy {
@@ -19,7 +26,7 @@ export interface Situation {
 }
 
 export type RotationStep =
-  'replace' | 'publish-next-ca' | 'switch-ca' | 'retire-old-ca' | 'renew-leaf';
+  'replace' | 'publish-next-ca' | 'drop-next-ca' | 'switch-ca' | 'retire-old-ca' | 'renew-leaf';
 
 /** A certificate is renewed when this much of its life has passed. */
 const RENEWAL_SHARE = 2 / 3;
@@ -33,14 +40,21 @@ export function dueStep(
   const { authority, leaf, next, trusted } = keyring;
   const { now } = situation;
   const settled = situation.settledForMs >= policy.propagationMs;
-  // The CA has expired, so a gradual rotation would protect nothing.
-  if (expiryOf(authority.cert) <= now) return 'replace';
+  // Nobody accepts this CA, so a gradual rotation would protect nothing.
+  if (outsideDates(authority.cert, now)) return 'replace';
+  if (!isServable(leaf, policy, now)) return 'renew-leaf';
+  if (next && outsideDates(next.cert, now)) return 'drop-next-ca';
   if (next && settled) return 'switch-ca';
   if (!next && trusted.length > 1 && settled) return 'retire-old-ca';
   const caIsDue = situation.rotationRequested || isDue(authority, policy.caLifetimeMs, now);
   if (!next && caIsDue) return 'publish-next-ca';
-  const coversHosts = policy.hosts.every((host) => new X509Certificate(leaf.cert).checkHost(host));
-  return isDue(leaf, policy.leafLifetimeMs, now) || !coversHosts ? 'renew-leaf' : undefined;
+  return isDue(leaf, policy.leafLifetimeMs, now) ? 'renew-leaf' : undefined;
+}
+
+/** Whether the API server would accept the leaf's dates and names. */
+export function isServable({ cert }: KeyPair, { hosts }: RotationPolicy, now: number): boolean {
+  const certificate = new X509Certificate(cert);
+  return !outsideDates(cert, now) && hosts.every((host) => certificate.checkHost(host));
 }
 
 export async function takeStep(
@@ -53,7 +67,14 @@ export async function takeStep(
     issueLeaf(authority, policy.hosts, { now, lifetimeMs: policy.leafLifetimeMs });
   switch (step) {
     case 'replace':
-      return newKeyring(policy, now, []);
+      // A replica that refused the spoilt leaf may still be serving under an earlier CA.
+      return newKeyring(
+        policy,
+        now,
+        keyring.trusted.filter((cert) => !outsideDates(cert, now)),
+      );
+    case 'drop-next-ca':
+      return { ...keyring, next: undefined };
     case 'publish-next-ca': {
       const next = await issueAuthority({ now, lifetimeMs: policy.caLifetimeMs });
       return { ...keyring, next, trusted: distinct([...keyring.trusted, next.cert]) };

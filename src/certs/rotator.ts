@@ -7,11 +7,14 @@ import { annotationOf, type Key } from '../kube/metadata.js';
 import type { KubeObject, Secret, WebhookConfiguration } from '../kube/objects.js';
 import { secrets, webhookConfigurations, type Resource } from '../kube/resources.js';
 import { asString } from '../kube/unchecked.js';
+import type { Clock } from '../runtime/clock.js';
+import { messageOf } from '../runtime/errors.js';
 import { untilAborted } from '../runtime/signals.js';
-import { expiryOf } from './authority.js';
+import { expiryOf, outsideDates } from './authority.js';
 import { bundlePatch, entriesOf, publishedAuthorities, type WebhookEntry } from './ca-bundle.js';
 import { Configurations } from './configurations.js';
 import {
+  distinct,
   hasNewerFormat,
   isStoredIn,
   keyringData,
@@ -20,7 +23,8 @@ import {
   type Keyring,
 } from './keyring.js';
 import { certMetrics } from './metrics.js';
-import { dueStep, newKeyring, takeStep, type RotationPolicy } from './rotation.js';
+import { serviceHost } from './names.js';
+import { dueStep, isServable, newKeyring, takeStep, type RotationPolicy } from './rotation.js';
 import type { ServingCertificate } from './serving-certificate.js';
 import type { CertsSettings } from './settings.js';
 
@@ -35,17 +39,19 @@ interface Plan {
   readonly policy: RotationPolicy;
 }
 
-/** Keeps the certificate Secret, the webhook entries' `caBundle` and this replica's leaf in step. */
+/** Keeps the certificate Secret, the webhook entries' `caBundle` and this replica's leaf in step. `clock` has the API server's time. */
 export function certificateRotator(
   settings: CertsSettings,
   namespace: string,
   serving: ServingCertificate,
+  clock: Clock,
 ): Controller {
   const { secretName = '', serviceName = '', webhookName = '' } = settings;
+  const { lateWebhookName = lateConfigurationName(webhookName) } = settings;
   const plan: Plan = {
     secret: { namespace, name: secretName },
     policy: {
-      hosts: [`${serviceName}.${namespace}.svc`],
+      hosts: [serviceHost(serviceName, namespace)],
       leafLifetimeMs: settings.leafLifetimeSeconds * 1000,
       caLifetimeMs: settings.caLifetimeSeconds * 1000,
       propagationMs: settings.propagationSeconds * 1000,
@@ -56,7 +62,7 @@ export function certificateRotator(
     versionSource('webhook-configuration', webhookConfigurations, { name: webhookName }),
   ];
   const lateSource = versionSource('late-webhook-configuration', webhookConfigurations, {
-    name: lateConfigurationName(webhookName),
+    name: lateWebhookName,
   });
   const intervalMs = Math.min(
     plan.policy.propagationMs / 2,
@@ -66,8 +72,9 @@ export function certificateRotator(
   return {
     name: 'certificates',
     sources: [...sources, lateSource],
-    async run(context) {
-      const configurations = new Configurations(webhookName, context);
+    async run(ownContext) {
+      const context = { ...ownContext, clock };
+      const configurations = new Configurations(webhookName, lateWebhookName, context);
       const rotator = new Rotator(plan, configurations, serving, context);
       const queue: WorkQueue = new WorkQueue(context, {
         name: 'certificates',
@@ -149,6 +156,7 @@ class Rotator {
     if (secret && hasNewerFormat(secret)) {
       const leaf = leafOf(secret);
       if (leaf) this.#serving.reload(() => leaf);
+      else this.#serving.reject('the Secret is of a newer format and has no usable pair; empty it');
       return undefined;
     }
     const keyring = secret && readKeyring(secret);
@@ -159,10 +167,19 @@ class Rotator {
       .gauge(certMetrics.expiry)
       .set({ certificate: 'ca' }, expiryOf(keyring.authority.cert) / 1000);
     // The bundle goes first, so that this replica is trusted by the time that it is ready.
+    const published = publishedAuthorities(entries);
+    let isTrusted =
+      published.length === 0 || published.includes(distinct([keyring.authority.cert])[0] ?? '');
     try {
       await this.#configurations.publish(configurations, keyring.trusted);
+      isTrusted = true;
+    } catch (error) {
+      if (!isTrusted) this.#serving.reject(`its CA is not in caBundle: ${messageOf(error)}`);
+      throw error;
     } finally {
-      if (expiryOf(keyring.leaf.cert) > this.#context.clock.now())
+      const now = this.#context.clock.now();
+      const isInDate = !outsideDates(keyring.authority.cert, now);
+      if (isTrusted && isInDate && isServable(keyring.leaf, this.#plan.policy, now))
         this.#serving.reload(() => keyring.leaf);
       await this.#advance(secret, keyring, entries);
     }

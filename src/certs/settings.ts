@@ -11,10 +11,17 @@ export const certsSchema = z
       .default('files')
       .describe('`files` reads `--cert-dir`. `secret` has Berth issue and rotate its own.'),
     secretName: objectNameSchema.optional().describe('The Secret that holds the certificates.'),
-    serviceName: objectNameSchema.optional().describe('The Service that the certificate names.'),
+    serviceName: objectNameSchema
+      .optional()
+      .describe(
+        'The Service that the certificate names. With `files`, one for another name is refused.',
+      ),
     webhookName: objectNameSchema
       .optional()
       .describe('The MutatingWebhookConfiguration whose `caBundle` Berth writes.'),
+    lateWebhookName: objectNameSchema
+      .optional()
+      .describe('The second one. The default is `zz-` and the name of the first.'),
     leafLifetimeSeconds: z
       .int()
       .min(10)

@@ -4,19 +4,40 @@ import type { Key } from '../kube/metadata.js';
 import type { KubeObject } from '../kube/objects.js';
 import type { Resource } from '../kube/resources.js';
 import { asNumber, asObject, asString, itemsOf, type Unchecked } from '../kube/unchecked.js';
+import { sleep, systemClock } from '../runtime/clock.js';
+import { codeOf } from '../runtime/errors.js';
 import { yieldToEventLoop } from '../runtime/event-loop.js';
 import { isAddressable, objectPath, queryPath } from './api-paths.js';
 import type { Query } from './source.js';
-import { ApiError, hasStatus, type Transport } from './transport.js';
+import {
+  ApiError,
+  hasStatus,
+  retryAfterMs,
+  TooLargeError,
+  type ApiRequest,
+  type Transport,
+} from './transport.js';
 
-/** A page is parsed in one go. 100 Nodes or Pods are over 1 MB, which holds the event loop for some 10 ms. */
-const PAGE_SIZE = 100;
+/** A page is parsed in one go, and a MiB holds the event loop for some 10 ms. Its length follows the last one's size. */
+const PAGE_BYTES = 1024 * 1024;
+/** A larger page is dropped unread, and asked for again in fewer objects. */
+const MAX_PAGE_BYTES = 3 * PAGE_BYTES;
+const PAGE_LENGTH = { first: 20, max: 100 };
+/** client-go's limit. */
+const MAX_RETRIES = 10;
 /** How long past its own timeout the server may keep a watch open before we call it stalled. */
 const STALL_MARGIN_MS = 3000;
+
+/** The cache is not being followed meanwhile, so this is short. */
+const VERSION_TIMEOUT_MS = 5000;
+
+type List = Unchecked<api.KubernetesListObject<api.KubernetesObject>>;
 
 export interface CallOptions {
   readonly signal?: AbortSignal | undefined;
   readonly timeoutMs?: number | undefined;
+  /** Wait and try again when the server asks for that. Pages always do. */
+  readonly retry?: boolean;
 }
 
 export interface Page {
@@ -50,11 +71,8 @@ export class ApiClient {
   ): Promise<KubeObject | undefined> {
     if (!isAddressable(resource, key)) return undefined;
     try {
-      return await this.#transport.json({
-        method: 'GET',
-        path: objectPath(resource, key),
-        ...options,
-      });
+      const request = { method: 'GET', path: objectPath(resource, key), ...options } as const;
+      return await (options.retry ? this.#retrying(request) : this.#transport.json(request));
     } catch (error) {
       if (hasStatus(error, 404)) return undefined;
       throw error;
@@ -64,20 +82,62 @@ export class ApiClient {
   /** Throws an ApiError with status 404 when the cluster does not serve the resource. */
   async *pages(query: Query, options: CallOptions = {}): AsyncGenerator<Page> {
     let next = '';
-    do {
-      const page: Unchecked<api.KubernetesListObject<api.KubernetesObject>> =
-        await this.#transport.json({
-          method: 'GET',
-          path: queryPath(query, { limit: String(PAGE_SIZE), ...(next && { continue: next }) }),
-          accept: acceptFor(query, 'PartialObjectMetadataList'),
-          ...options,
-        });
+    let limit = PAGE_LENGTH.first;
+    for (;;) {
+      const request = {
+        method: 'GET',
+        path: queryPath(query, { limit: String(limit), ...(next && { continue: next }) }),
+        accept: acceptFor(query, 'PartialObjectMetadataList'),
+        // One object cannot be asked for in parts. Nor can the list of a server that ignores `limit`.
+        maxBytes: limit > 1 ? MAX_PAGE_BYTES : undefined,
+        ...options,
+      } as const;
+      let bytes = 0;
+      let page: List;
+      try {
+        page = await this.#retrying(request, (size) => (bytes = size));
+      } catch (error) {
+        if (!(error instanceof TooLargeError)) throw error;
+        limit = Math.ceil(limit / 5);
+        continue;
+      }
+      const items = itemsOf(page.items);
+      yield { items, resourceVersion: asString(page.metadata?.resourceVersion) ?? '' };
       next = asString(page.metadata?.continue) ?? '';
-      yield {
-        items: itemsOf(page.items),
-        resourceVersion: asString(page.metadata?.resourceVersion) ?? '',
-      };
-    } while (next);
+      if (next === '') return;
+      const fitting = Math.floor((PAGE_BYTES * (items.length || limit)) / bytes);
+      limit = Math.max(Math.min(fitting, limit * 5, PAGE_LENGTH.max), 1);
+    }
+  }
+
+  /** The resourceVersion that a list would have now. It names one object, so etcd reads one key. */
+  async currentVersion(query: Query, signal: AbortSignal): Promise<string> {
+    const { namespace = 'default', fields = [] } = query;
+    // RBAC by `resourceNames` allows only the query's own name. Any other need not exist.
+    const isByName = fields.some(({ field }) => field === 'metadata.name');
+    const byName = isByName ? fields : [...fields, { field: 'metadata.name', value: 'berth' }];
+    const page: List = await this.#transport.json({
+      method: 'GET',
+      path: queryPath({ ...query, namespace, fields: byName }, { limit: '1' }),
+      accept: acceptFor(query, 'PartialObjectMetadataList'),
+      timeoutMs: VERSION_TIMEOUT_MS,
+      signal,
+    });
+    return asString(page.metadata?.resourceVersion) ?? '';
+  }
+
+  /** As client-go: after a 429 or a 5xx that has Retry-After, and after a connection that was reset. */
+  async #retrying(request: ApiRequest, onSize?: (bytes: number) => void): Promise<KubeObject> {
+    for (let retries = 0; ; retries++) {
+      try {
+        return await this.#transport.json(request, onSize);
+      } catch (error) {
+        const wasReset = error instanceof Error && codeOf(error.cause) === 'ECONNRESET';
+        const wait = retryAfterMs(error) || (wasReset || hasStatus(error, 429) ? 1000 : 0);
+        if (wait === 0 || retries === MAX_RETRIES || request.signal?.aborted) throw error;
+        await sleep(systemClock, wait, request.signal);
+      }
+    }
   }
 
   /** Resolves when the server ends the watch. Rejects on an ERROR event, a break or a stall. */

@@ -12,29 +12,34 @@ export interface Credentials {
   readonly namespace: string | undefined;
   /** Asked for on every request, because tokens and client certificates rotate. */
   requestOptions(): Promise<RequestOptions>;
-  /** The server refused the credentials, so read them again. */
+  /** The server refused our credentials, or we refused its certificate, so read the files again. */
   refresh(): void | Promise<void>;
 }
 
 /** A projected token is replaced with at least two minutes left to run. */
-const TOKEN_REREAD_MS = 60_000;
+const REREAD_MS = 10_000;
 
-/** A bearer token in a file that someone else rotates. */
-export class TokenFile {
+/** A token, key or certificate in a file that someone else rotates. */
+export class RotatedFile {
   readonly #path: string;
-  #header = '';
+  #text: string | undefined;
   #readAt = -Infinity;
 
-  constructor(path: string) {
+  /** While the file cannot be read, its last contents serve, or else `initial`. */
+  constructor(path: string, initial?: string) {
     this.#path = path;
+    this.#text = initial;
   }
 
-  header(): string {
-    if (performance.now() - this.#readAt > TOKEN_REREAD_MS) {
-      this.#header = `Bearer ${readFileSync(this.#path, 'utf8').trim()}`;
-      this.#readAt = performance.now();
+  text(): string {
+    if (this.#text !== undefined && performance.now() - this.#readAt < REREAD_MS) return this.#text;
+    this.#readAt = performance.now();
+    try {
+      return (this.#text = readFileSync(this.#path, 'utf8'));
+    } catch (error) {
+      if (this.#text === undefined) throw error;
+      return this.#text;
     }
-    return this.#header;
   }
 
   forget(): void {
@@ -42,7 +47,7 @@ export class TokenFile {
   }
 }
 
-/** The pod's service account, or undefined outside a cluster. It spares loading the client library. */
+/** The pod's service account, or undefined outside a cluster. */
 export function inClusterCredentials(
   env: NodeJS.ProcessEnv,
   folder = '/var/run/secrets/kubernetes.io/serviceaccount',
@@ -56,16 +61,20 @@ export function inClusterCredentials(
       throw new InputError(`cannot read the pod's service account: ${messageOf(error)}`);
     }
   };
-  const token = new TokenFile(`${folder}/token`);
-  let ca = read('ca.crt');
+  const token = new RotatedFile(`${folder}/token`);
+  const ca = new RotatedFile(`${folder}/ca.crt`, read('ca.crt'));
   return {
     server: new URL(`https://${isIPv6(host) ? `[${host}]` : host}:${port}`),
     context: 'in-cluster',
     namespace: read('namespace').trim(),
-    requestOptions: () => Promise.resolve({ ca, headers: { authorization: token.header() } }),
+    requestOptions: () =>
+      Promise.resolve({
+        ca: ca.text(),
+        headers: { authorization: `Bearer ${token.text().trim()}` },
+      }),
     refresh() {
       token.forget();
-      ca = read('ca.crt');
+      ca.forget();
     },
   };
 }

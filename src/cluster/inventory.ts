@@ -1,7 +1,7 @@
 import { childOf, isObject, type Json } from '../kube/json.js';
 import { formatKey, identityOf, type Key } from '../kube/metadata.js';
 import type { KubeObject } from '../kube/objects.js';
-import { apiVersionOf, type Resource } from '../kube/resources.js';
+import { apiVersionOf, isBuiltIn, type Resource } from '../kube/resources.js';
 import type { ApiClient } from './api-client.js';
 import { selects, type Query } from './source.js';
 import { hasStatus } from './transport.js';
@@ -9,20 +9,31 @@ import { hasStatus } from './transport.js';
 /** Whole objects, read once and not watched. Each has its `apiVersion`, `kind` and namespace. */
 export interface Inventory {
   find(resource: Resource, key: Key): Promise<KubeObject | undefined>;
-  /** Yields nothing for a resource that the cluster does not serve. */
+  /** Yields nothing for a custom resource that the cluster does not serve. */
   pages(query: Query): AsyncIterable<readonly KubeObject[]> | Iterable<readonly KubeObject[]>;
 }
 
+const MAX_RESTARTS = 10;
+
 export function liveInventory(client: ApiClient, signal?: AbortSignal): Inventory {
   return {
-    find: (resource, key) => client.get(resource, key, { signal }),
+    find: (resource, key) => client.get(resource, key, { signal, retry: true }),
     async *pages(query) {
       const type = { apiVersion: apiVersionOf(query.resource), kind: query.resource.kind };
-      try {
-        for await (const { items } of client.pages(query, { signal }))
-          yield items.map((item) => ({ ...item, ...type }));
-      } catch (error) {
-        if (!hasStatus(error, 404)) throw error;
+      // A continue token expires after some minutes. The list then starts again, past what it has given.
+      const given = new Set<string>();
+      for (let restarts = 0; ; restarts++) {
+        try {
+          for await (const { items } of client.pages(query, { signal })) {
+            const fresh = items.filter((item) => !given.has(formatKey(identityOf(item))));
+            for (const item of fresh) given.add(formatKey(identityOf(item)));
+            yield fresh.map((item) => ({ ...item, ...type }));
+          }
+          return;
+        } catch (error) {
+          if (hasStatus(error, 404) && !isBuiltIn(query.resource)) return;
+          if (!hasStatus(error, 410) || restarts === MAX_RESTARTS) throw error;
+        }
       }
     },
   };

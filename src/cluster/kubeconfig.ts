@@ -1,131 +1,161 @@
+import type { OutgoingHttpHeaders } from 'node:http';
 import type { RequestOptions } from 'node:https';
-import { dirname, resolve } from 'node:path';
-import type { KubeConfig } from '@kubernetes/client-node';
-import { readDocuments } from '../files/documents.js';
-import { readText } from '../files/text.js';
 import type { JsonObject } from '../kube/json.js';
-import { asMap, asString, entryOf, itemsOf, type Unchecked } from '../kube/unchecked.js';
+import { asMap, asObject, asString, asStrings, entryOf, itemsOf } from '../kube/unchecked.js';
 import { InputError, messageOf } from '../runtime/errors.js';
-import { TokenFile, type Credentials } from './credentials.js';
+import { RotatedFile, type Credentials } from './credentials.js';
+import { ExecPlugin } from './exec-plugin.js';
+import { selectContext, type Cluster, type Selection, type User } from './kubeconfig-files.js';
+import { proxyAgentFor } from './proxy.js';
 
-/** kubectl resolves these against the folder of the file that holds them. */
-const PATH_FIELDS = ['certificate-authority', 'client-certificate', 'client-key', 'tokenFile'];
+/** Gives a part of the options of each request. */
+type OptionSource = () => RequestOptions | Promise<RequestOptions>;
 
-/** The library reads the certificate files each time that it is asked. */
-const REREAD_MS = 10_000;
-
-type Context = Unchecked<{ cluster: string; user: string; namespace: string }>;
-type Cluster = Unchecked<{ server: string; 'proxy-url': string }>;
-type User = Unchecked<{ tokenFile: string }>;
-
-/** An item of a list has its fields under the singular of the list's name. */
-type Entry = { name: string } & Record<EntryType, Record<string, string>>;
-type EntryType = 'context' | 'cluster' | 'user';
-type Kubeconfig = Unchecked<{ 'current-context': string } & Record<`${EntryType}s`, Entry[]>>;
-
-interface Selection {
-  readonly contextName: string;
-  readonly context: Context;
-  readonly cluster: Cluster;
-  readonly user: User;
-}
-
-/**
- * Credentials from kubeconfig files. The client library supplies authentication, exec plugins
- * included. Merging is done here, because the library refuses repeated names and ignores `tokenFile`.
- */
+/** Connects as kubectl would with these kubeconfig files. */
 export async function kubeconfigCredentials(
   paths: readonly string[],
   contextName?: string,
 ): Promise<Credentials> {
-  const first = await select(paths, contextName);
-  const server = asString(first.cluster.server) ?? '';
-  if (!/^https?:\/\//.test(server) || !URL.canParse(server)) {
+  const first = await selectContext(paths, contextName);
+  const { cluster, user, context } = first;
+  const address = asString(cluster.server) ?? '';
+  if (!/^https?:\/\//.test(address) || !URL.canParse(address)) {
     throw new InputError(
       `${paths.join(', ')}: context "${first.contextName}" has no valid server URL`,
     );
   }
-  // Imported late: it costs more time and memory than the rest of Berth together.
-  const library = await import('@kubernetes/client-node');
-  const connect = (selection: Selection): (() => Promise<RequestOptions>) =>
-    optionsFrom(new library.KubeConfig(), selection);
-
-  let requestOptions = connect(first);
-  await requestOptions().catch((error: unknown) => {
+  const server = new URL(address);
+  try {
+    const agent = await proxyAgentFor(server, asString(cluster['proxy-url']), process.env);
+    const exec = asObject(user.exec);
+    const plugin = exec && new ExecPlugin(exec, clusterInfo(cluster));
+    let sources = await optionSources(first, server, plugin);
+    const requestOptions = async (): Promise<RequestOptions> => {
+      const parts = await Promise.all(sources.map(async (source) => source()));
+      const headers = Object.assign(
+        {},
+        ...parts.map((part) => part.headers),
+      ) as OutgoingHttpHeaders;
+      return Object.assign({}, ...parts, { headers }, agent && { agent }) as RequestOptions;
+    };
+    // A login may take minutes, so it happens here and not within a request's timeout.
+    await requestOptions();
+    return {
+      server,
+      context: first.contextName,
+      namespace: asString(context.namespace),
+      requestOptions,
+      async refresh() {
+        plugin?.forget();
+        sources = await optionSources(
+          await selectContext(paths, first.contextName),
+          server,
+          plugin,
+        );
+      },
+    };
+  } catch (error) {
     throw new InputError(
       `${paths.join(', ')}: cannot use context "${first.contextName}": ${messageOf(error)}`,
     );
-  });
-  return {
-    server: new URL(server),
-    context: first.contextName,
-    namespace: asString(first.context.namespace),
-    requestOptions: () => requestOptions(),
-    async refresh() {
-      requestOptions = connect(await select(paths, first.contextName));
-    },
-  };
+  }
 }
 
-function optionsFrom(
-  config: KubeConfig,
+async function optionSources(
   { cluster, user }: Selection,
-): () => Promise<RequestOptions> {
-  config.loadFromString(
-    JSON.stringify({
-      clusters: [{ name: 'only', cluster }],
-      users: [{ name: 'only', user }],
-      contexts: [{ name: 'only', context: { cluster: 'only', user: 'only' } }],
-      'current-context': 'only',
-    }),
-  );
-  const tokenPath = asString(user.tokenFile);
-  const token = tokenPath ? new TokenFile(tokenPath) : undefined;
-  let latest: RequestOptions = {};
-  let readAt = -Infinity;
-  return async () => {
-    if (performance.now() - readAt < REREAD_MS) return latest;
-    const options: RequestOptions = { headers: token ? { authorization: token.header() } : {} };
-    await config.applyToHTTPSOptions(options);
-    // The library makes a new agent, and so a new connection, each time. Keep it only for a proxy.
-    if (asString(cluster['proxy-url']) === undefined) delete options.agent;
-    [latest, readAt] = [options, performance.now()];
-    return options;
-  };
-}
-
-/** As in kubectl, the first file to define a name wins. */
-async function select(paths: readonly string[], wanted: string | undefined): Promise<Selection> {
-  const files = await Promise.all(
-    paths.map(async (path) => ({
-      path,
-      content: readDocuments(await readText(path))[0]?.value as Kubeconfig | undefined,
-    })),
-  );
-  const find = (type: EntryType, name: string | undefined): JsonObject | undefined => {
-    for (const { path, content } of files) {
-      const entry = itemsOf(content?.[`${type}s`]).find((item) => asString(item.name) === name);
-      if (entry !== undefined) return withAbsolutePaths(asMap(entry[type]), dirname(path));
-    }
-    return undefined;
-  };
-  const fail = (problem: string): never => {
-    throw new InputError(`${paths.join(', ')}: ${problem}`);
-  };
-
-  const current = files.map(({ content }) => asString(content?.['current-context'])).find(Boolean);
-  const contextName = wanted ?? current ?? fail('no current-context is set');
-  const context: Context =
-    find('context', contextName) ?? fail(`there is no context "${contextName}"`);
-  const clusterName = asString(context.cluster);
-  const cluster = find('cluster', clusterName) ?? fail(`there is no cluster "${clusterName}"`);
-  return { contextName, context, cluster, user: find('user', asString(context.user)) ?? {} };
-}
-
-function withAbsolutePaths(entry: JsonObject, folder: string): JsonObject {
-  const absolute = PATH_FIELDS.flatMap((field): [string, string][] => {
-    const path = entryOf(entry, field);
-    return path ? [[field, resolve(folder, path)]] : [];
+  server: URL,
+  plugin: ExecPlugin | undefined,
+): Promise<OptionSource[]> {
+  const impersonation = (): RequestOptions => ({ headers: impersonationHeaders(user) });
+  // kubectl sends no credentials without TLS, as to `kubectl proxy`.
+  if (server.protocol === 'http:') return [impersonation];
+  const ca = pemOf(cluster, 'certificate-authority');
+  const [cert, key] = [pemOf(user, 'client-certificate'), pemOf(user, 'client-key')];
+  const servername = asString(cluster['tls-server-name']);
+  const tls = (): RequestOptions => ({
+    ca: ca?.(),
+    cert: cert?.(),
+    key: key?.(),
+    rejectUnauthorized: cluster['insecure-skip-tls-verify'] !== true,
+    ...(servername && { servername }),
   });
-  return { ...entry, ...Object.fromEntries(absolute) };
+  const authentication =
+    staticAuthorization(user) ?? (cert ? undefined : plugin && fromPlugin(plugin));
+  const provider = asObject(user['auth-provider']) && (await fromAuthProvider(user));
+  return [tls, impersonation, authentication ?? provider ?? []].flat();
+}
+
+/** Inline data wins over a file. */
+function pemOf(entry: JsonObject, field: string): (() => string) | undefined {
+  const [data, path] = [entryOf(entry, `${field}-data`), entryOf(entry, field)];
+  const inline = Buffer.from(data ?? '', 'base64').toString();
+  if (data) return () => inline;
+  const file = path ? new RotatedFile(path) : undefined;
+  return file && (() => file.text());
+}
+
+function staticAuthorization(user: User): OptionSource | undefined {
+  const [token, path, name, password = ''] = [
+    user.token,
+    user.tokenFile,
+    user.username,
+    user.password,
+  ].map(asString);
+  const authorizing = (authorization: string): RequestOptions => ({ headers: { authorization } });
+  // The file wins over the token, because it is the one that gets rotated.
+  const file = path ? new RotatedFile(path, token) : undefined;
+  if (file || token) return () => authorizing(`Bearer ${file?.text().trim() ?? token}`);
+  return name
+    ? () => authorizing(`Basic ${Buffer.from(`${name}:${password}`).toString('base64')}`)
+    : undefined;
+}
+
+function fromPlugin(plugin: ExecPlugin): OptionSource {
+  return async () => {
+    const { token, cert, key } = await plugin.credential();
+    return { cert, key, headers: token ? { authorization: `Bearer ${token}` } : {} };
+  };
+}
+
+/** The older way to OIDC. The client library has it, and is imported late because it is so large. */
+async function fromAuthProvider(user: User): Promise<OptionSource> {
+  const config = new (await import('@kubernetes/client-node')).KubeConfig();
+  const only = { name: 'only', authProvider: user['auth-provider'] };
+  config.loadFromClusterAndUser(
+    { name: 'only', server: 'https://unused', skipTLSVerify: false },
+    only,
+  );
+  return async () => {
+    const options: RequestOptions = {};
+    await config.applyToHTTPSOptions(options);
+    return { headers: options.headers ?? {} };
+  };
+}
+
+function impersonationHeaders(user: User): OutgoingHttpHeaders {
+  const headers: OutgoingHttpHeaders = {};
+  const add = (name: string, values: string[]): void => {
+    if (values.some(Boolean)) headers[`impersonate-${name}`] = values;
+  };
+  add('user', asStrings([user.as ?? null]));
+  add('uid', asStrings([user['as-uid'] ?? null]));
+  add('group', asStrings(user['as-groups']));
+  for (const [key, values] of Object.entries(asMap(user['as-user-extra'])))
+    add(`extra-${encodeURIComponent(key)}`, asStrings(values));
+  return headers;
+}
+
+function clusterInfo(cluster: Cluster): JsonObject {
+  const ca = pemOf(cluster, 'certificate-authority')?.();
+  const own = itemsOf(cluster.extensions).find(
+    ({ name }) => name === 'client.authentication.k8s.io/exec',
+  );
+  return {
+    server: cluster.server,
+    'tls-server-name': cluster['tls-server-name'],
+    'insecure-skip-tls-verify': cluster['insecure-skip-tls-verify'],
+    'proxy-url': cluster['proxy-url'],
+    'certificate-authority-data': ca && Buffer.from(ca).toString('base64'),
+    config: own?.extension,
+  };
 }

@@ -5,6 +5,7 @@ import { BudgetError, UnavailableError } from '../runtime/errors.js';
 import { childController } from '../runtime/signals.js';
 import { lookupId, Lookups, type Caller, type LookupLimits } from './lookups.js';
 import { clusterMetrics } from './metrics.js';
+import { namespaceSource } from './namespaces.js';
 import { Reflector, type ReflectorOptions, type WatchState } from './reflector.js';
 import { selects, type Cluster, type Reader, type ReaderOptions, type Source } from './source.js';
 import type { ChangeListener } from './store.js';
@@ -14,6 +15,10 @@ const DEFAULT_TIMEOUT_MS = 10_000;
 const MAX_LOOKUPS_PER_REQUEST = 256;
 /** The budget of readers that serve no feature's hook. */
 const CONTROLLERS = 'controllers';
+/** An outage hits every replica at once, and they should all be endpoints when it ends. */
+const OUTAGE_GRACE_MS = 120_000;
+/** An API server that has just started refuses requests until it has loaded RBAC. */
+const REFUSAL_GRACE_MS = 20_000;
 
 /** A view of one cache, for as long as the signal that it was opened with. Keys are `namespace/name`. */
 export interface Watched<T> {
@@ -71,6 +76,19 @@ export class LiveCluster implements Cluster {
     return [...this.#caches]
       .filter(([source, { reflector }]) => source.gatesReadiness && !reflector.hasSynced)
       .map(([source]) => source.name);
+  }
+
+  /**
+   * Why no review can be answered, once that has lasted too long to be a restart of the API server.
+   * Every review needs its namespace, so that cache stands for the connection as a whole.
+   */
+  lostConnection(): string | undefined {
+    const reflector = this.#cacheOf(namespaceSource)?.reflector;
+    const outage = reflector?.hasSynced ? reflector.outage : undefined;
+    if (outage === undefined) return undefined;
+    const grace = outage.refused ? REFUSAL_GRACE_MS : OUTAGE_GRACE_MS;
+    const isLost = this.#options.clock.monotonic() - outage.since > grace;
+    return isLost ? `API server (${reflector?.problem})` : undefined;
   }
 
   reader({ namespace = '', timeoutMs = DEFAULT_TIMEOUT_MS }: ReaderOptions = {}): Reader {

@@ -3,7 +3,7 @@ import type { MetricTable } from '../runtime/metrics.js';
 export const clusterMetrics = {
   watchHealthy: {
     name: 'berth_watch_healthy',
-    help: '1 while a cache is following the API server, or knows that its CRD is absent.',
+    help: '1 while a cache is following the API server, or knows that its CRD is absent. 0 also while its watch is in doubt.',
     labelNames: ['source'],
   },
   cachedObjects: {
@@ -15,6 +15,11 @@ export const clusterMetrics = {
     name: 'berth_watch_lists_total',
     help: 'Complete lists that a cache has made.',
     labelNames: ['source'],
+  },
+  heldWrites: {
+    name: 'berth_held_writes_total',
+    help: 'Writes that were put off because Berth had just rewritten the same object several times.',
+    labelNames: ['resource'],
   },
   lookups: {
     name: 'berth_lookups_total',

@@ -11,7 +11,7 @@ import type { ApiClient } from './api-client.js';
 import { clusterMetrics } from './metrics.js';
 import type { Source } from './source.js';
 import { Store } from './store.js';
-import { ApiError, hasStatus, retryAfterMs } from './transport.js';
+import { hasStatus, retryAfterMs, TimeoutError } from './transport.js';
 
 /** `absent`: the cluster does not serve the resource. `broken`: the store may be out of date. */
 export type WatchState = 'starting' | 'current' | 'absent' | 'broken';
@@ -19,6 +19,8 @@ export type WatchState = 'starting' | 'current' | 'absent' | 'broken';
 const RETRY = { initialMs: 200, maxMs: 5000 };
 /** A watch that ends sooner than this is being cut off, and reopening it at once would spin. */
 const MIN_WATCH_MS = 1000;
+/** The most watches in a row that may bring nothing before a list checks that nothing happened. */
+const MAX_SILENT_WATCHES = 8;
 
 export interface ReflectorOptions extends Environment {
   readonly client: ApiClient;
@@ -26,7 +28,21 @@ export interface ReflectorOptions extends Environment {
   readonly watchTimeoutSeconds: number;
 }
 
-/** Keeps a store equal to a source: list in pages, watch from there, and recover from anything. */
+/** Requests that have been failing without a break. */
+export interface Outage {
+  /** On the monotonic clock. */
+  readonly since: number;
+  /** The API server is there, and answers 401 or 403. */
+  readonly refused: boolean;
+}
+
+/**
+ * Keeps a store equal to a source: list in pages, watch from there, and recover from anything.
+ *
+ * A watch can be open and yet bring nothing: it was started from a version that an etcd restore took
+ * away, or something on the way holds its events back. So before each watch the server is asked for
+ * its current version, and a watch that has failed us is not trusted until one has run to its end.
+ */
 export class Reflector<T> {
   readonly store = new Store<T>();
   /** Resolves after the first complete list, or on learning that the resource is absent. */
@@ -37,7 +53,13 @@ export class Reflector<T> {
   #hasSynced = false;
   #state: WatchState = 'starting';
   #problem: string | undefined;
+  #outage: Outage | undefined;
+  /** Undefined when the next step is a list. */
   #resourceVersion: string | undefined;
+  /** Why an open watch is not enough to call the store current. */
+  #doubt: string | undefined;
+  #silentWatches = 0;
+  #silentWatchesAllowed = 1;
 
   constructor(source: Source<T>, options: ReflectorOptions) {
     this.#source = source;
@@ -62,6 +84,10 @@ export class Reflector<T> {
     return this.#problem;
   }
 
+  get outage(): Outage | undefined {
+    return this.#outage;
+  }
+
   async run(signal: AbortSignal): Promise<void> {
     const { clock } = this.#options;
     let failures = 0;
@@ -69,12 +95,12 @@ export class Reflector<T> {
       let wait = 0;
       let openedAt = Infinity;
       try {
-        const resourceVersion = this.#resourceVersion ?? (await this.#list(signal));
-        openedAt = clock.monotonic();
-        await this.#watch(resourceVersion, signal);
+        const serverVersion = await this.#prepare(signal);
+        await this.#watch(signal, () => (openedAt = clock.monotonic()));
+        await this.#checkProgress(serverVersion, signal);
       } catch (error) {
         if (signal.aborted) return;
-        await this.#recover(error);
+        await this.#recover(error, openedAt < Infinity);
         wait = retryAfterMs(error);
       }
       failures = clock.monotonic() - openedAt < MIN_WATCH_MS ? failures + 1 : 0;
@@ -83,9 +109,29 @@ export class Reflector<T> {
     }
   }
 
-  async #list(signal: AbortSignal): Promise<string> {
+  /** Makes sure that there is a version to watch from, and resolves with the server's current one. */
+  async #prepare(signal: AbortSignal): Promise<string> {
+    const ours = this.#resourceVersion;
+    if (ours !== undefined) {
+      const theirs = await this.#options.client.currentVersion(this.#source, signal);
+      if (!isOlder(theirs, ours)) return theirs;
+      this.#resourceVersion = undefined;
+      this.#enter(
+        'broken',
+        `resourceVersion went back from ${ours} to ${theirs}, as after an etcd restore`,
+      );
+    }
+    await this.#list(signal);
+    this.#enterCurrent();
+    return this.#resourceVersion ?? '';
+  }
+
+  /** Resolves with whether the store changed. */
+  async #list(signal: AbortSignal): Promise<boolean> {
+    const before = this.store.list();
     const vanished = new Set(this.store.keys());
     let resourceVersion = '';
+    this.#resourceVersion = undefined;
     for await (const page of this.#options.client.pages(this.#source, { signal })) {
       await yieldToEventLoop();
       for (const item of page.items) vanished.delete(this.#put(item));
@@ -94,23 +140,46 @@ export class Reflector<T> {
     await this.#remove(vanished);
     this.#options.metrics.counter(clusterMetrics.lists).inc({ source: this.#source.name });
     this.#resourceVersion = resourceVersion;
-    this.#enter('current');
-    return resourceVersion;
+    this.#silentWatches = 0;
+    return this.store.list() !== before;
   }
 
-  #watch(resourceVersion: string, signal: AbortSignal): Promise<void> {
+  #watch(signal: AbortSignal, onOpen: () => void): Promise<void> {
     const { client, watchTimeoutSeconds } = this.#options;
     return client.watch(this.#source, {
-      resourceVersion,
+      resourceVersion: this.#resourceVersion ?? '',
       signal,
       timeoutSeconds: Math.ceil(watchTimeoutSeconds * (0.75 + Math.random() / 4)),
-      onOpen: () => this.#enter('current'),
+      onOpen: () => {
+        onOpen();
+        this.#outage = undefined;
+        this.#enterCurrent();
+      },
       onEvent: (type, object) => {
         if (type === 'DELETED') this.store.set(formatKey(identityOf(object)), undefined);
         else if (type !== 'BOOKMARK') this.#put(object);
         this.#resourceVersion = asString(object.metadata?.resourceVersion);
+        this.#silentWatches = -1;
       },
     });
+  }
+
+  /**
+   * A watch has ended in time. If it brought nothing, not even a bookmark, only a list can tell a quiet
+   * resource from lost events. That is worth doing for the caches that slices are decided from.
+   */
+  async #checkProgress(serverVersion: string, signal: AbortSignal): Promise<void> {
+    const isBehind = isOlder(this.#resourceVersion ?? '', serverVersion);
+    const isDue = ++this.#silentWatches >= this.#silentWatchesAllowed;
+    const wasInDoubt = this.#doubt !== undefined;
+    // After a list in doubt, a silent watch proves nothing even though it is not behind.
+    const mustCheck = this.#source.gatesReadiness && isDue && (isBehind || wasInDoubt);
+    const missedChanges = mustCheck && (await this.#list(signal));
+    this.#doubt = missedChanges ? 'the watch has stopped advancing, and missed changes' : undefined;
+    if (missedChanges) this.#silentWatchesAllowed = 1;
+    else if (mustCheck)
+      this.#silentWatchesAllowed = Math.min(this.#silentWatchesAllowed * 2, MAX_SILENT_WATCHES);
+    this.#enterCurrent();
   }
 
   #put(raw: KubeObject): string {
@@ -126,7 +195,7 @@ export class Reflector<T> {
     }
   }
 
-  async #recover(error: unknown): Promise<void> {
+  async #recover(error: unknown, wasWatching: boolean): Promise<void> {
     // Only a list proves absence: a restarting API server can answer a watch with 404 too early.
     const listing = this.#resourceVersion === undefined;
     if (listing && hasStatus(error, 404) && !isBuiltIn(this.#source.resource)) {
@@ -134,11 +203,19 @@ export class Reflector<T> {
       this.#enter('absent');
       return;
     }
-    // A lost connection or a refusal can resume where it was. Any other answer, 410 Gone above all,
-    // means that the server cannot continue from our version.
-    if (error instanceof ApiError && !hasStatus(error, 401, 403, 429))
-      this.#resourceVersion = undefined;
+    const refused = hasStatus(error, 401, 403);
+    if (this.#outage?.refused !== refused)
+      this.#outage = { since: this.#options.clock.monotonic(), refused };
+    if (wasWatching && error instanceof TimeoutError) this.#doubt = messageOf(error);
+    // A refusal, or a watch that was cut, can resume where it was. An API server that was out of
+    // reach may have been restored meanwhile, and its versions may have passed ours again.
+    const wasCut = wasWatching && error instanceof Error && error.name === 'UnavailableError';
+    if (!refused && !hasStatus(error, 429) && !wasCut) this.#resourceVersion = undefined;
     this.#enter('broken', messageOf(error));
+  }
+
+  #enterCurrent(): void {
+    this.#enter(this.#doubt === undefined ? 'current' : 'broken', this.#doubt);
   }
 
   #enter(state: WatchState, problem?: string): void {
@@ -159,4 +236,9 @@ export class Reflector<T> {
     this.#hasSynced = true;
     this.#markSynced();
   }
+}
+
+/** Versions are whole numbers on every API server that uses etcd. Others are never called older. */
+function isOlder(left: string, right: string): boolean {
+  return /^\d+$/.test(left) && /^\d+$/.test(right) && BigInt(left) < BigInt(right);
 }

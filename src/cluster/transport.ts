@@ -23,6 +23,14 @@ export class ApiError extends UnavailableError {
   }
 }
 
+/** The request's own time limit ran out. */
+export class TimeoutError extends UnavailableError {
+  override readonly name: string = 'TimeoutError';
+}
+
+/** The response was larger than the request's `maxBytes`, and was not read. */
+export class TooLargeError extends UnavailableError {}
+
 export function hasStatus(error: unknown, ...statuses: number[]): boolean {
   return error instanceof ApiError && statuses.includes(error.status);
 }
@@ -39,17 +47,22 @@ export interface ApiRequest {
   /** For the whole exchange, reading the response included. */
   readonly timeoutMs?: number | undefined;
   readonly signal?: AbortSignal | undefined;
+  readonly maxBytes?: number | undefined;
 }
 
 const LARGE_RESPONSE = 100_000;
 const DEFAULT_TIMEOUT_MS = 30_000;
 const MAX_RETRY_AFTER_MS = 60_000;
+/** Go trusts any CA that it is given, where OpenSSL would want the root above it too. */
+const TRUST_INTERMEDIATES = { allowPartialTrustChain: true };
 
 /** HTTP to the API server, over kept-alive connections. It knows nothing of resources. */
 export class Transport {
   readonly #credentials: Credentials;
   readonly #protocol: typeof http | typeof https;
   readonly #agent: http.Agent;
+  /** The server's wall clock less our monotonic one, from the last Date header. */
+  #clockOffset: number | undefined;
 
   constructor(credentials: Credentials) {
     this.#credentials = credentials;
@@ -62,12 +75,19 @@ export class Transport {
     });
   }
 
-  json(request: ApiRequest): Promise<KubeObject> {
+  /** The API server's time, to the second, once it has answered. It holds if our own clock jumps. */
+  serverTime(): number | undefined {
+    return this.#clockOffset === undefined ? undefined : this.#clockOffset + performance.now();
+  }
+
+  /** `onSize` is told the length of the response. */
+  json(request: ApiRequest, onSize?: (bytes: number) => void): Promise<KubeObject> {
     return this.stream(request, async (response) => {
-      const text = await readAll(response);
+      const bytes = await readAll(response, request.maxBytes);
+      onSize?.(bytes.length);
       // Several caches may be listing at once, and their pages must not all be parsed in one turn.
-      if (text.length > LARGE_RESPONSE) await yieldToEventLoop();
-      return JSON.parse(text) as KubeObject;
+      if (bytes.length > LARGE_RESPONSE) await yieldToEventLoop();
+      return JSON.parse(bytes.toString()) as KubeObject;
     });
   }
 
@@ -89,11 +109,12 @@ export class Transport {
       if ((response.statusCode ?? 0) >= 300) throw await toApiError(response, request);
       return await consume(response);
     } catch (error) {
-      if (error instanceof ApiError) throw error;
-      const cause = timedOut ? `no answer within ${Math.round(timeoutMs)} ms` : messageOf(error);
-      throw new UnavailableError(
-        `${describe(request)} at ${this.#credentials.server.host}: ${cause}`,
-      );
+      if (error instanceof ApiError || error instanceof TooLargeError) throw error;
+      const what = `${describe(request)} at ${this.#credentials.server.host}`;
+      if (timedOut) throw new TimeoutError(`${what}: no answer within ${Math.round(timeoutMs)} ms`);
+      // An abort shows as "socket hang up", so the caller's reason for it says more.
+      const cause: unknown = request.signal?.aborted ? request.signal.reason : error;
+      throw new UnavailableError(`${what}: ${messageOf(cause)}`, { cause: error });
     } finally {
       clearTimeout(timer);
       // With no reason given, Node would build an exception and its stack for every request.
@@ -111,9 +132,14 @@ export class Transport {
   }
 
   async #sendAuthenticated(request: ApiRequest, signal: AbortSignal): Promise<IncomingMessage> {
-    const response = await this.#send(request, signal);
-    if (response.statusCode !== 401) return response;
-    await readAll(response);
+    try {
+      const response = await this.#send(request, signal);
+      if (response.statusCode !== 401) return response;
+      await readAll(response);
+    } catch (error) {
+      // The cluster's CA may have been rotated. Nothing was sent, so any request can be repeated.
+      if (!/CERT|SIGNATURE/.test(codeOf(error) ?? '')) throw error;
+    }
     await this.#credentials.refresh();
     return this.#send(request, signal);
   }
@@ -126,6 +152,7 @@ export class Transport {
       this.#credentials.server.href.replace(/\/$/, '') + request.path,
       {
         agent: this.#agent,
+        ...TRUST_INTERMEDIATES,
         ...options,
         method: request.method,
         headers: {
@@ -143,10 +170,13 @@ export class Transport {
     // A finished request has given its socket back to the pool, and destroying it then does nothing.
     signal.addEventListener('abort', () => outgoing.destroy(), { once: true });
     try {
-      return await new Promise((resolve, reject) => {
+      const response = await new Promise<IncomingMessage>((resolve, reject) => {
         outgoing.on('response', resolve).on('error', reject);
         outgoing.end(body);
       });
+      const date = Date.parse(response.headers.date ?? '');
+      if (!Number.isNaN(date)) this.#clockOffset = date - performance.now();
+      return response;
     } catch (error) {
       const wasStale = outgoing.reusedSocket && codeOf(error) === 'ECONNRESET' && !signal.aborted;
       if (wasStale && request.method === 'GET') return this.#send(request, signal);
@@ -155,15 +185,20 @@ export class Transport {
   }
 }
 
-async function readAll(response: IncomingMessage): Promise<string> {
+async function readAll(response: IncomingMessage, maxBytes = Infinity): Promise<Buffer> {
   const chunks: Buffer[] = [];
-  for await (const chunk of response) chunks.push(chunk as Buffer);
-  return Buffer.concat(chunks).toString();
+  let size = 0;
+  for await (const chunk of response as AsyncIterable<Buffer>) {
+    chunks.push(chunk);
+    size += chunk.length;
+    if (size > maxBytes) throw new TooLargeError(`the response is over ${maxBytes} bytes`);
+  }
+  return Buffer.concat(chunks);
 }
 
 async function toApiError(response: IncomingMessage, request: ApiRequest): Promise<ApiError> {
   const status = response.statusCode ?? 0;
-  const body = await readAll(response);
+  const body = (await readAll(response)).toString();
   let detail = response.statusMessage;
   if (response.headers['content-type']?.includes('json')) {
     detail = asString((JSON.parse(body) as Unchecked<api.V1Status> | null)?.message) ?? detail;

@@ -4,6 +4,7 @@ import type { KubeObject } from '../kube/objects.js';
 import { apiVersionOf, type Resource } from '../kube/resources.js';
 import { collectionPath, objectPath } from './api-paths.js';
 import { hasStatus, type ApiRequest, type Transport } from './transport.js';
+import type { WriteLimiter } from './write-limiter.js';
 
 /** The right to write. A leader's ends when it can no longer be sure that it holds the Lease. */
 export interface WriteGuard {
@@ -15,42 +16,47 @@ export interface WriteGuard {
 /**
  * Every write to the cluster. Failures are ApiErrors, so test them with `hasStatus`.
  * Include `metadata.uid` in a merge patch, so that it fails if the object was recreated under the
- * same name. Include `metadata.resourceVersion` to get a
- * 409 if anything has changed.
+ * same name. Include `metadata.resourceVersion` to get a 409 if anything has changed.
  */
 export class Writer {
   readonly #transport: Transport;
   readonly #guard: WriteGuard;
+  readonly #limiter: WriteLimiter | undefined;
 
-  constructor(transport: Transport, guard: WriteGuard) {
+  constructor(transport: Transport, guard: WriteGuard, limiter?: WriteLimiter) {
     this.#transport = transport;
     this.#guard = guard;
+    this.#limiter = limiter;
   }
 
   create(resource: Resource, object: JsonObject): Promise<KubeObject> {
     const value = { apiVersion: apiVersionOf(resource), kind: resource.kind, ...object };
-    const path = collectionPath(resource, identityOf(object).namespace);
-    return this.#send({ method: 'POST', path, body: { type: 'application/json', value } });
+    const key = identityOf(object);
+    const path = collectionPath(resource, key.namespace);
+    return this.#limited(resource, key, {
+      method: 'POST',
+      path,
+      body: { type: 'application/json', value },
+    });
   }
 
-  /** A null value removes its key. */
+  /** A null value removes its key. A status is written on a schedule, and so is not limited. */
   mergePatch(
     resource: Resource,
     key: Key,
     patch: JsonObject,
     subresource?: 'status',
   ): Promise<KubeObject> {
-    const path = objectPath(resource, key) + (subresource ? `/${subresource}` : '');
-    return this.#send({
-      method: 'PATCH',
-      path,
-      body: { type: 'application/merge-patch+json', value: patch },
-    });
+    const path = objectPath(resource, key);
+    const body = { type: 'application/merge-patch+json', value: patch };
+    return subresource
+      ? this.#send({ method: 'PATCH', path: `${path}/${subresource}`, body })
+      : this.#limited(resource, key, { method: 'PATCH', path, body });
   }
 
   jsonPatch(resource: Resource, key: Key, operations: readonly Json[]): Promise<KubeObject> {
     const body = { type: 'application/json-patch+json', value: operations };
-    return this.#send({ method: 'PATCH', path: objectPath(resource, key), body });
+    return this.#limited(resource, key, { method: 'PATCH', path: objectPath(resource, key), body });
   }
 
   /** An object that is already gone counts as deleted. With a `uid`, one that was recreated gives a 409. */
@@ -60,10 +66,22 @@ export class Writer {
       value: key.uid ? { preconditions: { uid: key.uid } } : {},
     };
     try {
-      await this.#send({ method: 'DELETE', path: objectPath(resource, key), body });
+      await this.#limited(resource, key, {
+        method: 'DELETE',
+        path: objectPath(resource, key),
+        body,
+      });
     } catch (error) {
       if (!hasStatus(error, 404)) throw error;
     }
+  }
+
+  async #limited(resource: Resource, key: Key, request: ApiRequest): Promise<KubeObject> {
+    const path = objectPath(resource, key);
+    this.#limiter?.check(resource.plural, path);
+    const result = await this.#send(request);
+    this.#limiter?.record(path);
+    return result;
   }
 
   async #send(request: ApiRequest): Promise<KubeObject> {

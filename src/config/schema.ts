@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { DEFAULT_EXCLUDED_NAMESPACES } from '../admission/scope.js';
 import { certsSchema } from '../certs/settings.js';
+import { MAX_LEASE_SECONDS } from '../controller/leader-election.js';
 import { FEATURES, type FeatureSettings } from '../features/registry.js';
 import { namespaceNameSchema, objectNameSchema } from '../kube/names.js';
 
@@ -62,7 +63,7 @@ const coreSchema = z.strictObject({
       leaseSeconds: z
         .int()
         .min(2)
-        .max(600)
+        .max(MAX_LEASE_SECONDS)
         .default(15)
         .describe('How long after a leader dies another takes over.'),
     })

@@ -40,11 +40,15 @@ export class EventRecorder {
   /** The latest Event for each object and topic, oldest first. */
   readonly #latest = new Map<string, { readonly name: string; readonly at: number }>();
 
-  constructor(env: Environment & { readonly signal: AbortSignal }, writer: Writer) {
+  constructor(
+    env: Environment & { readonly signal: AbortSignal },
+    writer: Writer,
+    queueName = 'events',
+  ) {
     this.#env = env;
     this.#writer = writer;
     this.#queue = new WorkQueue(env, {
-      name: 'events',
+      name: queueName,
       concurrency: 4,
       reconcile: (name) => this.#deliver(name),
     });

@@ -21,7 +21,9 @@ export interface ElectionOptions extends Environment {
 
 /** client-go's proportions: of a 15 s Lease, try every 2 s and give up after 10 s. */
 const RETRY_SHARE = 2 / 15;
-const MANDATE_SHARE = 10 / 15;
+const RENEW_DEADLINE_SHARE = 10 / 15;
+/** The longest Lease that Berth can be configured to take. */
+export const MAX_LEASE_SECONDS = 600;
 
 /**
  * Elects one leader through a Lease. A rival counts the Lease's duration on its own clock from when it
@@ -99,7 +101,7 @@ export class LeaderElection {
       const held = await this.#withLease((lease, writer) => this.#claim(lease, writer));
       this.#lastProblem = '';
       return held
-        ? { validUntil: startedAt + leaseSeconds * 1000 * MANDATE_SHARE, waitMs }
+        ? { validUntil: startedAt + leaseSeconds * 1000 * RENEW_DEADLINE_SHARE, waitMs }
         : { heldByRival: true, waitMs };
     } catch (error) {
       const problem = messageOf(error);
@@ -135,8 +137,17 @@ export class LeaderElection {
   #hasExpired(lease: Lease): boolean {
     const now = this.#options.clock.monotonic();
     const record = JSON.stringify(lease.spec);
-    if (record !== this.#observed.record) this.#observed = { record, at: now };
-    const seconds = asNumber(lease.spec?.leaseDurationSeconds) ?? this.#options.leaseSeconds;
+    const { leaseSeconds, log } = this.#options;
+    const claimed = asNumber(lease.spec?.leaseDurationSeconds) ?? leaseSeconds;
+    const seconds = claimed > MAX_LEASE_SECONDS ? leaseSeconds : claimed;
+    if (record !== this.#observed.record) {
+      this.#observed = { record, at: now };
+      if (seconds !== claimed)
+        log.warn(
+          { claimed, seconds },
+          'no Berth holds a Lease for this long; using our own duration',
+        );
+    }
     return now - this.#observed.at >= seconds * 1000;
   }
 

@@ -2,6 +2,7 @@ import { ApiClient } from '../cluster/api-client.js';
 import type { LiveCluster } from '../cluster/live.js';
 import type { Source } from '../cluster/source.js';
 import type { Transport } from '../cluster/transport.js';
+import { WriteLimiter } from '../cluster/write-limiter.js';
 import { Writer, type WriteGuard } from '../cluster/writer.js';
 import { backoffDelay } from '../runtime/backoff.js';
 import { sleep } from '../runtime/clock.js';
@@ -32,9 +33,14 @@ export class Supervisor {
     );
   }
 
-  async runControllers(controllers: readonly Controller[], guard: WriteGuard): Promise<void> {
-    const writer = new Writer(this.#transport, guard);
-    const events = new EventRecorder({ ...this.#env, signal: guard.signal }, writer);
+  /** `eventQueue` names their queue of Events in the metrics. */
+  async runControllers(
+    controllers: readonly Controller[],
+    guard: WriteGuard,
+    eventQueue = 'events',
+  ): Promise<void> {
+    const writer = new Writer(this.#transport, guard, new WriteLimiter(this.#env));
+    const events = new EventRecorder({ ...this.#env, signal: guard.signal }, writer, eventQueue);
     const powers = {
       writer,
       events,
@@ -59,6 +65,7 @@ export class Supervisor {
     for (let failures = 1; !outer.aborted; failures++) {
       const attempt = childController(outer);
       const { signal } = attempt;
+      const startedAt = this.#env.clock.monotonic();
       try {
         await run({
           ...this.#env,
@@ -70,6 +77,8 @@ export class Supervisor {
         if (!outer.aborted) log.error({ err: error }, 'controller failed; restarting it');
       }
       attempt.abort();
+      // A run that lasted was a recovery, so this failure is the first of a new series.
+      if (this.#env.clock.monotonic() - startedAt > RESTART.maxMs) failures = 1;
       await sleep(this.#env.clock, backoffDelay(RESTART, failures), outer);
     }
   }

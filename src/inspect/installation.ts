@@ -1,15 +1,15 @@
-import { SLICE_POLICIES } from '../features/slice/policy.js';
 import { LATE_PREFIX } from '../admission/rule.js';
 import { listAll, type Inventory } from '../cluster/inventory.js';
 import { hasStatus } from '../cluster/transport.js';
 import { parseConfig } from '../config/load.js';
 import type { Config } from '../config/schema.js';
 import { POLICY_MARK_LABEL } from '../features/slice/keys.js';
+import { SLICE_POLICIES } from '../features/slice/policy.js';
 import { hasLabel, readLabelSelector } from '../kube/label-selector.js';
 import { annotationOf, formatKey, identityOf, parseKey, type Key } from '../kube/metadata.js';
 import type { ConfigMap, Webhook, WebhookConfiguration } from '../kube/objects.js';
 import { clusterResource, configMaps, webhookConfigurations } from '../kube/resources.js';
-import { entryOf, itemsOf } from '../kube/unchecked.js';
+import { asString, entryOf, itemsOf } from '../kube/unchecked.js';
 import { InputError } from '../runtime/errors.js';
 
 const CONFIG_MAP_ANNOTATION = 'berth.dev/config-map';
@@ -44,8 +44,8 @@ export async function findRegistrations(
 
 /** The name of the installation's first webhook configuration, which its policy has too. */
 function installationOf(registration: WebhookConfiguration): string {
-  const { name } = identityOf(registration);
-  return name.startsWith(LATE_PREFIX) ? name.slice(LATE_PREFIX.length) : name;
+  // kustomize may have put a prefix of its own in front.
+  return identityOf(registration).name.replace(new RegExp(`(?<=^|-)${LATE_PREFIX}`), '');
 }
 
 export function entriesOf(registrations: readonly WebhookConfiguration[]): Webhook[] {
@@ -111,11 +111,8 @@ export async function installedConfig(
       obstacle: `${identityOf(registration).name} has no annotation ${CONFIG_MAP_ANNOTATION}`,
     };
 
-  const key = parseKey(reference);
+  const { key, configMap } = await findConfigMap(inventory, parseKey(reference), registration);
   const name = `ConfigMap ${formatKey(key)}`;
-  const configMap: ConfigMap | undefined | 'forbidden' = await unlessForbidden(
-    inventory.find(configMaps, key),
-  );
   if (configMap === 'forbidden')
     return { obstacle: `you may not read the installed one, in ${name}` };
   const text = entryOf(configMap?.data, CONFIG_KEY);
@@ -128,4 +125,22 @@ export async function installedConfig(
       `${error.message}\nUse the version of berth that is installed, or pass --config.`,
     );
   }
+}
+
+/** kustomize renames the ConfigMap and the Service alike, and leaves the annotation as it was. */
+async function findConfigMap(
+  inventory: Inventory,
+  annotated: Key,
+  registration: WebhookConfiguration,
+): Promise<{ key: Key; configMap: ConfigMap | undefined | 'forbidden' }> {
+  const service = entriesOf([registration])[0]?.clientConfig?.service;
+  const [namespace, name] = [service?.namespace, service?.name].map(asString);
+  for (const key of name ? [{ namespace, name }] : []) {
+    const configMap = await unlessForbidden(inventory.find(configMaps, key));
+    if (configMap && configMap !== 'forbidden') return { key, configMap };
+  }
+  return {
+    key: annotated,
+    configMap: await unlessForbidden(inventory.find(configMaps, annotated)),
+  };
 }

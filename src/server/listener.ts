@@ -23,6 +23,9 @@ export async function listen(
   try {
     await app.listen({ host, port });
   } catch (error) {
+    // `::` takes both families, and so means every address even on a node without IPv6.
+    if (host === '::' && codeOf(error) === 'EAFNOSUPPORT')
+      return listen(app, { host: '0.0.0.0', port });
     throw new UnavailableError(
       `cannot listen on ${host}:${port}: ${CAUSES[codeOf(error) ?? ''] ?? messageOf(error)}`,
     );

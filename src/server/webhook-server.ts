@@ -1,4 +1,5 @@
 import type { Server } from 'node:https';
+import type { Duplex } from 'node:stream';
 import type { TLSSocket } from 'node:tls';
 import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from 'fastify';
 import type { KeyPair } from '../certs/authority.js';
@@ -17,6 +18,8 @@ import { endOfTurn } from './turn.js';
 const KEEP_ALIVE_MS = 120_000;
 /** The longest `timeoutSeconds` that a webhook can have. */
 const DRAIN_LIMIT_MS = 30_000;
+/** With the default request timeout of 10 s, an unused connection is kept as long as an idle one. */
+const UNUSED_CONNECTION_TIMEOUTS = 11;
 const IDLE_SWEEP_MS = 50;
 /** For each feature: the ordinary reviews that may be held while their lookups run. */
 const REVIEW_BYTES = 16 * MIB;
@@ -69,6 +72,7 @@ export class WebhookServer {
     this.#app.server.on('secureConnection', (socket) => {
       this.#sockets.add(socket.once('close', () => this.#sockets.delete(socket)));
     });
+    this.#spareUnusedConnections(requestTimeout * UNUSED_CONNECTION_TIMEOUTS);
     if (clients?.names.length) this.#admitOnly(clients.names);
 
     metrics.beforeScrape(() => metrics.gauge(serverMetrics.bytesInFlight).set(this.#bytesHeld()));
@@ -82,8 +86,8 @@ export class WebhookServer {
     for (const route of options.routes) this.#addRoute(route);
   }
 
-  /** Open connections carry on with the certificate that they were given. */
-  useCertificate(pair: KeyPair): void {
+  /** Open connections carry on with the certificate that they were given. With none, handshakes fail. */
+  useCertificate(pair: KeyPair | undefined): void {
     // Options left out here are reset, so every one is repeated.
     this.#app.server.setSecureContext({
       ...pair,
@@ -112,9 +116,24 @@ export class WebhookServer {
     clearTimeout(cutOff);
   }
 
+  /**
+   * In a burst, Go dials spare connections and pools them unused. Node would send such a connection a
+   * 408 at the request timeout, which could cross with a real request.
+   */
+  #spareUnusedConnections(extraMs: number): void {
+    const { server } = this.#app;
+    const handlers = server.listeners('clientError') as ((error: Error, socket: Duplex) => void)[];
+    server.removeAllListeners('clientError').on('clientError', (error, socket) => {
+      const isUnused = (): boolean => (socket as TLSSocket).bytesRead === 0;
+      if (codeOf(error) === 'ERR_HTTP_REQUEST_TIMEOUT' && isUnused())
+        setTimeout(() => isUnused() && socket.destroy(), extraMs).unref();
+      else for (const handler of handlers) handler.call(server, error, socket);
+    });
+  }
+
   #closeIdleConnections(): void {
     this.#app.server.closeIdleConnections();
-    // In a burst, Go dials spare connections that never carry a request. Node does not count those as idle.
+    // Node does not count a connection that has never carried a request as idle.
     for (const socket of this.#sockets) if (socket.bytesRead === 0) socket.destroy();
   }
 

@@ -1,5 +1,3 @@
-import { readdirSync } from 'node:fs';
-import { setPriority } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { succeed } from '../support/processes.js';
 import { median } from './result.js';
@@ -12,12 +10,6 @@ export const OTHER_CORE = '1';
 
 export const pin = (child, core) =>
   succeed('taskset', ['--all-tasks', '--pid', '--cpu-list', core, String(child.pid)]);
-
-/** From now on it runs on either core, but only when nothing else wants to. */
-export function demote(child) {
-  for (const thread of readdirSync(`/proc/${child.pid}/task`)) setPriority(Number(thread), 19);
-  return pin(child, '0,1');
-}
 
 export const bodiesFile = (scratch, name, objects) =>
   scratch.write(name, objects.map((object) => `${JSON.stringify(object)}\n`).join(''));

@@ -2,13 +2,13 @@ import { setTimeout } from 'node:timers/promises';
 import { ApiProxy } from '../support/api-proxy.js';
 import { until } from '../support/wait.js';
 import { clusterOf } from './cluster.js';
-import { bodiesFile, demote, interleaved, load, OTHER_CORE, pin, SERVER_CORE } from './load.js';
+import { bodiesFile, interleaved, load, OTHER_CORE, pin, SERVER_CORE } from './load.js';
 import { reviews } from './objects.js';
 import { atLeast, atMost, median } from './result.js';
 import { discardLog, peakMemory } from './servers.js';
 
 const SIZES = { small: 500, large: 5000 };
-const ROUNDS = 5;
+const ROUNDS = 9;
 const PATIENT = { timeoutMs: 900_000, intervalMs: 200 };
 
 /** Each scrape reports the longest stall since the one before, so every scrape is taken through here. */
@@ -112,8 +112,6 @@ async function prepare(nodes, cleanups) {
   );
   const idleShare = await cpuShare(observer);
   const relistStall = await observer.stallDuring(() => relistEverything(observer, proxy));
-  // A busy API server would otherwise take wrk's core, and the figure would be wrk's.
-  for (const child of [plane.apiServer, plane.etcd]) await demote(child);
   berth.signal('SIGSTOP');
   return {
     berth,
@@ -128,8 +126,8 @@ async function prepare(nodes, cleanups) {
   };
 }
 
-async function throughput(size) {
-  const { berth, observer, bodies, plane } = size;
+async function throughput(size, sizes) {
+  const { berth, observer, bodies } = size;
   const request = {
     url: `https://127.0.0.1:${berth.port}/mutate/slice?timeout=10s`,
     bodies,
@@ -150,15 +148,15 @@ async function throughput(size) {
     ({ series, sum }) =>
       series('berth_watch_healthy').every(Boolean) && sum('berth_queue_depth') < 50,
   );
+  // Both control planes are frozen, so that neither they nor the controllers take a share of the cores.
+  const others = sizes.flatMap(({ plane }) => [plane.apiServer, plane.etcd]);
   const before = await sliceLookups();
+  for (const child of others) child.signal('SIGSTOP');
   const result = await load({ ...request, seconds: 3 });
+  for (const child of others) child.signal('SIGCONT');
   size.lookups += (await sliceLookups()) - before;
-  // With the API server paused, what is left is the cost of the caches' size alone.
-  plane.apiServer.signal('SIGSTOP');
-  const paused = await load({ ...request, seconds: 3 });
-  plane.apiServer.signal('SIGCONT');
   berth.signal('SIGSTOP');
-  return { ...result, pausedPerSecond: paused.perSecond };
+  return result;
 }
 
 export async function run() {
@@ -167,8 +165,8 @@ export async function run() {
     const small = await prepare(SIZES.small, cleanups);
     const large = await prepare(SIZES.large, cleanups);
     const typical = await interleaved(ROUNDS, {
-      small: () => throughput(small),
-      large: () => throughput(large),
+      small: () => throughput(small, [small, large]),
+      large: () => throughput(large, [small, large]),
     });
     const both = (figureOf, unit) =>
       `${figureOf(small, 'small')} and ${figureOf(large, 'large')} ${unit}`;
@@ -193,12 +191,6 @@ export async function run() {
           typical((round) => round.large.perSecond / round.small.perSecond),
           0.9,
         ),
-        {
-          name: 'The same, with the API server and so the controllers paused',
-          value: typical(
-            (round) => round.large.pausedPerSecond / round.small.pausedPerSecond,
-          ).toFixed(2),
-        },
         {
           name: "The leader's CPU with no reviews, at both sizes",
           value: both((size) => Math.round(100 * size.idleShare), '% of a core'),

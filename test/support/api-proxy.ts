@@ -10,10 +10,14 @@ export class ApiProxy {
   #watches = new Set();
   #isHeld = () => false;
 
-  static async start(plane) {
+  /** It has the API server's own certificate, unless it is given a `{cert, key}`. */
+  static async start(plane, pair) {
     const proxy = new ApiProxy();
     const agent = new https.Agent({ keepAlive: true, ca: plane.ca });
-    const tls = { cert: plane.ca, key: readFileSync(plane.certFile.replace(/crt$/, 'key')) };
+    const tls = pair ?? {
+      cert: plane.ca,
+      key: readFileSync(plane.certFile.replace(/crt$/, 'key')),
+    };
     const server = https.createServer(
       { ...tls, keepAliveTimeout: 120_000 },
       (request, response) => {
@@ -24,6 +28,10 @@ export class ApiProxy {
     );
     await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
     proxy.server = `https://127.0.0.1:${server.address().port}`;
+    proxy.useCertificate = (next) => {
+      server.setSecureContext(next);
+      server.closeAllConnections();
+    };
     plane.defer(() => {
       server.close();
       server.closeAllConnections();
@@ -33,7 +41,10 @@ export class ApiProxy {
   }
 
   #forward(server, agent, request, response) {
-    const { method, url, headers } = request;
+    const { method, url, headersDistinct } = request;
+    // Repeated headers, such as Impersonate-Group, must stay apart.
+    const headers = { ...headersDistinct };
+    delete headers.host;
     const upstream = https.request(server + url, { method, headers, agent }, (answer) => {
       response.writeHead(answer.statusCode, answer.headers).flushHeaders();
       answer.on('error', () => response.destroy());

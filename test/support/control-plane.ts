@@ -20,6 +20,7 @@ export class ControlPlane {
   token = randomUUID();
   #cleanups = [];
   #apiServerArgs;
+  #etcd;
 
   /** `flags` go to the API server. */
   static async start({ scheduler = false, controllerManager = false, flags = [] } = {}) {
@@ -40,14 +41,20 @@ export class ControlPlane {
       `http://127.0.0.1:${await freePort()}`,
       `http://127.0.0.1:${await freePort()}`,
     ];
-    this.etcd = this.spawn('etcd', [
-      `--data-dir=${join(this.scratch.path, 'etcd')}`,
+    this.#etcd = {
+      client,
+      member: [`--initial-advertise-peer-urls=${peer}`, `--initial-cluster=default=${peer}`],
+    };
+    this.#etcd.args = [
       `--listen-client-urls=${client}`,
       `--advertise-client-urls=${client}`,
       `--listen-peer-urls=${peer}`,
-      `--initial-advertise-peer-urls=${peer}`,
-      `--initial-cluster=default=${peer}`,
+      ...this.#etcd.member,
       '--unsafe-no-fsync',
+    ];
+    this.etcd = this.spawn('etcd', [
+      `--data-dir=${join(this.scratch.path, 'etcd')}`,
+      ...this.#etcd.args,
     ]);
     const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
     this.signingKey = this.scratch.write(
@@ -104,6 +111,29 @@ export class ControlPlane {
       },
       { timeoutMs: 120_000 },
     );
+  }
+
+  /** Resolves with the snapshot's path. */
+  async snapshotEtcd() {
+    const path = join(this.scratch.path, `snapshot-${randomUUID()}`);
+    await succeed(tool('etcdctl'), [`--endpoints=${this.#etcd.client}`, 'snapshot', 'save', path]);
+    return path;
+  }
+
+  /** As Kubernetes documents it: the API server is stopped meanwhile. */
+  async restoreEtcd(snapshot) {
+    await this.apiServer.kill();
+    await this.etcd.kill();
+    const dataDir = `--data-dir=${snapshot}-restored`;
+    await succeed(tool('etcdctl'), [
+      'snapshot',
+      'restore',
+      snapshot,
+      dataDir,
+      ...this.#etcd.member,
+    ]);
+    this.etcd = this.spawn('etcd', [dataDir, ...this.#etcd.args]);
+    await this.startApiServer();
   }
 
   /** The request limits are raised, because the defaults would set the pace of the tests. */

@@ -40,9 +40,9 @@ export class Deployment {
   }
 
   /** Starts a replica. `server` may be an ApiProxy's. It takes traffic from when it is ready until it ends. */
-  async start({ server, env, ready } = {}) {
-    const args = ['--host=127.0.0.1', '--port=0', '--metrics-port=0'];
-    const berth = await startPod(this.plane, this.workload, { args, env, server, ready });
+  async start({ args: more = [], ...options } = {}) {
+    const args = ['--host=127.0.0.1', '--port=0', '--metrics-port=0', ...more];
+    const berth = await startPod(this.plane, this.workload, { args, ...options });
     berth.ca = this.certificate.ca;
     this.replicas.push(berth);
     this.forwarder.endpoints.add(berth);

@@ -13,13 +13,14 @@ const PACKAGES = [
 ];
 const FROM_CONDA = [
   'etcd',
+  'etcdctl',
   'kube-apiserver',
   'kube-controller-manager',
   'kube-scheduler',
   'kubectl',
   'helm',
 ];
-const FROM_DEBIAN = ['named', 'dig', 'nsupdate', 'curl'];
+const FROM_DEBIAN = ['named', 'dig', 'nsupdate', 'curl', 'unshare', 'ip'];
 
 const prefix = join(
   process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'),
@@ -36,6 +37,8 @@ export const HOW_TO_GET = {
   ),
   linux: 'the suite needs all of 127.0.0.0/8, which only Linux routes',
   curl: 'install curl',
+  unshare: 'install util-linux, and allow user namespaces',
+  ip: 'install iproute2',
   dig: 'install bind9-dnsutils',
   nsupdate: 'install bind9-dnsutils',
   named: 'install BIND, which is bind9 on Debian',

@@ -3,12 +3,20 @@ import { BerthProcess } from './berth.js';
 import { ref } from './kube-api.js';
 import { ROOT, Scratch } from './scratch.js';
 
+const ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
+const MOUNT_ACCOUNT = `mount -t tmpfs none /var/run && mkdir -p ${ACCOUNT} && mount --bind "$0" ${ACCOUNT} && exec "$@"`;
+
 /**
  * Stands in for the kubelet, which cannot run here. It starts a Deployment's container as a process:
  * its command, arguments, environment and mounted files, as its ServiceAccount. It changes only the
- * mount paths, and adds `--kubeconfig` and `args`.
+ * mount paths, and adds `--kubeconfig` and `args`. With `inCluster: {ca}` there is no kubeconfig: the
+ * account is mounted where a pod has it, in a mount namespace of the process's own.
  */
-export async function startPod(plane, deployment, { args = [], env = {}, server, ready } = {}) {
+export async function startPod(
+  plane,
+  deployment,
+  { args = [], env = {}, server, ready, inCluster } = {},
+) {
   const { namespace } = deployment.metadata;
   const { containers, volumes, serviceAccountName } = deployment.spec.template.spec;
   const [container] = containers;
@@ -27,18 +35,31 @@ export async function startPod(plane, deployment, { args = [], env = {}, server,
     for (const [file, text] of files) root.write(join(mountPath, file), remap(text));
   }
 
-  const kubeconfig = plane.kubeconfigFor(
-    { token: await plane.tokenFor(namespace, serviceAccountName) },
-    server,
+  const token = await plane.tokenFor(namespace, serviceAccountName);
+  const [command, ...rest] = [...container.command, ...container.args.map(remap)];
+  let words = [command === 'node' ? process.execPath : command, ...rest];
+  const ownEnv = Object.fromEntries(
+    (container.env ?? []).map(({ name, value }) => [name, remap(value)]),
   );
-  const [command, ...rest] = [
-    ...container.command,
-    ...container.args.map(remap),
-    `--kubeconfig=${kubeconfig}`,
-    ...args,
-  ];
-  const ownEnv = Object.fromEntries((container.env ?? []).map(({ name, value }) => [name, value]));
-  const berth = new BerthProcess(command === 'node' ? process.execPath : command, rest, {
+  if (inCluster) {
+    for (const [name, text] of Object.entries({ token, namespace, 'ca.crt': inCluster.ca }))
+      root.write(`serviceaccount/${name}`, text);
+    const { hostname, port } = new URL(server ?? plane.server);
+    Object.assign(ownEnv, { KUBERNETES_SERVICE_HOST: hostname, KUBERNETES_SERVICE_PORT: port });
+    words = [
+      'unshare',
+      '--map-root-user',
+      '--mount',
+      'sh',
+      '-c',
+      MOUNT_ACCOUNT,
+      join(root.path, 'serviceaccount'),
+      ...words,
+    ];
+  } else {
+    words.push(`--kubeconfig=${plane.kubeconfigFor({ token }, server)}`);
+  }
+  const berth = new BerthProcess(words[0], [...words.slice(1), ...args], {
     cwd: ROOT,
     env: { ...ownEnv, ...env },
   });

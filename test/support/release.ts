@@ -51,14 +51,16 @@ export class Release {
   }
 
   /** Starts a pod of the Deployment as it is now. It becomes an endpoint once it is ready. */
-  async startReplica() {
+  async startReplica({ env, ready } = {}) {
     const deployment = await this.plane.api.get(ref('apps/v1', 'Deployment', 'berth', 'berth'));
     const berth = await startPod(this.plane, deployment, {
+      env,
+      ready,
       args: [`--host=127.${randomInt(1, 255)}.${randomInt(255)}.${randomInt(1, 255)}`],
     });
     this.#everStarted.push(berth);
     this.replicas.push(berth);
-    this.forwarder.endpoints.add(berth);
+    if (ready !== false) this.forwarder.endpoints.add(berth);
     void berth.exited.then(() => this.forwarder.endpoints.delete(berth));
     return berth;
   }

@@ -7,6 +7,8 @@ namespacedControllerRules:
         resources: [leases]
         resourceNames: [{{ include "berth.name" . }}]
         verbs: [get, patch]
+      # Argo CD never applies a Lease, so Berth must be able to create it. RBAC cannot limit that by name.
+      - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create] }
 alerts:
   - name: BerthDown
     expr: absent(berth_request_bytes_in_flight)
@@ -38,6 +40,16 @@ alerts:
     for: 15m
     severity: critical
     summary: A certificate expires within a week, and has not been renewed.
+  - name: BerthFightingOverObject
+    expr: sum by (resource) (increase(berth_held_writes_total[10m])) > 0
+    for: 15m
+    severity: warning
+    summary: Something keeps undoing what Berth writes. The leader's log names the object.
+  - name: BerthDroppingLogs
+    expr: sum(increase(berth_log_lines_dropped_total[10m])) > 0
+    for: 5m
+    severity: warning
+    summary: Berth cannot write its log, so its decisions are not being recorded. Check the node's disk.
   - name: BerthHasNoLeader
     expr: max(berth_leader) == 0{{ if .Values.controllers.separate }} or absent(berth_leader){{ end }}
     for: 5m

@@ -1,7 +1,7 @@
 {{- with .Values.config.enrichment }}
 {{- if .enabled }}
 {{- $mode := default "enforce" .mode }}
-{{- if eq $mode "enforce" }}
+{{- if and (eq $mode "enforce") (ne (toString .controller) "false") }}
 controllerRules:
   - { apiGroups: [''], resources: [pods], verbs: [patch] }
   - { apiGroups: [''], resources: [events], verbs: [create, patch] }

@@ -26,8 +26,9 @@
 
 {{/* The configuration file. */}}
 {{- define "berth.config" -}}
+{{- include "berth.checkConfig" . -}}
 {{- $name := include "berth.name" . -}}
-{{- $certs := dict "source" "files" -}}
+{{- $certs := dict "source" "files" "serviceName" $name "webhookName" $name -}}
 {{- if eq .Values.certs.source "selfManaged" -}}
   {{- $certs = dict "source" "secret" "secretName" (include "berth.secretName" .) "serviceName" $name "webhookName" $name -}}
 {{- end -}}
@@ -42,5 +43,18 @@
   {{- end -}}
 {{- end -}}
 {{- with $failClosed }}{{ $_ := set $own "failClosed" (uniq .) }}{{ end -}}
-{{- mergeOverwrite (deepCopy .Values.config) (include "berth.features" . | fromYaml).config $own | toYaml -}}
+{{- $config := mergeOverwrite (deepCopy .Values.config) (include "berth.features" . | fromYaml).config $own | toYaml -}}
+# revision {{ sha256sum $config | trunc 12 }}
+{{ $config }}
+{{- end }}
+
+{{/* What Berth would refuse, and a JSON Schema cannot say. */}}
+{{- define "berth.checkConfig" -}}
+{{- range $path, $items := dict "slice.slices" (.Values.config.slice).slices "selection.pools" (.Values.config.selection).pools -}}
+  {{- $seen := dict -}}
+  {{- range $items -}}
+    {{- if hasKey $seen .name }}{{ fail (printf "config.%s: %q is listed twice" $path .name) }}{{ end -}}
+    {{- $_ := set $seen .name true -}}
+  {{- end -}}
+{{- end -}}
 {{- end }}

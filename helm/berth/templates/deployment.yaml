@@ -60,7 +60,10 @@ spec:
         {{- end }}
       containers:
         - name: berth
-          image: {{ printf "%s:%v" $repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          {{- /* Helm reads a number in a values file as a float, which would print as 2.0261225e+07. */}}
+          {{- $tag := .Values.image.tag }}
+          {{- $tag = kindIs "float64" $tag | ternary (int64 $tag) $tag | toString }}
+          image: {{ printf "%s:%s" $repository (has $tag (list "" "<nil>") | ternary .Chart.AppVersion $tag) | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           command: [node, dist/main.js]
           args:
@@ -76,7 +79,10 @@ spec:
             {{- if $mountsCerts }}
             - --cert-dir=/etc/berth/certs
             {{- end }}
-          {{- with .Values.env }}
+          {{- /* A pod of this ReplicaSet uses this copy if an upgrade has rewritten the ConfigMap. A variable holds 128 KiB. */}}
+          {{- $copy := include "berth.config" . | replace "$" "$$" }}
+          {{- $own := lt (len $copy) 120000 | ternary (list (dict "name" "BERTH_REVISION_CONFIG" "value" $copy)) list }}
+          {{- with concat (default list .Values.env) $own }}
           env:
             {{- toYaml . | nindent 12 }}
           {{- end }}
@@ -85,18 +91,12 @@ spec:
             - { name: webhook, containerPort: {{ int .Values.ports.webhook }} }
             {{- end }}
             - { name: metrics, containerPort: {{ $metricsPort }} }
-          startupProbe:
-            httpGet: { path: /healthz, port: metrics }
-            periodSeconds: 1
-            failureThreshold: 60
-          readinessProbe:
-            httpGet: { path: /readyz, port: metrics }
-            periodSeconds: 2
-            timeoutSeconds: 3
-          livenessProbe:
-            httpGet: { path: /healthz, port: metrics }
-            periodSeconds: 10
-            timeoutSeconds: 5
+          {{- /* The defaults are repeated here, because an upgrade with --reuse-values lacks them. */}}
+          {{- range $probe, $defaults := dict "startup" (dict "periodSeconds" 1 "failureThreshold" 60) "readiness" (dict "periodSeconds" 2 "timeoutSeconds" 3) "liveness" (dict "periodSeconds" 10 "timeoutSeconds" 5) }}
+          {{ $probe }}Probe:
+            httpGet: { path: {{ eq $probe "readiness" | ternary "/readyz" "/healthz" }}, port: metrics }
+            {{- mergeOverwrite $defaults (get (default dict $.Values.probes) $probe | default dict) | toYaml | nindent 12 }}
+          {{- end }}
           resources:
             {{- toYaml (ternary .Values.resources (.Values.controllers.resources | default .Values.resources) $serves) | nindent 12 }}
           securityContext:

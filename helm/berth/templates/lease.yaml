@@ -1,4 +1,4 @@
-{{- /* RBAC cannot limit `create` by name, so the chart creates the Lease and Berth only fills it in. */ -}}
+{{- /* Berth creates this if it is missing. It is here so that an uninstall removes it. */ -}}
 apiVersion: coordination.k8s.io/v1
 kind: Lease
 metadata:

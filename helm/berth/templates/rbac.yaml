@@ -27,6 +27,10 @@ metadata:
 {{- $configuration := dict "apiGroups" (list "admissionregistration.k8s.io") "resources" (list "mutatingwebhookconfigurations") "resourceNames" (list $name (include "berth.lateName" .)) "verbs" $verbs }}
 {{- $grants = append $grants (dict "name" (print $name "-certs") "namespace" .Release.Namespace "accounts" (list $name) "rules" (list $secret)) }}
 {{- $grants = append $grants (dict "name" (print $name "-certs") "accounts" (list $name) "rules" (list $configuration)) }}
+{{- else if eq .Values.certs.source "existingSecret" }}
+{{- /* To see whether the API server calls Berth by a name other than the Service's. */}}
+{{- $configuration := dict "apiGroups" (list "admissionregistration.k8s.io") "resources" (list "mutatingwebhookconfigurations") "resourceNames" (list $name) "verbs" (list "get") }}
+{{- $grants = append $grants (dict "name" (print $name "-certs") "accounts" (list $name) "rules" (list $configuration)) }}
 {{- end }}
 
 {{- range $grant := $grants }}

@@ -16,7 +16,9 @@ export const enrichment = defineFeature({
     const podSources = labelledPodSources(settings.nodeLabels);
     return {
       hook: enrichmentHook(settings, podSources),
-      controllers: [enrichmentController(settings, podSources, excludeNamespaces)],
+      controllers: settings.controller
+        ? [enrichmentController(settings, podSources, excludeNamespaces)]
+        : [],
     };
   },
 });

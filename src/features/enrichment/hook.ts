@@ -149,11 +149,12 @@ function annotate(
 function drift({ pod, node }: Facts, settings: Settings): Finding | undefined {
   if (pod === undefined || node === undefined || pod.inert) return undefined;
   const { missing, stale } = enrichmentFor(pod, node, settings);
+  const fix = settings.controller ? 'wait' : 'recreate';
   if (missing.length > 0) {
     const detail = `Lacks ${missing.join(', ')}.`;
-    return { reason: reasons['enrichment-missing'], detail, fix: 'wait' };
+    return { reason: reasons['enrichment-missing'], detail, fix };
   }
   if (stale.length === 0) return undefined;
   const detail = `Differs from node ${node.name} in ${stale.join(', ')}.`;
-  return { reason: reasons['enrichment-stale'], detail, fix: 'wait' };
+  return { reason: reasons['enrichment-stale'], detail, fix };
 }

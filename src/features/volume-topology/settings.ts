@@ -17,10 +17,12 @@ const ZONE_AND_REGION_KEYS = [
 /** No setting lets a pinned pod have more required terms. */
 export const MAX_TERMS = 64;
 
-const topologyKey = labelKeySchema.refine(
-  (key) => !key.startsWith('failure-domain.beta.kubernetes.io/'),
-  'must not be a beta key: the scheduler translates those for volumes but not for pods',
-);
+const topologyKey = labelKeySchema
+  .refine(
+    (key) => !key.startsWith('failure-domain.beta.kubernetes.io/'),
+    'must not be a beta key: the scheduler translates those for volumes but not for pods',
+  )
+  .meta({ not: { pattern: '^failure-domain\\.beta\\.kubernetes\\.io/' } });
 
 export const settingsSchema = z.strictObject({
   enabled: z

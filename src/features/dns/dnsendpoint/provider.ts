@@ -1,5 +1,6 @@
 import type { Watched } from '../../../cluster/live.js';
 import { hasStatus } from '../../../cluster/transport.js';
+import { WriteHeldError } from '../../../cluster/write-limiter.js';
 import type { Writer } from '../../../cluster/writer.js';
 import { formatKey, type Key } from '../../../kube/metadata.js';
 import { messageOf, UnavailableError } from '../../../runtime/errors.js';
@@ -72,7 +73,8 @@ export class DnsEndpointProvider implements Provider, Zone {
       return undefined;
     } catch (error) {
       // A policy webhook or a quota may refuse one object and let the next through.
-      if (!hasStatus(error, 400, 403, 404, 409, 422)) throw error;
+      const isOwn = error instanceof WriteHeldError || hasStatus(error, 400, 403, 404, 409, 422);
+      if (!isOwn) throw error;
       return { cause: messageOf(error), stale: hasStatus(error, 404, 409) };
     }
   }

@@ -9,7 +9,7 @@ import {
   nameMarkedAt,
   parseMarker,
 } from '../../../../src/features/dns/marker.js';
-import { isObjectName } from '../../../../src/kube/names.js';
+import { objectNameSchema } from '../../../../src/kube/names.js';
 
 const LONG_NAME = `${'a'.repeat(63)}.${'b'.repeat(63)}.${'c'.repeat(63)}.${'d'.repeat(49)}.example.com`;
 
@@ -75,8 +75,9 @@ describe('version 1 of the stored marker', () => {
 
 test('gives every name a valid DNSEndpoint name', () => {
   fc.assert(
-    fc.property(fc.stringMatching(/^(\*\.)?[a-z0-9_.-]{1,250}$/), (name) =>
-      isObjectName(endpointName('prod', name)),
+    fc.property(
+      fc.stringMatching(/^(\*\.)?[a-z0-9_.-]{1,250}$/),
+      (name) => objectNameSchema.safeParse(endpointName('prod', name)).success,
     ),
     { seed: 1 },
   );
