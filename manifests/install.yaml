@@ -181,6 +181,22 @@ rules:
     - get
     - list
     - watch
+  - apiGroups:
+    - ""
+    resources:
+    - events
+    verbs:
+    - create
+    - patch
+  - apiGroups:
+    - apps
+    resources:
+    - deployments
+    - statefulsets
+    - daemonsets
+    - replicasets
+    verbs:
+    - get
 ---
 # Source: berth/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -228,6 +244,26 @@ rules:
     - list
     - watch
     - patch
+---
+# Source: berth/templates/reader-role.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-reader
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-view: 'true'
+rules:
+  - { apiGroups: [''], resources: [namespaces, nodes, persistentvolumes], verbs: [get, list] }
+  - { apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get, list] }
+  - { apiGroups: [networking.kubeslice.io], resources: [slices], verbs: [get, list] }
+  - { apiGroups: [karpenter.sh], resources: [nodepools, provisioners], verbs: [get, list] }
+  - { apiGroups: [slo.koordinator.sh], resources: [nodemetrics], verbs: [get, list] }
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, mutatingadmissionpolicies, mutatingadmissionpolicybindings]
+    verbs: [get, list]
 ---
 # Source: berth/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -495,7 +531,7 @@ metadata:
 webhooks:
   - name: slice-pods.berth.dev
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     failurePolicy: Fail
     timeoutSeconds: 10
     reinvocationPolicy: Never
@@ -555,7 +591,7 @@ webhooks:
         name: not-injected
   - name: slice-workloads.berth.dev
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     failurePolicy: Ignore
     timeoutSeconds: 5
     reinvocationPolicy: Never
@@ -591,7 +627,7 @@ webhooks:
           - berth
   - name: enrichment-pods.berth.dev
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     failurePolicy: Ignore
     timeoutSeconds: 5
     reinvocationPolicy: Never
@@ -639,7 +675,7 @@ webhooks:
         name: has-node
   - name: enrichment-kubedoop-pods.berth.dev
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     failurePolicy: Ignore
     timeoutSeconds: 5
     reinvocationPolicy: Never
@@ -691,7 +727,7 @@ webhooks:
         name: has-node
   - name: enrichment-bindings.berth.dev
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     failurePolicy: Ignore
     timeoutSeconds: 3
     reinvocationPolicy: Never
@@ -743,7 +779,7 @@ metadata:
 webhooks:
   - name: volume-topology.berth.dev
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     failurePolicy: Ignore
     timeoutSeconds: 5
     reinvocationPolicy: Never

@@ -13,3 +13,8 @@ export {
   type SliceDecision,
 } from './features/slice/library.js';
 export type { SliceInfoProvider } from './features/slice/provider.js';
+export {
+  createClusterProvider,
+  type ClusterProvider,
+  type ClusterProviderOptions,
+} from './app/slice-provider.js';

@@ -90,6 +90,8 @@ networkPolicy:
   enabled: false
   webhookFrom: []
   metricsFrom: []
+readerRole:
+  enabled: true
 writeGuard:
   enabled: false
 flowSchema:
@@ -101,6 +103,8 @@ serviceMonitor:
   labels: {}
 alerts:
   enabled: false
+  clusterLabel: cluster
+  manualUrl: docs
   labels: {}
 dashboard:
   enabled: false

@@ -114,6 +114,11 @@ export const chartValues = z.strictObject({
     ),
     metricsFrom: list('Peers that may scrape. Empty means any.'),
   }),
+  readerRole: z.strictObject({
+    enabled: flag(
+      'Add what `berth explain` reads, such as Slices, Nodes and volumes, to the `view` role.',
+    ),
+  }),
   writeGuard: z.strictObject({
     enabled: flag(
       "ValidatingAdmissionPolicies that hold Berth's patches to its own annotations and to `caBundle`.",
@@ -129,6 +134,11 @@ export const chartValues = z.strictObject({
   }),
   alerts: z.strictObject({
     enabled: flag('A PrometheusRule with the alerts of the features that are on.'),
+    clusterLabel: z
+      .string()
+      .regex(/^[A-Za-z_]\w*$/)
+      .describe('The label that tells clusters apart in your Prometheus. It need not exist.'),
+    manualUrl: text("Where you publish Berth's `docs` folder, for each alert's `runbook_url`."),
     labels: labels('Labels that your Prometheus selects it by.'),
   }),
   dashboard: z.strictObject({

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { hooksFile, slicePoliciesFile, withWebhookDefaults } from './hooks.js';
 import { chartValuesPage, configurationPage, metricsPage, reasonsPage } from './reference.js';
-import { valuesSchema } from './schemas.js';
+import { configJsonSchema, valuesSchema } from './schemas.js';
 
 const NAMESPACE = `# Written by \`npm run generate\` from helm/berth. Set the image in kustomization.yaml.
 apiVersion: v1
@@ -34,6 +34,7 @@ export async function derivedFiles() {
     'docs/metrics.md': await metricsPage(),
     'docs/configuration.md': configurationPage(),
     'docs/chart-values.md': chartValuesPage(),
+    'config.schema.json': `${JSON.stringify({ $schema: valuesSchema().$schema, ...configJsonSchema() }, null, 2)}\n`,
     'helm/berth/values.schema.json': `${JSON.stringify(valuesSchema(), null, 2)}\n`,
   };
 }
@@ -47,6 +48,7 @@ export function plainInstall(helm) {
     '--namespace=berth',
     '--set=image.repository=berth',
     '--kube-version=1.34.0',
+    '--skip-tests',
     `--set-json=env=${JSON.stringify(Object.entries(NAMES).map(([name, value]) => ({ name, value })))}`,
   ];
   // Helm versions differ in their blank lines.

@@ -1,5 +1,6 @@
 import { namespaceSource } from '../cluster/namespaces.js';
 import type { Reader, Source } from '../cluster/source.js';
+import { hasStatus } from '../cluster/transport.js';
 import type { PatchOperation } from '../kube/json-patch.js';
 import type { KubeObject } from '../kube/objects.js';
 import { BudgetError, messageOf } from '../runtime/errors.js';
@@ -86,7 +87,11 @@ export class Engine {
     if (ownRoute && hooks.length === 0)
       return skip(feature, request, { reason: engineReasons['feature-disabled'] });
     const results = await this.#run(request, reader, { hooks, ownRoute });
-    return admissionOf(request, results, ({ verdict }) => verdict);
+    return admissionOf(request, results, ({ verdict, hook, facts }) =>
+      facts !== undefined && hook.logFields
+        ? { ...verdict, logFields: hook.logFields(facts) }
+        : verdict,
+    );
   }
 
   /** Answers for a request that there is no room for: with a skip if the feature fails open. */
@@ -135,8 +140,7 @@ export class Engine {
           trace,
         });
       } catch (error) {
-        if (!this.#maySkip(request, feature, error, ownRoute)) throw error;
-        evaluation = { outcome: outcomeOf(error) };
+        evaluation = { outcome: this.#recover(error, { request, feature, ownRoute, trace }) };
       }
       const { outcome, facts } = evaluation;
       const { verdict, object } = settle(feature, hook.mode, outcome, current.object);
@@ -146,10 +150,26 @@ export class Engine {
     return results;
   }
 
-  /** On its own route a failure is left to the entry's `failurePolicy`, which also makes it count as a miss. */
-  #maySkip(request: AdmissionRequest, feature: string, error: unknown, ownRoute: boolean): boolean {
-    if (request.purpose === 'inspection' || !this.failsOpen(feature)) return false;
-    return !ownRoute || error instanceof BudgetError;
+  /** The outcome for a feature that could not decide, if the others may go on without it. Otherwise it throws. */
+  #recover(
+    error: unknown,
+    {
+      request,
+      feature,
+      ownRoute,
+      trace,
+    }: { request: AdmissionRequest; feature: string; ownRoute: boolean; trace: Trace },
+  ): Outcome {
+    // Only an explanation can have a gap. A preview with one would pass for the whole answer.
+    if (trace.enabled && hasStatus(error, 403))
+      return {
+        reason: engineReasons.unknown,
+        detail: `${messageOf(error).replace(/.*is forbidden: /, '')}.`,
+      };
+    if (request.purpose === 'inspection' || !this.failsOpen(feature)) throw error;
+    // On its own route a failure is left to the entry's `failurePolicy`, which also counts it as a miss.
+    if (ownRoute && !(error instanceof BudgetError)) throw error;
+    return outcomeOf(error);
   }
 }
 

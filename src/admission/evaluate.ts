@@ -44,7 +44,8 @@ export async function evaluate(
     reading = await read(hook, request, { reader: confirming(reader), trace, withdrawal });
   }
   if (!('facts' in reading)) return reading;
-  return { outcome: hook.decide(request, reading.facts, trace), facts: reading.facts };
+  const { facts } = reading;
+  return { outcome: hook.decide(request, facts, trace), facts };
 }
 
 /** Reads the namespace and then the hook's facts, unless the namespace alone settles the outcome. */

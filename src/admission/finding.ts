@@ -11,6 +11,7 @@ export interface Finding {
    * - edits: the workload needs just these changes, or a bare pod must be recreated with them.
    * - `wait`: a controller will put it right.
    * - `manual`: no command can, and the reason's remedy says what must change.
+   * - `blocked`: the same, and until then no command helps any pod of this owner.
    */
-  readonly fix: 'recreate' | 'reinject' | 'wait' | 'manual' | readonly Edit[];
+  readonly fix: 'recreate' | 'reinject' | 'wait' | 'manual' | 'blocked' | readonly Edit[];
 }

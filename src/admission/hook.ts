@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Reader, Source } from '../cluster/source.js';
+import type { StringMap } from '../kube/json.js';
 import type { Finding } from './finding.js';
 import type { Outcome } from './outcome.js';
 import type { AdmissionRequest } from './request.js';
@@ -32,6 +33,8 @@ export interface Hook<Facts = unknown> {
   suspectsStaleCache?(request: AdmissionRequest, facts: Facts): boolean;
   /** Pure and idempotent: given an object that it has already changed, it returns no further edit. */
   decide(request: AdmissionRequest, facts: Facts, trace: Trace): Outcome;
+  /** What the review's log line should name, besides the result. */
+  logFields?(facts: Facts): StringMap;
   /** Takes the feature's keys off a workload whose template is excluded by label. */
   withdraw?(request: AdmissionRequest): Outcome | undefined;
   /**

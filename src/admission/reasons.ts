@@ -50,6 +50,11 @@ export const engineReasons = defineReasons({
     remedy: "Berth's log has the cause. Recreate the pod if it needs the feature.",
     warn: true,
   },
+  unknown: {
+    summary: 'In berth explain: you may not read something that the feature goes by.',
+    remedy: "Ask for a ClusterRoleBinding to view, which includes the chart's reader role.",
+    warn: true,
+  },
   'malformed-object': {
     summary: 'A field that Berth would write into has the wrong type.',
     remedy: 'Correct the field.',

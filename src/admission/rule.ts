@@ -4,6 +4,7 @@
  */
 import type { StringMap } from '../kube/json.js';
 import { matchesLabels, type LabelSelector } from '../kube/label-selector.js';
+import type { Pod } from '../kube/objects.js';
 import type { AdmissionRequest, Target } from './request.js';
 
 /** Set to `true` on a pod or template, it opts out of every feature. */
@@ -43,6 +44,7 @@ export interface AdmissionRule extends Scope {
    * that writes affinity then narrows what they wrote, and does not change what they see.
    */
   readonly late?: true;
+  readonly probe: Probe;
   /** In the order in which the API server calls them. */
   readonly entries: readonly WebhookEntry[];
 }
@@ -63,6 +65,18 @@ export interface WebhookEntry extends ResourceRule {
   readonly conditions?: readonly MatchCondition[];
   /** It is registered only if the admission policy is installed (true), or only if it is not (false). */
   readonly withPolicy?: boolean;
+}
+
+/**
+ * What `berth check` adds to its dry-run pod, so that the feature is called and leaves a trace: a
+ * change or a warning.
+ */
+export interface Probe {
+  readonly labels?: StringMap;
+  readonly annotations?: StringMap;
+  readonly spec?: Pod['spec'];
+  /** The change depends on the moment, so any change will do. */
+  readonly varies?: true;
 }
 
 export interface MatchCondition {

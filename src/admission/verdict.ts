@@ -1,4 +1,5 @@
 import type { PatchOperation } from '../kube/json-patch.js';
+import type { StringMap } from '../kube/json.js';
 import type { KubeObject } from '../kube/objects.js';
 import type { Reason } from '../runtime/reasons.js';
 import type { Hook } from './hook.js';
@@ -19,6 +20,7 @@ export interface Verdict {
   readonly warnings: readonly string[];
   /** What kept the feature from deciding, if anything did. */
   readonly error: unknown;
+  readonly logFields?: StringMap | undefined;
 }
 
 /** Once a request's warnings are long in total, the API server cuts each to this length. */
@@ -46,7 +48,13 @@ export function settle(
   const { reason, detail, remedy = reason.remedy } = outcome;
   const { operations } = patched;
   const result = operations.length === 0 ? 'skipped' : mode === 'enforce' ? 'patched' : 'audited';
-  const warnings = [...(reason.warn ? [outcome] : []), ...(outcome.warnings ?? [])].map((warning) =>
+  const own =
+    result === 'audited' && mode === 'audit'
+      ? [auditWarning(outcome)]
+      : reason.warn
+        ? [outcome]
+        : [];
+  const warnings = [...own, ...(outcome.warnings ?? [])].map((warning) =>
     formatWarning(feature, warning),
   );
   return {
@@ -62,6 +70,10 @@ export function settle(
     },
     object: result === 'patched' ? patched.object : object,
   };
+}
+
+function auditWarning({ reason, detail = reason.summary }: Outcome): Warning {
+  return { reason, detail: `Not applied in audit mode: ${detail}` };
 }
 
 /** Warnings travel in an HTTP header, and the API server drops one with a control character in it. */

@@ -10,6 +10,7 @@ import { Snapshot } from '../cluster/snapshot.js';
 import type { Cluster } from '../cluster/source.js';
 import { assemble, type Assembly } from '../config/assembly.js';
 import type { Config } from '../config/schema.js';
+import type { Controller } from '../controller/controller.js';
 import { LeaderElection } from '../controller/leader-election.js';
 import { FEATURES } from '../features/registry.js';
 import { sleep, type Clock } from '../runtime/clock.js';
@@ -17,6 +18,7 @@ import type { Environment } from '../runtime/environment.js';
 import { InputError } from '../runtime/errors.js';
 import { childController } from '../runtime/signals.js';
 import { readClientPolicy } from '../server/client-policy.js';
+import { DecisionEvents } from '../server/decision-events.js';
 import { ProbeServer } from '../server/probe-server.js';
 import type { Route } from '../server/review-handler.js';
 import { WebhookServer } from '../server/webhook-server.js';
@@ -53,6 +55,7 @@ export class Berth {
   readonly #assembly: Assembly;
   readonly #connection: Connection | undefined;
   readonly #probes: ProbeServer;
+  readonly #events: DecisionEvents | undefined;
   readonly #running = childController();
   readonly #background: Promise<void>[] = [];
   #webhook: WebhookServer | undefined;
@@ -69,6 +72,7 @@ export class Berth {
     const gauges = enabled ? [driftGauge(features.engine, intervalSeconds)] : [];
     this.#assembly = { ...features, controllers: [...features.controllers, ...gauges] };
     this.#connection = cluster instanceof Snapshot ? undefined : connect(cluster, config, env);
+    this.#events = config.events.enabled ? new DecisionEvents() : undefined;
     this.#probes = new ProbeServer(env.metrics, () => this.#obstacles());
   }
 
@@ -119,6 +123,7 @@ export class Berth {
       ...this.#env,
       engine: this.#assembly.engine,
       cluster: this.#connection?.cluster ?? (this.#options.cluster as Cluster),
+      events: this.#events,
       routes: ROUTES,
       limits: config.limits,
       clients: await readClientPolicy(config.certs),
@@ -150,24 +155,15 @@ export class Berth {
       for (const source of this.#assembly.engine.admissionSources()) cluster.watch(source, signal);
       this.#background.push(supervisor.runMonitors(this.#assembly.monitors, signal));
     }
-    if (this.#certificate && config.certs.source === 'secret') {
-      // Every replica keeps the Secret, so that becoming ready never waits for an election.
-      const rotator = certificateRotator(
-        config.certs,
-        ownNamespace,
-        this.#certificate,
-        connection.serverClock,
-      );
-      this.#background.push(
-        supervisor.runControllers(
-          [rotator],
-          {
-            signal,
-            assertValid: () => signal.throwIfAborted(),
-          },
-          'certificate-events',
-        ),
-      );
+    if (this.#certificate) {
+      // Every replica runs these, so that becoming ready never waits for an election.
+      const own: Controller[] = this.#events ? [this.#events] : [];
+      if (config.certs.source === 'secret')
+        own.push(
+          certificateRotator(config.certs, ownNamespace, this.#certificate, connection.serverClock),
+        );
+      const guard = { signal, assertValid: () => signal.throwIfAborted() };
+      this.#background.push(supervisor.runControllers(own, guard, 'replica-events'));
     }
     if (role !== 'webhook' && this.#assembly.controllers.length > 0)
       this.#background.push(this.#campaign(connection));

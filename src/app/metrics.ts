@@ -14,6 +14,11 @@ export const driftMetrics = {
 } as const satisfies MetricTable;
 
 export const processMetrics = {
+  buildInfo: {
+    name: 'berth_build_info',
+    help: 'Always 1. Its labels give the versions of Berth and Node.',
+    labelNames: ['version', 'node_version'],
+  },
   droppedLogLines: {
     name: 'berth_log_lines_dropped_total',
     help: 'Log lines that could not be written, because standard output is full or is not being read.',

@@ -10,9 +10,11 @@ import { readText } from '../files/text.js';
 import { systemClock } from '../runtime/clock.js';
 import { InputError } from '../runtime/errors.js';
 import { Metrics } from '../runtime/metrics.js';
+import { packageVersion } from '../runtime/package.js';
 import { untilAborted } from '../runtime/signals.js';
 import { Berth, type Role } from './berth.js';
 import { createLog, LogSink } from './logger.js';
+import { processMetrics } from './metrics.js';
 
 export interface ServeFlags {
   readonly config?: string;
@@ -52,6 +54,9 @@ export async function serve(flags: ServeFlags): Promise<void> {
     !flags.kubeconfig && !(cluster instanceof Snapshot) ? cluster.namespace : undefined;
   const ownNamespace = flags.ownNamespace ?? podNamespace ?? 'default';
   metrics.includeProcessMetrics();
+  metrics
+    .gauge(processMetrics.buildInfo)
+    .set({ version: packageVersion(), node_version: process.versions.node }, 1);
   const berth = new Berth(
     { ...flags, config, cluster, ownNamespace },
     { clock: systemClock, log, metrics },

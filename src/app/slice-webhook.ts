@@ -40,7 +40,7 @@ export interface SliceWebhook {
   close(): Promise<void>;
 }
 
-/** Serves the slice feature on `/mutate/slice`, `/mutate-webhook` and `/mutate`, from your own provider. */
+/** Serves the slice feature on `/mutate/slice`, `/mutate-webhook` and `/mutate`, with `/healthz` and `/readyz`. */
 export async function serveSliceWebhook(options: SliceWebhookOptions): Promise<SliceWebhook> {
   const { provider, host = '127.0.0.1', port = 8443, mode = 'enforce', log = silentLog } = options;
   const metrics = new Metrics();
@@ -61,6 +61,7 @@ export async function serveSliceWebhook(options: SliceWebhookOptions): Promise<S
     server.useCertificate(pair);
   };
   useCertificate(options.tls);
+  server.serveHealth(() => (provider.isReady?.() === false ? ['provider'] : []));
   return {
     port: await server.listen({ host, port }),
     useCertificate,

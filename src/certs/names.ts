@@ -14,6 +14,14 @@ export function serviceHost(name: string, namespace: string): string {
   return `${name}.${namespace}.svc`;
 }
 
+/** As in Go, which ignores the common name. */
+export function coversHost(certificate: X509Certificate, host: string): boolean {
+  const bare = host.replace(/^\[|\]$/g, '');
+  return Boolean(
+    isIP(bare) ? certificate.checkIP(bare) : certificate.checkHost(bare, { subject: 'never' }),
+  );
+}
+
 /** Without `certs.serviceName`, any name will do. */
 export function nameCheck(
   { serviceName, webhookName }: CertsSettings,
@@ -24,11 +32,7 @@ export function nameCheck(
   return async (cert) => {
     if (serviceName === undefined || cert === accepted) return undefined;
     const certificate = new X509Certificate(cert);
-    // Go ignores the common name.
-    const covers = (host: string): boolean =>
-      Boolean(
-        isIP(host) ? certificate.checkIP(host) : certificate.checkHost(host, { subject: 'never' }),
-      );
+    const covers = (host: string): boolean => coversHost(certificate, host);
     const host = serviceHost(serviceName, namespace);
     if (!covers(host) && !(await urlHosts(client, webhookName)).some(covers))
       return `it is for ${certificate.subjectAltName ?? 'no name'}, and not for ${host}`;
@@ -48,6 +52,6 @@ async function urlHosts(
     .catch(() => undefined);
   return itemsOf(configuration?.webhooks).flatMap(({ clientConfig }) => {
     const url = asString(clientConfig?.url);
-    return url ? new URL(url).hostname.replace(/^\[|\]$/g, '') : [];
+    return url ? new URL(url).hostname : [];
   });
 }

@@ -8,7 +8,7 @@ import { namespaces } from '../kube/resources.js';
 import { InputError } from '../runtime/errors.js';
 import { driftText } from './drift-text.js';
 import { addInspectionOptions, outputOption } from './options.js';
-import { lines, notify, painter, print, showProgress } from './terminal.js';
+import { asText, lines, notify, painter, print, showProgress } from './terminal.js';
 
 interface DriftFlags extends InspectionFlags {
   readonly allNamespaces?: boolean;
@@ -57,7 +57,7 @@ async function drift(flags: DriftFlags): Promise<boolean> {
       lines(
         flags.output === 'json'
           ? [formatJson({ ...tally, groups }, 2)]
-          : driftText(groups, painter()),
+          : driftText(asText(groups), painter()),
       ),
     );
     const scope = namespace === undefined ? 'all namespaces' : `namespace ${namespace}`;

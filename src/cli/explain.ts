@@ -1,7 +1,13 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
+import { FEATURES } from '../features/registry.js';
 import { formatJson } from '../files/dialect.js';
 import { loadManifests, objectsOf } from '../files/manifests.js';
-import { Explainer, type ObjectReport } from '../inspect/explanation.js';
+import {
+  Explainer,
+  type ExplainResult,
+  type FeatureReport,
+  type ObjectReport,
+} from '../inspect/explanation.js';
 import { inspect, type Inspection } from '../inspect/inspection.js';
 import type { InspectionFlags } from '../inspect/origin.js';
 import { reportNamespaces, reportOutdatedVersions, requireNode } from '../inspect/preview.js';
@@ -9,14 +15,24 @@ import type { KubeObject } from '../kube/objects.js';
 import type { Resource } from '../kube/resources.js';
 import { POD_KINDS, podKindNamed } from '../kube/workloads.js';
 import { InputError } from '../runtime/errors.js';
-import { explanationText, type ExplainResult } from './explain-text.js';
-import { addInspectionOptions, filenameOption, outputOption } from './options.js';
-import { lines, notify, painter, print } from './terminal.js';
+import { summaryText } from './explain-summary.js';
+import { verboseText } from './explain-verbose.js';
+import {
+  addInspectionOptions,
+  enforceOption,
+  filenameOption,
+  outputOption,
+  strictOption,
+} from './options.js';
+import { asText, lines, notify, painter, print } from './terminal.js';
 
 interface ExplainFlags extends InspectionFlags {
   readonly filename?: readonly string[];
   readonly node?: string;
   readonly output: 'text' | 'json';
+  readonly feature?: string;
+  readonly verbose?: boolean;
+  readonly strict?: boolean;
 }
 
 interface Reference {
@@ -30,18 +46,31 @@ Examples:
   berth explain pod db-0 --context staging
   berth explain -f job.yaml --state cluster.yaml    a manifest, against a snapshot`;
 
-export function addExplainCommand(program: Command): void {
+export function addExplainCommand(program: Command, onWarning: () => void): void {
   const command = program
     .command('explain')
     .description('show why each feature would or would not act')
     .argument('[object...]', 'an existing object, as KIND/NAME or KIND NAME')
     .addOption(filenameOption())
     .option('--node <name>', 'also explain binding each pod to this node')
+    .addOption(
+      new Option('--feature <name>', 'explain only this feature').choices(
+        FEATURES.map(({ name }) => name),
+      ),
+    )
+    .option('--verbose', 'show every check, and the patches')
+    .addOption(strictOption())
+    .addOption(enforceOption())
     .addOption(outputOption('text', 'json'));
-  addInspectionOptions(command).addHelpText('after', EXAMPLES).action(explain);
+  addInspectionOptions(command)
+    .addHelpText('after', EXAMPLES)
+    .action(async (words: readonly string[], flags: ExplainFlags) => {
+      if ((await explain(words, flags)) && flags.strict) onWarning();
+    });
 }
 
-async function explain(words: readonly string[], flags: ExplainFlags): Promise<void> {
+/** Resolves with whether any object drew a warning. */
+async function explain(words: readonly string[], flags: ExplainFlags): Promise<boolean> {
   const { filename, node } = flags;
   if (words.length > 0 === (filename !== undefined))
     throw new InputError('explain takes either -f FILE or an object such as deploy/web');
@@ -56,6 +85,13 @@ async function explain(words: readonly string[], flags: ExplainFlags): Promise<v
     notify,
     async (inspection): Promise<ExplainResult> => {
       await requireNode(inspection, node);
+      if (
+        flags.feature &&
+        !inspection.engine.hooks.some(({ scope }) => scope.feature === flags.feature)
+      )
+        throw new InputError(
+          `--feature: ${flags.feature} is turned off, or has nothing to explain`,
+        );
       reportNamespaces(
         manifests,
         { assumed: inspection.namespace, requested: flags.namespace },
@@ -70,12 +106,35 @@ async function explain(words: readonly string[], flags: ExplainFlags): Promise<v
       for (const manifest of manifests) objects.push(await explainer.manifest(manifest));
       for (const reference of references)
         objects.push(await explainer.stored(await find(inspection, reference)));
-      return { webhook, objects };
+      return { webhook, objects: objects.map((report) => aboutFeature(report, flags.feature)) };
     },
   );
-  await print(
-    lines(flags.output === 'json' ? [formatJson(result, 2)] : explanationText(result, painter())),
-  );
+  await print(lines(format(result, flags)));
+  return result.objects.some(hasWarnings);
+}
+
+function format(result: ExplainResult, { output, verbose, feature }: ExplainFlags): string[] {
+  if (output === 'json') return [formatJson(result, 2)];
+  if (verbose) return verboseText(asText(result), painter());
+  return summaryText(asText(result), feature !== undefined, painter());
+}
+
+function aboutFeature(report: ObjectReport, name: string | undefined): ObjectReport {
+  if (name === undefined) return report;
+  const only = (features: readonly FeatureReport[]): FeatureReport[] =>
+    features.filter(({ feature }) => feature === name);
+  const { features, binding, pods } = report;
+  return {
+    ...report,
+    features: only(features),
+    ...(binding && { binding: { ...binding, features: only(binding.features) } }),
+    pods: pods.map((pod) => aboutFeature(pod, name)),
+  };
+}
+
+function hasWarnings({ features, binding, pods }: ObjectReport): boolean {
+  const own = [...features, ...(binding?.features ?? [])];
+  return own.some(({ warnings }) => warnings.length > 0) || pods.some(hasWarnings);
 }
 
 /** kubectl's two forms: `deploy/a pod/b`, and `deploy a b`. */

@@ -15,12 +15,19 @@ import {
 } from '../inspect/preview.js';
 import type { KubeObject } from '../kube/objects.js';
 import { MUTATE_FORMATS, type Admissions } from './mutate-output.js';
-import { addInspectionOptions, filenameOption, outputOption } from './options.js';
+import {
+  addInspectionOptions,
+  enforceOption,
+  filenameOption,
+  outputOption,
+  strictOption,
+} from './options.js';
 import { notify, print } from './terminal.js';
 
 interface MutateFlags extends InspectionFlags {
   readonly filename: readonly string[];
   readonly node?: string;
+  readonly strict?: boolean;
   readonly output: keyof typeof MUTATE_FORMATS;
 }
 
@@ -31,17 +38,24 @@ Examples:
   berth mutate -f pod.yaml --node worker-1          with what it gets on being bound there
   helm template ./shop | berth mutate -f - -n shop | kubectl apply -n shop -f -`;
 
-export function addMutateCommand(program: Command): void {
+export function addMutateCommand(program: Command, onWarning: () => void): void {
   const command = program
     .command('mutate')
     .description("print manifests with Berth's changes")
     .addOption(filenameOption().makeOptionMandatory())
     .option('--node <name>', 'also show what each Pod would get on being bound to this node')
+    .addOption(strictOption())
+    .addOption(enforceOption())
     .addOption(outputOption('yaml', 'json', 'diff', 'patch'));
-  addInspectionOptions(command).addHelpText('after', EXAMPLES).action(mutate);
+  addInspectionOptions(command)
+    .addHelpText('after', EXAMPLES)
+    .action(async (flags: MutateFlags) => {
+      if ((await mutate(flags)) && flags.strict) onWarning();
+    });
 }
 
-async function mutate(flags: MutateFlags): Promise<void> {
+/** Resolves with whether any object drew a warning. */
+async function mutate(flags: MutateFlags): Promise<boolean> {
   const { node } = flags;
   const files = await loadManifests(flags.filename);
   const objects = objectsOf(files);
@@ -61,20 +75,19 @@ async function mutate(flags: MutateFlags): Promise<void> {
       "--node has no effect: the input has no Pod without a node; for a workload's pods, use explain",
     );
   reportOutdatedVersions(objects, notify);
-  reportWarnings(admissions);
+  const hasWarnings = reportWarnings(admissions);
   await print(MUTATE_FORMATS[flags.output](files, admissions));
+  return hasWarnings;
 }
 
 /** A missing namespace would otherwise be reported once for each object in it. */
-function reportWarnings(admissions: Admissions): void {
+function reportWarnings(admissions: Admissions): boolean {
   const concerned = new Map<string, Set<KubeObject>>();
   for (const [object, { verdicts }] of admissions) {
     for (const { feature, result, warnings } of verdicts) {
-      const audit =
-        result === 'audited'
-          ? [`${feature} is in audit mode, so its patch is left out; explain shows it.`]
-          : [];
-      for (const warning of [...warnings, ...audit])
+      const audit = `${feature} is in audit mode, so its patch is left out; --enforce shows it.`;
+      // The first warning of an audit result is the one that kubectl would show instead.
+      for (const warning of result === 'audited' ? warnings.with(0, audit) : warnings)
         concerned.set(warning, (concerned.get(warning) ?? new Set<KubeObject>()).add(object));
     }
   }
@@ -82,4 +95,5 @@ function reportWarnings(admissions: Admissions): void {
     notify(
       `warning: ${summarise([...objects].map(referenceTo))}: ${warning.replace(/^berth /, '')}`,
     );
+  return concerned.size > 0;
 }

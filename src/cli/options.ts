@@ -25,10 +25,24 @@ export function outputOption(...formats: [string, ...string[]]): Option {
     .default(formats[0]);
 }
 
+export function strictOption(): Option {
+  return new Option('--strict', 'exit with 1 if any object draws a warning');
+}
+
+export function enforceOption(): Option {
+  return new Option('--enforce', 'show what would happen if no feature were in audit mode');
+}
+
+export function addClusterOptions(command: Command): Command {
+  return command
+    .option('--kubeconfig <file>', 'the kubeconfig (default: $KUBECONFIG, else ~/.kube/config)')
+    .option('--context <name>', "the kubeconfig's context to use");
+}
+
 /** The options that say where the read-only commands get their facts. */
 export function addInspectionOptions(command: Command): Command {
   const live = ['kubeconfig', 'context'];
-  return command
+  return addClusterOptions(command)
     .option(
       '-n, --namespace <namespace>',
       "the namespace (default: the context's, else default)",
@@ -43,8 +57,6 @@ export function addInspectionOptions(command: Command): Command {
       new Option('--offline', 'use no cluster, only the input and --state').conflicts(live),
     )
     .option('--config <file>', 'the configuration (default: the installed one)')
-    .option('--kubeconfig <file>', 'the kubeconfig (default: $KUBECONFIG, else ~/.kube/config)')
-    .option('--context <name>', "the kubeconfig's context to use")
     .hook('preAction', () => {
       const {
         filename = [],

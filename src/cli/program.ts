@@ -1,21 +1,25 @@
-import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
-import { InputError, UnavailableError } from '../runtime/errors.js';
+import { codeOf, InputError, UnavailableError } from '../runtime/errors.js';
+import { packageVersion } from '../runtime/package.js';
+import { addCheckCommand } from './check.js';
 import { addDriftCommand } from './drift.js';
 import { addExplainCommand } from './explain.js';
 import { addMutateCommand } from './mutate.js';
 import { addServeCommand } from './serve.js';
 import { notify } from './terminal.js';
+import { addValidateCommand } from './validate.js';
 
-const EXIT = { fine: 0, drift: 1, badInput: 2, failure: 3 };
+const EXIT = { fine: 0, found: 1, badInput: 2, failure: 3 };
 
 const EPILOGUE = `
 Examples:
+  berth check                                  is Berth doing its job?
   berth explain deploy/web -n shop             why is it not on the slice?
   helm template ./shop | berth mutate -f - -o diff
   berth drift -A                               what needs attention, and how to fix it
 
-Exit status: 0 fine, 1 drift found, 2 bad usage or input, 3 the cluster or the server failed.`;
+Exit status: 0 fine, 1 drift, a failed check or a warning under --strict, 2 bad usage or input,
+3 the cluster or the server failed.`;
 
 /** Runs the command line, and resolves with its exit status. */
 export async function run(argv: readonly string[]): Promise<number> {
@@ -25,10 +29,17 @@ export async function run(argv: readonly string[]): Promise<number> {
     .addHelpText('after', EPILOGUE)
     .exitOverride();
   let status = EXIT.fine;
+  const onFound = (): void => void (status = EXIT.found);
   addServeCommand(program);
-  addMutateCommand(program);
-  addExplainCommand(program);
-  addDriftCommand(program, () => (status = EXIT.drift));
+  addCheckCommand(program, onFound);
+  addExplainCommand(program, onFound);
+  addDriftCommand(program, onFound);
+  addMutateCommand(program, onFound);
+  addValidateCommand(program);
+  // Left to Node, a failed write would end the process with 1, which means that something was found.
+  process.stderr.on('error', (error) => {
+    if (codeOf(error) !== 'EPIPE') process.once('exit', () => (process.exitCode = EXIT.failure));
+  });
   try {
     await program.parseAsync(argv.flatMap(splitShortOption));
     return status;
@@ -50,9 +61,4 @@ function report(error: unknown): number {
   const text = expected ? error.message : String(error instanceof Error ? error.stack : error);
   notify(text);
   return error instanceof InputError ? EXIT.badInput : EXIT.failure;
-}
-
-function packageVersion(): string {
-  const manifest = readFileSync(new URL('../../package.json', import.meta.url), 'utf8');
-  return (JSON.parse(manifest) as { version: string }).version;
 }

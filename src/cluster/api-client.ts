@@ -2,7 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import type * as api from '@kubernetes/client-node';
 import type { Key } from '../kube/metadata.js';
 import type { KubeObject } from '../kube/objects.js';
-import type { Resource } from '../kube/resources.js';
+import { apiVersionOf, type Resource } from '../kube/resources.js';
 import { asNumber, asObject, asString, itemsOf, type Unchecked } from '../kube/unchecked.js';
 import { sleep, systemClock } from '../runtime/clock.js';
 import { codeOf } from '../runtime/errors.js';
@@ -108,6 +108,15 @@ export class ApiClient {
       const fitting = Math.floor((PAGE_BYTES * (items.length || limit)) / bytes);
       limit = Math.max(Math.min(fitting, limit * 5, PAGE_LENGTH.max), 1);
     }
+  }
+
+  /** Whether the cluster has the resource's API at all. Every user may ask that. */
+  async serves(resource: Resource): Promise<boolean> {
+    const request = { method: 'GET', path: `/apis/${apiVersionOf(resource)}` } as const;
+    return this.#transport.json(request).then(
+      () => true,
+      (error: unknown) => !hasStatus(error, 404),
+    );
   }
 
   /** The resourceVersion that a list would have now. It names one object, so etcd reads one key. */

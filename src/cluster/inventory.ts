@@ -16,8 +16,16 @@ export interface Inventory {
 const MAX_RESTARTS = 10;
 
 export function liveInventory(client: ApiClient, signal?: AbortSignal): Inventory {
+  // RBAC answers 403 even for a CRD that is not installed.
+  const isAbsent = async (resource: Resource, error: unknown): Promise<boolean> =>
+    !isBuiltIn(resource) &&
+    (hasStatus(error, 404) || (hasStatus(error, 403) && !(await client.serves(resource))));
   return {
-    find: (resource, key) => client.get(resource, key, { signal, retry: true }),
+    find: (resource, key) =>
+      client.get(resource, key, { signal, retry: true }).catch(async (error: unknown) => {
+        if (await isAbsent(resource, error)) return undefined;
+        throw error;
+      }),
     async *pages(query) {
       const type = { apiVersion: apiVersionOf(query.resource), kind: query.resource.kind };
       // A continue token expires after some minutes. The list then starts again, past what it has given.
@@ -31,7 +39,7 @@ export function liveInventory(client: ApiClient, signal?: AbortSignal): Inventor
           }
           return;
         } catch (error) {
-          if (hasStatus(error, 404) && !isBuiltIn(query.resource)) return;
+          if (await isAbsent(query.resource, error)) return;
           if (!hasStatus(error, 410) || restarts === MAX_RESTARTS) throw error;
         }
       }

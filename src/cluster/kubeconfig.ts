@@ -1,9 +1,12 @@
+import { existsSync } from 'node:fs';
 import type { OutgoingHttpHeaders } from 'node:http';
 import type { RequestOptions } from 'node:https';
+import { homedir } from 'node:os';
+import { delimiter, join } from 'node:path';
 import type { JsonObject } from '../kube/json.js';
 import { asMap, asObject, asString, asStrings, entryOf, itemsOf } from '../kube/unchecked.js';
 import { InputError, messageOf } from '../runtime/errors.js';
-import { RotatedFile, type Credentials } from './credentials.js';
+import { inClusterCredentials, RotatedFile, type Credentials } from './credentials.js';
 import { ExecPlugin } from './exec-plugin.js';
 import { selectContext, type Cluster, type Selection, type User } from './kubeconfig-files.js';
 import { proxyAgentFor } from './proxy.js';
@@ -158,4 +161,25 @@ function clusterInfo(cluster: Cluster): JsonObject {
     'certificate-authority-data': ca && Buffer.from(ca).toString('base64'),
     config: own?.extension,
   };
+}
+
+/** kubectl's order: the flag, `$KUBECONFIG`, `~/.kube/config`, then the pod's own account. */
+export async function userCredentials({
+  kubeconfig,
+  context,
+}: {
+  readonly kubeconfig?: string;
+  readonly context?: string;
+}): Promise<Credentials> {
+  if (kubeconfig !== undefined) return kubeconfigCredentials([kubeconfig], context);
+  const candidates = (process.env.KUBECONFIG || join(homedir(), '.kube', 'config')).split(
+    delimiter,
+  );
+  const files = candidates.filter((path) => existsSync(path));
+  if (files.length > 0) return kubeconfigCredentials(files, context);
+  const own = context === undefined ? inClusterCredentials(process.env) : undefined;
+  if (own) return own;
+  throw new InputError(
+    `there is no kubeconfig at ${candidates.join(' or ')}; pass --kubeconfig FILE, or work without a cluster with --state PATH or --offline`,
+  );
 }

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import type * as api from '@kubernetes/client-node';
@@ -63,6 +64,7 @@ export class Transport {
   readonly #agent: http.Agent;
   /** The server's wall clock less our monotonic one, from the last Date header. */
   #clockOffset: number | undefined;
+  #deadline: AbortSignal | undefined;
 
   constructor(credentials: Credentials) {
     this.#credentials = credentials;
@@ -73,6 +75,12 @@ export class Transport {
       maxFreeSockets: 32,
       timeout: 60_000,
     });
+  }
+
+  /** Ends every request that has no signal of its own when this one aborts. */
+  endBy(deadline: AbortSignal): void {
+    setMaxListeners(0, deadline);
+    this.#deadline = deadline;
   }
 
   /** The API server's time, to the second, once it has answered. It holds if our own clock jumps. */
@@ -97,7 +105,8 @@ export class Transport {
     consume: (response: IncomingMessage) => Promise<T>,
   ): Promise<T> {
     const timeoutMs = request.timeoutMs ?? DEFAULT_TIMEOUT_MS;
-    const exchange = childController(request.signal);
+    const signal = request.signal ?? this.#deadline;
+    const exchange = childController(signal);
     let timedOut = false;
     const timer = setTimeout(() => {
       timedOut = true;
@@ -113,7 +122,7 @@ export class Transport {
       const what = `${describe(request)} at ${this.#credentials.server.host}`;
       if (timedOut) throw new TimeoutError(`${what}: no answer within ${Math.round(timeoutMs)} ms`);
       // An abort shows as "socket hang up", so the caller's reason for it says more.
-      const cause: unknown = request.signal?.aborted ? request.signal.reason : error;
+      const cause: unknown = signal?.aborted ? signal.reason : error;
       throw new UnavailableError(`${what}: ${messageOf(cause)}`, { cause: error });
     } finally {
       clearTimeout(timer);

@@ -1,7 +1,7 @@
 import type { z } from 'zod';
-import { readDocuments, type SourceDocument } from '../files/documents.js';
+import { readDocuments } from '../files/documents.js';
 import { readText, type TextFile } from '../files/text.js';
-import { isArray, isObject, type Json, type Path } from '../kube/json.js';
+import { childOf, isArray, isObject, type Json, type Path } from '../kube/json.js';
 import { entryOf } from '../kube/unchecked.js';
 import { InputError } from '../runtime/errors.js';
 import { nearest } from './nearest.js';
@@ -12,16 +12,46 @@ export async function loadConfig(path: string | undefined): Promise<Config> {
   return parseConfig(path === undefined ? { name: 'defaults', text: '' } : await readText(path));
 }
 
+/** A configuration, and a way back to the text that it came from. */
+export interface LocatedConfig {
+  readonly config: Config;
+  /** Where the configuration is within its file. */
+  readonly prefix: Path;
+  readonly locate: Locator;
+}
+
+/** Gives the `file:line` of a path. */
+type Locator = (path: Path) => string;
+
+/** Keys that the chart's values have at their top, and the configuration does not. */
+const CHART_KEYS = ['image', 'config', 'replicas', 'webhooks', 'resources'];
+
 /** Throws an InputError with one `file:line: problem` for each mistake. */
 export function parseConfig(file: TextFile): Config {
+  return locateConfig(file).config;
+}
+
+export function locateConfig(file: TextFile): LocatedConfig {
   const [document, extra] = readDocuments(file, { uniqueKeys: true });
+  const locate: Locator = (path) => document?.locate(path) ?? file.name;
   if (extra) throw new InputError(`${extra.locate()}: the configuration must be a single document`);
   const kind = entryOf(document?.value, 'kind');
-  if (document && kind !== undefined)
-    throw new InputError(`${document.locate()}: this is a ${kind}, not Berth's configuration`);
-  const result = configSchema.safeParse(withoutNulls(document?.value ?? {}), { error: describe });
+  if (kind !== undefined)
+    throw new InputError(`${locate([])}: this is a ${kind}, not Berth's configuration`);
+  const chartKey = CHART_KEYS.find((key) => childOf(document?.value, key) !== undefined);
+  if (chartKey) {
+    throw new InputError(
+      `${locate([chartKey])}: these are Helm values; check them with: berth validate --values ${file.name}\n` +
+        `--config takes what is under their config key, as in: --config <(yq .config ${file.name})`,
+    );
+  }
+  return { config: validate(configSchema, document?.value ?? {}, locate), prefix: [], locate };
+}
+
+export function validate<T>(schema: z.ZodType<T>, value: Json, locator: Locator): T {
+  const result = schema.safeParse(withoutNulls(value), { error: describe });
   if (result.success) return result.data;
-  throw new InputError(result.error.issues.flatMap((issue) => locate(issue, document)).join('\n'));
+  throw new InputError(result.error.issues.flatMap((issue) => locate(issue, locator)).join('\n'));
 }
 
 /** A key left empty means its default, as it does in Helm. */
@@ -73,10 +103,10 @@ function quotingHint(expected: string, input: unknown): string {
   return isQuoted && ['boolean', 'int', 'number'].includes(expected) ? ', without quotes' : '';
 }
 
-function locate(issue: z.core.$ZodIssue, document: SourceDocument | undefined): string[] {
+function locate(issue: z.core.$ZodIssue, locator: Locator): string[] {
   const parent = issue.path as Path;
   const line = (path: Path, message = ''): string =>
-    `${document?.locate(path)}: ${formatPath(path)}: ${message}`;
+    `${locator(path)}: ${formatPath(path)}: ${message}`;
   if (issue.code === 'invalid_key')
     return issue.issues.map(({ message }) => line(parent, `the key ${message}`));
   if (issue.code !== 'unrecognized_keys') return [line(parent, issue.message)];
@@ -84,7 +114,7 @@ function locate(issue: z.core.$ZodIssue, document: SourceDocument | undefined): 
   return issue.keys.map((key, index) => line([...parent, key], messages[index]));
 }
 
-function formatPath(path: Path): string {
+export function formatPath(path: Path): string {
   const text = path.map((step) => (typeof step === 'number' ? `[${step}]` : `.${step}`)).join('');
   return text.replace(/^\./, '') || 'the configuration';
 }

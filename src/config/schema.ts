@@ -55,6 +55,14 @@ const coreSchema = z.strictObject({
     .describe(
       'Features that answer with an HTTP error, and never skip, past a limit. Slice always does. The chart adds those whose entries you set to `Fail`.',
     ),
+  events: z
+    .strictObject({
+      enabled: z
+        .boolean()
+        .default(true)
+        .describe('Leave an Event for each skip that warns, and for each audit result.'),
+    })
+    .prefault({}),
   leaderElection: z
     .strictObject({
       leaseName: objectNameSchema

@@ -2,6 +2,7 @@ import type { ApiClient } from '../cluster/api-client.js';
 import type { Watched } from '../cluster/live.js';
 import type { Reader, Source } from '../cluster/source.js';
 import type { WriteGuard, Writer } from '../cluster/writer.js';
+import type { Resource } from '../kube/resources.js';
 import type { Environment } from '../runtime/environment.js';
 import type { EventRecorder } from './events.js';
 
@@ -39,5 +40,15 @@ export interface ControllerContext extends MonitorContext, WriteGuard {
 export interface Controller {
   readonly name: string;
   readonly sources: readonly Source<unknown>[];
+  /** What it needs besides watching its sources. `berth check` asks the API server about these. */
+  readonly permissions?: readonly Permission[];
   run(context: ControllerContext): Promise<void>;
+}
+
+export interface Permission {
+  readonly resource: Resource;
+  readonly verbs: readonly string[];
+  readonly subresource?: string;
+  readonly namespace?: string | undefined;
+  readonly name?: string | undefined;
 }

@@ -2,6 +2,7 @@ import type { ZodType } from 'zod';
 import type { Hook } from '../admission/hook.js';
 import type { AdmissionRule } from '../admission/rule.js';
 import type { Controller, Monitor } from '../controller/controller.js';
+import type { Path } from '../kube/json.js';
 import type { Clock } from '../runtime/clock.js';
 import type { ReasonTable } from '../runtime/reasons.js';
 
@@ -16,6 +17,12 @@ export interface FeatureContext {
   readonly excludeNamespaces: ReadonlySet<string>;
   /** Where Berth's own objects live. */
   readonly ownNamespace: string;
+}
+
+export interface Lint {
+  /** Within the feature's settings. */
+  readonly path: Path;
+  readonly message: string;
 }
 
 export interface FeatureParts {
@@ -34,6 +41,8 @@ export interface Feature<Config extends FeatureConfig = FeatureConfig> {
   /** Absent if the API server never calls it. */
   readonly rule?: AdmissionRule;
   readonly reasons: ReasonTable;
+  /** What `berth validate` warns of: settings that are legal, but cannot be what was meant. */
+  lint?(config: Config, excludeNamespaces: ReadonlySet<string>): readonly Lint[];
   /** Called only when enabled, and by every command, so it starts nothing and opens nothing. */
   create(config: Config, context: FeatureContext): FeatureParts;
 }

@@ -1,5 +1,5 @@
 import { readdirSync, realpathSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { isArray, isObject, type Json, type JsonObject, type Path } from '../kube/json.js';
 import type { KubeObject } from '../kube/objects.js';
 import { asString } from '../kube/unchecked.js';
@@ -7,6 +7,8 @@ import { InputError } from '../runtime/errors.js';
 import { readAllDocuments, type SourceDocument } from './documents.js';
 import { problemsIn } from './object-checks.js';
 import { readText, STANDARD_INPUT, unreadable } from './text.js';
+
+const KUSTOMIZATION = /(^|[/\\])kustomization\.ya?ml$/;
 
 export interface ManifestFile {
   readonly name: string;
@@ -43,6 +45,10 @@ export async function loadManifests(
   const files: ManifestFile[] = [];
   for (const path of paths.flatMap(filesAt)) {
     const file = await readText(path);
+    if (KUSTOMIZATION.test(path) && !/^kind:/m.test(file.text)) {
+      const command = `kubectl kustomize ${dirname(path)} | berth mutate -f -`;
+      throw new InputError(`${path}: this is a kustomization; render it first, as in: ${command}`);
+    }
     const documents = readAllDocuments(file).map((document) => ({
       ...document,
       manifests: document.value === null ? [] : manifestsIn(document, document.value, [], stored),

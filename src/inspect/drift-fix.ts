@@ -57,20 +57,25 @@ export function isRestartable({ apiVersion, kind }: Owner): boolean {
 
 /** One command for an owner and all of its pods. */
 export function fixFor(whole: Case): Fix {
-  // Until that is put right, a restart would only bring the same pods back.
-  const manual = whole.drifted
-    .flatMap(({ findings }) => findings)
-    .find(({ fix }) => fix === 'manual');
-  if (manual) return { command: undefined, notes: [manual.reason.remedy ?? manual.reason.summary] };
-  const drifted = whole.drifted.filter(({ findings }) =>
-    findings.some(({ fix }) => fix !== 'wait'),
+  const findings = whole.drifted.flatMap((each) => each.findings);
+  const byHand = findings.filter(({ fix }) => fix === 'manual' || fix === 'blocked');
+  const remedies = [...new Set(byHand.map(({ reason }) => reason.remedy ?? reason.summary))];
+  const drifted = whole.drifted.filter((each) =>
+    each.findings.some(({ fix }) => fix !== 'wait' && fix !== 'manual'),
   );
   const [first] = drifted;
-  if (first === undefined)
-    return { command: undefined, notes: ["Berth's controller will put this right."] };
-  const { owner, options } = whole;
+  if (first === undefined || byHand.some(({ fix }) => fix === 'blocked')) {
+    const notes = remedies.length > 0 ? remedies : ["Berth's controller will put this right."];
+    return { command: undefined, notes };
+  }
+  const { command, notes } = commandFor({ ...whole, drifted }, first);
+  return { command, notes: [...remedies, ...notes] };
+}
+
+function commandFor(whole: Case, first: DriftedObject): Fix {
+  const { owner, options, drifted } = whole;
   if (owner.kind === 'Pod') return recreate(first, options);
-  if (isRestartable(owner)) return rollOut({ ...whole, drifted });
+  if (isRestartable(owner)) return rollOut(whole);
   return {
     command: deletePods(drifted, options),
     notes: owner.kind === 'Job' ? ["A deleted pod may count against the Job's backoffLimit."] : [],

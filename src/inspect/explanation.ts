@@ -11,7 +11,7 @@ import { readLabelSelector } from '../kube/label-selector.js';
 import { displayName, identityOf } from '../kube/metadata.js';
 import type { KubeObject, Pod, Workload } from '../kube/objects.js';
 import { nodeNameOf } from '../kube/pod.js';
-import { namespacedResource } from '../kube/resources.js';
+import { namespacedResource, splitApiVersion } from '../kube/resources.js';
 import { asString, asStringMap } from '../kube/unchecked.js';
 import {
   plannedOwner,
@@ -23,6 +23,7 @@ import {
 import { LAST_APPLIED } from './drift-fix.js';
 import { groupDrift, type DriftGroup } from './drift-groups.js';
 import type { Inspection } from './inspection.js';
+import { unlessForbidden } from './installation.js';
 import { awaitsBinding } from './preview.js';
 import { checkRouting, type Routing } from './routing.js';
 
@@ -57,6 +58,14 @@ export interface ObjectReport {
   /** The pods that it would create. */
   readonly pods: readonly ObjectReport[];
   readonly morePods?: true;
+  /** Berth does not know the kind, and it may well have a controller that creates pods. */
+  readonly mayCreatePods?: true;
+}
+
+export interface ExplainResult {
+  /** Only on a live cluster. */
+  readonly webhook: readonly TraceEntry[] | undefined;
+  readonly objects: readonly ObjectReport[];
 }
 
 /** Of a workload, the labels, annotations and affinity are its pod template's. */
@@ -68,6 +77,8 @@ export interface StoredReport {
   readonly annotations: StringMap;
   readonly nodeAffinity: Json | undefined;
   readonly drift: readonly DriftGroup[];
+  /** The user may not read what it takes to tell. */
+  readonly driftUnknown?: true;
 }
 
 const MAX_PLANNED_PODS = 10;
@@ -90,6 +101,9 @@ export class Explainer {
 
   async stored(object: Pod): Promise<ObjectReport> {
     const pod = podTemplateOf(object);
+    const drift = await unlessForbidden(
+      groupDrift(this.#inspection, this.#driftIn(object as KubeObject)),
+    );
     const stored = {
       created: asString(object.metadata?.creationTimestamp),
       phase: asString(object.status?.phase),
@@ -97,7 +111,7 @@ export class Explainer {
       labels: asStringMap(pod?.metadata?.labels),
       annotations: asStringMap(pod?.metadata?.annotations, (key) => key !== LAST_APPLIED),
       nodeAffinity: pod?.spec?.affinity?.nodeAffinity,
-      drift: await groupDrift(this.#inspection, this.#driftIn(object as KubeObject)),
+      ...(drift === 'forbidden' ? { drift: [], driftUnknown: true as const } : { drift }),
     };
     return { ...(await this.#creation(object, this.#inspection.reader, true)), stored };
   }
@@ -122,6 +136,7 @@ export class Explainer {
       namespace: podKindOf(object) ? request.namespace : identityOf(object).namespace,
       name: displayName(object),
       features: created.features,
+      ...(mayCreatePods(object) && { mayCreatePods: true as const }),
       // The controller of a stored workload reads the template that it has, not the one it would get.
       ...(await this.#pods(exists ? object : created.object, request.namespace)),
     };
@@ -153,7 +168,7 @@ export class Explainer {
     const { inventory, reader } = this.#inspection;
     const missing: KubeObject[] = [];
     for (const claim of planned.claims)
-      if (!(await inventory.find(claims, identityOf(claim)))) missing.push(claim);
+      if (!(await unlessForbidden(inventory.find(claims, identityOf(claim))))) missing.push(claim);
     return alsoHolding(reader, missing);
   }
 
@@ -166,11 +181,19 @@ export class Explainer {
     const features: FeatureReport[] = [];
     for (const [index, verdict] of verdicts.entries()) {
       const hook = engine.hooks[index] as Hook;
-      const routing = await checkRouting(this.#inspection, hook, request, verdict.reason.code);
-      features.push(reportOf(verdict, routing));
+      const routing = await unlessForbidden(
+        checkRouting(this.#inspection, hook, request, verdict.reason.code),
+      );
+      features.push(reportOf(verdict, routing === 'forbidden' ? { steps: [] } : routing));
     }
     return { object, features };
   }
+}
+
+/** A custom resource may be an operator's, whether or not it holds a pod template. */
+function mayCreatePods(object: KubeObject): boolean {
+  const { group } = splitApiVersion(asString(object.apiVersion) ?? '');
+  return group.includes('.') && !group.endsWith('.k8s.io');
 }
 
 function reportOf(verdict: Explanation, routing: Routing): FeatureReport {

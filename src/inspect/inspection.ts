@@ -4,6 +4,8 @@ import { afterApplying } from '../cluster/inventory.js';
 import { Snapshot } from '../cluster/snapshot.js';
 import { assemble } from '../config/assembly.js';
 import { loadConfig } from '../config/load.js';
+import type { Config } from '../config/schema.js';
+import { FEATURES } from '../features/registry.js';
 import { loadState } from '../files/manifests.js';
 import type { KubeObject } from '../kube/objects.js';
 import { systemClock } from '../runtime/clock.js';
@@ -32,7 +34,8 @@ export async function inspect<T>(
       ...origin,
       inventory,
       reader: new InventoryReader(inventory),
-      engine: assemble(origin.config, systemClock).engine,
+      engine: assemble(flags.enforce ? enforcing(origin.config) : origin.config, systemClock)
+        .engine,
       kubectlOptions: (['kubeconfig', 'context'] as const).flatMap((name) =>
         flags[name] === undefined ? [] : [`--${name}`, flags[name]],
       ),
@@ -40,6 +43,13 @@ export async function inspect<T>(
   } finally {
     origin.close();
   }
+}
+
+function enforcing(config: Config): Config {
+  const changed = FEATURES.filter(({ rule }) => rule).map(
+    ({ configKey }) => [configKey, { ...config[configKey], mode: 'enforce' }] as const,
+  );
+  return { ...config, ...Object.fromEntries(changed) };
 }
 
 async function open(flags: InspectionFlags, notify: Notify): Promise<Origin> {

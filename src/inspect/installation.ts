@@ -13,6 +13,7 @@ import { asString, entryOf, itemsOf } from '../kube/unchecked.js';
 import { InputError } from '../runtime/errors.js';
 
 const CONFIG_MAP_ANNOTATION = 'berth.dev/config-map';
+export const OUR_LABELS = [hasLabel('app.kubernetes.io/name', 'berth')];
 const CONFIG_KEY = 'config.yaml';
 
 /**
@@ -29,9 +30,8 @@ export async function findRegistrations(
   inventory: Inventory,
   notify: (message: string) => void,
 ): Promise<Registrations> {
-  const labels = [hasLabel('app.kubernetes.io/name', 'berth')];
   const all = await unlessForbidden(
-    listAll(inventory, { resource: webhookConfigurations, labels }),
+    listAll(inventory, { resource: webhookConfigurations, labels: OUR_LABELS }),
   );
   if (all === 'forbidden') return all;
   const [first, ...others] = new Set(all.map(installationOf));
@@ -52,17 +52,22 @@ export function entriesOf(registrations: readonly WebhookConfiguration[]): Webho
   return registrations.flatMap(({ webhooks }) => itemsOf(webhooks));
 }
 
+/** The chart has an entry for the policy's pods only if it installs the policy. */
+export function expectsPolicy(registrations: readonly WebhookConfiguration[]): boolean {
+  return entriesOf(registrations).some(({ objectSelector }) =>
+    readLabelSelector(objectSelector).some(({ key }) => key === POLICY_MARK_LABEL),
+  );
+}
+
 export async function findPolicy(
   inventory: Inventory,
   registrations: Registrations,
 ): Promise<InstalledPolicy> {
-  if (registrations === 'forbidden' || registrations[0] === undefined) return undefined;
   // The API server answers 403 before 404, so it is asked only if the chart installed a policy.
-  const marked = entriesOf(registrations).some(({ objectSelector }) =>
-    readLabelSelector(objectSelector).some(({ key }) => key === POLICY_MARK_LABEL),
-  );
+  if (registrations === 'forbidden' || !registrations[0] || !expectsPolicy(registrations))
+    return undefined;
   const name = installationOf(registrations[0]);
-  for (const version of marked ? ['v1', 'v1beta1'] : []) {
+  for (const version of ['v1', 'v1beta1']) {
     const apiVersion = `admissionregistration.k8s.io/${version}`;
     const resources = [
       clusterResource(apiVersion, 'MutatingAdmissionPolicy', 'mutatingadmissionpolicies'),
@@ -98,23 +103,13 @@ export async function unlessForbidden<T>(read: Promise<T>): Promise<T | 'forbidd
 export async function installedConfig(
   inventory: Inventory,
   registrations: Registrations,
-): Promise<{ config: Config; key: Key } | { obstacle: string }> {
-  if (registrations === 'forbidden')
-    return {
-      obstacle: 'you may not list MutatingWebhookConfigurations, which lead to the installed one',
-    };
-  const [registration] = registrations;
-  if (registration === undefined) return { obstacle: 'Berth is not installed in this cluster' };
-  const reference = annotationOf(registration, CONFIG_MAP_ANNOTATION);
-  if (reference === undefined)
-    return {
-      obstacle: `${identityOf(registration).name} has no annotation ${CONFIG_MAP_ANNOTATION}`,
-    };
-
-  const { key, configMap } = await findConfigMap(inventory, parseKey(reference), registration);
+): Promise<{ config: Config; key: Key } | Obstacle> {
+  const found = await findConfigMap(inventory, registrations);
+  if ('obstacle' in found) return found;
+  const { key, configMap } = found;
   const name = `ConfigMap ${formatKey(key)}`;
   if (configMap === 'forbidden')
-    return { obstacle: `you may not read the installed one, in ${name}` };
+    return { obstacle: `you may not read the installed one, in ${name}`, forbidden: true };
   const text = entryOf(configMap?.data, CONFIG_KEY);
   if (text === undefined) return { obstacle: `${name} is missing, or has no ${CONFIG_KEY}` };
   try {
@@ -127,20 +122,66 @@ export async function installedConfig(
   }
 }
 
-/** kustomize renames the ConfigMap and the Service alike, and leaves the annotation as it was. */
+interface Obstacle {
+  readonly obstacle: string;
+  /** It may well exist. */
+  readonly forbidden?: boolean;
+}
+
 async function findConfigMap(
   inventory: Inventory,
-  annotated: Key,
-  registration: WebhookConfiguration,
-): Promise<{ key: Key; configMap: ConfigMap | undefined | 'forbidden' }> {
-  const service = entriesOf([registration])[0]?.clientConfig?.service;
-  const [namespace, name] = [service?.namespace, service?.name].map(asString);
-  for (const key of name ? [{ namespace, name }] : []) {
+  registrations: Registrations,
+): Promise<{ key: Key; configMap: ConfigMap | undefined | 'forbidden' } | Obstacle> {
+  const registration = registrations === 'forbidden' ? undefined : registrations[0];
+  if (registration === undefined)
+    return searchForConfigMap(inventory, registrations === 'forbidden');
+  // kustomize renames the ConfigMap and the Service alike, and leaves the annotation as it was.
+  for (const key of servicesOf(entriesOf([registration]))) {
     const configMap = await unlessForbidden(inventory.find(configMaps, key));
     if (configMap && configMap !== 'forbidden') return { key, configMap };
   }
-  return {
-    key: annotated,
-    configMap: await unlessForbidden(inventory.find(configMaps, annotated)),
-  };
+  const reference = annotationOf(registration, CONFIG_MAP_ANNOTATION);
+  if (reference === undefined)
+    return {
+      obstacle: `${identityOf(registration).name} has no annotation ${CONFIG_MAP_ANNOTATION}`,
+    };
+  const key = parseKey(reference);
+  return { key, configMap: await unlessForbidden(inventory.find(configMaps, key)) };
+}
+
+/** The emergency exit deletes the webhook configurations, and leaves the ConfigMap. */
+async function searchForConfigMap(
+  inventory: Inventory,
+  forbidden: boolean,
+): Promise<{ key: Key; configMap: ConfigMap } | Obstacle> {
+  const found: ConfigMap[] | 'forbidden' = await unlessForbidden(
+    listAll(inventory, { resource: configMaps, labels: OUR_LABELS }),
+  );
+  const configMap =
+    found === 'forbidden'
+      ? undefined
+      : found.find(({ data }) => entryOf(data, CONFIG_KEY) !== undefined);
+  if (configMap) return { key: identityOf(configMap), configMap };
+  if (forbidden)
+    return {
+      obstacle: 'you may not list MutatingWebhookConfigurations, which lead to the installed one',
+      forbidden,
+    };
+  return found === 'forbidden'
+    ? {
+        obstacle: 'Berth is not registered, and you may not search for its ConfigMap',
+        forbidden: true,
+      }
+    : { obstacle: 'Berth is not installed in this cluster' };
+}
+
+/** The distinct Services that the entries call. */
+export function servicesOf(entries: readonly Webhook[]): Key[] {
+  const keys = entries.flatMap(({ clientConfig }) => {
+    const [namespace, name] = [clientConfig?.service?.namespace, clientConfig?.service?.name].map(
+      asString,
+    );
+    return name ? formatKey({ namespace, name }) : [];
+  });
+  return [...new Set(keys)].map(parseKey);
 }

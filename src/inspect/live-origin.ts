@@ -1,15 +1,10 @@
-import { existsSync } from 'node:fs';
-import { homedir } from 'node:os';
-import { delimiter, join } from 'node:path';
 import { ApiClient } from '../cluster/api-client.js';
-import { inClusterCredentials, type Credentials } from '../cluster/credentials.js';
 import { liveInventory, type Inventory } from '../cluster/inventory.js';
-import { kubeconfigCredentials } from '../cluster/kubeconfig.js';
+import { userCredentials } from '../cluster/kubeconfig.js';
 import { Transport } from '../cluster/transport.js';
 import { loadConfig } from '../config/load.js';
 import type { Config } from '../config/schema.js';
 import { formatKey } from '../kube/metadata.js';
-import { InputError } from '../runtime/errors.js';
 import {
   findPolicy,
   findRegistrations,
@@ -19,12 +14,20 @@ import {
 import type { InspectionFlags, Notify, Origin } from './origin.js';
 
 /** Connects to the cluster that kubectl would use, and says which that is. */
-export async function openCluster(flags: InspectionFlags, notify: Notify): Promise<Origin> {
-  const given = flags.config === undefined ? undefined : await loadConfig(flags.config);
+export async function connectAsUser(
+  flags: InspectionFlags,
+  notify: Notify,
+): Promise<{ transport: Transport; inventory: Inventory; namespace: string }> {
   const credentials = await userCredentials(flags);
   notify(`using context ${credentials.context} (${credentials.server.host})`);
   const transport = new Transport(credentials);
   const inventory = liveInventory(new ApiClient(transport));
+  return { transport, inventory, namespace: credentials.namespace || 'default' };
+}
+
+export async function openCluster(flags: InspectionFlags, notify: Notify): Promise<Origin> {
+  const given = flags.config === undefined ? undefined : await loadConfig(flags.config);
+  const { transport, inventory, namespace } = await connectAsUser(flags, notify);
   try {
     const registrations = await findRegistrations(inventory, notify);
     if (given) notify(`using the configuration in ${flags.config}, not the installed one`);
@@ -33,7 +36,7 @@ export async function openCluster(flags: InspectionFlags, notify: Notify): Promi
       registrations,
       policy: await findPolicy(inventory, registrations),
       config: given ?? (await clusterConfig(inventory, registrations, notify)),
-      namespace: flags.namespace ?? (credentials.namespace || 'default'),
+      namespace: flags.namespace ?? namespace,
       close: () => transport.close(),
     };
   } catch (error) {
@@ -56,19 +59,4 @@ async function clusterConfig(
   }
   notify(`using the installed configuration, from ConfigMap ${formatKey(installed.key)}`);
   return installed.config;
-}
-
-/** kubectl's order: the flag, `$KUBECONFIG`, `~/.kube/config`, then the pod's own account. */
-async function userCredentials({ kubeconfig, context }: InspectionFlags): Promise<Credentials> {
-  if (kubeconfig !== undefined) return kubeconfigCredentials([kubeconfig], context);
-  const candidates = (process.env.KUBECONFIG || join(homedir(), '.kube', 'config')).split(
-    delimiter,
-  );
-  const files = candidates.filter((path) => existsSync(path));
-  if (files.length > 0) return kubeconfigCredentials(files, context);
-  const own = context === undefined ? inClusterCredentials(process.env) : undefined;
-  if (own) return own;
-  throw new InputError(
-    `there is no kubeconfig at ${candidates.join(' or ')}; pass --kubeconfig FILE, or work without a cluster with --state PATH or --offline`,
-  );
 }

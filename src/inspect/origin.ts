@@ -9,6 +9,8 @@ export interface InspectionFlags {
   readonly context?: string;
   readonly config?: string;
   readonly namespace?: string;
+  /** Take every feature to be in enforce mode. */
+  readonly enforce?: boolean;
 }
 
 /** Tells the user something that is not the command's result. */

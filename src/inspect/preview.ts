@@ -13,7 +13,7 @@ import type { Notify } from './origin.js';
 
 /** `pod/web`, as kubectl takes it. */
 export function referenceTo(object: KubeObject): string {
-  return `${asString(object.kind)?.toLowerCase()}/${displayName(object)}`;
+  return `${asString(object.kind)?.toLowerCase()}/${displayName(object).replaceAll('\n', ' ')}`;
 }
 
 /** A pod that names its node is never bound. */

@@ -4,12 +4,12 @@ import type { TraceEntry } from '../admission/trace.js';
 import { splitBundle } from '../certs/authority.js';
 import { listAll, type Inventory } from '../cluster/inventory.js';
 import { hasLabel } from '../kube/label-selector.js';
-import { identityOf } from '../kube/metadata.js';
+import { formatKey, identityOf, type Key } from '../kube/metadata.js';
 import type { Webhook } from '../kube/objects.js';
 import { namespacedResource } from '../kube/resources.js';
 import { asString, itemsOf, type Unchecked } from '../kube/unchecked.js';
 import type { Inspection } from './inspection.js';
-import { entriesOf, unlessForbidden, type Registrations } from './installation.js';
+import { entriesOf, servicesOf, unlessForbidden, type Registrations } from './installation.js';
 
 const endpointSlices = namespacedResource('discovery.k8s.io/v1', 'EndpointSlice', 'endpointslices');
 
@@ -67,41 +67,38 @@ async function checkEndpoints(
   inventory: Inventory,
   entries: readonly Webhook[],
 ): Promise<TraceEntry[]> {
-  const steps = new Map<string, TraceEntry>();
-  for (const entry of entries) {
-    const url = asString(entry.clientConfig?.url);
-    const service = entry.clientConfig?.service;
-    const [namespace = '', name = ''] = [service?.namespace, service?.name].map(asString);
-    const address = url ? new URL(url).origin : `Service ${namespace}/${name}`;
-    if (steps.has(address)) continue;
-    steps.set(
-      address,
-      url
-        ? { text: `endpoints not checked: it is called at ${address}, not through a Service` }
-        : await checkService(inventory, namespace, name),
+  const urls = entries.flatMap(({ clientConfig }) => asString(clientConfig?.url) ?? []);
+  const steps: TraceEntry[] = [...new Set(urls.map((url) => new URL(url).origin))].map(
+    (origin) => ({
+      text: `endpoints not checked: it is called at ${origin}, not through a Service`,
+    }),
+  );
+  for (const service of servicesOf(entries)) {
+    const endpoints = await unlessForbidden(endpointsOf(inventory, service));
+    steps.push(
+      endpoints === 'forbidden'
+        ? { text: `endpoints not checked: you may not list EndpointSlices in ${service.namespace}` }
+        : {
+            text: `Service ${formatKey(service)} has ready endpoints (${endpoints.ready} of ${endpoints.all})`,
+            holds: endpoints.ready > 0,
+          },
     );
   }
-  return [...steps.values()];
+  return steps;
 }
 
-async function checkService(
+export async function endpointsOf(
   inventory: Inventory,
-  namespace: string,
-  name: string,
-): Promise<TraceEntry> {
+  { namespace, name }: Key,
+): Promise<{ ready: number; all: number }> {
   const labels = [hasLabel('kubernetes.io/service-name', name)];
-  const slices = await unlessForbidden(
-    listAll(inventory, { resource: endpointSlices, namespace, labels }),
-  );
-  if (slices === 'forbidden')
-    return { text: `endpoints not checked: you may not list EndpointSlices in ${namespace}` };
-  const endpoints = slices.flatMap((slice: Unchecked<api.V1EndpointSlice>) =>
-    itemsOf(slice.endpoints),
-  );
+  const slices: Unchecked<api.V1EndpointSlice>[] = await listAll(inventory, {
+    resource: endpointSlices,
+    namespace,
+    labels,
+  });
+  const endpoints = slices.flatMap((slice) => itemsOf(slice.endpoints));
   // An absent condition means ready.
   const ready = endpoints.filter((endpoint) => endpoint.conditions?.ready !== false);
-  return {
-    text: `Service ${namespace}/${name} has ready endpoints (${ready.length} of ${endpoints.length})`,
-    holds: ready.length > 0,
-  };
+  return { ready: ready.length, all: endpoints.length };
 }

@@ -24,3 +24,8 @@ export function defineReasons<Code extends string>(
   ]);
   return Object.fromEntries(entries) as ReasonTable<Code>;
 }
+
+/** An Event's reason is in UpperCamelCase. */
+export function eventReasonOf({ code }: Reason): string {
+  return code.replace(/(?:^|-)(\w)/g, (_, letter: string) => letter.toUpperCase());
+}

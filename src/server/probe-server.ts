@@ -1,4 +1,4 @@
-import Fastify, { type FastifyInstance } from 'fastify';
+import Fastify, { type FastifyInstance, type RawServerBase } from 'fastify';
 import type { Metrics } from '../runtime/metrics.js';
 import { listen, type Address } from './listener.js';
 
@@ -8,14 +8,7 @@ export class ProbeServer {
 
   /** `obstacles` names whatever keeps this replica from being ready. */
   constructor(metrics: Metrics, obstacles: () => readonly string[]) {
-    // Liveness never depends on the API server: a restart would not bring that back.
-    this.#app.get('/healthz', () => 'ok\n');
-    this.#app.get('/readyz', (_request, reply) => {
-      const waiting = obstacles();
-      return waiting.length === 0
-        ? reply.send('ok\n')
-        : reply.code(503).send(`not ready: ${waiting.join(', ')}\n`);
-    });
+    addHealthRoutes(this.#app, obstacles);
     this.#app.get('/metrics', async (_request, reply) =>
       reply.type(metrics.contentType).send(await metrics.render()),
     );
@@ -28,4 +21,17 @@ export class ProbeServer {
   close(): Promise<void> {
     return this.#app.close();
   }
+}
+
+export function addHealthRoutes<S extends RawServerBase>(
+  app: FastifyInstance<S>,
+  obstacles: () => readonly string[],
+): void {
+  // Liveness never depends on the API server: a restart would not bring that back.
+  app.get('/healthz', () => 'ok\n');
+  app.get('/readyz', (_request, reply) => {
+    const waiting = obstacles();
+    if (waiting.length > 0) reply.code(503);
+    return waiting.length === 0 ? 'ok\n' : `not ready: ${waiting.join(', ')}\n`;
+  });
 }

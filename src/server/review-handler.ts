@@ -2,12 +2,13 @@ import type { Admission, Engine } from '../admission/engine.js';
 import { decodeReview, encodeResponse, type Review } from '../admission/review.js';
 import type { Verdict } from '../admission/verdict.js';
 import type { Cluster } from '../cluster/source.js';
-import { displayName } from '../kube/metadata.js';
+import { controllerOf, displayName } from '../kube/metadata.js';
 import type { Environment } from '../runtime/environment.js';
 import { BudgetError, messageOf, UnavailableError } from '../runtime/errors.js';
 import type { FairShare } from '../runtime/fair-share.js';
 import type { Log } from '../runtime/log.js';
 import type { Body } from './body.js';
+import type { DecisionEvents } from './decision-events.js';
 import { DecisionTally } from './decision-tally.js';
 import { HttpError } from './http-error.js';
 import { serverMetrics } from './metrics.js';
@@ -21,6 +22,7 @@ export interface Route {
 export interface ReviewServices extends Environment {
   readonly engine: Engine;
   readonly cluster: Cluster;
+  readonly events?: DecisionEvents | undefined;
 }
 
 export type ReviewHandler = (body: Body | undefined, timeout: unknown) => Promise<string>;
@@ -37,7 +39,7 @@ const MAX_LOGGED_LENGTH = 256;
 export function reviewHandler(
   route: Route,
   reviewBytes: FairShare,
-  { engine, cluster, clock, log, metrics }: ReviewServices,
+  { engine, cluster, events, clock, log, metrics }: ReviewServices,
 ): ReviewHandler {
   const duration = metrics.histogram(serverMetrics.duration).labels(route.path);
   const decisions = new DecisionTally(metrics);
@@ -67,7 +69,9 @@ export function reviewHandler(
     const line = describe(review);
     for (const verdict of admission.verdicts) {
       line[verdict.feature] = decisions.count(verdict);
+      Object.assign(line, verdict.logFields);
       logVerdict(log, review, verdict);
+      if (!review.dryRun) events?.offer(request, verdict);
     }
     log.info(line, 'reviewed');
     return encodeResponse(review.uid, admission);
@@ -91,6 +95,7 @@ function describeError(error: unknown): object {
 }
 
 function describe({ uid, dryRun, request }: Review): Record<string, unknown> {
+  const owner = controllerOf(request.object);
   return {
     uid: uid.slice(0, MAX_LOGGED_LENGTH),
     operation: request.operation.slice(0, MAX_LOGGED_LENGTH),
@@ -98,6 +103,7 @@ function describe({ uid, dryRun, request }: Review): Record<string, unknown> {
     namespace: request.namespace.slice(0, MAX_LOGGED_LENGTH),
     // pino's own `name` is the logger's.
     object: displayName(request.object).slice(0, MAX_LOGGED_LENGTH),
+    owner: owner && `${owner.kind}/${owner.name}`.slice(0, MAX_LOGGED_LENGTH),
     dryRun,
   };
 }

@@ -11,6 +11,7 @@ import type { ClientPolicy } from './client-policy.js';
 import { HttpError } from './http-error.js';
 import { listen, type Address } from './listener.js';
 import { serverMetrics } from './metrics.js';
+import { addHealthRoutes } from './probe-server.js';
 import { reviewHandler, type ReviewServices, type Route } from './review-handler.js';
 import { endOfTurn } from './turn.js';
 
@@ -84,6 +85,11 @@ export class WebhookServer {
       this.#refuse(this.#notFound(request), request, reply),
     );
     for (const route of options.routes) this.#addRoute(route);
+  }
+
+  /** For a server that has no other port. */
+  serveHealth(obstacles: () => readonly string[]): void {
+    addHealthRoutes(this.#app, () => (this.#closing ? ['shutting down'] : obstacles()));
   }
 
   /** Open connections carry on with the certificate that they were given. With none, handshakes fail. */

@@ -112,7 +112,6 @@ async function prepare(nodes, cleanups) {
   );
   const idleShare = await cpuShare(observer);
   const relistStall = await observer.stallDuring(() => relistEverything(observer, proxy));
-  berth.signal('SIGSTOP');
   return {
     berth,
     observer,
@@ -140,22 +139,19 @@ async function throughput(size, sizes) {
       sum('berth_lookups_total{resource="slices"')
     );
   };
-  berth.signal('SIGCONT');
-  // Unmeasured, while it catches up with what it missed when frozen.
-  await load({ ...request, seconds: 3 });
-  await observer.until(
-    'it has caught up',
-    ({ series, sum }) =>
-      series('berth_watch_healthy').every(Boolean) && sum('berth_queue_depth') < 50,
+  await observer.until('its caches are current', ({ series }) =>
+    series('berth_watch_healthy').every(Boolean),
   );
-  // Both control planes are frozen, so that neither they nor the controllers take a share of the cores.
-  const others = sizes.flatMap(({ plane }) => [plane.apiServer, plane.etcd]);
+  // Everything else is frozen, so that it takes no share of the cores. The freeze is kept well short
+  // of a watch's timeout, or every cache would list again between the rounds.
+  const others = sizes
+    .flatMap((other) => [other.berth, other.plane.apiServer, other.plane.etcd])
+    .filter((child) => child !== berth);
   const before = await sliceLookups();
   for (const child of others) child.signal('SIGSTOP');
   const result = await load({ ...request, seconds: 3 });
   for (const child of others) child.signal('SIGCONT');
   size.lookups += (await sliceLookups()) - before;
-  berth.signal('SIGSTOP');
   return result;
 }
 
@@ -163,7 +159,11 @@ export async function run() {
   const cleanups = [];
   try {
     const small = await prepare(SIZES.small, cleanups);
+    small.berth.signal('SIGSTOP');
     const large = await prepare(SIZES.large, cleanups);
+    small.berth.signal('SIGCONT');
+    // Unmeasured, to warm up.
+    for (const size of [small, large]) await throughput(size, [small, large]);
     const typical = await interleaved(ROUNDS, {
       small: () => throughput(small, [small, large]),
       large: () => throughput(large, [small, large]),

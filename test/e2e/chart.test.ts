@@ -154,7 +154,7 @@ describeWith('the chart', ['helm', 'kubectl'], () => {
     },
   );
 
-  test('features that are off get no RBAC, and a webhook apart from its controllers writes only its certificates', async () => {
+  test('features that are off get no RBAC, and a webhook apart from its controllers writes only Events and its certificates', async () => {
     const resources = (rules) => [...new Set(rules.flatMap((rule) => rule.resources))].sort();
     const idle = rulesFor(await renderChart({ config: everyFeature(false) }), 'berth');
     expect(resources(idle)).toEqual([
@@ -171,7 +171,7 @@ describeWith('the chart', ['helm', 'kubectl'], () => {
       resources(
         apart.filter(({ verbs }) => verbs.some((verb) => !['get', 'list', 'watch'].includes(verb))),
       ),
-    ).toEqual(['mutatingwebhookconfigurations', 'secrets']);
+    ).toEqual(['events', 'mutatingwebhookconfigurations', 'secrets']);
   });
 
   test('with cert-manager, Berth mounts the Secret and may write neither it nor the configuration', async () => {

@@ -132,6 +132,7 @@ describeLive('the commands against a cluster', ['helm', 'kube-controller-manager
     const { stdout, stderr } = await berth([
       'explain',
       'deploy/web',
+      '--verbose',
       '-n',
       'shop',
       '--context',
@@ -163,7 +164,7 @@ describeLive('the commands against a cluster', ['helm', 'kube-controller-manager
     });
     try {
       const explain = async () =>
-        (await berth(['explain', '-f', '-'], { input: pod('shop', 'web') })).stdout;
+        (await berth(['explain', '--verbose', '-f', '-'], { input: pod('shop', 'web') })).stdout;
       const text = await explain();
       expect(text).toContain('no  its CA is valid (caBundle holds no certificate)');
       expect(text).toContain('no  Service berth/other has ready endpoints (0 of 0)');

@@ -293,7 +293,7 @@ describe('explain', () => {
   const verdict = (report, name) => report.features.find(({ feature }) => feature === name);
 
   test('marks the check that decided, and says how to change the outcome', async () => {
-    const { stdout } = await berth('explain', pod('plain', 'web'));
+    const { stdout } = await berth('explain', pod('plain', 'web'), '--verbose');
     expect(stdout).toContain(`Pod plain/web
   slice: leaves it alone (namespace-not-opted-in)
     yes the feature handles this kind
@@ -334,6 +334,7 @@ describe('explain', () => {
       'explain',
       'po',
       'old',
+      '--verbose',
       '-n',
       'shop',
       '--state',

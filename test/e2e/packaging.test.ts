@@ -1,9 +1,11 @@
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { delimiter, join } from 'node:path';
 import { BerthProcess } from '../support/berth.js';
 import { namespace, pod, review, slice, sliceKeys } from '../support/objects.js';
-import { run, succeed } from '../support/processes.js';
+import { Child, run, succeed } from '../support/processes.js';
 import { ROOT, Scratch } from '../support/scratch.js';
+import { describeWith, tool } from '../support/tools.js';
+import { until } from '../support/wait.js';
 
 const CONSUMER = `
 import { mutatePod, mutationRequired, type PatchOperation, type SliceInfoProvider } from 'kube-berth';
@@ -22,7 +24,7 @@ console.log(patch.map(({ path }) => path).sort().join(' '));
 export const wrong = () => mutatePod(pod, 1);
 `;
 
-describe('the packed package, installed outside the checkout', () => {
+describeWith('the packed package, installed outside the checkout', ['kubectl', 'helm'], () => {
   const project = new Scratch();
   const cwd = project.path;
   const berth = join(cwd, 'node_modules', '.bin', 'berth');
@@ -51,6 +53,48 @@ describe('the packed package, installed outside the checkout', () => {
       input,
     });
     expect(JSON.parse(stdout).items[0].metadata).toMatchObject(sliceKeys('red'));
+  });
+
+  test('runs as a kubectl plugin, and has the chart and the schema that validate needs', async () => {
+    const env = { PATH: `${join(berth, '..')}${delimiter}${process.env.PATH}` };
+    const values = project.write('values.yaml', 'replicas: 3\n');
+    expect(
+      (await succeed(tool('kubectl'), ['berth', 'validate', '--values', values], { cwd, env }))
+        .stderr,
+    ).toContain('valid');
+    const installed = join(cwd, 'node_modules', 'kube-berth');
+    await succeed(tool('helm'), [
+      'template',
+      join(installed, 'helm', 'berth'),
+      '--set=image.repository=berth',
+    ]);
+    expect(
+      JSON.parse(readFileSync(join(installed, 'config.schema.json'), 'utf8')).properties,
+    ).toHaveProperty('slice');
+  });
+
+  test("the manual's example of the library runs as shown", async () => {
+    const manual = readFileSync(join(ROOT, 'docs', 'slice.md'), 'utf8').split('## As a library')[1];
+    const [script, commands] = ['js', 'sh'].map(
+      (language) => new RegExp(`\`\`\`${language}\n([^]*?)\`\`\``).exec(manual)[1],
+    );
+    project.write('webhook.mjs', script);
+    const [prepare, start] = commands.trim().split(/(?<!\\)\n/);
+    await succeed('sh', ['-c', prepare], { cwd });
+    const child = new Child('sh', ['-c', `exec ${start}`], { cwd, env: { PORT: '0' } });
+    try {
+      const port = await until('it listens', () => /port (\d+)/.exec(child.stdout)?.[1]);
+      const client = Object.assign(Object.create(BerthProcess.prototype), {
+        host: '127.0.0.1',
+        port,
+        ca: readFileSync(join(cwd, 'tls.crt')),
+      });
+      expect((await client.review(review(pod('shop', 'web')))).object.metadata).toMatchObject(
+        sliceKeys('red'),
+      );
+    } finally {
+      await child.kill();
+    }
   });
 
   test('serves', async () => {

@@ -112,7 +112,7 @@ describeLive('node-pool selection', ['helm', 'kube-scheduler'], () => {
   ])('berth explain shows the trace for %s', async (_name, args) => {
     const input = JSON.stringify(pod('draft', { affinity: nodeAffinity([], [[50, zones('z')]]) }));
     const { status, stdout } = await runBerth(
-      ['explain', '-n', 'shop', '--kubeconfig', plane.kubeconfig, ...args],
+      ['explain', '--verbose', '-n', 'shop', '--kubeconfig', plane.kubeconfig, ...args],
       { input },
     );
     expect(status).toBe(0);

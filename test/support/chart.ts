@@ -17,6 +17,7 @@ export async function renderChartText(values = {}, release = 'berth') {
     CHART,
     '--namespace=berth',
     '--kube-version=1.34.0',
+    '--skip-tests',
     '--values=-',
   ];
   return (await succeed(tool('helm'), args, { input: JSON.stringify(merged(IMAGE, values)) }))

@@ -20,7 +20,7 @@ const FROM_CONDA = [
   'kubectl',
   'helm',
 ];
-const FROM_DEBIAN = ['named', 'dig', 'nsupdate', 'curl', 'unshare', 'ip'];
+const FROM_DEBIAN = ['named', 'dig', 'nsupdate', 'curl', 'unshare', 'ip', 'promtool'];
 
 const prefix = join(
   process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'),
@@ -39,6 +39,7 @@ export const HOW_TO_GET = {
   curl: 'install curl',
   unshare: 'install util-linux, and allow user namespaces',
   ip: 'install iproute2',
+  promtool: 'install Prometheus, which is prometheus on Debian',
   dig: 'install bind9-dnsutils',
   nsupdate: 'install bind9-dnsutils',
   named: 'install BIND, which is bind9 on Debian',

@@ -11,17 +11,23 @@ namespacedControllerRules:
       - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create] }
 alerts:
   - name: BerthDown
-    expr: absent(berth_request_bytes_in_flight)
+    # `absent` alone would stay silent while another cluster's Berth is up.
+    expr: >-
+      (max(max_over_time(berth_request_bytes_in_flight[1d])) unless max(berth_request_bytes_in_flight))
+      or absent(max_over_time(berth_request_bytes_in_flight[1d]))
     for: 5m
     severity: critical
     summary: No Berth replica that serves admission can be scraped.
   - name: BerthBlockingWrites
-    expr: sum by (name) (rate(apiserver_admission_webhook_rejection_count{name=~".+[.]berth[.]dev"}[5m])) > 0
+    # The first refusals start the series, and so show no rate.
+    {{- $refused := `apiserver_admission_webhook_rejection_count{name=~".+[.]berth[.]dev"}` }}
+    expr: sum by (name) (rate({{ $refused }}[5m])) > 0 or sum by (name) ({{ $refused }} unless {{ $refused }} offset 5m) > 0
     for: 2m
     severity: critical
     summary: The API server is refusing writes because it gets no answer from Berth.
   - name: BerthMissingWrites
-    expr: sum by (name) (rate(apiserver_admission_webhook_fail_open_count{name=~".+[.]berth[.]dev"}[5m])) > 0
+    {{- $missed := `apiserver_admission_webhook_fail_open_count{name=~".+[.]berth[.]dev"}` }}
+    expr: sum by (name) (rate({{ $missed }}[5m])) > 0 or sum by (name) ({{ $missed }} unless {{ $missed }} offset 5m) > 0
     for: 2m
     severity: warning
     summary: The API server is admitting writes without Berth. Run `berth drift -A` afterwards.
@@ -51,7 +57,7 @@ alerts:
     severity: warning
     summary: Berth cannot write its log, so its decisions are not being recorded. Check the node's disk.
   - name: BerthHasNoLeader
-    expr: max(berth_leader) == 0{{ if .Values.controllers.separate }} or absent(berth_leader){{ end }}
+    expr: max(berth_leader) == 0{{ if .Values.controllers.separate }} or (max(berth_request_bytes_in_flight) unless max(berth_leader)){{ end }}
     for: 5m
     severity: warning
     summary: No replica holds the Lease, so no controller is running.

@@ -37,3 +37,11 @@ namespace: {{ (index . 0).Release.Namespace | quote }}
 labels:
   {{- include "berth.labels" (index . 0) | nindent 2 }}
 {{- end }}
+
+{{- define "berth.image" -}}
+{{- $repository := required "image.repository is required, because no Berth image is published. In Berth's source folder run `docker build -t REGISTRY/berth:0.1.0 .` and `docker push REGISTRY/berth:0.1.0`, then pass --set image.repository=REGISTRY/berth" .Values.image.repository }}
+{{- /* Helm reads a number in a values file as a float, which would print as 2.0261225e+07. */}}
+{{- $tag := .Values.image.tag }}
+{{- $tag = kindIs "float64" $tag | ternary (int64 $tag) $tag | toString }}
+{{- printf "%s:%s" $repository (has $tag (list "" "<nil>") | ternary .Chart.AppVersion $tag) }}
+{{- end }}

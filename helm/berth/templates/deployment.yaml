@@ -1,5 +1,4 @@
 {{- $features := include "berth.features" . | fromYaml }}
-{{- $repository := required "image.repository is required, because no Berth image is published. In Berth's source folder run `docker build -t REGISTRY/berth:0.1.0 .` and `docker push REGISTRY/berth:0.1.0`, then pass --set image.repository=REGISTRY/berth" .Values.image.repository }}
 {{- range $role := ternary (list "webhook" "controllers") (list "all") .Values.controllers.separate }}
 {{- with $ }}
 {{- $serves := ne $role "controllers" }}
@@ -60,10 +59,7 @@ spec:
         {{- end }}
       containers:
         - name: berth
-          {{- /* Helm reads a number in a values file as a float, which would print as 2.0261225e+07. */}}
-          {{- $tag := .Values.image.tag }}
-          {{- $tag = kindIs "float64" $tag | ternary (int64 $tag) $tag | toString }}
-          image: {{ printf "%s:%s" $repository (has $tag (list "" "<nil>") | ternary .Chart.AppVersion $tag) | quote }}
+          image: {{ include "berth.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           command: [node, dist/main.js]
           args:

@@ -36,7 +36,7 @@ webhooks:
   {{- range . }}
   - name: {{ .name }}
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: {{ eq (toString ($.Values.config.events).enabled) "false" | ternary "None" "NoneOnDryRun" }}
     failurePolicy: {{ .settings.failurePolicy }}
     timeoutSeconds: {{ .settings.timeoutSeconds }}
     reinvocationPolicy: {{ .settings.reinvocationPolicy | default "Never" }}

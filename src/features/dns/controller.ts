@@ -24,15 +24,15 @@ export function dnsController(settings: DnsSettings, ownNamespace: string): Cont
   const zones = new Set(
     settings.zones.length > 0 ? settings.zones.map(normaliseName) : [ROOT_ZONE],
   );
-  const endpoints =
+  const stored =
     settings.provider === 'dnsendpoint' ? endpointSource(ownNamespace, ownerId) : undefined;
 
   async function openProvider(
     context: ControllerContext,
     touch: (name: string) => void,
   ): Promise<Provider> {
-    if (!endpoints) return new Rfc2136Provider({ ...settings.rfc2136, zones, ownerId }, context);
-    const [cache] = await context.watch(endpoints);
+    if (!stored) return new Rfc2136Provider({ ...settings.rfc2136, zones, ownerId }, context);
+    const [cache] = await context.watch(stored);
     cache.onChange((_, after, before) => {
       for (const object of [before, after]) if (object?.dnsName) touch(object.dnsName);
     });
@@ -67,5 +67,18 @@ export function dnsController(settings: DnsSettings, ownNamespace: string): Cont
     await Promise.all([board.run(), ...[...syncs.values()].map((sync) => sync.run())]);
   }
 
-  return { name: 'dns', sources: endpoints ? [...WATCHED, endpoints] : WATCHED, run };
+  return {
+    name: 'dns',
+    sources: stored ? [...WATCHED, stored] : WATCHED,
+    permissions: stored
+      ? [
+          {
+            resource: stored.resource,
+            namespace: ownNamespace,
+            verbs: ['create', 'patch', 'delete'],
+          },
+        ]
+      : [],
+    run,
+  };
 }

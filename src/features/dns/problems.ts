@@ -2,7 +2,7 @@ import type { ControllerContext } from '../../controller/controller.js';
 import { formatKey } from '../../kube/metadata.js';
 import { sleep } from '../../runtime/clock.js';
 import { yieldToEventLoop } from '../../runtime/event-loop.js';
-import type { Reason } from '../../runtime/reasons.js';
+import { eventReasonOf, type Reason } from '../../runtime/reasons.js';
 import type { SourceObject } from './endpoints.js';
 import { dnsMetrics } from './metrics.js';
 import { reasons } from './reasons.js';
@@ -87,7 +87,7 @@ export class ProblemBoard {
     if (object === undefined) return;
     this.#context.events.record(object.resource, object, {
       type: reason.warn ? 'Warning' : 'Normal',
-      reason: reason.code.replace(/(?:^|-)(\w)/g, (_, letter: string) => letter.toUpperCase()),
+      reason: eventReasonOf(reason),
       message: reason.remedy ? `${detail} ${reason.remedy}` : detail,
     });
   }

@@ -1,7 +1,7 @@
 /** A comma-separated order of address types for one pod. */
 export const ADDRESS_TYPES_ANNOTATION = 'berth.dev/address-types';
 
-interface Dialect {
+export interface Dialect {
   readonly name: string;
   readonly enableLabel: string;
   readonly addressAnnotation: string;

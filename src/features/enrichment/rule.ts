@@ -23,6 +23,10 @@ export const enrichmentRule = {
   feature: 'enrichment',
   routes: ['/mutate/enrichment'],
   optIn: { label: 'berth.dev/enrichment', values: ['enabled'] },
+  probe: {
+    labels: { [ZNCDATA.enableLabel]: 'true' },
+    spec: { nodeName: 'berth-check-no-such-node' },
+  },
   entries: [
     // A selector cannot ask for either of two labels, so each has an entry.
     { ...PODS, name: 'enrichment-pods', objectSelector: [hasLabel(ZNCDATA.enableLabel, 'true')] },

@@ -1,10 +1,24 @@
 import { POD_CREATE, type AdmissionRule } from '../../admission/rule.js';
+import { LOAD_AWARE_MARKER } from '../../kube/load-aware-term.js';
 
 export const loadAwareRule = {
   feature: 'load-aware',
   routes: ['/mutate/load-aware'],
   optIn: { label: 'berth.dev/load-aware', values: ['enabled'] },
   late: true,
+  // A stale term of ours is always replaced or removed.
+  probe: {
+    varies: true,
+    spec: {
+      affinity: {
+        nodeAffinity: {
+          preferredDuringSchedulingIgnoredDuringExecution: [
+            { weight: 1, preference: { matchExpressions: [LOAD_AWARE_MARKER] } },
+          ],
+        },
+      },
+    },
+  },
   entries: [
     {
       name: 'load-aware',

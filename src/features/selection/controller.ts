@@ -35,6 +35,7 @@ export function selectionController(
   return {
     name: 'selection',
     sources: [pendingPodSource, ...selectionSources(settings)],
+    permissions: [{ resource: pods, verbs: ['patch'] }],
     async run(context) {
       const [pools, [pending, ...storage]] = await Promise.all([
         PoolWatch.open(context, settings),

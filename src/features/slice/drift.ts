@@ -14,7 +14,6 @@ const OFF_SLICE: ReadonlySet<Reason> = new Set([
   engineReasons['excluded-by-label'],
   engineReasons['namespace-not-opted-in'],
   reasons.withdrawn,
-  reasons['slice-not-found'],
   reasons['overlay-not-single-network'],
   reasons['namespace-not-listed'],
 ]);
@@ -31,9 +30,7 @@ export function sliceDrift(
   placement: Placement | undefined,
   outcome: Outcome,
 ): Finding | undefined {
-  const pod = podOf(request);
-  const carried = carriedSlice(pod);
-  const workload = isWorkload(request);
+  const carried = carriedSlice(podOf(request));
   if (carried !== undefined && OFF_SLICE.has(outcome.reason)) {
     return {
       reason: reasons['slice-left'],
@@ -41,11 +38,23 @@ export function sliceDrift(
       fix: withdrawal(request),
     };
   }
-  if (outcome.reason === reasons['selector-conflict'])
-    return { reason: outcome.reason, detail: outcome.detail, fix: 'manual' };
-  if (!placement?.listed) return undefined;
-  const { slice } = placement;
-  const fix = workload ? 'reinject' : 'recreate';
+  const { reason, detail } = outcome;
+  if (reason === reasons['selector-conflict']) return { reason, detail, fix: 'blocked' };
+  // A Slice that is missing may only be late, so nothing is taken off because of it.
+  if (reason === reasons['slice-not-found'] || reason === reasons['namespace-not-listed'])
+    return { reason, detail, fix: 'manual' };
+  return placement?.listed ? memberDrift(request, placement.slice, outcome) : undefined;
+}
+
+/** For an object whose namespace is on `slice`. */
+function memberDrift(
+  request: AdmissionRequest,
+  slice: string,
+  outcome: Outcome,
+): Finding | undefined {
+  const pod = podOf(request);
+  const carried = carriedSlice(pod);
+  const fix = isWorkload(request) ? 'reinject' : 'recreate';
   if (carried !== undefined && carried !== slice) {
     return {
       reason: reasons['slice-changed'],

@@ -4,6 +4,8 @@ import { labelValueSchema, namespaceNameSchema } from '../../kube/names.js';
 import { defineFeature } from '../feature.js';
 import { sliceFacts } from './cluster-provider.js';
 import { clusterSliceHook } from './hook.js';
+import { lintSlices } from './lint.js';
+import { sliceMonitor } from './monitor.js';
 import { reasons } from './reasons.js';
 import { sliceRule } from './rule.js';
 
@@ -41,10 +43,14 @@ export const slice = defineFeature({
   schema,
   rule: sliceRule,
   reasons,
-  create({ mode, templates, slices }) {
+  lint: ({ slices }, excluded) => lintSlices(slices, excluded),
+  create({ mode, templates, slices }, { excludeNamespaces }) {
     const configured = new Map(
       slices.map(({ name, namespaces }) => [name, sliceFacts('', namespaces)]),
     );
-    return { hook: clusterSliceHook(configured, { mode, templates }) };
+    return {
+      hook: clusterSliceHook(configured, { mode, templates }),
+      monitors: [sliceMonitor(configured, excludeNamespaces)],
+    };
   },
 });

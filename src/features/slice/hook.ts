@@ -70,6 +70,7 @@ function behaviour({ mode, templates }: SliceSettings): Omit<Hook<Facts>, 'sourc
       isWorkload(request)
         ? decideWorkload(request, facts.placement, templates, trace)
         : decidePod(request, facts, trace),
+    logFields: ({ placement }) => ({ sliceName: placement.slice }),
     withdraw: (request) => withdrawWorkload(request.object, request.oldObject),
     drift: (request, facts, outcome) => sliceDrift(request, facts?.placement, outcome),
   };

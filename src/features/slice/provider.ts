@@ -8,6 +8,8 @@ export interface SliceInfoProvider {
   getSliceOverlayNetworkType(slice: string): Promise<string | undefined>;
   /** Whether the slice lists the namespace among its application namespaces. */
   sliceAppNamespaceConfigured(slice: string, namespace: string): Promise<boolean>;
+  /** If it is there, `serveSliceWebhook` answers `/readyz` with 503 while it is false. */
+  isReady?(): boolean;
 }
 
 /** The questions about slices. The engine asks the one about the namespace. */

@@ -4,7 +4,12 @@ import {
   notInjectedByTemplateOrPolicy,
   ownerMayForbidLabels,
 } from './conditions.js';
-import { POLICY_MARK_LABEL, SLICE_EXCLUDE_LABEL, SLICE_LABEL } from './keys.js';
+import {
+  NETWORKS_ANNOTATION,
+  POLICY_MARK_LABEL,
+  SLICE_EXCLUDE_LABEL,
+  SLICE_LABEL,
+} from './keys.js';
 
 const PODS = {
   name: 'slice-pods',
@@ -19,6 +24,8 @@ export const sliceRule = {
   routes: ['/mutate/slice', '/mutate-webhook'],
   optIn: { label: SLICE_LABEL },
   excludeLabel: SLICE_EXCLUDE_LABEL,
+  // To Berth this list is empty, and the admission policy leaves it to the webhook.
+  probe: { annotations: { [NETWORKS_ANNOTATION]: '\u00a0' } },
   entries: [
     // One entry alone fails closed, so that the emergency exit on it lets every pod start.
     { ...PODS, withPolicy: false, conditions: [notInjectedByTemplate] },

@@ -15,6 +15,13 @@ export const volumeTopologyRule = {
   routes: ['/mutate/volume-topology'],
   optIn: { label: POLICY_LABEL, values: POLICIES },
   late: true,
+  probe: {
+    spec: {
+      volumes: [
+        { name: 'data', persistentVolumeClaim: { claimName: 'berth-check-no-such-claim' } },
+      ],
+    },
+  },
   entries: [
     {
       name: 'volume-topology',

@@ -34,6 +34,7 @@ export function reporterController(sampleIntervalSeconds: number): Controller {
   return {
     name: 'node-metric-reporter',
     sources,
+    permissions: [{ resource: nodeMetricSource.resource, subresource: 'status', verbs: ['patch'] }],
     async run(context) {
       const [nodes, metrics] = await context.watch(...sources);
       await new Reporter(context, nodes, metrics).run(sampleIntervalSeconds * 1000);

@@ -1,0 +1,184 @@
+import type { AdmissionRequest } from '../admission/request.js';
+import type { Verdict } from '../admission/verdict.js';
+import { hasStatus } from '../cluster/transport.js';
+import type { Controller, ControllerContext, Permission } from '../controller/controller.js';
+import type { Notice } from '../controller/events.js';
+import { WorkQueue } from '../controller/work-queue.js';
+import {
+  controllerOf,
+  displayName,
+  identityOf,
+  type Identity,
+  type Owner,
+} from '../kube/metadata.js';
+import { events, namespaces, type Resource } from '../kube/resources.js';
+import { asString } from '../kube/unchecked.js';
+import {
+  daemonSets,
+  deployments,
+  podKindOf,
+  replicaSets,
+  statefulSets,
+} from '../kube/workloads.js';
+import { eventReasonOf } from '../runtime/reasons.js';
+import { serverMetrics } from './metrics.js';
+
+export const EVENT_PERMISSIONS: readonly Permission[] = [
+  { resource: events, verbs: ['create', 'patch'] },
+  ...[deployments, statefulSets, daemonSets, replicaSets].map((resource) => ({
+    resource,
+    verbs: ['get'],
+  })),
+];
+
+/** One decision that should be seen in the cluster. */
+interface Pending {
+  readonly namespace: string;
+  /** The workload, or the pod's controller. Undefined for a bare pod. */
+  readonly owner: Owner | undefined;
+  readonly notice: Notice;
+  attempts: number;
+}
+
+/** The same decision about the same owner is recorded once in this time. */
+const REPEAT_AFTER_MS = 10 * 60_000;
+/** For each namespace and replica. */
+const EVENTS_PER_MINUTE = 10;
+const MAX_REMEMBERED = 10_000;
+const MAX_PENDING = 1000;
+/** A workload has no uid until it is stored, which is just after its review. */
+const STORE_DELAY_MS = 500;
+const MAX_ATTEMPTS = 4;
+
+/**
+ * Leaves an Event for a skip that warns and for an audit result, so that `kubectl describe` shows it.
+ * It runs on every replica that serves admission. `offer` only queues, and so never delays an answer.
+ */
+export class DecisionEvents implements Controller {
+  readonly name = 'decision-events';
+  readonly sources = [];
+  readonly #pending = new Map<string, Pending>();
+  /** When each decision was last queued, oldest first. */
+  readonly #queuedAt = new Map<string, number>();
+  /** The Events of each namespace in the current minute. */
+  #minute = { number: NaN, counts: new Map<string, number>() };
+  #running: { context: ControllerContext; queue: WorkQueue } | undefined;
+
+  async run(context: ControllerContext): Promise<void> {
+    const reconcile = (key: string): Promise<void> => this.#record(key, context, queue);
+    const queue: WorkQueue = new WorkQueue(context, { name: this.name, concurrency: 2, reconcile });
+    this.#running = { context, queue };
+    await queue.run();
+  }
+
+  /** Never call it for a dry run. */
+  offer(request: AdmissionRequest, verdict: Verdict): void {
+    const isAudit = verdict.result === 'audited';
+    if (this.#running === undefined || !(isAudit || verdict.reason.warn)) return;
+    const { context, queue } = this.#running;
+    const { namespace } = request;
+    const owner = ownerOf(request);
+    const key = [
+      namespace,
+      owner?.kind,
+      owner?.name,
+      owner?.uid,
+      verdict.feature,
+      verdict.reason.code,
+    ].join(' ');
+    const now = context.clock.monotonic();
+    if (now - (this.#queuedAt.get(key) ?? -Infinity) < REPEAT_AFTER_MS) return;
+    if (this.#pending.size >= MAX_PENDING || !this.#takeTurn(namespace, now))
+      return context.metrics.counter(serverMetrics.droppedEvents).inc();
+
+    this.#remember(key, now);
+    this.#pending.set(key, {
+      namespace,
+      owner,
+      notice: noticeOf(request, verdict, owner),
+      attempts: 0,
+    });
+    queue.addAfter(key, STORE_DELAY_MS);
+  }
+
+  #takeTurn(namespace: string, now: number): boolean {
+    const number = Math.floor(now / 60_000);
+    if (number !== this.#minute.number) this.#minute = { number, counts: new Map() };
+    const count = (this.#minute.counts.get(namespace) ?? 0) + 1;
+    this.#minute.counts.set(namespace, count);
+    return count <= EVENTS_PER_MINUTE;
+  }
+
+  #remember(key: string, now: number): void {
+    this.#queuedAt.delete(key);
+    this.#queuedAt.set(key, now);
+    for (const [oldest, at] of this.#queuedAt) {
+      if (this.#queuedAt.size <= MAX_REMEMBERED && now - at < REPEAT_AFTER_MS) break;
+      this.#queuedAt.delete(oldest);
+    }
+  }
+
+  async #record(key: string, context: ControllerContext, queue: WorkQueue): Promise<void> {
+    const pending = this.#pending.get(key);
+    if (pending === undefined) return;
+    const isLast = ++pending.attempts >= MAX_ATTEMPTS;
+    if (isLast) this.#pending.delete(key);
+    const { namespace, owner, notice } = pending;
+    const workload = owner && (await findWorkload(context, namespace, owner));
+    if (owner && workload === undefined && !isLast) return queue.addAfter(key, STORE_DELAY_MS);
+    this.#pending.delete(key);
+    if (workload) return context.events.record(workload.resource, workload.identity, notice);
+    const found = await context.client.get(
+      namespaces,
+      { name: namespace },
+      { signal: context.signal },
+    );
+    // With a namespace of its own, the Event is listed by `kubectl get events -n`.
+    if (found) context.events.record(namespaces, { ...identityOf(found), namespace }, notice);
+  }
+}
+
+function ownerOf({ object, target, kind }: AdmissionRequest): Owner | undefined {
+  if (target === 'Pod' || target === 'Binding') {
+    const owner = controllerOf(object);
+    return owner && podKindOf({ ...owner }) && owner;
+  }
+  const { name, uid } = identityOf(object);
+  return name ? { apiVersion: asString(object.apiVersion) ?? '', kind, name, uid } : undefined;
+}
+
+function noticeOf(request: AdmissionRequest, verdict: Verdict, owner: Owner | undefined): Notice {
+  const { feature, result, reason, message, remedy } = verdict;
+  const subject = owner ? '' : `${request.kind} ${displayName(request.object)}: `;
+  const topic = `${feature} ${reason.code}`;
+  if (result === 'audited') {
+    const text = `${subject}${feature} is in audit mode, and would otherwise have acted. ${message}`;
+    return { type: 'Normal', reason: 'Audited', message: text, topic };
+  }
+  const text = `${subject}${feature} (${reason.code}): ${message} ${remedy ?? ''}`.trim();
+  return { type: 'Warning', reason: eventReasonOf(reason), message: text, topic };
+}
+
+/** The object that a user would describe: for a ReplicaSet, its Deployment. Undefined if it cannot be had. */
+async function findWorkload(
+  { client, signal }: ControllerContext,
+  namespace: string,
+  owner: Owner,
+): Promise<{ resource: Resource; identity: Identity } | undefined> {
+  const resource = podKindOf({ ...owner })?.resource;
+  if (resource === undefined) return undefined;
+  const named = owner.uid
+    ? { resource, identity: { namespace, name: owner.name, uid: owner.uid } }
+    : undefined;
+  if (named && resource !== replicaSets) return named;
+  const stored = await client
+    .get(resource, { namespace, name: owner.name }, { signal })
+    .catch((error: unknown) => {
+      if (!hasStatus(error, 403)) throw error;
+    });
+  if (!stored) return named;
+  const parent = resource === replicaSets ? controllerOf(stored) : undefined;
+  return parent?.kind === deployments.kind
+    ? { resource: deployments, identity: { namespace, name: parent.name, uid: parent.uid } }
+    : { resource, identity: identityOf(stored) };
+}

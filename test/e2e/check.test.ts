@@ -1,0 +1,255 @@
+import { parseAllDocuments } from 'yaml';
+import { runBerth } from '../support/berth.js';
+import { issueCertificate } from '../support/certificates.js';
+import { ControlPlane, POLICY_FLAGS } from '../support/control-plane.js';
+import { ref } from '../support/kube-api.js';
+import { pod } from '../support/objects.js';
+import { CONFIGURATION, LATE_CONFIGURATION, Release } from '../support/release.js';
+import { startWebhook } from '../support/stand-in-webhook.js';
+import { describeLive } from '../support/tools.js';
+import { eventually, until } from '../support/wait.js';
+
+const RBAC = 'rbac.authorization.k8s.io/v1';
+const EVERY_LABEL = {
+  'kubeslice.io/slice': 'red',
+  'berth.dev/enrichment': 'enabled',
+  'berth.dev/volume-topology': 'enabled',
+  'berth.dev/load-aware': 'enabled',
+  'pod-security.kubernetes.io/enforce': 'restricted',
+};
+
+describeLive('berth check, with the chart installed by Helm', ['linux', 'helm'], () => {
+  let plane, api, release, berth, own;
+
+  async function check(kubeconfig = plane.kubeconfig) {
+    const { status, stdout } = await runBerth(['check', '-o', 'json', '--kubeconfig', kubeconfig]);
+    const { checks } = JSON.parse(stdout);
+    return { status, checks, ...Object.fromEntries(checks.map((each) => [each.name, each])) };
+  }
+  const expectAllWell = () =>
+    eventually(async () => {
+      const { status, checks } = await check();
+      expect([status, checks.filter((each) => each.status !== 'ok')]).toEqual([0, []]);
+    });
+  const failure = (cause) => ({
+    status: 'failed',
+    message: expect.stringMatching(cause),
+    remedy: expect.any(String),
+  });
+  const expectFailure = (expected) =>
+    eventually(async () => expect(await check()).toMatchObject({ status: 1, ...expected }));
+  const storeCertificate = ({ cert, key }) =>
+    api.apply({
+      ...ref('v1', 'Secret', 'own', 'berth'),
+      data: { 'tls.crt': btoa(cert), 'tls.key': btoa(key) },
+    });
+
+  /** With no kubelet, the test keeps the objects that stand for a running replica. */
+  async function showReplica({ ready, checksum }) {
+    const { template } = (await api.get(ref('apps/v1', 'Deployment', 'berth', 'berth'))).spec;
+    const annotations = {
+      'checksum/config': checksum ?? template.metadata.annotations['checksum/config'],
+    };
+    await api.apply(
+      pod('berth', 'replica', {
+        metadata: { ...template.metadata, annotations },
+        spec: { serviceAccountName: 'berth' },
+      }),
+    );
+    await api.apply({
+      apiVersion: 'discovery.k8s.io/v1',
+      kind: 'EndpointSlice',
+      metadata: {
+        name: 'berth',
+        namespace: 'berth',
+        labels: { 'kubernetes.io/service-name': 'berth' },
+      },
+      addressType: 'IPv4',
+      endpoints: [{ addresses: ['192.0.2.1'], conditions: { ready } }],
+    });
+  }
+
+  beforeAll(async () => {
+    plane = await ControlPlane.start({ flags: POLICY_FLAGS });
+    api = plane.api;
+    await plane.addNamespace('shop', EVERY_LABEL);
+    await plane.addNamespace('berth');
+    own = await issueCertificate({ hosts: ['berth.berth.svc'], lifetimeMs: 30 * 86_400_000 });
+    await storeCertificate(own);
+    release = await Release.install(plane, {
+      config: {
+        slice: { slices: [{ name: 'red', namespaces: ['shop'] }] },
+        loadAware: { enabled: true },
+      },
+      certs: { source: 'existingSecret', existingSecret: 'own', caBundle: own.ca },
+    });
+    berth = await release.startReplica();
+    await showReplica({ ready: true });
+  });
+  afterAll(() => plane?.stop());
+
+  test('when all is well it proves every feature, through the webhook and the policy, and stores nothing', async () => {
+    await expectAllWell();
+    expect(
+      (await check()).checks.map(({ name }) => name).filter((name) => name.startsWith('path')),
+    ).toEqual([
+      'path/slice/red',
+      'path/slice/red/policy',
+      'path/enrichment',
+      'path/volume-topology',
+      'path/load-aware',
+    ]);
+    expect([await api.list('v1', 'Pod', 'shop'), await api.list('v1', 'Event', 'shop')]).toEqual([
+      [],
+      [],
+    ]);
+  });
+
+  test('a label for a missing slice', async () => {
+    await plane.addNamespace('typo', { 'kubeslice.io/slice': 'rde' });
+    await expectFailure({ namespaces: failure(/typo \(slice-not-found\)\. Slice "rde"/) });
+    await until('it has a metric', () => berth.metric('berth_slice_namespaces_without_slice'));
+    await plane.addNamespace('typo');
+  });
+
+  test('the emergency exit left on, which its remedy turns off', async () => {
+    const webhooks = [
+      {
+        name: 'slice-pods.berth.dev',
+        matchConditions: [{ name: 'emergency-exit', expression: 'false' }],
+      },
+    ];
+    await plane.kubectl([
+      'patch',
+      'mutatingwebhookconfiguration',
+      'berth',
+      '-p',
+      JSON.stringify({ webhooks }),
+    ]);
+    await expectFailure({
+      'emergency-exit': failure(/emergency exit is on/),
+      'path/slice/red': failure(/was not called/),
+    });
+    const [, words, patch] = /^kubectl (.*) '(.*)'$/.exec((await check())['emergency-exit'].remedy);
+    await plane.kubectl([...words.split(' '), patch]);
+    await expectAllWell();
+  });
+
+  test('a wrong caBundle', async () => {
+    const setBundle = (pem) =>
+      api.patch(CONFIGURATION, [
+        { op: 'add', path: '/webhooks/0/clientConfig/caBundle', value: btoa(pem) },
+      ]);
+    await setBundle((await issueCertificate()).ca);
+    await expectFailure({
+      certificate: failure(/caBundle of slice-pods.berth.dev lacks the CA/),
+      'path/slice/red': failure(/x509/),
+    });
+    await setBundle(own.ca);
+  });
+
+  test('a certificate for another name', async () => {
+    await storeCertificate(await issueCertificate({ hosts: ['other'], authority: own.authority }));
+    await expectFailure({
+      certificate: failure(/wrong name: it is for DNS:other, and not for berth.berth.svc/),
+    });
+    await storeCertificate(own);
+  });
+
+  test("Network Service Mesh's injector going first", async () => {
+    const mesh = await startWebhook(plane, {
+      name: 'a-mesh',
+      entry: { name: 'admission.networkservicemesh.io' },
+      mutate: (object) => object,
+    });
+    await expectFailure({ 'webhook-order': failure(/a-mesh is called before berth/) });
+    await mesh.remove();
+  });
+
+  test('a replica with an earlier configuration', async () => {
+    await showReplica({ ready: true, checksum: 'earlier' });
+    await expectFailure({ replicas: failure(/1 of 1 replicas run an earlier configuration/) });
+    await showReplica({ ready: true });
+  });
+
+  test('RBAC removed', async () => {
+    const { roleRef, subjects } = await api.get(ref(RBAC, 'ClusterRoleBinding', 'berth'));
+    await api.remove(ref(RBAC, 'ClusterRoleBinding', 'berth'));
+    await expectFailure({ permissions: failure(/berth may not get namespaces/) });
+    await api.create({ ...ref(RBAC, 'ClusterRoleBinding', 'berth'), roleRef, subjects });
+    await expectAllWell();
+  });
+
+  test("what the caller may not read is unknown, and helm test's account fails nothing", async () => {
+    const nobody = await check(
+      plane.kubeconfigFor({ token: await plane.tokenFor('shop', 'default') }),
+    );
+    expect([nobody.status, ...new Set(nobody.checks.map(({ status }) => status))]).toEqual([
+      0,
+      'unknown',
+    ]);
+
+    const hooks = parseAllDocuments(
+      (await plane.helm(['get', 'hooks', 'berth', '--namespace=berth'])).stdout,
+    ).map((each) => each.toJS());
+    for (const object of hooks) await api.create(object);
+    const { serviceAccountName, containers } = hooks.find(({ kind }) => kind === 'Pod').spec;
+    expect(containers[0].args).toEqual(['check']);
+    const asTest = plane.kubeconfigFor({
+      token: await plane.tokenFor('berth', serviceAccountName),
+    });
+    await eventually(async () =>
+      expect(await check(asTest)).toMatchObject({
+        status: 0,
+        permissions: { status: 'ok' },
+        endpoints: { status: 'ok' },
+        certificate: { status: 'unknown' },
+        'path/slice/red': { status: 'unknown' },
+      }),
+    );
+  });
+
+  test('a missing binding of the policy', async () => {
+    await api.remove(
+      ref('admissionregistration.k8s.io/v1beta1', 'MutatingAdmissionPolicyBinding', 'berth'),
+    );
+    await expectFailure({
+      policy: failure(/binding is missing/),
+      'path/slice/red/policy': failure(/not handled by the admission policy/),
+    });
+  });
+
+  test('a Berth that hangs is named by the API server, before the command gives up', async () => {
+    berth.signal('SIGSTOP');
+    expect(await check()).toMatchObject({
+      status: 1,
+      'path/slice/red': failure(/slice-pods.berth.dev.*(deadline|timeout)/i),
+    });
+  });
+
+  test('replicas down', async () => {
+    await berth.kill();
+    await showReplica({ ready: false });
+    await api.patch(ref('coordination.k8s.io/v1', 'Lease', 'berth', 'berth'), {
+      spec: { renewTime: '2020-01-01T00:00:00.000000Z' },
+    });
+    await expectFailure({
+      endpoints: failure(/No replica is ready/),
+      leader: failure(/Nobody is renewing/),
+      'path/slice/red': failure(/was refused/),
+    });
+    const { stdout } = await runBerth(['check', '--kubeconfig', plane.kubeconfig]);
+    expect(stdout).toMatch(
+      /^failed {2}endpoints: No replica is ready.*\n +fix: kubectl -n berth describe pods/m,
+    );
+  });
+
+  test('no webhook configuration', async () => {
+    for (const configuration of [CONFIGURATION, LATE_CONFIGURATION])
+      await api.remove(configuration);
+    await expectFailure({
+      registration: failure(/no MutatingWebhookConfiguration/),
+      configuration: { status: 'ok' },
+    });
+  });
+});
