@@ -555,6 +555,10 @@ webhooks:
       matchExpressions:
         - key: kubeslice.io/slice
           operator: Exists
+        - key: berth.dev/mode
+          operator: NotIn
+          values:
+          - audit
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values:
@@ -625,6 +629,70 @@ webhooks:
           - kubeslice-system
           - spire
           - berth
+  - name: audit-slice-pods.berth.dev
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    reinvocationPolicy: Never
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth"
+        port: 443
+        path: /mutate/slice
+    rules:
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - CREATE
+        resources:
+        - pods
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubeslice.io/slice
+          operator: Exists
+        - key: berth.dev/mode
+          operator: In
+          values:
+          - audit
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - kube-system
+          - kubeslice-system
+          - spire
+          - berth
+    objectSelector:
+      matchExpressions:
+        - key: berth.dev/exclude
+          operator: NotIn
+          values:
+          - "true"
+        - key: kubeslice.io/exclude
+          operator: NotIn
+          values:
+          - "true"
+    matchConditions:
+      - expression: '!(has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,
+          owner.?controller.orValue(false)) && object.metadata.?labels[?''kubeslice.io/pod-type''].orValue('''')
+          == ''app'' && object.metadata.?labels[?''kubeslice.io/slice''].orValue('''') !=
+          '''' && object.metadata.?annotations[?''kubeslice.io/status''].orValue('''') ==
+          ''injected'' && object.metadata.?annotations[?''ns.networkservicemesh.io''].orValue('''')
+          == ''vl3-service-'' + object.metadata.?labels[?''kubeslice.io/slice''].orValue('''')
+          && (object.metadata.?annotations[?''networkservicemesh.io''].orValue('''') ==
+          ''kernel://vl3-service-'' + object.metadata.?labels[?''kubeslice.io/slice''].orValue('''')
+          + ''/nsm0'' || size(object.metadata.?annotations[?''networkservicemesh.io''].orValue(''''))
+          <= 4096 && object.metadata.?annotations[?''networkservicemesh.io''].orValue('''').matches(r''^[
+          -~\t\n]*$'') && object.metadata.?annotations[?''networkservicemesh.io''].orValue('''').split('','').exists(url,
+          url.trim() == ''kernel://vl3-service-'' + object.metadata.?labels[?''kubeslice.io/slice''].orValue('''')
+          + ''/nsm0'') && object.metadata.?annotations[?''networkservicemesh.io''].orValue('''').split('','').all(url,
+          (url.trim().find(''^[a-z]+://vl3-service-[^/?@]*'') == '''' || url.trim().find(''^[a-z]+://vl3-service-[^/?@]*'').endsWith(''://vl3-service-''
+          + object.metadata.?labels[?''kubeslice.io/slice''].orValue(''''))))))'
+        name: not-injected
   - name: enrichment-pods.berth.dev
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun

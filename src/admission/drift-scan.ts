@@ -1,7 +1,8 @@
 import type { Inventory } from '../cluster/inventory.js';
 import type { Query, Reader } from '../cluster/source.js';
-import { isTerminating } from '../kube/metadata.js';
-import type { KubeObject } from '../kube/objects.js';
+import { readLabelSelector } from '../kube/label-selector.js';
+import { identityOf, isTerminating } from '../kube/metadata.js';
+import type { KubeObject, Workload } from '../kube/objects.js';
 import { isFinished } from '../kube/pod.js';
 import { pods } from '../kube/resources.js';
 import { daemonSets, deployments, statefulSets } from '../kube/workloads.js';
@@ -48,6 +49,15 @@ export async function* scanForDrift(
     }
     onPage(page.length);
   }
+}
+
+/** One object's drift, and that of the pods that it selects. */
+export async function* driftWithPods(scanner: Scanner, object: Workload): AsyncGenerator<Drifted> {
+  const findings = await driftOf(scanner, object);
+  if (findings.length > 0) yield { object, findings };
+  const labels = readLabelSelector(object.spec?.selector);
+  if (labels.length > 0)
+    yield* scanForDrift(scanner, { ...unfinishedPods(identityOf(object).namespace), labels });
 }
 
 /** What has finished, or is on its way out, needs nothing. */

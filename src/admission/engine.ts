@@ -30,6 +30,8 @@ export interface Explanation extends Verdict {
 
 export interface Drift extends Finding {
   readonly feature: string;
+  /** The feature only reports here, so this is what would change. */
+  readonly audited: boolean;
 }
 
 export interface EngineOptions {
@@ -41,6 +43,8 @@ export interface EngineOptions {
 /** One hook's part in a run. */
 interface HookResult extends Evaluation {
   readonly hook: Hook;
+  /** The hook's own, unless the namespace asks for audit. */
+  readonly mode: Hook['mode'];
   readonly verdict: Verdict;
   readonly steps: readonly TraceEntry[];
   /** As this hook leaves it. */
@@ -104,9 +108,9 @@ export class Engine {
   async explain(request: AdmissionRequest, reader: Reader): Promise<Admission<Explanation>> {
     const newTrace = (): Trace => new RecordedTrace();
     const results = await this.#run(request, reader, { hooks: this.hooks, newTrace });
-    return admissionOf(request, results, ({ verdict, hook, steps }) => ({
+    return admissionOf(request, results, ({ verdict, mode, steps }) => ({
       ...verdict,
-      mode: hook.mode,
+      mode,
       steps,
     }));
   }
@@ -116,9 +120,11 @@ export class Engine {
     if (this.#excludedNamespaces.has(request.namespace)) return [];
     const hooks = this.hooks.filter((hook) => 'drift' in hook && handlesKind(hook.scope, request));
     const results = await this.#run(request, reader, { hooks, asStored: true });
-    return results.flatMap(({ hook, facts, outcome }) => {
+    return results.flatMap(({ hook, mode, facts, outcome }) => {
       const finding = hook.drift?.(request, facts, outcome);
-      return finding ? [{ ...finding, feature: hook.scope.feature }] : [];
+      return finding
+        ? [{ ...finding, feature: hook.scope.feature, audited: mode === 'audit' }]
+        : [];
     });
   }
 
@@ -142,9 +148,10 @@ export class Engine {
       } catch (error) {
         evaluation = { outcome: this.#recover(error, { request, feature, ownRoute, trace }) };
       }
-      const { outcome, facts } = evaluation;
-      const { verdict, object } = settle(feature, hook.mode, outcome, current.object);
-      results.push({ hook, outcome, facts, verdict, object, steps: trace.steps });
+      const { outcome, facts, audited } = evaluation;
+      const mode = audited && hook.mode === 'enforce' ? 'audit' : hook.mode;
+      const { verdict, object } = settle(feature, mode, outcome, current.object);
+      results.push({ hook, mode, outcome, facts, verdict, object, steps: trace.steps });
       if (!asStored && object !== current.object) current = { ...request, object };
     }
     return results;

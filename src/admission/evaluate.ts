@@ -4,13 +4,15 @@ import type { Hook } from './hook.js';
 import type { Outcome } from './outcome.js';
 import { engineReasons } from './reasons.js';
 import { isWorkload, type AdmissionRequest } from './request.js';
-import { checkExcludeLabels, checkOptIn, checkScope, isOptedIn } from './scope.js';
+import { checkExcludeLabels, checkOptIn, checkScope, isAudited, isOptedIn } from './scope.js';
 import type { Trace } from './trace.js';
 
 export interface Evaluation {
   readonly outcome: Outcome;
   /** Undefined if the request was out of scope, so that nothing was gathered. */
   readonly facts?: unknown;
+  /** The namespace's label asks for audit mode. */
+  readonly audited?: boolean;
 }
 
 export interface EvaluationContext {
@@ -44,8 +46,8 @@ export async function evaluate(
     reading = await read(hook, request, { reader: confirming(reader), trace, withdrawal });
   }
   if (!('facts' in reading)) return reading;
-  const { facts } = reading;
-  return { outcome: hook.decide(request, facts, trace), facts };
+  const { facts, audited } = reading;
+  return { outcome: hook.decide(request, facts, trace), facts, audited };
 }
 
 /** Reads the namespace and then the hook's facts, unless the namespace alone settles the outcome. */
@@ -53,21 +55,20 @@ async function read(
   hook: Hook,
   request: AdmissionRequest,
   { reader, trace, withdrawal }: { reader: Reader; trace: Trace; withdrawal: Outcome | undefined },
-): Promise<{ outcome: Outcome } | { facts: unknown }> {
+): Promise<({ outcome: Outcome } | { facts: unknown }) & { audited: boolean }> {
   const { optIn } = hook.scope;
-  let optInValue: string | undefined;
-  if (optIn) {
-    // A namespace is often labelled just before its first write, so a cached "no" is confirmed.
-    const namespace = await reader.get(
-      namespaceSource,
-      { name: request.namespace },
-      (cached) => !isOptedIn(optIn, cached?.labels),
-    );
-    const notOptedIn = checkOptIn(optIn, request.namespace, namespace?.labels, trace);
-    if (notOptedIn) return { outcome: notOptedIn };
-    optInValue = namespace?.labels[optIn.label];
-  }
+  // A namespace is often relabelled just before a write, so a cached "no" or "only audit" is confirmed.
+  const namespace = await reader.get(
+    namespaceSource,
+    { name: request.namespace },
+    (cached) =>
+      isAudited(cached?.labels) || (optIn !== undefined && !isOptedIn(optIn, cached?.labels)),
+  );
+  const audited = isAudited(namespace?.labels);
+  const notOptedIn = optIn && checkOptIn(optIn, request.namespace, namespace?.labels, trace);
   // A withdrawal is an edit, so it too comes after the opt-in.
-  if (withdrawal) return { outcome: withdrawal };
-  return { facts: await hook.gather(request, reader, optInValue) };
+  const outcome = notOptedIn ?? withdrawal;
+  if (outcome) return { outcome, audited };
+  const optInValue = optIn && namespace?.labels[optIn.label];
+  return { facts: await hook.gather(request, reader, optInValue), audited };
 }

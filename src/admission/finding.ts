@@ -14,4 +14,6 @@ export interface Finding {
    * - `blocked`: the same, and until then no command helps any pod of this owner.
    */
   readonly fix: 'recreate' | 'reinject' | 'wait' | 'manual' | 'blocked' | readonly Edit[];
+  /** The fix takes away something that the object has, which does harm if the finding is wrong. */
+  readonly removes?: true;
 }

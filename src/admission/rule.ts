@@ -10,6 +10,9 @@ import type { AdmissionRequest, Target } from './request.js';
 /** Set to `true` on a pod or template, it opts out of every feature. */
 export const EXCLUDE_LABEL = 'berth.dev/exclude';
 
+/** Set to `audit` on a namespace, it makes every mutating feature only report there. */
+export const MODE_LABEL = 'berth.dev/mode';
+
 /** The namespace label that turns a feature on. */
 export interface OptIn {
   readonly label: string;

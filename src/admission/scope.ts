@@ -6,7 +6,14 @@ import { entryOf } from '../kube/unchecked.js';
 import type { Outcome } from './outcome.js';
 import { engineReasons as reasons } from './reasons.js';
 import { isWorkload, podOf, type AdmissionRequest } from './request.js';
-import { EXCLUDE_LABEL, handlesKind, matchesResource, type OptIn, type Scope } from './rule.js';
+import {
+  EXCLUDE_LABEL,
+  handlesKind,
+  matchesResource,
+  MODE_LABEL,
+  type OptIn,
+  type Scope,
+} from './rule.js';
 import type { Trace } from './trace.js';
 
 export const DEFAULT_EXCLUDED_NAMESPACES: readonly string[] = [
@@ -85,6 +92,10 @@ export function isOptedIn(
 ): boolean {
   const value = entryOf(namespaceLabels, label);
   return value !== undefined && (values?.includes(value) ?? true);
+}
+
+export function isAudited(namespaceLabels: StringMap | undefined): boolean {
+  return entryOf(namespaceLabels, MODE_LABEL) === 'audit';
 }
 
 /** The outcome when a namespace has not opted in. `labels` is undefined if it does not exist. */

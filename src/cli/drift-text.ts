@@ -1,4 +1,4 @@
-import type { Fix } from '../inspect/drift-fix.js';
+import type { Fix } from '../inspect/drift-commands.js';
 import type { DriftGroup } from '../inspect/drift-groups.js';
 import type { Paint } from './terminal.js';
 
@@ -40,6 +40,6 @@ function rowsOf({ namespace, owner, findings }: DriftGroup): string[][] {
     reference(finding),
     finding.feature,
     finding.reason,
-    finding.message,
+    finding.audited ? `Would change: ${finding.message}` : finding.message,
   ]);
 }

@@ -1,6 +1,7 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
 import { creationOf } from '../admission/creation.js';
 import type { Admission } from '../admission/engine.js';
+import { undoInjection } from '../features/slice/undo.js';
 import { loadManifests, objectsOf } from '../files/manifests.js';
 import { inspect } from '../inspect/inspection.js';
 import type { InspectionFlags } from '../inspect/origin.js';
@@ -28,6 +29,7 @@ interface MutateFlags extends InspectionFlags {
   readonly filename: readonly string[];
   readonly node?: string;
   readonly strict?: boolean;
+  readonly undo?: boolean;
   readonly output: keyof typeof MUTATE_FORMATS;
 }
 
@@ -36,6 +38,7 @@ Examples:
   berth mutate -f web.yaml -n shop -o diff          what the cluster's Berth would change
   berth mutate -f web.yaml --state cluster.yaml     the same, from a snapshot
   berth mutate -f pod.yaml --node worker-1          with what it gets on being bound there
+  berth mutate -f web.yaml --undo                   without its slice's keys
   helm template ./shop | berth mutate -f - -n shop | kubectl apply -n shop -f -`;
 
 export function addMutateCommand(program: Command, onWarning: () => void): void {
@@ -44,14 +47,30 @@ export function addMutateCommand(program: Command, onWarning: () => void): void 
     .description("print manifests with Berth's changes")
     .addOption(filenameOption().makeOptionMandatory())
     .option('--node <name>', 'also show what each Pod would get on being bound to this node')
+    .addOption(
+      new Option('--undo', "take the slice's keys off instead; it needs no cluster").conflicts([
+        'node',
+        'enforce',
+      ]),
+    )
     .addOption(strictOption())
     .addOption(enforceOption())
     .addOption(outputOption('yaml', 'json', 'diff', 'patch'));
   addInspectionOptions(command)
     .addHelpText('after', EXAMPLES)
     .action(async (flags: MutateFlags) => {
-      if ((await mutate(flags)) && flags.strict) onWarning();
+      if (flags.undo) await undo(flags);
+      else if ((await mutate(flags)) && flags.strict) onWarning();
     });
+}
+
+async function undo({ filename, output }: MutateFlags): Promise<void> {
+  const files = await loadManifests(filename);
+  const undone = objectsOf(files).map(
+    (object) => [object, { ...undoInjection(object), verdicts: [] }] as const,
+  );
+  if (undone.length === 0) notify('the input holds no objects');
+  await print(MUTATE_FORMATS[output](files, new Map(undone)));
 }
 
 /** Resolves with whether any object drew a warning. */

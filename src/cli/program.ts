@@ -5,6 +5,7 @@ import { addCheckCommand } from './check.js';
 import { addDriftCommand } from './drift.js';
 import { addExplainCommand } from './explain.js';
 import { addMutateCommand } from './mutate.js';
+import { addRepairCommand } from './repair.js';
 import { addServeCommand } from './serve.js';
 import { notify } from './terminal.js';
 import { addValidateCommand } from './validate.js';
@@ -17,6 +18,7 @@ Examples:
   berth explain deploy/web -n shop             why is it not on the slice?
   helm template ./shop | berth mutate -f - -o diff
   berth drift -A                               what needs attention, and how to fix it
+  berth repair -n shop --yes                   fix it, one owner at a time
 
 Exit status: 0 fine, 1 drift, a failed check or a warning under --strict, 2 bad usage or input,
 3 the cluster or the server failed.`;
@@ -34,6 +36,7 @@ export async function run(argv: readonly string[]): Promise<number> {
   addCheckCommand(program, onFound);
   addExplainCommand(program, onFound);
   addDriftCommand(program, onFound);
+  addRepairCommand(program, onFound);
   addMutateCommand(program, onFound);
   addValidateCommand(program);
   // Left to Node, a failed write would end the process with 1, which means that something was found.

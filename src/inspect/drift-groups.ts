@@ -4,13 +4,14 @@ import { controllerOf, identityOf, labelOf, type Owner } from '../kube/metadata.
 import type { KubeObject } from '../kube/objects.js';
 import { asString } from '../kube/unchecked.js';
 import { podKindOf, replicaSets } from '../kube/workloads.js';
+import { fixFor, type Fix } from './drift-commands.js';
 import {
-  fixFor,
   isRestartable,
+  planFor,
   summariseDrift,
-  type Fix,
   type DriftedObject,
-} from './drift-fix.js';
+  type Plan,
+} from './drift-plan.js';
 import type { Inspection } from './inspection.js';
 
 export interface DriftFinding {
@@ -19,6 +20,8 @@ export interface DriftFinding {
   readonly feature: string;
   readonly reason: string;
   readonly message: string;
+  /** The feature is in audit mode here, so this is what would change. */
+  readonly audited: boolean;
 }
 
 /** An owner, what is wrong with it and its pods, and the fix. This is also the shape of `-o json`. */
@@ -29,10 +32,10 @@ export interface DriftGroup extends Fix {
   readonly findings: readonly DriftFinding[];
 }
 
-interface OwnerGroup {
+export interface OwnerPlan extends Plan {
   readonly namespace: string;
   readonly owner: Owner;
-  readonly drifted: DriftedObject[];
+  readonly drifted: readonly DriftedObject[];
 }
 
 const replicaSetOwners: Source<{ owner: Owner | undefined }> = {
@@ -42,12 +45,22 @@ const replicaSetOwners: Source<{ owner: Owner | undefined }> = {
   trim: (raw) => ({ owner: controllerOf(raw) }),
 };
 
-/** Sorted by namespace, kind and name. */
 export async function groupDrift(
   inspection: Inspection,
   found: AsyncIterable<Drifted>,
 ): Promise<DriftGroup[]> {
-  const byOwner = new Map<string, OwnerGroup>();
+  const groups: DriftGroup[] = [];
+  for (const plan of await planDrift(inspection, found))
+    groups.push(await groupOf(inspection, plan));
+  return groups;
+}
+
+/** Sorted by namespace, kind and name. */
+export async function planDrift(
+  inspection: Inspection,
+  found: AsyncIterable<Drifted>,
+): Promise<OwnerPlan[]> {
+  const byOwner = new Map<string, { namespace: string; owner: Owner; drifted: DriftedObject[] }>();
   for await (const drifted of found) {
     const { namespace = '' } = identityOf(drifted.object);
     const owner = await ownerOf(inspection, drifted.object);
@@ -56,10 +69,10 @@ export async function groupDrift(
     group.drifted.push(summariseDrift(drifted));
     byOwner.set(id, group);
   }
-  const groups: DriftGroup[] = [];
-  for (const [, group] of [...byOwner].sort(([left], [right]) => (left < right ? -1 : 1)))
-    groups.push(await groupOf(inspection, group));
-  return groups;
+  const guessed = inspection.configuration === 'guessed';
+  return [...byOwner]
+    .sort(([left], [right]) => (left < right ? -1 : 1))
+    .map(([, group]) => ({ ...group, ...planFor(group.owner, group.drifted, guessed) }));
 }
 
 async function ownerOf({ reader }: Inspection, object: KubeObject): Promise<Owner> {
@@ -79,42 +92,25 @@ async function ownerOf({ reader }: Inspection, object: KubeObject): Promise<Owne
     : owner;
 }
 
-async function groupOf(
-  inspection: Inspection,
-  { namespace, owner, drifted }: OwnerGroup,
-): Promise<DriftGroup> {
-  const { inventory, engine, kubectlOptions } = inspection;
+export async function groupOf(inspection: Inspection, plan: OwnerPlan): Promise<DriftGroup> {
+  const { inventory, kubectlOptions } = inspection;
+  const { namespace, owner, drifted } = plan;
   const resource = isRestartable(owner) ? podKindOf(owner)?.resource : undefined;
   const workload = resource && (await inventory.find(resource, { namespace, name: owner.name }));
-  const { command, notes } = fixFor({
-    owner,
-    workload,
-    drifted,
-    options: ['-n', namespace, ...kubectlOptions],
-  });
   const findings = drifted.flatMap(({ kind, name, findings: own }) =>
-    own.map(({ feature, reason, detail }) => ({
+    own.map(({ feature, reason, detail, audited }) => ({
       kind,
       name,
       feature,
       reason: reason.code,
       message: detail ?? reason.summary,
+      audited,
     })),
   );
-  const audited = engine.hooks
-    .filter(
-      ({ scope, mode }) =>
-        mode === 'audit' && findings.some(({ feature }) => feature === scope.feature),
-    )
-    .map(
-      ({ scope }) =>
-        `${scope.feature} is in audit mode, and changes nothing until its mode is enforce.`,
-    );
   return {
     namespace,
     owner: { kind: owner.kind, name: owner.name },
     findings,
-    command,
-    notes: [...notes, ...audited],
+    ...fixFor(plan, { owner, workload, options: ['-n', namespace, ...kubectlOptions] }),
   };
 }

@@ -1,5 +1,5 @@
 import { alsoHolding, bindingOf, creationOf } from '../admission/creation.js';
-import { driftOf, scanForDrift, unfinishedPods, type Drifted } from '../admission/drift-scan.js';
+import { driftWithPods } from '../admission/drift-scan.js';
 import type { Explanation } from '../admission/engine.js';
 import type { Hook } from '../admission/hook.js';
 import type { AdmissionRequest } from '../admission/request.js';
@@ -7,9 +7,8 @@ import type { TraceEntry } from '../admission/trace.js';
 import type { Reader } from '../cluster/source.js';
 import type { PatchOperation } from '../kube/json-patch.js';
 import type { Json, StringMap } from '../kube/json.js';
-import { readLabelSelector } from '../kube/label-selector.js';
 import { displayName, identityOf } from '../kube/metadata.js';
-import type { KubeObject, Pod, Workload } from '../kube/objects.js';
+import type { KubeObject, Pod } from '../kube/objects.js';
 import { nodeNameOf } from '../kube/pod.js';
 import { namespacedResource, splitApiVersion } from '../kube/resources.js';
 import { asString, asStringMap } from '../kube/unchecked.js';
@@ -20,8 +19,8 @@ import {
   podTemplateOf,
   type PlannedPod,
 } from '../kube/workloads.js';
-import { LAST_APPLIED } from './drift-fix.js';
 import { groupDrift, type DriftGroup } from './drift-groups.js';
+import { LAST_APPLIED } from './drift-plan.js';
 import type { Inspection } from './inspection.js';
 import { unlessForbidden } from './installation.js';
 import { awaitsBinding } from './preview.js';
@@ -102,7 +101,7 @@ export class Explainer {
   async stored(object: Pod): Promise<ObjectReport> {
     const pod = podTemplateOf(object);
     const drift = await unlessForbidden(
-      groupDrift(this.#inspection, this.#driftIn(object as KubeObject)),
+      groupDrift(this.#inspection, driftWithPods(this.#inspection, object as KubeObject)),
     );
     const stored = {
       created: asString(object.metadata?.creationTimestamp),
@@ -114,17 +113,6 @@ export class Explainer {
       ...(drift === 'forbidden' ? { drift: [], driftUnknown: true as const } : { drift }),
     };
     return { ...(await this.#creation(object, this.#inspection.reader, true)), stored };
-  }
-
-  async *#driftIn(object: Workload): AsyncGenerator<Drifted> {
-    const findings = await driftOf(this.#inspection, object);
-    if (findings.length > 0) yield { object, findings };
-    const labels = readLabelSelector(object.spec?.selector);
-    if (labels.length > 0)
-      yield* scanForDrift(this.#inspection, {
-        ...unfinishedPods(identityOf(object).namespace),
-        labels,
-      });
   }
 
   async #creation(object: KubeObject, reader: Reader, exists = false): Promise<ObjectReport> {

@@ -1,12 +1,16 @@
 import type { Scanner } from '../admission/drift-scan.js';
+import { MODE_LABEL } from '../admission/rule.js';
 import { InventoryReader } from '../cluster/inventory-reader.js';
 import { afterApplying } from '../cluster/inventory.js';
+import { namespaceSource } from '../cluster/namespaces.js';
 import { Snapshot } from '../cluster/snapshot.js';
+import type { Reader, Source } from '../cluster/source.js';
 import { assemble } from '../config/assembly.js';
 import { loadConfig } from '../config/load.js';
 import type { Config } from '../config/schema.js';
 import { FEATURES } from '../features/registry.js';
 import { loadState } from '../files/manifests.js';
+import type { Key } from '../kube/metadata.js';
 import type { KubeObject } from '../kube/objects.js';
 import { systemClock } from '../runtime/clock.js';
 import type { InspectionFlags, Notify, Origin } from './origin.js';
@@ -30,10 +34,11 @@ export async function inspect<T>(
       input.length > 0
         ? afterApplying(new Snapshot(input, origin.namespace), origin.inventory)
         : origin.inventory;
+    const reader = new InventoryReader(inventory);
     return await work({
       ...origin,
       inventory,
-      reader: new InventoryReader(inventory),
+      reader: flags.enforce ? withoutAuditLabel(reader) : reader,
       engine: assemble(flags.enforce ? enforcing(origin.config) : origin.config, systemClock)
         .engine,
       kubectlOptions: (['kubeconfig', 'context'] as const).flatMap((name) =>
@@ -52,6 +57,20 @@ function enforcing(config: Config): Config {
   return { ...config, ...Object.fromEntries(changed) };
 }
 
+function withoutAuditLabel(reader: Reader): Reader {
+  return {
+    list: (source) => reader.list(source),
+    async get<T>(source: Source<T>, key: Key) {
+      if (source !== namespaceSource) return reader.get(source, key);
+      const namespace = await reader.get(namespaceSource, key);
+      return (namespace && {
+        ...namespace,
+        labels: { ...namespace.labels, [MODE_LABEL]: 'enforce' },
+      }) as T;
+    },
+  };
+}
+
 async function open(flags: InspectionFlags, notify: Notify): Promise<Origin> {
   if (flags.state === undefined && !flags.offline) {
     // Imported late, so that a run over files does not pay for it.
@@ -63,5 +82,12 @@ async function open(flags: InspectionFlags, notify: Notify): Promise<Origin> {
   const objects = await loadState(state);
   // A failed export leaves an empty file.
   if (state.length > 0 && objects.length === 0) notify('warning: the state holds no objects');
-  return { config, namespace, inventory: new Snapshot(objects, namespace), close() {} };
+  const configuration = flags.config === undefined ? 'defaults' : 'given';
+  return {
+    config,
+    configuration,
+    namespace,
+    inventory: new Snapshot(objects, namespace),
+    close() {},
+  };
 }

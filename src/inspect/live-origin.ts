@@ -3,7 +3,6 @@ import { liveInventory, type Inventory } from '../cluster/inventory.js';
 import { userCredentials } from '../cluster/kubeconfig.js';
 import { Transport } from '../cluster/transport.js';
 import { loadConfig } from '../config/load.js';
-import type { Config } from '../config/schema.js';
 import { formatKey } from '../kube/metadata.js';
 import {
   findPolicy,
@@ -35,7 +34,10 @@ export async function openCluster(flags: InspectionFlags, notify: Notify): Promi
       inventory,
       registrations,
       policy: await findPolicy(inventory, registrations),
-      config: given ?? (await clusterConfig(inventory, registrations, notify)),
+      transport,
+      ...(given
+        ? { config: given, configuration: 'given' }
+        : await clusterConfig(inventory, registrations, notify)),
       namespace: flags.namespace ?? namespace,
       close: () => transport.close(),
     };
@@ -49,14 +51,14 @@ async function clusterConfig(
   inventory: Inventory,
   registrations: Registrations,
   notify: Notify,
-): Promise<Config> {
+): Promise<Pick<Origin, 'config' | 'configuration'>> {
   const installed = await installedConfig(inventory, registrations);
   if ('obstacle' in installed) {
     notify(
       `using the default configuration, because ${installed.obstacle}; pass --config for another`,
     );
-    return loadConfig(undefined);
+    return { config: await loadConfig(undefined), configuration: 'guessed' };
   }
   notify(`using the installed configuration, from ConfigMap ${formatKey(installed.key)}`);
-  return installed.config;
+  return { config: installed.config, configuration: 'installed' };
 }

@@ -1,4 +1,5 @@
 import type { Inventory } from '../cluster/inventory.js';
+import type { Transport } from '../cluster/transport.js';
 import type { Config } from '../config/schema.js';
 import type { InstalledPolicy, Registrations } from './installation.js';
 
@@ -20,10 +21,13 @@ export type Notify = (message: string) => void;
 export interface Origin {
   readonly inventory: Inventory;
   readonly config: Config;
+  /** `defaults`: none was given with files. `guessed`: the defaults stand in for an installed one that could not be had. */
+  readonly configuration: 'installed' | 'given' | 'defaults' | 'guessed';
   /** For objects that name none. */
   readonly namespace: string;
   /** Only on a live cluster. */
   readonly registrations?: Registrations;
   readonly policy?: InstalledPolicy;
+  readonly transport?: Transport;
   close(): void;
 }

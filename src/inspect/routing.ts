@@ -2,6 +2,7 @@
 import type { Hook } from '../admission/hook.js';
 import type { AdmissionRequest } from '../admission/request.js';
 import { handlesKind, type AdmissionRule } from '../admission/rule.js';
+import { isAudited } from '../admission/scope.js';
 import type { TraceEntry } from '../admission/trace.js';
 import { namespaceSource } from '../cluster/namespaces.js';
 import { FEATURES } from '../features/registry.js';
@@ -38,20 +39,26 @@ export async function checkRouting(
   const rule = FEATURES.find(({ name }) => name === hook.scope.feature)?.rule;
   if (!rule || !registrations || registrations === 'forbidden' || !handlesKind(rule, request))
     return { steps: [] };
-  const namespace = await reader.get(namespaceSource, { name: request.namespace });
+  const labels = (await reader.get(namespaceSource, { name: request.namespace }))?.labels;
   const matches = entriesOf(registrations)
     .filter((entry) => serves(entry, rule) && covers(entry, request))
-    .map((entry) => matchEntry(entry, rule, request, namespace?.labels));
-  const match =
-    matches.find(({ called }) => called) ?? matches.find(({ selected }) => selected) ?? matches[0];
+    .map((entry) => matchEntry(entry, rule, request, labels));
+  const match = closest(matches);
   if (match === undefined) {
     const text = `a webhook entry sends a ${request.kind} to ${rule.feature}`;
     return { steps: [{ text, holds: false }] };
   }
-  // The policy has the selectors of the entry for pods.
-  if (policy && rule === sliceRule && match.selected && policyInjects(request, reasonCode))
+  // The policy has the selectors of the entry for pods, and leaves audited namespaces out.
+  const isSelected = rule === sliceRule && match.selected && !isAudited(labels);
+  if (policy && isSelected && policyInjects(request, reasonCode))
     return policyRouting(policy, match);
   return { steps: match.steps, handledBy: match.called ? 'webhook' : undefined };
+}
+
+function closest(matches: readonly EntryMatch[]): EntryMatch | undefined {
+  return (
+    matches.find(({ called }) => called) ?? matches.find(({ selected }) => selected) ?? matches[0]
+  );
 }
 
 function policyRouting(policy: NonNullable<Inspection['policy']>, match: EntryMatch): Routing {

@@ -84,8 +84,11 @@ async function cpuShare(observer) {
 
 async function prepare(nodes, cleanups) {
   await pin(process, '0,1');
-  // The long Lease lets one Berth be frozen while the other is measured.
-  const { plane, deployment } = await clusterOf(nodes, { leaderElection: { leaseSeconds: 600 } });
+  // Processes are frozen while another is measured. A Lease or a watch that ran out meanwhile would count as lost.
+  const { plane, deployment } = await clusterOf(nodes, {
+    leaderElection: { leaseSeconds: 600 },
+    watchTimeoutSeconds: 3600,
+  });
   cleanups.push(() => plane.stop());
   const readySeconds = await timeToReady(deployment);
   for (const child of [plane.apiServer, plane.etcd, process]) await pin(child, OTHER_CORE);
@@ -142,8 +145,7 @@ async function throughput(size, sizes) {
   await observer.until('its caches are current', ({ series }) =>
     series('berth_watch_healthy').every(Boolean),
   );
-  // Everything else is frozen, so that it takes no share of the cores. The freeze is kept well short
-  // of a watch's timeout, or every cache would list again between the rounds.
+  // Everything else is frozen, so that it takes no share of the cores.
   const others = sizes
     .flatMap((other) => [other.berth, other.plane.apiServer, other.plane.etcd])
     .filter((child) => child !== berth);

@@ -252,6 +252,23 @@ describeLive('enrichment with the real scheduler', ['helm', 'kube-scheduler'], (
     expect(await deployment.berth.metric('berth_admission_decisions_total', labels)).toBe(1);
   });
 
+  test("a namespace's audit label stops both, and the controller catches up when it goes", async () => {
+    await restart({ enrichment: {} });
+    const trial = await plane.addNamespace('trial', {
+      'berth.dev/enrichment': 'enabled',
+      'berth.dev/mode': 'audit',
+    });
+    const audited = await api.create(labelled('trial', 'audited', on('c')));
+    await until('the controller reports it', () =>
+      deployment.berth
+        .logs()
+        .some(({ pod, msg }) => pod === 'trial/audited' && msg.startsWith('audit mode')),
+    );
+    expect(await annotationsOf(audited)).toBeUndefined();
+    await api.patch(trial, { metadata: { labels: { 'berth.dev/mode': null } } });
+    await untilAddress(audited, 'c.example');
+  });
+
   test('allNamespaces covers every namespace but the excluded ones', async () => {
     await restart({ enrichment: { allNamespaces: true } });
     await untilAddress(await api.create(labelled('plain', 'anywhere', on('c'))), 'c.example');

@@ -1,103 +1,25 @@
-import fc from 'fast-check';
 import { decodeReview } from '../../src/admission/review.js';
 import { policyInjects } from '../../src/features/slice/policy.js';
 import { runBerth } from '../support/berth.js';
 import { ControlPlane, POLICY_FLAGS } from '../support/control-plane.js';
 import { deployBerth } from '../support/deployment.js';
 import { engineOver } from '../support/engine.js';
-import { someOf } from '../support/generators.js';
-import {
-  namespace,
-  pod,
-  POLICY_MARK,
-  review,
-  slice,
-  SLICE_CRD,
-  sliceKeys,
-  workload,
-} from '../support/objects.js';
+import { pod, POLICY_MARK, review, SLICE_CRD, sliceKeys, workload } from '../support/objects.js';
 import { CONFIGURATION } from '../support/release.js';
+import {
+  CONFIG,
+  CONFIGURED,
+  draw,
+  NAMESPACES,
+  NETWORKS,
+  OBJECTS,
+  sample,
+  SELECTORS,
+  SLICE,
+  SLICES,
+} from '../support/slice-samples.js';
 import { describeLive } from '../support/tools.js';
 import { until } from '../support/wait.js';
-
-const [SLICE, POD_TYPE, NETWORKS] = [
-  'kubeslice.io/slice',
-  'kubeslice.io/pod-type',
-  'networkservicemesh.io',
-];
-const NAMES = ['red', 'blue', 'green', 'grey'];
-const SPACES = Array.from({ length: 14 }, (_, index) => `n${index}`);
-const draw = (arbitrary, seed, numRuns) => fc.sample(arbitrary, { seed, numRuns });
-
-const members = fc.subarray(SPACES, { minLength: 9 });
-const [CONFIGURED, OBJECTS] = [draw(members, 1, 2), draw(members, 2, 4)];
-const CONFIG = {
-  slice: { slices: CONFIGURED.map((namespaces, index) => ({ name: NAMES[index], namespaces })) },
-};
-/** Blue is configured too, which wins. */
-const SLICES = [
-  slice('blue', OBJECTS[0]),
-  slice('green', OBJECTS[1], { sliceOverlayNetworkDeploymentMode: 'single-network' }),
-  slice('grey', OBJECTS[2]),
-  slice('multi', SPACES, { sliceOverlayNetworkDeploymentMode: 'multi-network' }),
-  { ...slice('blank', []), status: {} },
-];
-const LABELS = [...NAMES, ...NAMES, 'blue', 'multi', 'blank', 'absent', '', undefined];
-const NAMESPACES = [
-  ...SPACES.map((name, index) => namespace(name, { [SLICE]: LABELS[index] })),
-  namespace('spire', { [SLICE]: 'red' }),
-];
-
-/** ReplicaSets that exist in every namespace, by name. */
-const SELECTORS = {
-  plain: [],
-  'no-type': [{ key: POD_TYPE, operator: 'DoesNotExist' }],
-  'not-red': [{ key: SLICE, operator: 'NotIn', values: ['red'] }],
-};
-
-const url = fc.constantFrom(
-  ...NAMES.map((name) => `kernel://vl3-service-${name}/nsm0`),
-  'kernel://vl3-service-red/nsm1',
-  'vfio://vl3-service-blue?a=b',
-  'kernel://vl3-service-redder/nsm0',
-  'kernel://own/eth1',
-  'kernel://it\'s\\ "odd"',
-  'kernel://café',
-  '\u0085',
-  '',
-);
-const networks = fc
-  .tuple(fc.array(url, { maxLength: 3 }), fc.constantFrom(',', ',', ', ', ' ,\n\t', ',\ufeff'))
-  .map(([urls, separator]) => urls.join(separator));
-const rarely = (arbitrary) => fc.oneof({ arbitrary: fc.constant({}), weight: 4 }, arbitrary);
-const sample = fc.record({
-  space: fc.constantFrom(...NAMESPACES),
-  carries: fc.constantFrom(undefined, undefined, 'own', 'own', ...NAMES),
-  labels: rarely(
-    someOf({
-      [SLICE]: [...NAMES, ''],
-      [POD_TYPE]: ['app', 'gateway'],
-      'kubeslice.io/exclude': ['true', 'no'],
-      'berth.dev/exclude': ['true', 'no'],
-    }),
-  ),
-  annotations: rarely(
-    someOf({
-      'kubeslice.io/status': ['injected', 'no'],
-      'ns.networkservicemesh.io': ['vl3-service-red', 'mine'],
-    }),
-  ),
-  networks: fc.option(networks, { nil: undefined, freq: 2 }),
-  isCopy: fc.boolean(),
-  owner: fc.constantFrom(
-    undefined,
-    undefined,
-    undefined,
-    'custom',
-    'not-controller',
-    ...Object.keys(SELECTORS),
-  ),
-});
 
 describeLive('the webhook alone, with its condition, and behind the policy', ['helm'], () => {
   let plane, api, deployment, pods, expected;
@@ -232,7 +154,7 @@ describeLive('the webhook alone, with its condition, and behind the policy', ['h
 
   test('the policy saves more, and changes no pod but for its mark', async () => {
     await deployment.configure({ config: CONFIG, values: { admissionPolicy: { enabled: true } } });
-    for (const name of [RED, GREEN]) {
+    for (const name of [RED, GREEN, 'selected', 'labelled']) {
       await until(
         `the policy handles ${name}`,
         async () =>
@@ -247,6 +169,7 @@ describeLive('the webhook alone, with its condition, and behind the policy', ['h
     expect(await handlerOf(pod(RED, 'web'))).toBe('policy');
     expect(await handlerOf(pod(GREEN, 'web'))).toBe('policy');
     expect(await handlerOf(pod(RED, 'web', unusual))).toBe('webhook');
+    expect(await handlerOf(pod('audited', 'web'))).toBe('webhook');
   });
 
   test('the policy takes a slice with thousands of namespaces', async () => {
@@ -279,5 +202,6 @@ describeLive('the webhook alone, with its condition, and behind the policy', ['h
       else expect({ object, result }).toEqual({ object, result: expected[index] });
     }
     expect(handled).toBeGreaterThan(100);
+    expect((await admitted(pod('audited', 'web'))).metadata.labels).toEqual([]);
   });
 });

@@ -41,7 +41,7 @@ test.each(inFolder('manifests/config', /\.yaml$/))('%s is a valid configuration'
   expect(await loadConfig(join(ROOT, path))).not.toEqual(await loadConfig());
 });
 
-test.each(['serve', 'check', 'validate', 'mutate', 'explain', 'drift'])(
+test.each(['serve', 'check', 'validate', 'mutate', 'explain', 'drift', 'repair'])(
   'every flag of berth %s is in the manual',
   async (command) => {
     const flags = (await runBerth([command, '--help'])).stdout.match(

@@ -15,6 +15,7 @@ const provider = {
 
 test('the package exports these, and no more', () => {
   expect(Object.keys(berth).sort()).toEqual([
+    'createClusterProvider',
     'mutateDaemonSet',
     'mutateDeployment',
     'mutatePod',

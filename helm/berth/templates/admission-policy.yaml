@@ -4,10 +4,15 @@
 {{- range (include "berth.hooks" $ | fromYaml).hooks }}
 {{- range .entries }}{{ if eq .name $generated.entry }}{{ $entry = . }}{{ end }}{{ end }}
 {{- end }}
+{{- $_ := set $entry "namespaceSelector" (append $entry.namespaceSelector (include "berth.audited" "NotIn" | fromJson) | uniq) }}
 {{- $names := list }}
+{{- $selections := list }}
 {{- $memberships := list }}
 {{- range $slice := ($.Values.config.slice).slices }}
 {{- $names = append $names .name }}
+{{- if hasKey . "namespaceSelector" }}
+{{- $selections = append $selections (printf "variables.slice == %s && %s" (toJson .name) (include "berth.namespaceMatches" .namespaceSelector)) }}
+{{- end }}
 {{- range .namespaces }}{{ $memberships = append $memberships (print $slice.name "/" .) }}{{ end }}
 {{- end }}
 {{- range $generated.policies }}
@@ -20,6 +25,10 @@
 {{- range $index, $part := chunk 500 (ternary $memberships $names $byMembership) }}
 {{- $variables = append $variables (dict "name" (print "part" $index) "expression" (printf "%s in %s" $key (toJson $part))) }}
 {{- $parts = append $parts (print "variables.part" $index) }}
+{{- end }}
+{{- range $index, $selection := ternary $selections list $byMembership }}
+{{- $variables = append $variables (dict "name" (print "selected" $index) "expression" $selection) }}
+{{- $parts = append $parts (print "variables.selected" $index) }}
 {{- end }}
 {{- $variables = append $variables (dict "name" "configured" "expression" (join " || " $parts)) }}
 ---

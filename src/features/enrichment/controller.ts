@@ -1,4 +1,4 @@
-import { isOptedIn } from '../../admission/scope.js';
+import { isAudited, isOptedIn } from '../../admission/scope.js';
 import { namespaceSource, type NamespaceFacts } from '../../cluster/namespaces.js';
 import { nodeSource, type NodeFacts } from '../../cluster/nodes.js';
 import type { Source } from '../../cluster/source.js';
@@ -39,6 +39,7 @@ export function enrichmentController(
         podSources,
         cachedPod: (key) => podCaches.map((cache) => cache.get(key)).find(Boolean),
         covers: (name) => isCovered(name, namespaces.get(name)),
+        audits: (name = '') => settings.mode === 'audit' || isAudited(namespaces.get(name)?.labels),
       });
       const queue = new WorkQueue(context, {
         name: 'enrichment',
@@ -57,7 +58,8 @@ export function enrichmentController(
             queue.addAll(index.onNode(name));
         });
         namespaces.onChange((name, after, before) => {
-          if (isCovered(name, after) && !isCovered(name, before))
+          const auditEnded = isAudited(before?.labels) && !isAudited(after?.labels);
+          if (isCovered(name, after) && (auditEnded || !isCovered(name, before)))
             queue.addAll(index.inNamespace(name));
         });
         for (const key of cache.keys()) {

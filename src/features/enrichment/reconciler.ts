@@ -16,6 +16,8 @@ export interface PodCaches {
   cachedPod(key: string): LabelledPod | undefined;
   /** Whether the controller may change this namespace's pods. */
   covers(namespace: string): boolean;
+  /** Whether it only reports there. */
+  audits(namespace: string | undefined): boolean;
 }
 
 /** Brings one pod's annotations in line with its node. */
@@ -66,7 +68,7 @@ export class PodEnrichmentReconciler {
     const annotations = Object.fromEntries(
       [...enrichment.missing, ...enrichment.stale].map((key) => [key, enrichment.annotations[key]]),
     );
-    if (this.#settings.mode === 'audit') {
+    if (this.#caches.audits(pod.namespace)) {
       log.info({ pod: formatKey(pod), annotations }, 'audit mode: pod not enriched');
       return;
     }
@@ -104,7 +106,7 @@ export class PodEnrichmentReconciler {
   }
 
   #warn(pod: Identity, warnings: readonly Warning[]): void {
-    if (this.#settings.mode === 'audit') return;
+    if (this.#caches.audits(pod.namespace)) return;
     for (const { reason, detail = reason.summary } of warnings) {
       this.#context.events.record(pods, pod, {
         type: 'Warning',

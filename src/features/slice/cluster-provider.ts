@@ -1,5 +1,8 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
+import { namespaceSource } from '../../cluster/namespaces.js';
 import type { Reader, Source } from '../../cluster/source.js';
+import type { StringMap } from '../../kube/json.js';
+import { matchesLabels, type LabelSelector } from '../../kube/label-selector.js';
 import { namespacedResource } from '../../kube/resources.js';
 import { asObject, asString, asStrings, type Unchecked } from '../../kube/unchecked.js';
 import type { SliceLookup } from './provider.js';
@@ -21,6 +24,19 @@ export interface SliceFacts {
   readonly overlay: string | undefined;
   /** An object used as a set, because a cache holds plain data and a slice may list thousands. */
   readonly namespaces: Readonly<Record<string, true>>;
+  /** Only a configured slice can have one. */
+  readonly selector?: LabelSelector | undefined;
+}
+
+/** Whether a slice lists or selects a namespace. */
+export function takesNamespace(
+  { namespaces, selector }: SliceFacts,
+  name: string,
+  labels: StringMap | undefined,
+): boolean {
+  return (
+    Object.hasOwn(namespaces, name) || (selector !== undefined && matchesLabels(selector, labels))
+  );
 }
 
 export function sliceFacts(overlay: string | undefined, names: readonly string[]): SliceFacts {
@@ -57,7 +73,14 @@ export class ClusterSlices implements SliceLookup {
 
   async sliceAppNamespaceConfigured(name: string, namespace: string): Promise<boolean> {
     const slice = await this.#slice(name);
-    return slice !== undefined && Object.hasOwn(slice.namespaces, namespace);
+    const facts = slice?.selector && (await this.#reader.get(namespaceSource, { name: namespace }));
+    return slice !== undefined && takesNamespace(slice, namespace, facts?.labels);
+  }
+
+  /** KubeSlice fills in a Slice's status in steps, and the namespaces come last. */
+  async isIncomplete(name: string): Promise<boolean> {
+    const slice = this.#configured.has(name) ? undefined : await this.#slice(name);
+    return slice !== undefined && Object.keys(slice.namespaces).length === 0;
   }
 
   #slice(name: string): SliceFacts | Promise<SliceFacts | undefined> {

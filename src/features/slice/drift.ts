@@ -4,7 +4,7 @@ import { engineReasons } from '../../admission/reasons.js';
 import { isWorkload, podOf, type AdmissionRequest } from '../../admission/request.js';
 import { controllerOf } from '../../kube/metadata.js';
 import type { Reason } from '../../runtime/reasons.js';
-import { carriedSlice, injectionEdits, removalEdits } from './keys.js';
+import { carriedSlice, injectionEdits, leftoverSlice, removalEdits } from './keys.js';
 import type { Placement } from './placement.js';
 import { reasons } from './reasons.js';
 import { withdrawalEdits } from './workload.js';
@@ -30,15 +30,18 @@ export function sliceDrift(
   placement: Placement | undefined,
   outcome: Outcome,
 ): Finding | undefined {
-  const carried = carriedSlice(podOf(request));
-  if (carried !== undefined && OFF_SLICE.has(outcome.reason)) {
+  const { reason, detail } = outcome;
+  if (reason === reasons['namespace-not-listed'] && placement?.incomplete)
+    return { reason: reasons['slice-incomplete'], fix: 'manual' };
+  const carried = carriedSlice(podOf(request)) ?? leftoverSlice(podOf(request));
+  if (carried !== undefined && OFF_SLICE.has(reason)) {
     return {
       reason: reasons['slice-left'],
       detail: `Carries slice ${carried}, which it has left.`,
       fix: withdrawal(request),
+      removes: true,
     };
   }
-  const { reason, detail } = outcome;
   if (reason === reasons['selector-conflict']) return { reason, detail, fix: 'blocked' };
   // A Slice that is missing may only be late, so nothing is taken off because of it.
   if (reason === reasons['slice-not-found'] || reason === reasons['namespace-not-listed'])

@@ -1,6 +1,8 @@
 import { z } from 'zod';
 import { modeSchema } from '../../admission/hook.js';
-import { labelValueSchema, namespaceNameSchema } from '../../kube/names.js';
+import { labelRequirementSchema } from '../../kube/label-requirement.js';
+import { readLabelSelector } from '../../kube/label-selector.js';
+import { labelKeySchema, labelValueSchema, namespaceNameSchema } from '../../kube/names.js';
 import { defineFeature } from '../feature.js';
 import { sliceFacts } from './cluster-provider.js';
 import { clusterSliceHook } from './hook.js';
@@ -9,9 +11,23 @@ import { sliceMonitor } from './monitor.js';
 import { reasons } from './reasons.js';
 import { sliceRule } from './rule.js';
 
+const namespaceSelector = z.strictObject({
+  matchLabels: z
+    .record(labelKeySchema, labelValueSchema)
+    .optional()
+    .describe(
+      "Labels with which a namespace may join, without being listed. With the selector `{}`, the slice's own label is enough.",
+    ),
+  matchExpressions: z
+    .array(labelRequirementSchema(z.strictObject))
+    .optional()
+    .describe('Tests that it must pass too.'),
+});
+
 const configuredSlice = z.strictObject({
   name: labelValueSchema.min(1).describe('The value of the `kubeslice.io/slice` label.'),
   namespaces: z.array(namespaceNameSchema).default([]).describe('The namespaces that may join it.'),
+  namespaceSelector: namespaceSelector.optional().describe('Further namespaces that may join it.'),
 });
 
 const schema = z.strictObject({
@@ -46,7 +62,10 @@ export const slice = defineFeature({
   lint: ({ slices }, excluded) => lintSlices(slices, excluded),
   create({ mode, templates, slices }, { excludeNamespaces }) {
     const configured = new Map(
-      slices.map(({ name, namespaces }) => [name, sliceFacts('', namespaces)]),
+      slices.map(({ name, namespaces, namespaceSelector: selector }) => [
+        name,
+        { ...sliceFacts('', namespaces), selector: selector && readLabelSelector(selector) },
+      ]),
     );
     return {
       hook: clusterSliceHook(configured, { mode, templates }),

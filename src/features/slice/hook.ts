@@ -36,11 +36,10 @@ export function clusterSliceHook(
     lookups: OWNER_SOURCES,
     async gather(request, reader, slice = '') {
       const { object, namespace, target } = request;
-      const placement = await findPlacement(
-        new ClusterSlices(configured, reader),
-        slice,
-        namespace,
-      );
+      const slices = new ClusterSlices(configured, reader);
+      let placement = await findPlacement(slices, slice, namespace);
+      if (request.purpose === 'inspection' && slice !== '' && !placement.listed)
+        placement = { ...placement, incomplete: await slices.isIncomplete(slice) };
       const needsOwner = target === 'Pod' && needsOwnerSelector(object, placement);
       return { placement, selector: needsOwner ? await owners.of(object, namespace, reader) : [] };
     },

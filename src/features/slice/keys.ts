@@ -84,6 +84,18 @@ export function carriedSlice(pod: Pod | null | undefined): string | undefined {
   return service?.startsWith(SERVICE_PREFIX) ? service.slice(SERVICE_PREFIX.length) : undefined;
 }
 
+/**
+ * The slice whose URL is still among the user's own networks. KubeSlice's offboarding removes the
+ * list only if it holds nothing else.
+ */
+export function leftoverSlice(pod: Pod | null | undefined): string | undefined {
+  const networks = splitNetworks(annotationOf(pod, NETWORKS_ANNOTATION) ?? '');
+  if (networks.length < 2) return undefined;
+  return networks
+    .map((url) => SLICE_NETWORK.exec(url)?.[1])
+    .find((slice) => slice !== undefined && networks.includes(networkOf(slice)));
+}
+
 /** Adds our URL to the user's list and drops other slices'. A list that is right keeps its spelling. */
 function networksWith(list: string, slice: string): string {
   const ours = networkOf(slice);

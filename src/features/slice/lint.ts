@@ -3,6 +3,7 @@ import type { Lint } from '../feature.js';
 interface ConfiguredSlice {
   readonly name: string;
   readonly namespaces: readonly string[];
+  readonly namespaceSelector?: object | undefined;
 }
 
 /** What is legal in `slice.slices`, but cannot be what was meant. */
@@ -12,8 +13,8 @@ export function lintSlices(
 ): Lint[] {
   const found: Lint[] = [];
   const firstSliceOf = new Map<string, string>();
-  for (const [index, { name, namespaces }] of slices.entries()) {
-    if (namespaces.length === 0)
+  for (const [index, { name, namespaces, namespaceSelector }] of slices.entries()) {
+    if (namespaces.length === 0 && namespaceSelector === undefined)
       found.push({
         path: ['slices', index],
         message: `slice ${name} has no namespaces, so nothing can join it`,

@@ -3,7 +3,7 @@ import type { Monitor } from '../../controller/controller.js';
 import { formatKey } from '../../kube/metadata.js';
 import { entryOf } from '../../kube/unchecked.js';
 import { untilAborted } from '../../runtime/signals.js';
-import { sliceSource, type SliceFacts } from './cluster-provider.js';
+import { sliceSource, takesNamespace, type SliceFacts } from './cluster-provider.js';
 import { SLICE_LABEL } from './keys.js';
 import { sliceMetrics } from './metrics.js';
 import { isContradictory } from './placement.js';
@@ -25,7 +25,7 @@ export function sliceMonitor(
           if (slice === undefined || excludeNamespaces.has(name)) return false;
           const key = formatKey({ namespace: sliceSource.namespace, name: slice });
           const facts = configured.get(slice) ?? slices.get(key);
-          const listed = facts !== undefined && Object.hasOwn(facts.namespaces, name);
+          const listed = facts !== undefined && takesNamespace(facts, name, labels);
           return isContradictory({ slice, overlay: facts?.overlay, listed });
         });
         gauge.set(stranded.length);

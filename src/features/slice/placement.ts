@@ -10,6 +10,8 @@ export interface Placement {
   readonly overlay: string | undefined;
   /** The slice is single-network, and lists the namespace. */
   readonly listed: boolean;
+  /** The Slice lists no namespace at all. Only drift asks. */
+  readonly incomplete?: boolean;
 }
 
 export async function findPlacement(

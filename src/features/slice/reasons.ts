@@ -53,6 +53,10 @@ export const reasons = defineReasons({
   'slice-missing': {
     summary: 'It was admitted while Berth was down, or before its namespace joined the slice.',
   },
+  'slice-incomplete': {
+    summary: "The namespace's Slice lists no namespaces at all, so its status may be half filled.",
+    remedy: "Wait for KubeSlice's operator. To leave the slice, take the label off the namespace.",
+  },
   'slice-changed': { summary: 'It carries a slice other than the one that its namespace is on.' },
   'slice-left': { summary: 'It carries a slice that it no longer belongs on.' },
 });

@@ -57,21 +57,22 @@ export async function checkPaths(context: CheckContext): Promise<CheckResult[]> 
   return [...(await Promise.all(tried)), ...skipped];
 }
 
-/** One namespace of each slice. */
+/** One namespace of each slice: if there is a choice, not one in audit mode. */
 async function sliceTrials(context: CheckContext): Promise<Trial[]> {
   const members = (await sliceVerdicts(context)).filter(
     ({ verdict }) => verdict.operations.length > 0,
   );
-  const bySlice = new Map(
-    members
-      .toReversed()
-      .map(({ namespace }) => [namespace.labels[sliceRule.optIn.label], namespace.name]),
-  );
+  const bySlice = new Map<string | undefined, { namespace: string; isEnforced: boolean }>();
+  for (const { namespace, verdict } of members) {
+    const slice = namespace.labels[sliceRule.optIn.label];
+    if (!bySlice.get(slice)?.isEnforced)
+      bySlice.set(slice, { namespace: namespace.name, isEnforced: verdict.result === 'patched' });
+  }
   const { feature, probe } = sliceRule;
   const hasPolicy = expectsPolicy(context.registrations());
-  return [...bySlice].slice(0, MAX_SLICES).flatMap(([slice, namespace]) => [
+  return [...bySlice].slice(0, MAX_SLICES).flatMap(([slice, { namespace, isEnforced }]) => [
     { name: `path/slice/${slice}`, feature, namespace, probe },
-    ...(hasPolicy
+    ...(hasPolicy && isEnforced
       ? [
           {
             name: `path/slice/${slice}/policy`,

@@ -1,9 +1,8 @@
-import type * as api from '@kubernetes/client-node';
+import { isAllowed } from '../../cluster/access.js';
 import type { Source } from '../../cluster/source.js';
-import type { Transport } from '../../cluster/transport.js';
 import type { Permission } from '../../controller/controller.js';
 import { leases } from '../../kube/resources.js';
-import { asString, type Unchecked } from '../../kube/unchecked.js';
+import { asString } from '../../kube/unchecked.js';
 import { templateOf } from '../../kube/workloads.js';
 import { EVENT_PERMISSIONS } from '../../server/decision-events.js';
 import { summarise } from '../preview.js';
@@ -18,6 +17,11 @@ export async function checkPermissions(context: CheckContext): Promise<Result> {
     asString(templateOf(each)?.spec?.serviceAccountName),
   );
   const [serving = name, controlling = serving] = accounts;
+  const groups = [
+    'system:authenticated',
+    'system:serviceaccounts',
+    `system:serviceaccounts:${namespace}`,
+  ];
   const questions = new Map<string, Promise<boolean>>();
   const ask = (account: string, permissions: readonly Permission[]): void => {
     const user = `system:serviceaccount:${namespace}:${account}`;
@@ -25,7 +29,10 @@ export async function checkPermissions(context: CheckContext): Promise<Result> {
       for (const verb of permission.verbs) {
         const text = `${account} may not ${verb} ${permission.resource.plural}`;
         if (!questions.has(text))
-          questions.set(text, isAllowed(context.transport, user, verb, permission));
+          questions.set(
+            text,
+            isAllowed(context.transport, { ...permission, verb }, { user, groups }),
+          );
       }
     }
   };
@@ -64,37 +71,4 @@ function controllerNeeds({ controllers, home }: Installed): Permission[] {
     ...permissions,
   ]);
   return own.length > 0 ? [...own, { resource: leases, verbs: ['get', 'patch'], ...home }] : [];
-}
-
-async function isAllowed(
-  transport: Transport,
-  user: string,
-  verb: string,
-  permission: Permission,
-): Promise<boolean> {
-  const { resource, namespace, name, subresource } = permission;
-  const groups = [
-    'system:authenticated',
-    'system:serviceaccounts',
-    `system:serviceaccounts:${user.split(':')[2]}`,
-  ];
-  const resourceAttributes = {
-    group: resource.group,
-    resource: resource.plural,
-    subresource,
-    verb,
-    namespace,
-    name,
-  };
-  const value = {
-    apiVersion: 'authorization.k8s.io/v1',
-    kind: 'SubjectAccessReview',
-    spec: { user, groups, resourceAttributes },
-  };
-  const review: Unchecked<api.V1SubjectAccessReview> = await transport.json({
-    method: 'POST',
-    path: '/apis/authorization.k8s.io/v1/subjectaccessreviews',
-    body: { type: 'application/json', value },
-  });
-  return review.status?.allowed === true;
 }

@@ -1,15 +1,15 @@
 import { scanForDrift, unfinishedPods, workloads } from '../../../src/admission/drift-scan.js';
 import { groupDrift } from '../../../src/inspect/drift-groups.js';
 import { inspect } from '../../../src/inspect/inspection.js';
-import { merged, namespace, node, pod, sliceKeys, workload } from '../../support/objects.js';
+import { merged, namespace, node, pod, slice, sliceKeys, workload } from '../../support/objects.js';
 import { Scratch } from '../../support/scratch.js';
 
 const scratch = new Scratch();
 afterAll(() => scratch.remove());
 
-function drift(objects, slice = {}) {
+function drift(objects, settings = {}) {
   const config = scratch.write('config.json', {
-    slice: { slices: [{ name: 'red', namespaces: ['shop'] }], ...slice },
+    slice: { slices: [{ name: 'red', namespaces: ['shop'] }], ...settings },
   });
   const state = [
     namespace('shop', { 'kubeslice.io/slice': 'red' }),
@@ -109,6 +109,75 @@ test('a paused Deployment is resumed first, and the report says so', async () =>
 test('says that no command helps in audit mode', async () => {
   const [group] = await drift([pod('shop', 'bare')], { mode: 'audit' });
   expect(group.notes).toContainEqual(expect.stringContaining('slice is in audit mode'));
+  expect(group).toMatchObject({ command: undefined, findings: [{ audited: true }] });
+});
+
+test('a Slice that is missing or half filled is its own finding, and nothing is taken off', async () => {
+  const onBlue = { spec: { template: { metadata: sliceKeys('blue') } } };
+  const state = [
+    namespace('lab', { 'kubeslice.io/slice': 'blue' }),
+    workload('Deployment', 'lab', 'web', onBlue),
+  ];
+  for (const [slices, reason] of [
+    [[], 'slice-not-found'],
+    [[{ ...slice('blue', []), status: {} }], 'slice-not-found'],
+    [[{ ...slice('blue', []), status: { sliceConfig: {} } }], 'slice-incomplete'],
+  ])
+    expect(await drift([...state, ...slices])).toMatchObject([
+      { findings: [{ reason }], command: undefined },
+    ]);
+  expect(await drift([...state, slice('blue', ['other'])])).toMatchObject([
+    { findings: [{ reason: 'slice-left' }], command: expect.stringContaining('kubectl patch') },
+  ]);
+});
+
+test('a Deployment that selects on its old slice is told that the selector must change', async () => {
+  const selector = { matchLabels: { 'kubeslice.io/slice': 'blue' } };
+  const metadata = merged(sliceKeys('blue'), { labels: { 'pod-template-hash': 'x' } });
+  expect(
+    await drift([
+      workload('Deployment', 'shop', 'web', { spec: { selector, template: { metadata } } }),
+      podOf('ReplicaSet', 'web-x', 'a', { metadata }),
+    ]),
+  ).toMatchObject([
+    { command: undefined, notes: [expect.stringContaining('without that selector term')] },
+  ]);
+});
+
+test("the slice's URL in a user's own list has left too, and only it is removed", async () => {
+  const withNetworks = (name, list) =>
+    workload('Deployment', 'plain', name, {
+      spec: { template: { metadata: { annotations: { 'networkservicemesh.io': list } } } },
+    });
+  expect(
+    await drift([
+      withNetworks('offboarded', 'kernel://own/eth1,kernel://vl3-service-red/nsm0'),
+      withNetworks('by-hand', 'kernel://own/eth1,kernel://vl3-service-red/eth2'),
+    ]),
+  ).toMatchObject([
+    {
+      owner: { name: 'offboarded' },
+      findings: [{ reason: 'slice-left' }],
+      command: expect.stringContaining('"value":"kernel://own/eth1"'),
+    },
+  ]);
+});
+
+test.each([
+  ['another pod', { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'original' } }],
+  [
+    'another namespace',
+    { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'bare', namespace: 'plain' } },
+  ],
+  ['another kind', { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'bare' } }],
+  ['nothing', null],
+])('a last-applied annotation that describes %s is not used', async (_case, manifest) => {
+  const annotations = {
+    'kubectl.kubernetes.io/last-applied-configuration': JSON.stringify(manifest),
+  };
+  expect(await commands([pod('shop', 'bare', { metadata: { annotations } })])).toEqual([
+    expect.stringMatching(/^pod=\$\(kubectl get pod\/bare /),
+  ]);
 });
 
 test('a name from a state file cannot break out of the command', async () => {

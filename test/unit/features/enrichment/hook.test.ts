@@ -161,7 +161,10 @@ describe('a pod on CREATE', () => {
       skipped('pod-not-labelled'),
     );
     expect(await admit(pod())).toEqual(skipped('enriched-on-binding'));
-    expect(await admit(onNode(), [n1], { mode: 'audit' })).toEqual(skipped('enriched'));
+    expect(await admit(onNode(), [n1], { mode: 'audit' })).toEqual({
+      ...skipped('enriched'),
+      warnings: [expect.stringContaining('Not applied in audit mode')],
+    });
   });
 
   test('is admitted with a warning if its node does not exist', async () => {

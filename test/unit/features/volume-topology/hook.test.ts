@@ -174,9 +174,10 @@ describe('pods that are left alone', () => {
   });
 
   test('audit mode reports the pin and sends nothing', async () => {
-    expect(await admit(withData(), diskInA, { settings: { mode: 'audit' } })).toMatchObject(
-      unchanged('pinned'),
-    );
+    expect(await admit(withData(), diskInA, { settings: { mode: 'audit' } })).toMatchObject({
+      ...unchanged('pinned'),
+      warnings: [expect.stringContaining('Not applied in audit mode: Pinned to data')],
+    });
   });
 });
 
