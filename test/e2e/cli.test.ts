@@ -344,7 +344,7 @@ describe('explain', () => {
     ]);
     const [has, would] = stdout.split('If it were created now');
     expect(has).toMatch(
-      /As stored\n +phase: Running\n +labels:\n +app=old\n[^]*slice-missing[^]*fix: kubectl/,
+      /As stored\n +phase: Running\n +labels:\n +app=old\n[^]*slice-missing[^]*fix: .*kubectl replace --force/,
     );
     expect(would).toContain('slice: changes it (injected)');
   });

@@ -147,7 +147,10 @@ describeLive('an installation made with Helm', ['linux', 'helm', 'kube-controlle
       await release.upgrade({ config: { slice: { enabled: false } } });
       expect(await bundles()).toHaveLength(entries - 2);
       await release.upgrade({ config: { slice: { enabled: true, mode: 'enforce' } } });
-      await eventually(async () => expect(await bundles()).toEqual(Array(entries).fill(before)));
+      // One more than in audit mode: the entry for pods fails closed again, and so has its twin.
+      await eventually(async () =>
+        expect(await bundles()).toEqual(Array(entries + 1).fill(before)),
+      );
       expect(await secretData()).toEqual(secret);
     });
 

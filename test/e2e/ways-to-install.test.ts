@@ -124,7 +124,7 @@ describeLive('installations that differ from the usual one', ['linux', 'helm'], 
       ).rejects.toThrow('ended with 1'),
     );
     const { stdout } = await runBerth(['drift', '-n', 'shop', '--kubeconfig', plane.kubeconfig]);
-    expect(stdout).toMatch(/enrichment-missing.*\n +fix: kubectl/);
+    expect(stdout).toMatch(/enrichment-missing.*\n +fix: .*kubectl replace --force/);
   });
 
   test("the write guard holds Berth's account to its own annotations, and to caBundle", async () => {
