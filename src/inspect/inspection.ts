@@ -15,7 +15,7 @@ import type { KubeObject } from '../kube/objects.js';
 import { systemClock } from '../runtime/clock.js';
 import type { InspectionFlags, Notify, Origin } from './origin.js';
 
-/** What the read-only commands work with: the webhook's engine, over files or over a cluster. */
+/** What the commands work with: the webhook's engine, over files or over a cluster. */
 export interface Inspection extends Scanner, Omit<Origin, 'close'> {
   /** The options that point kubectl at the same cluster. */
   readonly kubectlOptions: readonly string[];
