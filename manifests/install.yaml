@@ -893,7 +893,8 @@ webhooks:
           - disabled
     matchConditions:
       - expression: has(object.spec.volumes) && object.spec.volumes.exists(volume, has(volume.persistentVolumeClaim)
-          || has(volume.ephemeral))
+          || has(volume.ephemeral)) || has(object.metadata.annotations) && 'berth.dev/pinned-terms'
+          in object.metadata.annotations
         name: has-claim
 ---
 # Source: berth/templates/lease.yaml

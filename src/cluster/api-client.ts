@@ -67,11 +67,12 @@ export class ApiClient {
   async get(
     resource: Resource,
     key: Key,
-    options: CallOptions = {},
+    { subresource, ...options }: CallOptions & { readonly subresource?: 'scale' } = {},
   ): Promise<KubeObject | undefined> {
     if (!isAddressable(resource, key)) return undefined;
     try {
-      const request = { method: 'GET', path: objectPath(resource, key), ...options } as const;
+      const path = objectPath(resource, key) + (subresource ? `/${subresource}` : '');
+      const request = { method: 'GET', path, ...options } as const;
       return await (options.retry ? this.#retrying(request) : this.#transport.json(request));
     } catch (error) {
       if (hasStatus(error, 404)) return undefined;

@@ -1,7 +1,8 @@
 import type { JsonObject, StringMap } from '../kube/json.js';
-import { identityOf } from '../kube/metadata.js';
+import { creationTimeOf, identityOf } from '../kube/metadata.js';
 import type { Node } from '../kube/objects.js';
 import { nodes } from '../kube/resources.js';
+import { readTaints, type Taint } from '../kube/tolerations.js';
 import { asMap, asString, asStringMap, itemsOf } from '../kube/unchecked.js';
 import type { Source } from './source.js';
 
@@ -10,7 +11,7 @@ export interface NodeAddress {
   readonly address: string;
 }
 
-/** What any feature needs of a Node. Timestamps are left out, so a heartbeat is not a change. */
+/** What any feature needs of a Node. Conditions' times are left out, so a heartbeat is not a change. */
 export interface NodeFacts {
   readonly name: string;
   readonly uid: string;
@@ -22,14 +23,20 @@ export interface NodeFacts {
   readonly allocatable: JsonObject;
   /** Its Ready condition is False or Unknown. */
   readonly notReady?: boolean;
+  /** A cordon counts as the taint that it turns into. */
+  readonly taints?: readonly Taint[];
+  /** In milliseconds since the epoch. */
+  readonly createdAt?: number;
 }
+
+const CORDON: Taint = { key: 'node.kubernetes.io/unschedulable', value: '', effect: 'NoSchedule' };
 
 /** Nodes are the largest objects that Berth watches, so all features share this one cache. */
 export const nodeSource: Source<NodeFacts> = {
   name: 'nodes',
   resource: nodes,
   trim(raw: Node) {
-    const { metadata, status } = raw;
+    const { metadata, spec, status } = raw;
     const { name, uid } = identityOf(raw);
     return {
       name,
@@ -41,6 +48,8 @@ export const nodeSource: Source<NodeFacts> = {
         address: asString(address) ?? '',
       })),
       allocatable: asMap(status?.allocatable),
+      taints: [...readTaints(spec?.taints), ...(spec?.unschedulable === true ? [CORDON] : [])],
+      createdAt: creationTimeOf(raw),
       notReady: itemsOf(status?.conditions).some(
         (condition) => condition.type === 'Ready' && condition.status !== 'True',
       ),

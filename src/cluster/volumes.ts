@@ -1,6 +1,7 @@
 import type { Pod } from '../kube/objects.js';
 import { clusterResource, namespacedResource } from '../kube/resources.js';
 import {
+  ANYWHERE,
   defaultClassOf,
   readClaim,
   readClass,
@@ -25,7 +26,7 @@ const claimSource: Source<ClaimFacts> = {
   trim: readClaim,
 };
 
-export const volumeSource: Source<VolumeFacts> = {
+const volumeSource: Source<VolumeFacts> = {
   name: 'volumes',
   resource: clusterResource('v1', 'PersistentVolume', 'persistentvolumes'),
   trim: readVolume,
@@ -39,6 +40,18 @@ const storageClassSource: Source<ClassFacts> = {
 
 /** Everything that `readPodVolumes` reads. */
 export const STORAGE_SOURCES = [claimSource, volumeSource, storageClassSource] as const;
+
+const stockedByList = new WeakMap<readonly VolumeFacts[], ReadonlySet<string>>();
+
+/** The classes that have an Available volume. The list is scanned again only after it has changed. */
+export async function stockedClasses(reader: Reader): Promise<ReadonlySet<string>> {
+  const volumes = await reader.list(volumeSource);
+  const stocked =
+    stockedByList.get(volumes) ??
+    new Set(volumes.filter((volume) => volume.available).map((volume) => volume.className));
+  stockedByList.set(volumes, stocked);
+  return stocked;
+}
 
 export interface VolumeQuery {
   readonly namespace: string;
@@ -82,6 +95,8 @@ async function follow(
 ): Promise<ResolvedVolume> {
   const claim = await findClaim(reader, query, reference, confirm);
   const { claimName, template } = reference;
+  if (template && claim && claim.podUid !== asString(query.pod.metadata?.uid))
+    return { claimName, template, state: 'claim-foreign', terms: ANYWHERE };
   const request = claim ?? template;
   if (request === undefined) return resolveVolume(reference);
   if (request.volumeName === undefined) {
@@ -102,10 +117,8 @@ async function findClaim(
   { claimName, template }: VolumeReference,
   confirm: boolean,
 ): Promise<ClaimFacts | undefined> {
-  const podUid = asString(pod.metadata?.uid);
-  if (template && !podUid) return undefined;
-  const claim = await reader.get(claimSource, { namespace, name: claimName }, () => confirm);
-  return template && claim?.podUid !== podUid ? undefined : claim;
+  if (template && !asString(pod.metadata?.uid)) return undefined;
+  return reader.get(claimSource, { namespace, name: claimName }, () => confirm);
 }
 
 async function effectiveClassName(

@@ -45,13 +45,12 @@ export class Writer {
     resource: Resource,
     key: Key,
     patch: JsonObject,
-    subresource?: 'status',
+    subresource?: 'status' | 'scale',
   ): Promise<KubeObject> {
-    const path = objectPath(resource, key);
+    const path = objectPath(resource, key) + (subresource ? `/${subresource}` : '');
     const body = { type: 'application/merge-patch+json', value: patch };
-    return subresource
-      ? this.#send({ method: 'PATCH', path: `${path}/${subresource}`, body })
-      : this.#limited(resource, key, { method: 'PATCH', path, body });
+    const request = { method: 'PATCH', path, body } as const;
+    return subresource === 'status' ? this.#send(request) : this.#limited(resource, key, request);
   }
 
   jsonPatch(resource: Resource, key: Key, operations: readonly Json[]): Promise<KubeObject> {

@@ -27,6 +27,8 @@ export interface Monitor {
 export interface ControllerContext extends MonitorContext, WriteGuard {
   /** Caches with read-through. Take a new one for each piece of work. */
   reader(): Reader;
+  /** A cache that is needed only now and then. It must need no right that the declared sources do not. */
+  watchUntil<T>(source: Source<T>, signal: AbortSignal): Watched<T>;
   /** For what cannot be watched. */
   readonly client: ApiClient;
   readonly writer: Writer;

@@ -46,6 +46,8 @@ export class Supervisor {
       events,
       client: new ApiClient(this.#transport),
       reader: () => this.#cluster.reader(),
+      watchUntil: <T>(source: Source<T>, signal: AbortSignal) =>
+        this.#cluster.watch(source, signal),
       assertValid: () => guard.assertValid(),
     };
     const running = controllers.map((controller) =>

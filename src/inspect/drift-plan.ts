@@ -4,12 +4,11 @@ import type { Drifted } from '../admission/drift-scan.js';
 import type { Drift } from '../admission/engine.js';
 import { applyEdits } from '../admission/patch.js';
 import { isWorkload } from '../admission/request.js';
+import { LAST_APPLIED } from '../kube/applied.js';
 import type { PatchOperation } from '../kube/json-patch.js';
 import { annotationOf, identityOf, type Owner } from '../kube/metadata.js';
 import type { KubeObject, Pod } from '../kube/objects.js';
 import { asString, itemsOf } from '../kube/unchecked.js';
-
-export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 /** The little of a drifted object that its plan depends on. A cluster may have tens of thousands. */
 export interface DriftedObject {

@@ -5,6 +5,7 @@ import type { Hook } from '../admission/hook.js';
 import type { AdmissionRequest } from '../admission/request.js';
 import type { TraceEntry } from '../admission/trace.js';
 import type { Reader } from '../cluster/source.js';
+import { LAST_APPLIED } from '../kube/applied.js';
 import type { PatchOperation } from '../kube/json-patch.js';
 import type { Json, StringMap } from '../kube/json.js';
 import { displayName, identityOf } from '../kube/metadata.js';
@@ -20,7 +21,6 @@ import {
   type PlannedPod,
 } from '../kube/workloads.js';
 import { groupDrift, type DriftGroup } from './drift-groups.js';
-import { LAST_APPLIED } from './drift-plan.js';
 import type { Inspection } from './inspection.js';
 import { unlessForbidden } from './installation.js';
 import { awaitsBinding } from './preview.js';

@@ -59,6 +59,11 @@ export function annotationOf(
   return entryOf(object?.metadata?.annotations, key);
 }
 
+/** In milliseconds since the epoch, by the API server's clock. It is 0 for a manifest. */
+export function creationTimeOf(object: KubeObject): number {
+  return Date.parse(asString(object.metadata?.creationTimestamp) ?? '') || 0;
+}
+
 export function isTerminating(object: KubeObject): boolean {
   return asString(object.metadata?.deletionTimestamp) !== undefined;
 }

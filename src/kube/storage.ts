@@ -2,10 +2,16 @@
 
 import type * as api from '@kubernetes/client-node';
 import type { StringMap } from './json.js';
-import { annotationOf, identityOf, isTerminating } from './metadata.js';
-import { isEmptyTerm, readRequirements, readTerm, type Requirements } from './node-selector.js';
+import { annotationOf, identityOf, isTerminating, labelOf } from './metadata.js';
+import {
+  isEmptyTerm,
+  readRequirements,
+  readTerm,
+  type NodeRequirement,
+  type Requirements,
+} from './node-selector.js';
 import type { Claim, StorageClass, Volume } from './objects.js';
-import { asObject, asString, asStringMap, itemsOf } from './unchecked.js';
+import { asObject, asString, asStringMap, asStrings, itemsOf } from './unchecked.js';
 
 /** Alternatives: a node must meet one of them. An empty list therefore admits no node. */
 export type VolumeTerms = readonly Requirements[];
@@ -13,12 +19,17 @@ export type VolumeTerms = readonly Requirements[];
 /** One alternative that asks for nothing. */
 export const ANYWHERE: VolumeTerms = [[]];
 
+/** The provisioner of a class whose volumes are all made by hand. */
+export const NO_PROVISIONER = 'kubernetes.io/no-provisioner';
+
 /** What a claim asks for. An ephemeral volume's template has this much too. */
 export interface ClaimRequest {
   /** Undefined leaves it to the default class, and "" asks for none. */
   readonly className: string | undefined;
   readonly volumeName: string | undefined;
   readonly hasSelector: boolean;
+  /** `one-pod` is ReadWriteOncePod, and `many-nodes` is ReadWriteMany or ReadOnlyMany. */
+  readonly access: 'one-pod' | 'one-node' | 'many-nodes';
 }
 
 export interface ClaimFacts extends ClaimRequest {
@@ -27,6 +38,8 @@ export interface ClaimFacts extends ClaimRequest {
   /** The pod that owns it, if it belongs to an ephemeral volume. */
   readonly podUid: string | undefined;
   readonly bindCompleted: boolean;
+  /** The node for which the scheduler has asked for a volume. */
+  readonly selectedNode: string | undefined;
   readonly terminating: boolean;
   readonly lost: boolean;
 }
@@ -42,6 +55,8 @@ export interface VolumeFacts {
   /** `local` includes hostPath. `in-tree` volumes have their keys translated by the scheduler. */
   readonly source: 'local' | 'in-tree' | 'other';
   readonly terms: VolumeTerms;
+  /** From its zone and region labels, which the scheduler enforces beside its node affinity. */
+  readonly zoneLabels: Requirements;
 }
 
 export interface ClassFacts {
@@ -70,16 +85,23 @@ const DEFAULT_CLASS_ANNOTATIONS = [
   'storageclass.beta.kubernetes.io/is-default-class',
 ];
 
+const ZONE_LABELS = ['topology.kubernetes.io', 'failure-domain.beta.kubernetes.io'].flatMap(
+  (domain) => [`${domain}/zone`, `${domain}/region`],
+);
+
 export function readClaimRequest(claim: Claim): ClaimRequest {
+  const modes = asStrings(claim.spec?.accessModes);
+  const isShared = modes.some((mode) => mode.endsWith('Many'));
   return {
     className: classNameOf(claim),
     volumeName: asString(claim.spec?.volumeName) || undefined,
     hasSelector: asObject(claim.spec?.selector) !== undefined,
+    access: modes.includes('ReadWriteOncePod') ? 'one-pod' : isShared ? 'many-nodes' : 'one-node',
   };
 }
 
 export function readClaim(claim: Claim): ClaimFacts {
-  const { className, volumeName, hasSelector } = readClaimRequest(claim);
+  const { className, volumeName, hasSelector, access } = readClaimRequest(claim);
   const pod = itemsOf(claim.metadata?.ownerReferences).find(
     (owner) => asString(owner.kind) === 'Pod',
   );
@@ -87,6 +109,8 @@ export function readClaim(claim: Claim): ClaimFacts {
     className,
     volumeName,
     hasSelector,
+    access,
+    selectedNode: annotationOf(claim, 'volume.kubernetes.io/selected-node') || undefined,
     uid: asString(claim.metadata?.uid) ?? '',
     podUid: asString(pod?.uid),
     bindCompleted: annotationOf(claim, 'pv.kubernetes.io/bind-completed') !== undefined,
@@ -109,6 +133,7 @@ export function readVolume(volume: Volume): VolumeFacts {
     terminating: isTerminating(volume),
     source: isLocal ? 'local' : IN_TREE_SOURCES.some(has) ? 'in-tree' : 'other',
     terms: affinityTerms(volume),
+    zoneLabels: zoneLabelsOf(volume),
   };
 }
 
@@ -143,6 +168,16 @@ function classNameOf(object: Claim | Volume): string | undefined {
     annotationOf(object, 'volume.beta.kubernetes.io/storage-class') ??
     asString(object.spec?.storageClassName)
   );
+}
+
+/** A regional disk lists its zones with `__` between them. The scheduler ignores a list with a gap. */
+function zoneLabelsOf(volume: Volume): Requirements {
+  const requirements: NodeRequirement[] = [];
+  for (const key of ZONE_LABELS) {
+    const values = labelOf(volume, key)?.split('__');
+    if (values && !values.includes('')) requirements.push({ key, operator: 'In', values });
+  }
+  return requirements;
 }
 
 /** The scheduler ignores a volume's `matchFields`, so a term with nothing else admits every node. */

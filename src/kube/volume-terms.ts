@@ -46,6 +46,7 @@ const STATE_TEXT = {
   'unbound-classless': 'is not bound yet, and has no storage class',
   'bind-incomplete': 'names a volume, but has no pv.kubernetes.io/bind-completed annotation yet',
   'claim-missing': 'does not exist',
+  'claim-foreign': 'was not made for this pod',
   'claim-terminating': 'is being deleted',
   'claim-lost': 'has lost its volume',
   'volume-missing': 'is bound to a volume that does not exist',

@@ -57,6 +57,7 @@ const CASES = {
   BerthMetricsApiFailing: ['berth_node_metric_api_failing{}', ALWAYS, '0x60'],
   BerthNoPoolFits: ['berth_selection_unplaced_pods{reason="no-pool-fits"}', ALWAYS, '0x60'],
   BerthPoolInvalid: ['berth_selection_pools{state="invalid"}', ALWAYS, '0x60'],
+  BerthScalingBlocked: ['berth_selection_scaling_blocked{}', ALWAYS, '0x60'],
   BerthDnsZoneUnavailable: ['berth_dns_zone_healthy{}', '0x60', ALWAYS],
   BerthDnsNamesNotPublished: ['berth_dns_problems{reason="dns-name-taken"}', ALWAYS, '0x60'],
   BerthDrift: ['berth_drift_pods{}', ALWAYS, '0x60'],

@@ -2,23 +2,26 @@ import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { ControlPlane } from '../support/control-plane.js';
 import { engineOver } from '../support/engine.js';
+import { merged } from '../support/objects.js';
 import {
   claim,
   expression,
   mounting,
   nodeAffinity,
   pod,
-  requesting,
   volume,
   ZONE,
 } from '../support/selection-objects.js';
+import { storageClass } from '../support/storage.js';
 import { describeLive } from '../support/tools.js';
 import { inParallel, until } from '../support/wait.js';
 
 const SEED = Number(process.env.SEED ?? 6);
 const GROUPS = 20;
 const POOLS_PER_GROUP = 3;
-const PODS_PER_GROUP = 20;
+const PODS_PER_GROUP = 25;
+const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
+const GPU = 'example.com/gpu';
 const BETA_ZONE = 'failure-domain.beta.kubernetes.io/zone';
 
 /** Every pool defines the well-known labels among these, because Berth leaves undefined ones open. */
@@ -81,7 +84,8 @@ const poolShape = fc.record({
   }),
   taints: fc.array(taint, { maxLength: 1 }),
   // All the pods of a group fit on the larger at once, so what is already placed never matters.
-  nodeSize: fc.record({ cpu: fc.constantFrom('10', '10000') }),
+  nodeSize: fc.record({ cpu: fc.constantFrom('10', '10000'), [GPU]: fc.constantFrom('0', '100') }),
+  residents: fc.constantFrom(0, 0, 2, 4),
 });
 
 const podShape = fc.record({
@@ -91,6 +95,23 @@ const podShape = fc.record({
   tolerations: fc.array(toleration, { maxLength: 2 }),
   cpu: fc.constantFrom('10m', '10m', '50'),
   diskTerms: sometimes(terms(1)),
+  diskZones: sometimes(fc.constantFrom('a', 'b', 'a__c')),
+  classZones: sometimes(fc.uniqueArray(valueOf(ZONE), { minLength: 1, maxLength: 2 })),
+  gpus: fc.constantFrom(0, 0, 0, 0, 1),
+  // It counts the residents and not itself, so that the order of scheduling does not matter.
+  spread: fc.option(
+    fc.record(
+      {
+        topologyKey: fc.constantFrom(ZONE, ZONE, 'team'),
+        maxSkew: fc.constantFrom(1, 1, 2),
+        minDomains: fc.constantFrom(1, 2, 3),
+        nodeAffinityPolicy: fc.constantFrom('Honor', 'Ignore'),
+        nodeTaintsPolicy: fc.constantFrom('Honor', 'Ignore'),
+      },
+      { requiredKeys: ['topologyKey', 'maxSkew'] },
+    ),
+    { nil: undefined, freq: 2 },
+  ),
 });
 
 describeLive('selection and kube-scheduler', ['kube-scheduler'], () => {
@@ -102,7 +123,7 @@ describeLive('selection and kube-scheduler', ['kube-scheduler'], () => {
   afterAll(() => plane?.stop());
 
   /** A label keeps each group of pods to its own few pools, so that one cluster holds many cases. */
-  async function addPool(shape, index: number) {
+  async function addPool({ residents, ...shape }, index: number) {
     const name = `pool-${index}`;
     const labels = { ...shape.labels, group: `g${index % GROUPS}` };
     const allocatable = { ...shape.nodeSize, pods: '250' };
@@ -111,6 +132,10 @@ describeLive('selection and kube-scheduler', ['kube-scheduler'], () => {
       spec: { taints: shape.taints },
       status: { allocatable, capacity: allocatable },
     });
+    for (let count = 0; count < residents; count++) {
+      const metadata = { labels: { resident: labels.group } };
+      await plane.api.create(pod(`resident-${index}-${count}`, { nodeName: name }, metadata));
+    }
     return { ...shape, name, labels };
   }
 
@@ -120,13 +145,26 @@ describeLive('selection and kube-scheduler', ['kube-scheduler'], () => {
     if (shape.diskTerms) {
       const bound = await plane.api.create(claim(name, { volumeName: name }));
       const claimRef = { namespace: 'shop', name, uid: bound.metadata.uid };
-      storage.push(bound, await plane.api.create(volume(name, shape.diskTerms, { claimRef })));
+      const labels = shape.diskZones && { [ZONE]: shape.diskZones };
+      const stored = merged(volume(name, shape.diskTerms, { claimRef }), { metadata: { labels } });
+      storage.push(bound, await plane.api.create(stored));
+    } else if (shape.classZones) {
+      storage.push(
+        await plane.api.create(storageClass(name, shape.classZones)),
+        await plane.api.create(claim(name, { storageClassName: name })),
+      );
     }
+    const group = `g${index % GROUPS}`;
+    const resources = { requests: { cpu: shape.cpu }, limits: { [GPU]: String(shape.gpus) } };
+    const labelSelector = { matchLabels: { resident: group } };
     const created = await plane.api.create(
       pod(name, {
-        ...requesting({ cpu: shape.cpu }),
-        ...(shape.diskTerms && mounting(name)),
-        nodeSelector: { ...shape.selector, group: `g${index % GROUPS}` },
+        containers: [{ name: 'app', image: 'app', resources }],
+        ...(storage.length > 0 && mounting(name)),
+        topologySpreadConstraints: shape.spread && [
+          { ...shape.spread, whenUnsatisfiable: 'DoNotSchedule', labelSelector },
+        ],
+        nodeSelector: { ...shape.selector, group },
         affinity: nodeAffinity(shape.required, shape.preferred),
         tolerations: shape.tolerations,
       }),
@@ -140,32 +178,49 @@ describeLive('selection and kube-scheduler', ['kube-scheduler'], () => {
     const cases = await inParallel(sample(podShape, GROUPS * PODS_PER_GROUP), 8, addPod);
     // Started last, it knows every node and volume before its first verdict.
     plane.startScheduler();
-    const judged = await until(
+    const nodeOf = await until(
       'the scheduler has judged every pod',
       async () => {
         const pods = await plane.api.list('v1', 'Pod', 'shop');
-        return pods.every(({ status }) => status.conditions) && pods;
+        const claims = await plane.api.list('v1', 'PersistentVolumeClaim', 'shop');
+        // A pod whose volume is yet to be made has its node on its claim.
+        const chosen = new Map([
+          ...claims.map(({ metadata }) => [metadata.name, metadata.annotations?.[SELECTED_NODE]]),
+          ...pods.flatMap(({ metadata, spec }) =>
+            spec.nodeName ? [[metadata.name, spec.nodeName]] : [],
+          ),
+        ]);
+        const isJudged = ({ metadata, status }) => status.conditions || chosen.get(metadata.name);
+        return pods.every(isJudged) && chosen;
       },
       { intervalMs: 250 },
     );
-    const nodeOf = new Map(judged.map(({ metadata, spec }) => [metadata.name, spec.nodeName]));
 
+    const residents = await plane.api.list('v1', 'Pod', 'shop', { labelSelector: 'resident' });
     const engine = engineOver(
-      cases.flatMap(({ storage }) => storage),
+      [
+        ...cases.flatMap(({ storage }) => storage),
+        ...residents,
+        ...(await plane.api.list('v1', 'Node')),
+      ],
       { selection: { enabled: true, pools } },
     );
+    let decidedBySpread = 0;
     const disagreements = [];
     for (const { created } of cases) {
       const { verdicts } = await engine.explain(created);
       const { reason, message } = verdicts.find(({ feature }) => feature === 'selection');
       const node = nodeOf.get(created.metadata.name);
       const expected = node ? ['pool-selected'] : ['no-pool-fits', 'pod-unsatisfiable'];
+      if (/required spread needs \S+ set and not in/.test(message)) decidedBySpread += 1;
       if (!expected.includes(reason.code))
         disagreements.push({ node, message, spec: created.spec });
     }
     expect(disagreements).toEqual([]);
-    const placed = [...nodeOf.values()].filter(Boolean).length / cases.length;
-    expect(placed).toBeGreaterThanOrEqual(0.25);
+    const placed =
+      cases.filter(({ created }) => nodeOf.get(created.metadata.name)).length / cases.length;
+    expect(decidedBySpread).toBeGreaterThanOrEqual(10);
+    expect(placed).toBeGreaterThanOrEqual(0.15);
     expect(placed).toBeLessThanOrEqual(0.75);
   });
 });

@@ -114,7 +114,10 @@ describeLive('volume topology with the real scheduler', TOOLS, () => {
     await api.create(storageClass('zonal', ['a', 'b', 'c']));
     await api.create(storageClass('narrow', ['a', 'b']));
     proxy = await ApiProxy.start(plane);
-    deployment = await deployBerth(plane, { server: proxy.server });
+    deployment = await deployBerth(plane, {
+      config: { volumeTopology: { classTopology: true } },
+      server: proxy.server,
+    });
   });
   afterEach(() => expect(deployment.refusals()).toEqual([]));
   afterAll(() => plane?.stop());

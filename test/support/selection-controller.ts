@@ -23,6 +23,9 @@ export class SelectionRig {
   readonly patches: string[] = [];
   /** Runs before each pod patch, to delay or refuse it. */
   beforePatch: (name: string) => Promise<void> | void = () => {};
+  /** Of each scale target, by name. One that is not listed has none. */
+  readonly replicas = new Map<string, number>();
+  readonly unreachable = new Set<string>();
   readonly #pods = new Map<string, JsonObject>();
   readonly #stores = new Map<Source<unknown>, Store<unknown>>();
   readonly #stop = childController();
@@ -42,8 +45,9 @@ export class SelectionRig {
         await setImmediate();
         this.events.push(event);
       },
-      mergePatch: async (_resource: unknown, key: Key, patch: JsonObject) => {
+      mergePatch: async (_resource: unknown, key: Key, patch: JsonObject, subresource?: string) => {
         await setImmediate();
+        if (subresource === 'scale') return this.replicas.set(key.name, patch.spec.replicas);
         await this.beforePatch(key.name);
         this.patches.push(key.name);
         this.put(merged(this.#pods.get(formatKey(key)), patch));
@@ -51,17 +55,36 @@ export class SelectionRig {
     };
     const events = new EventRecorder(env, writer as never);
     const store = (source: Source<unknown>) => this.#stores.get(source)!;
+    const view = (source: Source<unknown>) => {
+      const cache = store(source);
+      return {
+        synced: Promise.resolve(),
+        state: () => 'current',
+        get: (key: string) => cache.get(key),
+        keys: () => cache.keys(),
+        list: () => cache.list(),
+        onChange: (listener: () => void) => cache.subscribe(listener, env.signal),
+      };
+    };
     const context = {
       ...env,
       writer,
       events,
-      watch: async (...sources: Source<unknown>[]) =>
-        sources.map(store).map((cache) => ({
-          get: (key: string) => cache.get(key),
-          keys: () => cache.keys(),
-          list: () => cache.list(),
-          onChange: (listener: () => void) => cache.subscribe(listener, env.signal),
-        })),
+      client: {
+        get: async (_resource: unknown, { name }: Key) => {
+          if (this.unreachable.has(name)) throw new Error('timed out');
+          return { metadata: { name, uid: name }, spec: { replicas: this.replicas.get(name) } };
+        },
+      },
+      watch: async (...sources: Source<unknown>[]) => sources.map(view),
+      watchUntil: (source: Source<unknown>, signal: AbortSignal) => {
+        const cache = new Store();
+        for (const [key, pod] of this.#pods)
+          if (selects(source, pod)) cache.set(key, source.trim(pod));
+        this.#stores.set(source, cache);
+        signal.addEventListener('abort', () => this.#stores.delete(source));
+        return view(source);
+      },
       reader: () => ({
         get: async (source: Source<unknown>, key: Key) => store(source).get(formatKey(key)),
         list: async (source: Source<unknown>) => store(source).list(),
@@ -79,6 +102,10 @@ export class SelectionRig {
 
   remove(object: JsonObject): void {
     this.#set(object, false);
+  }
+
+  caches(): string[] {
+    return [...this.#stores.keys()].map(({ name }) => name);
   }
 
   poolOf(name: string, namespace = 'shop'): string | undefined {

@@ -6,13 +6,31 @@ controllerRules:
   - { apiGroups: [''], resources: [persistentvolumeclaims, persistentvolumes], verbs: [get, list, watch] }
   - { apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get, list, watch] }
   - { apiGroups: [karpenter.sh], resources: [nodepools, provisioners], verbs: [get, list, watch] }
-  {{- range .pools }}
-  {{- if .limits }}
-  # A configured pool's usage is added up from its Nodes.
   - { apiGroups: [''], resources: [nodes], verbs: [get, list, watch] }
-  {{- break }}
+  {{- $learnsSize := .nodeGroupLabels }}
+  {{- $targets := list }}
+  {{- range .pools }}
+  {{- if .scaleTarget }}
+  {{- $learnsSize = or $learnsSize (not .nodeSize) }}
+  {{- with .scaleTarget }}
+  {{- $plural := .plural | default (print (lower .kind) "s") }}
+  {{- $common := dict "apiGroups" (list (first (splitList "/" .apiVersion))) "resourceNames" (list .name) }}
+  {{- $rules := list
+    (merge (dict "resources" (list $plural) "verbs" (list "get")) $common)
+    (merge (dict "resources" (list (print $plural "/scale")) "verbs" (list "get" "patch")) $common) }}
+  {{- if .namespace }}
+  {{- $targets = append $targets (dict "namespace" .namespace "rules" $rules) }}
+  {{- else }}
+  {{- toYaml $rules | nindent 2 }}
   {{- end }}
   {{- end }}
+  {{- end }}
+  {{- end }}
+  {{- if $learnsSize }}
+  # A node's size is learnt less the DaemonSets that run on it.
+  - { apiGroups: [apps], resources: [daemonsets], verbs: [get, list, watch] }
+  {{- end }}
+namespacedControllerRules: {{ toJson $targets }}
 alerts:
   - name: BerthNoPoolFits
     expr: max by (reason) (berth_selection_unplaced_pods{reason=~"no-pool-fits|pod-unsatisfiable"}) > 0
@@ -24,7 +42,16 @@ alerts:
     for: 10m
     severity: warning
     summary: A node pool is invalid, and is left out of selection. Berth's log has the cause.
+  - name: BerthScalingBlocked
+    expr: max by (pool) (berth_selection_scaling_blocked) > 0
+    for: 5m
+    severity: warning
+    summary: A pool cannot get nodes from its scale target. The target's Events and Berth's log have the cause.
 panels:
+  - title: Nodes needed and awaited by pool
+    queries:
+      - expr: max by (pool, kind) (berth_selection_needed_nodes)
+      - expr: max by (pool) (berth_selection_awaited_nodes)
   - title: Pending pods by pool
     queries:
       - expr: max by (pool, kind) (berth_selection_pending_pods)

@@ -342,7 +342,7 @@ hooks:
               - disabled
         matchConditions:
           - name: has-claim
-            expression: has(object.spec.volumes) && object.spec.volumes.exists(volume, has(volume.persistentVolumeClaim) || has(volume.ephemeral))
+            expression: has(object.spec.volumes) && object.spec.volumes.exists(volume, has(volume.persistentVolumeClaim) || has(volume.ephemeral)) || has(object.metadata.annotations) && 'berth.dev/pinned-terms' in object.metadata.annotations
   - name: load-aware
     configKey: loadAware
     enabledByDefault: false

@@ -55,6 +55,11 @@
   {{- range $items -}}
     {{- if hasKey $seen .name }}{{ fail (printf "config.%s: %q is listed twice" $path .name) }}{{ end -}}
     {{- $_ := set $seen .name true -}}
+    {{- with .scaleTarget -}}
+      {{- $target := printf "%s %s/%s" .kind (default "" .namespace) .name -}}
+      {{- if hasKey $seen $target }}{{ fail (printf "config.%s: %s is the target of two pools" $path $target) }}{{ end -}}
+      {{- $_ := set $seen $target true -}}
+    {{- end -}}
   {{- end -}}
 {{- end -}}
 {{- end }}

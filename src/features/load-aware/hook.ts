@@ -2,6 +2,7 @@ import type { Hook, Mode } from '../../admission/hook.js';
 import type { Outcome } from '../../admission/outcome.js';
 import { append, remove, set, type Edit } from '../../admission/patch.js';
 import { noTrace, type Trace } from '../../admission/trace.js';
+import { isApplied } from '../../kube/applied.js';
 import { jsonEqual, type JsonObject } from '../../kube/json.js';
 import { isLoadAwareTerm, LOAD_AWARE_MARKER } from '../../kube/load-aware-term.js';
 import { PREFERRED_TERMS_PATH, preferredTermsOf } from '../../kube/node-selector.js';
@@ -30,12 +31,16 @@ export function loadAwareHook(
   };
 }
 
-/** The outcome when the pod's node is already decided. */
+/** The outcome for a pod that is left alone, whatever the load. */
 function checkPod(pod: Pod, trace: Trace): Outcome | undefined {
   if (!trace.check('the pod does not belong to a DaemonSet', !isDaemonSetPod(pod)))
     return { reason: reasons['runs-on-every-node'] };
   if (!trace.check('the pod has no nodeName', nodeNameOf(pod) === undefined))
     return { reason: reasons['already-has-node'] };
+  if (preferredTermsOf(pod).some((term) => !isLoadAwareTerm(term)) && isApplied(pod)) {
+    trace.check("the pod's manifest could be applied again after a new term", false);
+    return { reason: reasons['applied-with-preferences'] };
+  }
   return undefined;
 }
 

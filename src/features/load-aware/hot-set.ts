@@ -1,6 +1,8 @@
 import { isFresh, type NodeMetricFacts } from '../../cluster/node-metrics.js';
 import type { NodeFacts } from '../../cluster/nodes.js';
+import type { Json, JsonObject } from '../../kube/json.js';
 import { parseQuantity, type Nanos } from '../../kube/quantity.js';
+import { asMap } from '../../kube/unchecked.js';
 
 const RESOURCES = ['cpu', 'memory'] as const;
 type ResourceName = (typeof RESOURCES)[number];
@@ -83,11 +85,12 @@ export class HotSet {
     if (updateTime === undefined || !isFresh(updateTime, now, expirationSeconds)) return undefined;
     if (usage.cpu === undefined && usage.memory === undefined) return undefined;
 
+    const size = realSizeOf(node);
     const before = this.#fresh.get(node.name);
     const held = before && now < before.expiresAt ? before.excesses : [];
     const excesses = RESOURCES.flatMap((resource) => {
       const threshold = thresholds[resource];
-      const percent = percentOf(usage[resource], parseQuantity(node.allocatable[resource]));
+      const percent = percentOf(usage[resource], parseQuantity(size[resource]));
       const wasHot = held.some((excess) => excess.resource === resource);
       const isHot = threshold > 0 && percent > (wasHot ? threshold - hysteresis : threshold);
       return isHot ? [{ resource, percent, threshold }] : [];
@@ -124,6 +127,19 @@ export class HotSet {
       else high = middle;
     }
     return low;
+  }
+}
+
+/** Koordinator can amplify a node's allocatable, and then keeps the real figures in an annotation. */
+function realSizeOf({ allocatable, annotations }: NodeFacts): JsonObject {
+  const text = annotations['node.koordinator.sh/raw-allocatable'];
+  if (text === undefined) return allocatable;
+  try {
+    const raw = Object.entries(asMap(JSON.parse(text) as Json));
+    const valid = raw.filter(([, quantity]) => (parseQuantity(quantity) ?? 0n) > 0n);
+    return { ...allocatable, ...Object.fromEntries(valid) };
+  } catch {
+    return allocatable;
   }
 }
 

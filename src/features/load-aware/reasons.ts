@@ -13,5 +13,9 @@ export const reasons = defineReasons({
     warn: true,
   },
   'runs-on-every-node': { summary: 'The pod belongs to a DaemonSet, which has chosen its node.' },
+  'applied-with-preferences': {
+    summary:
+      'The pod is applied from a manifest that has preferred node affinity. After a new term, the next apply would fail.',
+  },
   'already-has-node': { summary: 'The pod has a nodeName, so the scheduler never sees it.' },
 });

@@ -2,7 +2,7 @@ import { combine, NO_LABELS, sizeOf, type LabelSets } from '../../kube/label-set
 import type { Requirements } from '../../kube/node-selector.js';
 import { describeLabel } from '../../kube/value-set.js';
 import { stableLabelSets } from './labels.js';
-import { exists, type PodNeeds } from './pod-needs.js';
+import type { PodNeeds } from './pod-needs.js';
 
 /** What one part of a pod asks of a node's labels. */
 export interface Demand {
@@ -34,15 +34,14 @@ export function extend(alternative: Alternative, added: Demand): Alternative {
 }
 
 /** One for each required term, in the pod's order. */
-export function alternativesOf({
-  nodeSelector,
-  spreadKeys,
-  terms = [[]],
-}: PodNeeds): Alternative[] {
-  const always = [
-    demand('nodeSelector', nodeSelector),
-    demand('required spread', spreadKeys.map(exists)),
-  ].reduce(extend, { term: 0, labels: NO_LABELS, demands: [] });
+export function alternativesOf(
+  { nodeSelector, terms = [[]] }: PodNeeds,
+  spread: Requirements,
+): Alternative[] {
+  const always = [demand('nodeSelector', nodeSelector), demand('required spread', spread)].reduce(
+    extend,
+    { term: 0, labels: NO_LABELS, demands: [] },
+  );
   return terms.map((requirements, term) => {
     const origin = terms.length > 1 ? `required term ${term + 1}` : 'required node affinity';
     return extend({ ...always, term }, demand(origin, requirements));

@@ -1,9 +1,9 @@
+import type { Identity } from '../../kube/metadata.js';
 import { toUnits, type Nanos } from '../../kube/quantity.js';
 import type { Metrics } from '../../runtime/metrics.js';
 import { selectionMetrics } from './metrics.js';
-import type { PodNeeds } from './pod-needs.js';
 import { POOL_STATES, type Pool } from './pool.js';
-import type { Selection } from './select.js';
+import type { Question, Selected, Selection } from './select.js';
 
 const UNPLACED_REASONS = ['no-pool-fits', 'pod-unsatisfiable', 'pool-not-judged'] as const;
 
@@ -13,7 +13,18 @@ interface Load {
   memory: Nanos;
 }
 
+export interface DecidedPod<Result = Selection> {
+  readonly identity: Identity;
+  readonly createdAt: number;
+  readonly question: Question;
+  readonly selection: Result;
+}
+
+/** A pod that has a pool, and waits for a node of it. */
+export type WaitingPod = DecidedPod<Selected>;
+
 interface Entry {
+  readonly pod: DecidedPod;
   /** A pool's title, or the reason for having none. */
   readonly group: string;
   readonly load: Load;
@@ -26,21 +37,55 @@ export class Backlog {
   readonly #entries = new Map<string, Entry>();
   readonly #totals = new Map<string, Load>();
 
-  set(pod: string, { requests }: PodNeeds, selection: Selection): void {
-    this.delete(pod);
-    const amounts = new Map(requests);
+  get isEmpty(): boolean {
+    return this.#entries.size === 0;
+  }
+
+  waiting(): WaitingPod[] {
+    return [...this.#entries.values()]
+      .map(({ pod }) => pod)
+      .filter((pod): pod is WaitingPod => pod.selection.result === 'pool-selected');
+  }
+
+  /** The pods that request more of something than one of these pools has left of its limit. */
+  largerThanRoomIn(pools: readonly Pool[]): string[] {
+    const least = new Map<string, Nanos>();
+    for (const [resource, left] of pools.flatMap(({ remaining }) => [...remaining]))
+      if (left < (least.get(resource) ?? left + 1n)) least.set(resource, left);
+    return [...this.#entries].flatMap(([key, { pod }]) =>
+      pod.question.needs.requests.some(
+        ([resource, amount]) => amount > (least.get(resource) ?? amount),
+      )
+        ? [key]
+        : [],
+    );
+  }
+
+  /** By the API server's clock. It is 0 with no pod. */
+  newestCreation(): number {
+    let newest = 0;
+    for (const { pod } of this.#entries.values()) newest = Math.max(newest, pod.createdAt);
+    return newest;
+  }
+
+  set(key: string, pod: DecidedPod): void {
+    this.delete(key);
+    const { question, selection } = pod;
+    const amounts = new Map(question.needs.requests);
     const entry = {
+      pod,
       group: selection.result === 'pool-selected' ? selection.pool.title : selection.result,
       load: { pods: 1, cpu: amounts.get('cpu') ?? 0n, memory: amounts.get('memory') ?? 0n },
     };
-    this.#entries.set(pod, entry);
+    this.#entries.set(key, entry);
     this.#count(entry, 1);
   }
 
-  delete(pod: string): void {
-    const entry = this.#entries.get(pod);
+  /** Returns whether the pod was there. */
+  delete(key: string): boolean {
+    const entry = this.#entries.get(key);
     if (entry) this.#count(entry, -1);
-    this.#entries.delete(pod);
+    return this.#entries.delete(key);
   }
 
   /** A pool with nothing waiting reports zeros, so that a scaler can tell it from a missing leader. */

@@ -1,47 +1,65 @@
 import { noTrace } from '../../admission/trace.js';
 import type { Watched } from '../../cluster/live.js';
+import { nodeSource, type NodeFacts } from '../../cluster/nodes.js';
 import { hasStatus } from '../../cluster/transport.js';
-import { readPodVolumes, STORAGE_SOURCES } from '../../cluster/volumes.js';
+import { STORAGE_SOURCES } from '../../cluster/volumes.js';
 import type { Controller, ControllerContext } from '../../controller/controller.js';
 import { WorkQueue } from '../../controller/work-queue.js';
 import { jsonEqual } from '../../kube/json.js';
 import { pods } from '../../kube/resources.js';
 import { sleep } from '../../runtime/clock.js';
-import { Backlog, withdrawGauges } from './backlog.js';
+import { Backlog, withdrawGauges, type DecidedPod } from './backlog.js';
+import { ClaimUsers } from './claim-users.js';
 import { Dependencies } from './dependencies.js';
 import { describeSelection } from './message.js';
 import { NODE_POOL_ANNOTATION, pendingPodSource, type PendingPod } from './pending-pod.js';
-import { PoolWatch } from './pool-watch.js';
+import { PlacedPodWatch } from './placed-pod-watch.js';
+import type { Pool } from './pool.js';
+import { PoolWatch } from './pools/watch.js';
 import { CLEANUP_INTERVAL_MS, Preferences } from './preferences.js';
+import { Batcher } from './scaling/batcher.js';
+import { targetPermissions } from './scaling/target.js';
 import { selectPool, type Selection } from './select.js';
-import type { PoolSettings } from './settings.js';
+import type { Settings } from './settings.js';
 import { selectionSources } from './sources.js';
+import { readSurroundings } from './surroundings.js';
 
 const EVENTS = {
   'pool-selected': { type: 'Normal', reason: 'PoolSelected' },
   'no-pool-fits': { type: 'Warning', reason: 'NoPoolFits' },
   'pod-unsatisfiable': { type: 'Warning', reason: 'NoPoolFits' },
   'pool-not-judged': { type: 'Warning', reason: 'PoolNotJudged' },
-} as const satisfies Record<Selection['result'], unknown>;
+} as const satisfies Partial<Record<Selection['result'], unknown>>;
 
 /** Events expire after an hour, and a pod that is still stuck should still say why. */
 const RESYNC_INTERVAL_MS = 40 * 60_000;
 const EVERY_POD = 'all';
+const USAGE = 'usage';
+/** Nodes and scheduled pods change in streams, and each change may concern thousands of pods. */
+const WAKE_DELAY_MS = 1000;
+/** No namespace has this name. */
+const NODES = '(nodes)';
 
 export function selectionController(
-  settings: readonly PoolSettings[],
+  settings: Settings,
   excludeNamespaces: ReadonlySet<string>,
 ): Controller {
   return {
     name: 'selection',
     sources: [pendingPodSource, ...selectionSources(settings)],
-    permissions: [{ resource: pods, verbs: ['patch'] }],
+    permissions: [
+      { resource: pods, verbs: ['patch'] },
+      ...settings.pools.flatMap(({ scaleTarget }) =>
+        scaleTarget ? targetPermissions(scaleTarget) : [],
+      ),
+    ],
     async run(context) {
-      const [pools, [pending, ...storage]] = await Promise.all([
+      const [pools, [pending, nodes, ...storage]] = await Promise.all([
         PoolWatch.open(context, settings),
-        context.watch(pendingPodSource, ...STORAGE_SOURCES),
+        context.watch(pendingPodSource, nodeSource, ...STORAGE_SOURCES),
       ]);
-      await new SelectionController(context, { pools, pending, storage }, excludeNamespaces).run();
+      const caches = { pools, pending, nodes, storage };
+      await new SelectionController(context, caches, settings, excludeNamespaces).run();
     },
   };
 }
@@ -49,6 +67,7 @@ export function selectionController(
 interface Caches {
   readonly pools: PoolWatch;
   readonly pending: Watched<PendingPod>;
+  readonly nodes: Watched<NodeFacts>;
   /** In the order of STORAGE_SOURCES. */
   readonly storage: readonly Watched<unknown>[];
 }
@@ -65,10 +84,21 @@ class SelectionController {
   readonly #wanted = new Map<string, string | undefined>();
   readonly #decisions: WorkQueue;
   readonly #annotations: WorkQueue;
-  /** Has one key, so that a burst of changes to pools costs one pass over the pods. */
+  /** Has a key for each kind of change, so that a burst of changes to pools costs one pass over the pods. */
   readonly #resyncs: WorkQueue;
+  /** By namespace, or NODES. */
+  readonly #wakes: WorkQueue;
+  readonly #placed: PlacedPodWatch;
+  readonly #claimUsers: ClaimUsers;
+  readonly #batcher: Batcher;
+  #poolsSeen: readonly Pool[] = [];
 
-  constructor(context: ControllerContext, caches: Caches, excludeNamespaces: ReadonlySet<string>) {
+  constructor(
+    context: ControllerContext,
+    caches: Caches,
+    settings: Settings,
+    excludeNamespaces: ReadonlySet<string>,
+  ) {
     this.#context = context;
     this.#caches = caches;
     this.#excludeNamespaces = excludeNamespaces;
@@ -85,25 +115,51 @@ class SelectionController {
     this.#resyncs = new WorkQueue(context, {
       name: 'selection-pools',
       concurrency: 1,
-      reconcile: () => this.#resync(),
+      reconcile: (key) => (key === USAGE ? this.#followUsage() : this.#resync()),
     });
+    this.#wakes = new WorkQueue(context, {
+      name: 'selection-neighbours',
+      reconcile: (key) =>
+        this.#decisions.addAll(
+          key === NODES
+            ? this.#dependencies.podsThatRead(nodeSource, key)
+            : this.#placed.waitingIn(key),
+        ),
+    });
+    this.#placed = new PlacedPodWatch(context, (namespace) =>
+      this.#wakes.addAfter(namespace, WAKE_DELAY_MS),
+    );
+    this.#claimUsers = new ClaimUsers(context);
+    this.#batcher = new Batcher(context, { ...caches, backlog: this.#backlog }, settings.pools);
   }
 
   async run(): Promise<void> {
     const { metrics, signal } = this.#context;
     this.#subscribe();
     this.#resyncs.add(EVERY_POD);
-    metrics.beforeScrape(() => this.#backlog.publish(metrics, this.#caches.pools.ranked()), signal);
-    const queues = [this.#decisions, this.#annotations, this.#resyncs];
-    await Promise.all([...queues.map((queue) => queue.run()), this.#sweep()]);
+    const { pools } = this.#caches;
+    metrics.beforeScrape(() => {
+      this.#backlog.publish(metrics, pools.ranked());
+      this.#batcher.publish();
+    }, signal);
+    const tasks = [
+      this.#decisions,
+      this.#annotations,
+      this.#resyncs,
+      this.#wakes,
+      this.#batcher,
+      pools,
+    ];
+    await Promise.all([...tasks.map((task) => task.run()), this.#sweep()]);
     withdrawGauges(metrics);
   }
 
   #subscribe(): void {
-    const { pools, pending, storage } = this.#caches;
+    const { pools, pending, nodes, storage } = this.#caches;
+    nodes.onChange(() => this.#wakes.addAfter(NODES, WAKE_DELAY_MS));
     pools.onChange((change) => {
       if (change === 'declaration') this.#preferences.resetAll();
-      this.#resyncs.add(EVERY_POD);
+      this.#resyncs.add(change === 'usage' ? USAGE : EVERY_POD);
     });
     pending.onChange((key, after, before) => {
       // When nothing but the annotation differs, the decision stands. Mostly it is our own write.
@@ -124,7 +180,19 @@ class SelectionController {
     this.#decisions.add(key);
   }
 
+  /** Usage changes with every node. While no pool opens or closes, it matters only to the largest pods. */
+  #followUsage(): void {
+    const [before, after] = [this.#poolsSeen, this.#caches.pools.ranked()];
+    const outline = (pools: readonly Pool[]): unknown =>
+      pools.map(({ title, closed, devices }) => [title, closed, [...devices]]);
+    if (!jsonEqual(outline(before), outline(after))) return this.#resync();
+    this.#poolsSeen = after;
+    this.#decisions.addAll(this.#backlog.largerThanRoomIn([...before, ...after]));
+    this.#batcher.notice();
+  }
+
   #resync(): void {
+    this.#poolsSeen = this.#caches.pools.ranked();
     this.#caches.pools.reportInvalid();
     this.#decisions.addAll(this.#caches.pending.keys());
     this.#resyncs.addAfter(EVERY_POD, RESYNC_INTERVAL_MS);
@@ -134,7 +202,7 @@ class SelectionController {
     const { clock, signal } = this.#context;
     while (!signal.aborted) {
       await sleep(clock, CLEANUP_INTERVAL_MS, signal);
-      this.#decisions.addAll(this.#preferences.cleanup());
+      this.#decisions.addAll([...this.#preferences.cleanup(), ...this.#claimUsers.expire()]);
     }
   }
 
@@ -144,28 +212,50 @@ class SelectionController {
     const namespace = pod?.identity.namespace ?? '';
     if (pod?.wants === undefined || this.#excludeNamespaces.has(namespace)) {
       this.#dependencies.forget(key);
-      this.#backlog.delete(key);
+      this.#placed.release(key);
+      this.#withdraw(key);
       if (pod && !this.#excludeNamespaces.has(namespace)) this.#want(key, undefined);
       return;
     }
-    const { needs, storage } = pod.wants;
-    const reader = this.#dependencies.track(key, this.#context.reader());
-    const volumes = await readPodVolumes(reader, { namespace, pod: storage });
+    const { needs, storage, createdAt } = pod.wants;
+    const placed = needs.spread.length > 0 ? this.#placed.acquire(key) : [];
+    if (placed === undefined) {
+      this.#withdraw(key);
+      return this.#wakes.addAfter(namespace, WAKE_DELAY_MS);
+    }
+    const surroundings = await readSurroundings(needs, storage, {
+      namespace,
+      reader: this.#dependencies.track(key, this.#context.reader()),
+      pods: placed,
+      claimsInUse: () => this.#claimUsers.read(key),
+    });
     // The pod changed while its volumes were read, so this answer would be for another one.
     if (pending.get(key) !== pod) return this.#decisions.add(key);
 
     const relaxation = this.#preferences.relaxationOf(key);
-    const selection = selectPool({ needs, volumes, pools: pools.ranked(), relaxation }, noTrace);
+    const question = { ...surroundings, needs, pools: pools.ranked(), relaxation };
+    const selection = selectPool(question, noTrace);
+    this.#record(key, { identity: pod.identity, createdAt, question, selection });
+  }
+
+  #record(key: string, pod: DecidedPod): void {
+    const { selection, identity } = pod;
     const selected = selection.result === 'pool-selected' ? selection : undefined;
     if (selected) this.#preferences.relax(key, selected.relaxation);
-    this.#backlog.set(key, needs, selection);
     this.#want(key, selected?.pool.spec.name);
-    const notice = {
+    if (selection.result === 'not-provisionable') return this.#withdraw(key);
+    this.#backlog.set(key, pod);
+    this.#batcher.notice();
+    const message = describeSelection(selection);
+    this.#context.events.record(pods, identity, {
       ...EVENTS[selection.result],
       topic: 'selection',
-      message: describeSelection(selection),
-    };
-    this.#context.events.record(pods, pod.identity, notice);
+      message,
+    });
+  }
+
+  #withdraw(key: string): void {
+    if (this.#backlog.delete(key)) this.#batcher.notice();
   }
 
   #want(key: string, pool: string | undefined): void {

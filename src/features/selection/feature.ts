@@ -9,8 +9,8 @@ export const selection = defineFeature({
   configKey: 'selection',
   schema: selectionSchema,
   reasons,
-  create: ({ pools }, { excludeNamespaces }) => ({
-    hook: selectionHook(pools),
-    controllers: [selectionController(pools, excludeNamespaces)],
+  create: (settings, { excludeNamespaces }) => ({
+    hook: selectionHook(settings),
+    controllers: [selectionController(settings, excludeNamespaces)],
   }),
 });

@@ -3,57 +3,75 @@ import type { Outcome } from '../../admission/outcome.js';
 import type { AdmissionRequest } from '../../admission/request.js';
 import { POD_CREATE } from '../../admission/rule.js';
 import type { Trace } from '../../admission/trace.js';
-import { nodeSource } from '../../cluster/nodes.js';
-import type { Reader } from '../../cluster/source.js';
-import { readPodVolumes } from '../../cluster/volumes.js';
+import type { Reader, Source } from '../../cluster/source.js';
 import { annotationOf } from '../../kube/metadata.js';
-import { describeVolume, type ResolvedVolume } from '../../kube/volume-terms.js';
-import { ConfiguredPools, hasLimits } from './configured-pools.js';
-import { nodePoolSource, provisionerSource } from './karpenter.js';
+import { describeVolume } from '../../kube/volume-terms.js';
 import { describeSelection } from './message.js';
 import { isUnschedulable, NODE_POOL_ANNOTATION, whyNotProvisionable } from './pending-pod.js';
+import { placedPodSource, type PlacedPod } from './placed-pods.js';
 import { readNeeds } from './pod-needs.js';
 import { rankPools, type Pool } from './pool.js';
+import { readConfiguredPools } from './pools/configured.js';
+import { nodePoolSource, provisionerSource } from './pools/karpenter.js';
 import { reasons } from './reasons.js';
-import { selectPool } from './select.js';
-import type { PoolSettings } from './settings.js';
+import { selectPool, type Question } from './select.js';
+import type { Settings } from './settings.js';
 import { selectionSources } from './sources.js';
+import { readSurroundings } from './surroundings.js';
 
 export const selectionScope = { feature: 'selection', entries: [POD_CREATE] } as const;
 
-interface Facts {
-  readonly pools: readonly Pool[];
-  readonly volumes: readonly ResolvedVolume[];
+type Facts = Omit<Question, 'relaxation'> | undefined;
+
+/** What a command reads once for all of its pods. Ranking can mean adding up every Node. */
+interface Memory {
+  readonly pools: Promise<Pool[]>;
+  readonly placed: Map<string, Source<PlacedPod>>;
 }
 
 /** Shows what the controller would decide for a pod that has all its preferences. */
-export function selectionHook(settings: readonly PoolSettings[]): Hook<Facts> {
-  // A command asks one reader about all of its pods, and ranking can mean adding up every Node.
-  const ranked = new WeakMap<Reader, Promise<Pool[]>>();
+export function selectionHook(settings: Settings): Hook<Facts> {
+  const memories = new WeakMap<Reader, Memory>();
   return {
     scope: selectionScope,
     mode: 'explain',
     sources: selectionSources(settings),
     async gather({ namespace, object: pod }, reader) {
-      if (whyNotProvisionable(pod) !== undefined) return { pools: [], volumes: [] };
-      const pools = ranked.get(reader) ?? readPools(settings, reader);
-      ranked.set(reader, pools);
-      return { pools: await pools, volumes: await readPodVolumes(reader, { namespace, pod }) };
+      if (whyNotProvisionable(pod) !== undefined) return undefined;
+      const memory: Memory = memories.get(reader) ?? {
+        pools: readPools(settings, reader),
+        placed: new Map(),
+      };
+      memories.set(reader, memory);
+      const pools = await memory.pools;
+      const source = memory.placed.get(namespace) ?? placedPodSource(namespace);
+      memory.placed.set(namespace, source);
+      const needs = readNeeds(pod);
+      const surroundings = await readSurroundings(needs, pod, {
+        namespace,
+        reader,
+        pods: needs.spread.length > 0 ? await reader.list(source) : [],
+        claimsInUse: async () =>
+          new Set((await reader.list(source)).flatMap(({ claims }) => claims)),
+      });
+      return { ...surroundings, needs, pools };
     },
     decide,
   };
 }
 
-async function readPools(settings: readonly PoolSettings[], reader: Reader): Promise<Pool[]> {
-  const configured = new ConfiguredPools(settings);
-  if (settings.some(hasLimits)) await configured.addNodes(await reader.list(nodeSource));
-  const objects = await Promise.all([reader.list(nodePoolSource), reader.list(provisionerSource)]);
-  return rankPools([...configured.facts(), ...objects.flat()]);
+async function readPools(settings: Settings, reader: Reader): Promise<Pool[]> {
+  const facts = await Promise.all([
+    readConfiguredPools(settings, reader),
+    reader.list(nodePoolSource),
+    reader.list(provisionerSource),
+  ]);
+  return rankPools(facts.flat(), settings.wellKnownLabels);
 }
 
 function decide({ object: pod }: AdmissionRequest, facts: Facts, trace: Trace): Outcome {
   const useless = whyNotProvisionable(pod);
-  if (!trace.check('the pod could use a new node', useless === undefined))
+  if (!trace.check('the pod could use a new node', useless === undefined) || facts === undefined)
     return { reason: reasons['not-provisionable'], detail: useless };
   if (!isUnschedulable(pod))
     trace.note(
@@ -63,6 +81,6 @@ function decide({ object: pod }: AdmissionRequest, facts: Facts, trace: Trace): 
   if (annotation !== undefined) trace.note(`the pod has ${NODE_POOL_ANNOTATION}=${annotation}`);
   for (const volume of facts.volumes) trace.note(describeVolume(volume));
 
-  const selection = selectPool({ ...facts, needs: readNeeds(pod), relaxation: [] }, trace);
+  const selection = selectPool({ ...facts, relaxation: [] }, trace);
   return { reason: reasons[selection.result], detail: describeSelection(selection) };
 }

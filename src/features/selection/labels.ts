@@ -4,6 +4,7 @@ import type { StringMap } from '../../kube/json.js';
 import { labelSetsOf, type LabelSets } from '../../kube/label-sets.js';
 import { type NodeRequirement, type Requirements } from '../../kube/node-selector.js';
 import { ABSENT, ANYTHING, type ValueSet } from '../../kube/value-set.js';
+import { matchesAny, type LabelPatterns } from './providers.js';
 
 export const HOSTNAME = 'kubernetes.io/hostname';
 /** Stands for `metadata.name` in `matchFields`. No label can have this key. */
@@ -26,14 +27,6 @@ const ALIASES: ReadonlyMap<string, string> = new Map([
   [AZURE_DISK_ZONE, ZONE],
 ]);
 
-const WELL_KNOWN: ReadonlySet<string> = new Set([
-  ...ALIASES.values(),
-  'karpenter.sh/capacity-type',
-  'node.kubernetes.io/windows-build',
-  'topology.k8s.aws/zone-id',
-]);
-const WELL_KNOWN_PREFIXES = ['karpenter.k8s.aws/instance-', 'karpenter.azure.com/sku-'];
-
 /** Not a legal label value, so it equals no name that a pod could ask for. */
 const UNUSED_NAME: ValueSet = { absent: false, only: new Set(['(a new name)']) };
 
@@ -54,11 +47,13 @@ export function normalize(requirement: NodeRequirement): NodeRequirement {
 }
 
 /** What a new node can have for a key that its pool does not mention. */
-export function unmentioned(key: string): ValueSet {
+export function unmentioned(key: string, wellKnown: LabelPatterns): ValueSet {
   if (key === HOSTNAME || key === NODE_NAME) return UNUSED_NAME;
-  const isWellKnown =
-    WELL_KNOWN.has(key) || WELL_KNOWN_PREFIXES.some((prefix) => key.startsWith(prefix));
-  return isWellKnown ? ANYTHING : ABSENT;
+  return matchesAny(wellKnown, key) ? ANYTHING : ABSENT;
+}
+
+export function stableKey(key: string): string {
+  return ALIASES.get(key) ?? key;
 }
 
 /** With each label under its stable key, so that an old spelling and the new one constrain each other. */

@@ -2,6 +2,7 @@
 
 import type { LabelSets } from '../../kube/label-sets.js';
 import { formatAmount } from '../../kube/pod-requests.js';
+import type { Nanos } from '../../kube/quantity.js';
 import { formatTaint, tolerates, type Taint } from '../../kube/tolerations.js';
 import {
   countValues,
@@ -12,26 +13,42 @@ import {
 } from '../../kube/value-set.js';
 import { describeDemands, type Alternative } from './alternative.js';
 import { unmentioned } from './labels.js';
+import { describeLimit, isDevice } from './limits.js';
 import type { PodNeeds } from './pod-needs.js';
 import type { Pool } from './pool.js';
-
-/** Every node has some of these, so a `nodeSize` without them leaves them unknown and not zero. */
-const UNIVERSAL_RESOURCES: ReadonlySet<string> = new Set(['cpu', 'memory', 'ephemeral-storage']);
 
 /** What rules a pool out whatever its labels and the pod's preferences, to follow its title. */
 export function obstacle(pool: Pool, needs: PodNeeds): string | undefined {
   if (pool.closed !== undefined) return pool.closed;
   const taint = untolerated(pool, needs, 'hard');
   if (taint) return describeTaint(taint);
-  if (pool.nodeSize.size === 0) return undefined;
+  if (pool.nodeSize.size === 0 && pool.remaining.size === 0) return undefined;
   for (const [resource, requested] of needs.requests) {
-    const size =
-      pool.nodeSize.get(resource) ?? (UNIVERSAL_RESOURCES.has(resource) ? requested : 0n);
-    if (size >= requested) continue;
-    const [has, wants] = [size, requested].map((amount) => formatAmount(resource, amount));
-    return `has nodes with ${resource} ${has}, but the pod requests ${wants}`;
+    const shortage = describeShortage(pool, resource, requested);
+    if (shortage) return `${shortage}, but the pod requests ${formatAmount(resource, requested)}`;
   }
   return undefined;
+}
+
+function describeShortage(pool: Pool, resource: string, requested: Nanos): string | undefined {
+  // A `nodeSize` that leaves out a device says that there is none. One that leaves out memory does not.
+  const unlisted = pool.nodeSize.size > 0 && isDevice(resource) ? 0n : requested;
+  const size = pool.nodeSize.get(resource) ?? unlisted;
+  if (size < requested) return `has nodes with ${resource} ${formatAmount(resource, size)}`;
+  // The amount left is not named: it changes with every node, and each wording is a new Event.
+  const isShort = (pool.remaining.get(resource) ?? requested) < requested;
+  return isShort
+    ? `has too little left of its limit of ${describeLimit(pool.spec.limits, resource)}`
+    : undefined;
+}
+
+/** A device that the pod requests, and that nothing says the pool's nodes have or lack. */
+export function unknownDevice(
+  { nodeSize, devices }: Pool,
+  { requests }: PodNeeds,
+): string | undefined {
+  if (nodeSize.size > 0) return undefined;
+  return requests.find(([resource]) => isDevice(resource) && !devices.has(resource))?.[0];
 }
 
 export function untolerated(
@@ -93,8 +110,8 @@ export function unjudgedSize({ nodeSize }: Pool, { requests }: PodNeeds): string
     .map(([resource]) => `size in ${resource} (not in the pool's nodeSize)`);
 }
 
-function offered(pool: Pool, key: string): ValueSet {
-  return pool.labels.get(key) ?? unmentioned(key);
+export function offered(pool: Pool, key: string): ValueSet {
+  return pool.labels.get(key) ?? unmentioned(key, pool.wellKnown);
 }
 
 /** With no catalogue of machines, `minValues` can be held only against values that are listed. */

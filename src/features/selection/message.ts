@@ -13,6 +13,8 @@ export function describeSelection(selection: Selection): string {
       return describeRejected(selection);
     case 'pod-unsatisfiable':
       return `No pool fits, because the pod is unsatisfiable: ${selection.why}.`;
+    case 'not-provisionable':
+      return selection.why;
     case 'pool-not-judged': {
       const { why, otherwise } = selection;
       return `${why}, so no pool is selected.${otherwise ? ` Apart from that, ${otherwise.title} fits.` : ''}`;
@@ -33,7 +35,7 @@ function describeSelected({ pool, narrowed, relaxed, unjudged }: Selected): stri
 /** Pools with the same reason share it, so that many of them still fit in one Event. */
 function describeRejected({ pools, whyNot }: Rejected): string {
   if (pools.length === 0)
-    return 'No pool fits: there is no NodePool, no Provisioner and nothing in selection.pools.';
+    return 'No pool fits: there is no NodePool, no Provisioner and nothing in selection.pools. Set selection.nodeGroupLabels to learn pools from the Nodes.';
   const byReason = new Map<string, string[]>();
   let length = 0;
   let told = 0;

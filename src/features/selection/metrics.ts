@@ -16,6 +16,21 @@ export const selectionMetrics = {
     help: 'Memory that the unschedulable pods of the pool request.',
     labelNames: ['pool', 'kind'],
   },
+  neededNodes: {
+    name: 'berth_selection_needed_nodes',
+    help: 'New nodes that the pool needs for the unschedulable pods, those on their way included.',
+    labelNames: ['pool', 'kind'],
+  },
+  awaitedNodes: {
+    name: 'berth_selection_awaited_nodes',
+    help: "Replicas of the pool's scale target that are not usable Nodes yet.",
+    labelNames: ['pool'],
+  },
+  scalingBlocked: {
+    name: 'berth_selection_scaling_blocked',
+    help: "1 while the pool's scale target cannot be used, or its nodes are overdue.",
+    labelNames: ['pool'],
+  },
   unplacedPods: {
     name: 'berth_selection_unplaced_pods',
     help: 'Unschedulable pods with no pool, by reason: no-pool-fits, pod-unsatisfiable or pool-not-judged.',

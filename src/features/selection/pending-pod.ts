@@ -1,8 +1,15 @@
 import { EXCLUDE_LABEL } from '../../admission/rule.js';
 import type { Source } from '../../cluster/source.js';
-import { annotationOf, identityOf, labelOf, type Identity } from '../../kube/metadata.js';
+import {
+  annotationOf,
+  creationTimeOf,
+  identityOf,
+  labelOf,
+  type Identity,
+} from '../../kube/metadata.js';
+import { requiredTermsOf } from '../../kube/node-selector.js';
 import type { Pod } from '../../kube/objects.js';
-import { isDaemonSetPod, nodeNameOf } from '../../kube/pod.js';
+import { nodeNameOf } from '../../kube/pod.js';
 import { pods } from '../../kube/resources.js';
 import { asString, itemsOf } from '../../kube/unchecked.js';
 import { readNeeds, type PodNeeds } from './pod-needs.js';
@@ -15,6 +22,7 @@ export interface PendingPod {
   /** Undefined unless it is provisionable. Most pods pass through here without ever being that. */
   readonly wants?: {
     readonly needs: PodNeeds;
+    readonly createdAt: number;
     /** As much of the pod as `readPodVolumes` reads. */
     readonly storage: Pod;
   };
@@ -33,7 +41,11 @@ export const pendingPodSource: Source<PendingPod> = {
       (volume) => volume.persistentVolumeClaim ?? volume.ephemeral,
     );
     const storage = { metadata: { name: identity.name, uid: identity.uid }, spec: { volumes } };
-    return { identity, annotation, wants: { needs: readNeeds(raw), storage } };
+    return {
+      identity,
+      annotation,
+      wants: { needs: readNeeds(raw), createdAt: creationTimeOf(raw), storage },
+    };
   },
 };
 
@@ -51,8 +63,16 @@ export function whyNotProvisionable(pod: Pod): string | undefined {
   if (node) return `The pod is already on node ${node}.`;
   const nominated = asString(pod.status?.nominatedNodeName);
   if (nominated) return `The scheduler is making room for the pod on node ${nominated}.`;
-  if (isDaemonSetPod(pod)) return 'The pod belongs to a DaemonSet, which follows the nodes.';
-  const isStatic = itemsOf(pod.metadata?.ownerReferences).some(
+  const owners = itemsOf(pod.metadata?.ownerReferences);
+  // Of any API group: OpenKruise has one too.
+  if (owners.some(({ kind }) => asString(kind) === 'DaemonSet'))
+    return 'The pod belongs to a DaemonSet, which follows the nodes.';
+  const named = requiredTermsOf(pod).map(({ fields }) =>
+    fields.find(({ operator }) => operator === 'In'),
+  );
+  if (named[0] && !named.includes(undefined))
+    return `The pod is tied to node ${named[0].values.join(', ')} by name.`;
+  const isStatic = owners.some(
     (owner) => asString(owner.kind) === 'Node' && asString(owner.apiVersion) === 'v1',
   );
   return isStatic ? 'The pod belongs to a Node.' : undefined;

@@ -1,4 +1,11 @@
 import type * as api from '@kubernetes/client-node';
+import type { StringMap } from '../../kube/json.js';
+import {
+  hasLabel,
+  matchesLabels,
+  readLabelSelector,
+  type LabelSelector,
+} from '../../kube/label-selector.js';
 import { isLoadAwareTerm } from '../../kube/load-aware-term.js';
 import {
   isEmptyTerm,
@@ -11,10 +18,18 @@ import {
 } from '../../kube/node-selector.js';
 import type { Pod } from '../../kube/objects.js';
 import { podRequests } from '../../kube/pod-requests.js';
-import type { Nanos } from '../../kube/quantity.js';
 import { tolerationsOf, type Toleration } from '../../kube/tolerations.js';
-import { asNumber, asString, itemsOf, type Unchecked } from '../../kube/unchecked.js';
+import {
+  asNumber,
+  asString,
+  asStringMap,
+  asStrings,
+  entryOf,
+  itemsOf,
+  type Unchecked,
+} from '../../kube/unchecked.js';
 import { HOSTNAME, NODE_NAME } from './labels.js';
+import type { AmountList } from './limits.js';
 
 export interface Preference {
   /** `placement` depends on other pods too, so only the label that it needs can be judged. */
@@ -24,21 +39,35 @@ export interface Preference {
   readonly requirements: Requirements;
 }
 
+/** One with `whenUnsatisfiable: DoNotSchedule`. */
+export interface SpreadConstraint {
+  readonly key: string;
+  readonly maxSkew: number;
+  readonly minDomains: number;
+  /** With the pod's own values of `matchLabelKeys`. */
+  readonly selector: LabelSelector;
+  readonly matchesItself: boolean;
+  readonly honoursAffinity: boolean;
+  readonly honoursTaints: boolean;
+}
+
 /** Everything that a pod asks of a node, as plain data. */
 export interface PodNeeds {
   readonly nodeSelector: Requirements;
   /** Undefined without required node affinity. Empty terms match no node, and are left out. */
   readonly terms: readonly Requirements[] | undefined;
-  /** The labels that hard spread constraints count by. */
-  readonly spreadKeys: readonly string[];
+  readonly spread: readonly SpreadConstraint[];
+  readonly labels: StringMap;
+  /** The pods that it may not share a node with. A new node has none, so only packing reads this. */
+  readonly apartFrom: readonly LabelSelector[];
+  /** Such as "TCP/80". */
+  readonly hostPorts: readonly string[];
   readonly tolerations: readonly Toleration[];
-  readonly requests: readonly (readonly [string, Nanos])[];
+  readonly requests: AmountList;
   /** In the order in which they are dropped. */
   readonly preferences: readonly Preference[];
-  /** Constraints that could rule out any pool, depending on where other pods are. */
+  /** Constraints that could rule out any pool, depending on other pods or on device drivers. */
   readonly undecidable: readonly string[];
-  /** Constraints that are not judged either, but that a new node usually meets. */
-  readonly unjudged: readonly string[];
 }
 
 type Affinity = Unchecked<api.V1Affinity> | null | undefined;
@@ -52,15 +81,20 @@ export function readNeeds(pod: Pod): PodNeeds {
   const affinity = pod.spec?.affinity;
   const terms = requiredTermsOf(pod);
   const spread = itemsOf(pod.spec?.topologySpreadConstraints);
-  const spreadKeys = spread.filter((constraint) => !isSoft(constraint)).map(topologyKeyOf);
+  const labels = asStringMap(pod.metadata?.labels);
   const together = itemsOf(affinity?.podAffinity?.[REQUIRED]).map(topologyKeyOf);
-  const apart = itemsOf(affinity?.podAntiAffinity?.[REQUIRED]).map(topologyKeyOf);
+  const apart = itemsOf(affinity?.podAntiAffinity?.[REQUIRED]);
   const titled = (title: string, keys: readonly string[]): string[] =>
     [...new Set(keys)].map((key) => `${title} by ${key}`);
   return {
     nodeSelector: nodeSelectorOf(pod),
     terms: terms.length > 0 ? terms.filter((term) => !isEmptyTerm(term)).map(flatten) : undefined,
-    spreadKeys,
+    spread: spread.filter((each) => !isSoft(each)).map((each) => readSpread(each, labels)),
+    labels,
+    apartFrom: apart
+      .filter((term) => topologyKeyOf(term) === HOSTNAME && term.labelSelector)
+      .map((term) => readLabelSelector(term.labelSelector)),
+    hostPorts: hostPortsOf(pod),
     tolerations: tolerationsOf(pod),
     requests: [...podRequests(pod)].filter(([, amount]) => amount > 0n),
     preferences: [
@@ -73,12 +107,8 @@ export function readNeeds(pod: Pod): PodNeeds {
       ...titled('required pod affinity', together),
       ...titled(
         'required pod anti-affinity',
-        apart.filter((key) => key !== HOSTNAME),
+        apart.map(topologyKeyOf).filter((key) => key !== HOSTNAME),
       ),
-    ],
-    unjudged: [
-      ...titled('required pod anti-affinity', apart.includes(HOSTNAME) ? [HOSTNAME] : []),
-      ...titled('required spread', spreadKeys),
       ...(itemsOf(pod.spec?.resourceClaims).length > 0 ? ['resource claims'] : []),
     ],
   };
@@ -86,6 +116,31 @@ export function readNeeds(pod: Pod): PodNeeds {
 
 export function exists(key: string): NodeRequirement {
   return { key, operator: 'Exists', values: [] };
+}
+
+function readSpread(constraint: Spread, labels: StringMap): SpreadConstraint {
+  const own = asStrings(constraint.matchLabelKeys).flatMap((key) => {
+    const value = entryOf(labels, key);
+    return value === undefined ? [] : [hasLabel(key, value)];
+  });
+  const { labelSelector } = constraint;
+  const selector = labelSelector ? [...readLabelSelector(labelSelector), ...own] : [];
+  return {
+    key: topologyKeyOf(constraint),
+    maxSkew: asNumber(constraint.maxSkew) ?? 1,
+    minDomains: asNumber(constraint.minDomains) ?? 1,
+    selector,
+    matchesItself: selector.length > 0 && matchesLabels(selector, labels),
+    honoursAffinity: asString(constraint.nodeAffinityPolicy) !== 'Ignore',
+    honoursTaints: asString(constraint.nodeTaintsPolicy) === 'Honor',
+  };
+}
+
+function hostPortsOf(pod: Pod): string[] {
+  return itemsOf(pod.spec?.containers)
+    .flatMap(({ ports }) => itemsOf(ports))
+    .filter(({ hostPort }) => asNumber(hostPort))
+    .map(({ protocol, hostPort }) => `${asString(protocol) ?? 'TCP'}/${asNumber(hostPort)}`);
 }
 
 function flatten({ expressions, fields }: NodeSelectorTerm): Requirements {

@@ -2,14 +2,16 @@ import type { JsonObject } from '../../kube/json.js';
 import { unsatisfiableKey, type LabelSets } from '../../kube/label-sets.js';
 import { isLabelKey, isLabelValue } from '../../kube/names.js';
 import type { NodeRequirement } from '../../kube/node-selector.js';
-import { formatAmount, readAmounts, type Amounts } from '../../kube/pod-requests.js';
+import { readAmounts, type Amounts } from '../../kube/pod-requests.js';
 import { parseQuantity } from '../../kube/quantity.js';
 import { formatTaint, TAINT_EFFECTS, type Taint } from '../../kube/tolerations.js';
 import { countValues, problemWith } from '../../kube/value-set.js';
 import { HOSTNAME, normalize, stableLabelSets } from './labels.js';
+import { describeLimit, reachedLimit, type AmountList } from './limits.js';
+import type { LabelPatterns } from './providers.js';
 
 /** Among equal weights, the kinds are tried in this order. */
-const KINDS = ['pool', 'NodePool', 'Provisioner'] as const;
+const KINDS = ['pool', 'NodePool', 'Provisioner', 'NodeGroup'] as const;
 
 export interface PoolRequirement extends NodeRequirement {
   readonly minValues?: number | undefined;
@@ -17,25 +19,36 @@ export interface PoolRequirement extends NodeRequirement {
 
 /** A pool as it was declared, in the same words for every kind. */
 export interface PoolSpec {
-  /** `pool` is an entry of `selection.pools`. */
+  /** `pool` is an entry of `selection.pools`, and a `NodeGroup` was learnt from its Nodes. */
   readonly kind: (typeof KINDS)[number];
   readonly name: string;
   readonly uid: string;
   readonly weight: number;
   /** Labels are here too, as In with one value. */
   readonly requirements: readonly PoolRequirement[];
+  /** Labels that its nodes can have with any value, unless the requirements say otherwise. */
+  readonly wellKnown: LabelPatterns;
   readonly taints: readonly Taint[];
   readonly limits: JsonObject;
   readonly nodeSize: JsonObject;
   /** Why a sound pool takes no pods, such as "is not Ready". */
   readonly inactive?: string | undefined;
+  /** It is a manifest, with no status to say whether it is ready. */
+  readonly assumedReady?: boolean;
 }
 
-/** Usage is reduced to the one fact that matters, so a node that comes or goes is rarely a change. */
+/** Why a pool's scale target can give it no more nodes. `why` follows the pool's title. */
+export interface Closure {
+  readonly state: 'full' | 'inactive';
+  readonly why: string;
+}
+
+/** Of its usage only what bears on a decision is kept, so a pool with no limits rarely changes. */
 export interface PoolFacts {
   readonly spec: PoolSpec;
-  /** The limit that has been reached, such as "cpu 100". */
-  readonly reached: string | undefined;
+  readonly remaining: AmountList;
+  readonly devicesInUse?: readonly string[];
+  readonly closure?: Closure | undefined;
 }
 
 export const POOL_STATES = ['open', 'full', 'inactive', 'invalid'] as const;
@@ -51,11 +64,17 @@ export interface Pool {
   readonly labels: LabelSets;
   readonly minValues: ReadonlyMap<string, number>;
   readonly nodeSize: Amounts;
+  readonly wellKnown: LabelPatterns;
+  /** What is left of each limit. */
+  readonly remaining: Amounts;
+  /** For a pool of unknown size: the devices that it has a limit for, or has in use. */
+  readonly devices: ReadonlySet<string>;
 }
 
 /** The pools in the order in which they are tried. */
-export function rankPools(facts: readonly PoolFacts[]): Pool[] {
-  return facts.map(compile).sort(({ spec: left }, { spec: right }) => {
+export function rankPools(facts: readonly PoolFacts[], wellKnown: LabelPatterns): Pool[] {
+  const pools = facts.map((each) => compile(each, wellKnown));
+  return pools.sort(({ spec: left }, { spec: right }) => {
     // Karpenter took the first name among Provisioners, and takes the last among NodePools.
     const byName = (left.name < right.name ? -1 : 1) * (left.kind === 'NodePool' ? -1 : 1);
     return (
@@ -64,14 +83,8 @@ export function rankPools(facts: readonly PoolFacts[]): Pool[] {
   });
 }
 
-/** The size of the next node is unknown, so a pool whose usage equals its limit counts as full. */
-export function reachedLimit(limits: JsonObject, usage: Amounts): string | undefined {
-  for (const [resource, limit] of readAmounts(limits))
-    if ((usage.get(resource) ?? 0n) >= limit) return `${resource} ${formatAmount(resource, limit)}`;
-  return undefined;
-}
-
-function compile({ spec, reached }: PoolFacts): Pool {
+function compile(facts: PoolFacts, wellKnown: LabelPatterns): Pool {
+  const { spec, remaining, devicesInUse = [], closure } = facts;
   const labels = stableLabelSets(spec.requirements);
   const minValues = new Map<string, number>();
   for (const requirement of spec.requirements) {
@@ -85,12 +98,18 @@ function compile({ spec, reached }: PoolFacts): Pool {
     labels,
     minValues,
     nodeSize: readAmounts(spec.nodeSize),
+    wellKnown: [...spec.wellKnown, ...wellKnown],
+    remaining: new Map(remaining),
+    devices: new Set([...Object.keys(spec.limits), ...devicesInUse]),
   };
   const problem = declarationFlaw(spec) ?? contradiction(labels, minValues);
   if (problem) return { ...pool, state: 'invalid', closed: `is invalid: ${problem}` };
   if (spec.inactive) return { ...pool, state: 'inactive', closed: spec.inactive };
-  if (reached) return { ...pool, state: 'full', closed: `is at its limit of ${reached}` };
-  return { ...pool, state: 'open', closed: undefined };
+  if (closure) return { ...pool, state: closure.state, closed: closure.why };
+  const reached = reachedLimit(remaining, pool.nodeSize);
+  if (reached === undefined) return { ...pool, state: 'open', closed: undefined };
+  const closed = `is at its limit of ${describeLimit(spec.limits, reached)}`;
+  return { ...pool, state: 'full', closed };
 }
 
 function declarationFlaw({ requirements, taints, limits }: PoolSpec): string | undefined {

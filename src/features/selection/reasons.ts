@@ -12,9 +12,10 @@ export const reasons = defineReasons({
   },
   'pool-not-judged': {
     summary:
-      'The answer depends on an unsettled claim or on other pods, or takes too long to work out.',
+      'The answer depends on an unsettled claim, an unknown device or other pods, or takes too long to work out.',
   },
   'not-provisionable': {
-    summary: 'The pod has a node, is nominated for one, or belongs to a DaemonSet or a Node.',
+    summary:
+      'The pod has a node, is nominated for one or tied to one, or belongs to a DaemonSet or a Node.',
   },
 });

@@ -1,29 +1,35 @@
 import type { Trace } from '../../admission/trace.js';
-import { lengthOf, unsatisfiableKey } from '../../kube/label-sets.js';
-import { describeVolume, type ResolvedVolume } from '../../kube/volume-terms.js';
+import { lengthOf, unsatisfiableKey, type LabelSets } from '../../kube/label-sets.js';
+import type { Requirements } from '../../kube/node-selector.js';
+import { ANYTHING, countValues, has } from '../../kube/value-set.js';
+import type { ResolvedVolume } from '../../kube/volume-terms.js';
 import {
   alternativesOf,
   describeDemands,
   firstOfEachTerm,
   type Alternative,
 } from './alternative.js';
+import { HOSTNAME } from './labels.js';
 import {
   describeConflict,
   describeNarrowing,
   firstMet,
   obstacle,
   unjudgedSize,
+  unknownDevice,
   untolerated,
 } from './match.js';
 import type { PodNeeds } from './pod-needs.js';
 import type { Pool } from './pool.js';
 import type { Relaxation } from './preferences.js';
 import { costOfRelaxing, relax, type RelaxedFit } from './relaxation.js';
+import { spreadRequirements } from './spread.js';
+import type { Surroundings } from './surroundings.js';
+import { unjudgedVolumeRules } from './volume-rules.js';
 import { injectVolumeTopology } from './volume-topology.js';
 
-export interface Question {
+export interface Question extends Surroundings {
   readonly needs: PodNeeds;
-  readonly volumes: readonly ResolvedVolume[];
   /** As `rankPools` gives them. */
   readonly pools: readonly Pool[];
   /** Preferences that are already given up. */
@@ -33,6 +39,8 @@ export interface Question {
 export interface Selected {
   readonly result: 'pool-selected';
   readonly pool: Pool;
+  /** All that the pod asks of the node's labels. */
+  readonly labels: LabelSets;
   /** The labels that the node must have, where the pool has a choice. */
   readonly narrowed: readonly string[];
   readonly relaxation: Relaxation;
@@ -51,6 +59,7 @@ export type Selection =
   | Selected
   | Rejected
   | { readonly result: 'pod-unsatisfiable'; readonly why: string }
+  | { readonly result: 'not-provisionable'; readonly why: string }
   | { readonly result: 'pool-not-judged'; readonly why: string; readonly otherwise?: Pool };
 
 /**
@@ -70,13 +79,17 @@ const TOO_COMPLEX: Selection = {
 /** Which pool can take a pod, or why none can. It is pure, and changes nothing that it is given. */
 export function selectPool(question: Question, trace: Trace): Selection {
   const { needs, volumes, pools } = question;
-  if (costOfReading(needs) > MAX_COST) return TOO_COMPLEX;
-  const alternatives = injectVolumeTopology(alternativesOf(needs), volumes, MAX_COST);
+  const spread = spreadRequirements(question.spread);
+  if (costOfReading(needs, spread) > MAX_COST) return TOO_COMPLEX;
+  const alternatives = injectVolumeTopology(alternativesOf(needs, spread), volumes, MAX_COST);
   if (alternatives === undefined || costOfRelaxing(needs, alternatives) > MAX_COST)
     return TOO_COMPLEX;
   const why = contradiction(alternatives, volumes);
   trace.check("some node could meet the pod's hard constraints", why === undefined);
-  if (why !== undefined) return { result: 'pod-unsatisfiable', why };
+  if (why !== undefined) return unlessInDoubt(question, { result: 'pod-unsatisfiable', why });
+  const host = existingHost(alternatives, question.hostnames);
+  if (host !== undefined)
+    return { result: 'not-provisionable', why: `The pod is tied to the existing node ${host}.` };
 
   const usable = pools.filter(
     (pool) => obstacle(pool, needs) === undefined && firstMet(pool, alternatives) !== undefined,
@@ -86,56 +99,81 @@ export function selectPool(question: Question, trace: Trace): Selection {
   for (const pool of trace.enabled ? pools : [])
     trace.note(`${pool.title} ${usable.includes(pool) ? 'meets them' : whyNot(pool)}`);
   trace.check('a pool meets the hard constraints', usable.length > 0);
-  if (usable.length === 0) return { result: 'no-pool-fits', pools, whyNot };
+  if (usable.length === 0)
+    return unlessInDoubt(question, { result: 'no-pool-fits', pools, whyNot });
 
-  const candidates = usable.map((pool) => ({ pool, softTaint: untolerated(pool, needs, 'soft') }));
+  // A pool that is known to have the pod's devices goes before a heavier one that may not.
+  const sure = usable.filter((pool) => unknownDevice(pool, needs) === undefined);
+  const candidates = (sure.length > 0 ? sure : usable).map((pool) => ({
+    pool,
+    softTaint: untolerated(pool, needs, 'soft'),
+  }));
   const fit = relax({ needs, alternatives, candidates, trace }, question.relaxation);
   return conclude(question, fit, trace);
 }
 
 /** Known before anything is built. What always holds is copied into every term. */
-function costOfReading({ nodeSelector, spreadKeys, terms = [[]], tolerations }: PodNeeds): number {
-  const always = ENTRY_COST + nodeSelector.length + spreadKeys.length;
+function costOfReading(
+  { nodeSelector, terms = [[]], tolerations }: PodNeeds,
+  spread: Requirements,
+): number {
+  const always = ENTRY_COST + nodeSelector.length + lengthOf(spread);
   return terms.reduce(
     (cost, term) => cost + always + lengthOf(term),
     ENTRY_COST * tolerations.length,
   );
 }
 
-function conclude({ needs, volumes }: Question, fit: RelaxedFit, trace: Trace): Selection {
+/** A class's topology rules nothing out while the claim may still get one of the existing volumes. */
+function unlessInDoubt({ mayBindElsewhere }: Question, refusal: Selection): Selection {
+  if (mayBindElsewhere === undefined) return refusal;
+  const why = `The pod's claim ${mayBindElsewhere} may get an existing volume outside its class's allowedTopologies`;
+  return { result: 'pool-not-judged', why };
+}
+
+/** One of the pod's hosts, if it will have no other than those that it or its volumes name. */
+function existingHost(
+  alternatives: readonly Alternative[],
+  hostnames: readonly string[],
+): string | undefined {
+  if (hostnames.length === 0) return undefined;
+  const sets = alternatives.map(({ labels }) => labels.get(HOSTNAME) ?? ANYTHING);
+  if (sets.some((set) => countValues(set) === undefined)) return undefined;
+  return hostnames.find((hostname) => sets.some((set) => has(set, hostname)));
+}
+
+function conclude({ needs, volumes, doubts }: Question, fit: RelaxedFit, trace: Trace): Selection {
   const { pool, alternative, relaxation, relaxed } = fit;
   trace.note(`${pool.title} is the first that fits`);
+  const device = unknownDevice(pool, needs);
   const unknowns = [
-    ...volumes
-      .filter(({ state }) => state !== 'bound' && state !== 'unbound')
-      .map((volume) => `The pod's ${describeVolume(volume)}`),
+    ...doubts,
+    ...(device ? [`No pool that fits is known to have ${device}`] : []),
     ...needs.undecidable.map((what) => `The pod's ${what} cannot be judged without placing pods`),
   ];
-  if (!trace.check('the answer depends on no unsettled claim or other pod', unknowns.length === 0))
+  if (
+    !trace.check(
+      'the answer depends on no unsettled claim, unknown device or other pod',
+      unknowns.length === 0,
+    )
+  )
     return { result: 'pool-not-judged', why: unknowns.join('. '), otherwise: pool };
   return {
     result: 'pool-selected',
     pool,
+    labels: alternative.labels,
     narrowed: describeNarrowing(pool, alternative.labels),
     relaxation,
     relaxed,
     unjudged: [
       ...unjudgedSize(pool, needs),
-      ...needs.unjudged,
-      ...unjudgedVolumes(volumes),
+      ...(pool.spec.assumedReady
+        ? ['readiness (the NodePool has no status, and is taken as ready)']
+        : []),
+      ...unjudgedVolumeRules(volumes),
       ...fit.unjudged,
     ],
   };
-}
-
-/** A class that provisions nothing relies on volumes made by hand, which a new node may not have. */
-function unjudgedVolumes(volumes: readonly ResolvedVolume[]): string[] {
-  return volumes
-    .filter(
-      ({ state, storageClass }) =>
-        state === 'unbound' && storageClass?.provisioner === 'kubernetes.io/no-provisioner',
-    )
-    .map(({ claimName }) => `whether there is a volume for claim ${claimName}`);
 }
 
 /** Contradictory alternatives have been pruned, unless there are no others. */

@@ -1,12 +1,13 @@
 import { nodeSource } from '../../cluster/nodes.js';
 import type { Source } from '../../cluster/source.js';
 import { STORAGE_SOURCES } from '../../cluster/volumes.js';
-import { hasLimits } from './configured-pools.js';
-import { nodePoolSource, provisionerSource } from './karpenter.js';
-import type { PoolSettings } from './settings.js';
+import { readsDaemonSets } from './pools/configured.js';
+import { nodePoolSource, provisionerSource } from './pools/karpenter.js';
+import { daemonSetSource } from './pools/node-size.js';
+import type { Settings } from './settings.js';
 
-/** What a decision reads, besides the pod. Nodes matter only to the limits of configured pools. */
-export function selectionSources(settings: readonly PoolSettings[]): Source<unknown>[] {
-  const nodes = settings.some(hasLimits) ? [nodeSource] : [];
-  return [nodePoolSource, provisionerSource, ...STORAGE_SOURCES, ...nodes];
+/** What a decision may read, besides pods. */
+export function selectionSources(settings: Settings): Source<unknown>[] {
+  const daemons = readsDaemonSets(settings) ? [daemonSetSource] : [];
+  return [nodePoolSource, provisionerSource, ...STORAGE_SOURCES, nodeSource, ...daemons];
 }

@@ -14,8 +14,9 @@ export function injectVolumeTopology(
 ): readonly Alternative[] | undefined {
   let injected = pruned(alternatives);
   let cost = 0;
-  for (const { claimName, terms } of volumes) {
-    const demands = terms.map((term) => demand(`claim ${claimName}`, term));
+  for (const { claimName, terms, volume } of volumes) {
+    const zoneLabels = volume?.zoneLabels ?? [];
+    const demands = terms.map((term) => demand(`claim ${claimName}`, [...term, ...zoneLabels]));
     cost += totalSize(injected) * demands.length + totalSize(demands) * injected.length;
     if (cost > maxCost) return undefined;
     injected = pruned(

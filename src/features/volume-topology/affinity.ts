@@ -22,6 +22,7 @@ import type { VolumeTerms } from '../../kube/storage.js';
 import { itemsOf, type Unchecked } from '../../kube/unchecked.js';
 import { ANYTHING, isSubset, valueSetOf } from '../../kube/value-set.js';
 import { intersect } from './alternatives.js';
+import type { Additions } from './own-terms.js';
 
 export type Obstacle = 'volumes-conflict' | 'pod-conflicts' | 'too-many-terms' | 'too-large';
 
@@ -36,12 +37,17 @@ interface Expansion {
   readonly viable: boolean;
 }
 
+export interface Narrowing {
+  readonly edits: readonly Edit[];
+  readonly additions: Additions;
+}
+
 /** ANDs the volumes into each of the pod's required terms. There are no edits if it implies them already. */
 export function narrowAffinity(
   pod: Pod,
   volumes: readonly VolumeTerms[],
   maxTerms: number,
-): readonly Edit[] | Obstacle {
+): Narrowing | Obstacle {
   const alternatives = intersect(volumes);
   const affinity = requiredAffinityOf(pod);
   const ownTerms = itemsOf(affinity?.nodeSelectorTerms);
@@ -61,7 +67,16 @@ export function narrowAffinity(
   if (!expansions.some(({ viable }) => viable)) return 'pod-conflicts';
   if (expansions.flatMap(({ additions }) => additions).length > maxTerms) return 'too-many-terms';
   if (copiedBytes(ownTerms, expansions) > MAX_COPIED_BYTES) return 'too-large';
-  return editsFor(ownTerms, expansions);
+  return {
+    edits: editsFor(ownTerms, expansions),
+    additions: {
+      own: ownTerms.length,
+      added: [
+        ...expansions.map(({ additions: [first = []] }) => first),
+        ...expansions.flatMap(({ additions }) => additions.slice(1)),
+      ],
+    },
+  };
 }
 
 function expand(given: LabelSets, alternatives: VolumeTerms): Expansion {

@@ -2,13 +2,16 @@ import type { Outcome, Warning } from '../../admission/outcome.js';
 import { set, type Edit } from '../../admission/patch.js';
 import { engineReasons } from '../../admission/reasons.js';
 import type { Trace } from '../../admission/trace.js';
+import { isApplied } from '../../kube/applied.js';
 import { labelOf } from '../../kube/metadata.js';
+import { requiredAffinityOf } from '../../kube/node-selector.js';
 import type { Pod } from '../../kube/objects.js';
 import { isDaemonSetPod, nodeNameOf } from '../../kube/pod.js';
 import { volumeReferencesOf } from '../../kube/volume-terms.js';
 import { MAX_COPIED_BYTES, narrowAffinity, type Obstacle } from './affinity.js';
 import {
   PINNED_CLAIMS_ANNOTATION,
+  PINNED_TERMS_ANNOTATION,
   POLICY_LABEL,
   SPREAD_OVERRIDDEN_ANNOTATION,
   POLICIES,
@@ -26,6 +29,7 @@ export interface Facts {
   /** One for each claim. Left empty when the pod alone decides the outcome. */
   readonly volumes: readonly (Pin | Omission)[];
   readonly maxTerms: number;
+  readonly topologyKeys: readonly string[];
 }
 
 /** The outcome for a pod that is not to be pinned, whatever its volumes. */
@@ -64,9 +68,9 @@ export function decideFromVolumes(pod: Pod, facts: Facts, trace: Trace): Outcome
   const warnings: Warning[] = [];
   for (const volume of volumes) {
     if (trace.enabled) trace.note(isPin(volume) ? `claim ${describePins([volume])}` : volume.why);
-    if (!isPin(volume) && volume.unsettled) {
+    if (!isPin(volume) && volume.warning) {
       const detail = `No topology was copied, because ${volume.why}.`;
-      warnings.push({ reason: reasons['claim-unsettled'], detail });
+      warnings.push({ reason: reasons[volume.warning], detail });
     }
   }
   const pins = volumes.filter(isPin);
@@ -87,13 +91,15 @@ function pin(pod: Pod, candidates: readonly Pin[], facts: Facts, trace: Trace): 
   }
   const claims = describePins(pins);
   const terms = pins.map((entry) => entry.terms);
-  const edits = narrowAffinity(pod, terms, facts.maxTerms);
-  if (typeof edits === 'string') return refusal(edits, claims, facts.maxTerms, trace);
+  const narrowing = narrowAffinity(pod, terms, facts.maxTerms);
+  if (typeof narrowing === 'string') return refusal(narrowing, claims, facts.maxTerms, trace);
+  const { edits, additions } = narrowing;
   trace.check('the pod and its volumes have a node in common', true);
   if (!trace.check('a pin would rule out more nodes', edits.length > 0)) {
     return { reason: reasons['already-pinned'], detail: `The pod already keeps to ${claims}.` };
   }
-  const blocked = checkSpread(pod, mayOverride ? pins : undefined, claims, trace);
+  const blocked =
+    checkApplied(pod, trace) ?? checkSpread(pod, mayOverride ? pins : undefined, claims, trace);
   if (blocked) return blocked;
 
   const overridden = spread.some(({ honoursAffinity }) => honoursAffinity);
@@ -103,9 +109,16 @@ function pin(pod: Pod, candidates: readonly Pin[], facts: Facts, trace: Trace): 
     edits: [
       ...edits,
       annotate(PINNED_CLAIMS_ANNOTATION, JSON.stringify(pins.map(recordOf))),
+      annotate(PINNED_TERMS_ANNOTATION, JSON.stringify(additions)),
       ...(overridden ? [annotate(SPREAD_OVERRIDDEN_ANNOTATION, 'true')] : []),
     ],
   };
+}
+
+function checkApplied(pod: Pod, trace: Trace): Outcome | undefined {
+  if (requiredAffinityOf(pod) === undefined || !isApplied(pod)) return undefined;
+  trace.check("the pod's manifest could be applied again after a pin", false);
+  return { reason: reasons['applied-with-affinity'] };
 }
 
 function annotate(key: string, value: string): Edit {

@@ -8,3 +8,12 @@ export const POLICIES: readonly string[] = ['enabled', 'override-spread'];
 export const PINNED_CLAIMS_ANNOTATION = 'berth.dev/pinned-claims';
 
 export const SPREAD_OVERRIDDEN_ANNOTATION = 'berth.dev/spread-overridden';
+
+/** JSON: what Berth added to the pod's required terms. See `Additions`. */
+export const PINNED_TERMS_ANNOTATION = 'berth.dev/pinned-terms';
+
+export const PIN_ANNOTATIONS = [
+  PINNED_CLAIMS_ANNOTATION,
+  PINNED_TERMS_ANNOTATION,
+  SPREAD_OVERRIDDEN_ANNOTATION,
+] as const;

@@ -2,7 +2,8 @@
 
 import type { JsonObject } from '../../kube/json.js';
 import { formatLabelSelector } from '../../kube/label-selector.js';
-import type { VolumeTerms } from '../../kube/storage.js';
+import { isLabelValue } from '../../kube/names.js';
+import { NO_PROVISIONER, type VolumeTerms } from '../../kube/storage.js';
 import { describeVolume, type ResolvedVolume } from '../../kube/volume-terms.js';
 import { simplify } from './alternatives.js';
 import { POLICY_LABEL } from './keys.js';
@@ -16,8 +17,8 @@ export interface Pin {
 export interface Omission {
   /** Why the volume adds nothing, as a clause. */
   readonly why: string;
-  /** Its location is not known yet or may be about to change, which the user should hear. */
-  readonly unsettled: boolean;
+  /** Set when the user should hear of it. */
+  readonly warning?: 'claim-unsettled' | 'topology-invalid';
 }
 
 const NO_CLASSES: ReadonlySet<string> = new Set();
@@ -28,16 +29,14 @@ export function pinFor(
   settings: Settings,
   stockedClasses = NO_CLASSES,
 ): Pin | Omission {
-  const omit = (why: string): Omission => ({
-    why: `claim ${origin.claimName} ${why}`,
-    unsettled: false,
-  });
+  const omit = (why: string): Omission => ({ why: `claim ${origin.claimName} ${why}` });
   const { state, storageClass } = origin;
   if (storageClass?.labels[POLICY_LABEL] === 'disabled') {
     return omit(`has class ${storageClass.name}, which is labelled ${POLICY_LABEL}=disabled`);
   }
+  if (state === 'unbound-classless') return { why: describeVolume(origin) };
   if (state !== 'bound' && state !== 'unbound' && state !== 'unbound-immediate') {
-    return { why: describeVolume(origin), unsettled: state !== 'unbound-classless' };
+    return { why: describeVolume(origin), warning: 'claim-unsettled' };
   }
   if (origin.volume?.source === 'in-tree') {
     return omit('has an in-tree volume, whose keys the scheduler translates');
@@ -45,27 +44,45 @@ export function pinFor(
   const terms = origin.terms.map((term) =>
     term.filter(({ key }) => settings.topologyKeys.includes(key)),
   );
+  const invalid = invalidValueIn(terms);
+  if (invalid !== undefined) {
+    const why = `allows ${JSON.stringify(invalid.slice(0, 64))}, which is not a label value`;
+    return { ...omit(why), warning: 'topology-invalid' };
+  }
   // Dropping an alternative would rule out nodes that the volume allows.
   if (terms.some((term) => term.length === 0)) {
-    return omit(`is ${state === 'bound' ? 'bound' : 'unbound'}, and not limited by topologyKeys`);
+    return omit('is not limited by topologyKeys');
   }
   const doubt = state === 'bound' ? undefined : doubtAboutClass(origin, settings, stockedClasses);
   return doubt ? omit(`is unbound, and ${doubt}`) : { origin, terms };
 }
 
-/** `allowedTopologies` limits only new volumes, so it says nothing where an existing one may be chosen. */
+/** Classes and old volumes may hold values for which the API server would refuse a pod. */
+function invalidValueIn(terms: VolumeTerms): string | undefined {
+  for (const term of terms)
+    for (const { values } of term)
+      for (const value of values) if (!isLabelValue(value)) return value;
+  return undefined;
+}
+
+/**
+ * The scheduler enforces `allowedTopologies` only when it asks for a new volume for this very pod.
+ * Any other volume may lie elsewhere, or be reachable from everywhere.
+ */
 function doubtAboutClass(
-  { claim, template, storageClass }: ResolvedVolume,
+  { state, claim, template, storageClass }: ResolvedVolume,
   settings: Settings,
   stockedClasses: ReadonlySet<string>,
 ): string | undefined {
   if (!settings.classTopology) return 'classTopology is off';
-  if ((claim ?? template)?.hasSelector) return 'selects among existing volumes';
-  if (storageClass?.provisioner === 'kubernetes.io/no-provisioner')
+  const request = claim ?? template;
+  if (state === 'unbound-immediate') return 'its class binds immediately';
+  if (claim?.selectedNode) return 'its volume has been asked for already';
+  if (request?.access === 'many-nodes') return 'another pod may be the first to use it';
+  if (request?.hasSelector) return 'selects among existing volumes';
+  if (storageClass === undefined || storageClass.provisioner === NO_PROVISIONER)
     return 'its class has no provisioner';
-  if (storageClass && stockedClasses.has(storageClass.name))
-    return 'its class has Available volumes';
-  return undefined;
+  return stockedClasses.has(storageClass.name) ? 'its class has Available volumes' : undefined;
 }
 
 export function isPin(candidate: Pin | Omission): candidate is Pin {

@@ -6,6 +6,17 @@ export const reasons = defineReasons({
     summary: 'The pod was pinned to its bound claims, although that may exceed its maxSkew.',
   },
   'already-pinned': { summary: 'The pod already rules out every node that a pin would.' },
+  unpinned: { summary: 'The pod came with a pin that no longer holds, which was removed.' },
+  'applied-with-affinity': {
+    summary:
+      'The pod is applied from a manifest that has required node affinity. After a pin, the next apply would fail.',
+  },
+  'topology-invalid': {
+    summary:
+      "A volume's or class's topology has a value that no label can have, so it adds nothing.",
+    remedy: 'List each zone as a value of its own.',
+    warn: true,
+  },
   'no-claims': { summary: 'The pod has no claim and no generic ephemeral volume.' },
   'no-topology': { summary: "None of the pod's volumes has a zone or region to copy." },
   'disabled-by-label': {
@@ -50,5 +61,8 @@ export const reasons = defineReasons({
     summary: 'Spread is overridden only for bound claims; until then it chooses the zone.',
   },
   'pin-missing': { summary: 'The pod is unscheduled, and would be pinned if it were created now.' },
+  'pin-narrow': {
+    summary: 'The pod is unscheduled, and its pin rules out nodes that its volumes allow.',
+  },
   'pin-stale': { summary: "The pod's pin rules out every node that its volumes now allow." },
 });

@@ -37,8 +37,10 @@ export const settingsSchema = z.strictObject({
     .describe('The node labels that may be copied from a volume or class; all others are dropped.'),
   classTopology: z
     .boolean()
-    .default(true)
-    .describe("Pin a pod with an unbound claim to its StorageClass's `allowedTopologies`."),
+    .default(false)
+    .describe(
+      'Also pin to the `allowedTopologies` of a `WaitForFirstConsumer` class, which rules out a static volume made later elsewhere.',
+    ),
   maxTerms: z
     .int()
     .min(1)

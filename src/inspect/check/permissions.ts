@@ -27,7 +27,9 @@ export async function checkPermissions(context: CheckContext): Promise<Result> {
     const user = `system:serviceaccount:${namespace}:${account}`;
     for (const permission of permissions) {
       for (const verb of permission.verbs) {
-        const text = `${account} may not ${verb} ${permission.resource.plural}`;
+        const { resource, subresource, name: object } = permission;
+        const what = [resource.plural, subresource].filter(Boolean).join('/');
+        const text = `${account} may not ${verb} ${what}${object ? ` ${object}` : ''}`;
         if (!questions.has(text))
           questions.set(
             text,

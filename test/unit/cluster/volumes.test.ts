@@ -84,6 +84,6 @@ test("follows an ephemeral volume's claim only for the stored pod that owns it",
   const stateFor = async (uid?: string): Promise<string | undefined> =>
     (await resolve(state, { metadata: { name: 'web', uid }, spec }))[0]?.state;
   expect(await stateFor('owner')).toBe('bound');
-  expect(await stateFor('namesake')).toBe('unbound-classless');
+  expect(await stateFor('namesake')).toBe('claim-foreign');
   expect(await stateFor()).toBe('unbound-classless');
 });

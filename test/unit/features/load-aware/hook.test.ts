@@ -143,3 +143,12 @@ test('refuses a threshold that a hot node could never cool from', () => {
     'loadAware.thresholds.cpu: must be above loadAware.hysteresis (5)',
   );
 });
+
+test('an applied pod with preferences of its own is left alone, or the next apply would fail', async () => {
+  const own = { weight: 1, preference: { matchExpressions: [{ key: 'ssd', operator: 'Exists' }] } };
+  const metadata = { annotations: { 'kubectl.kubernetes.io/last-applied-configuration': '{}' } };
+  const spec = { affinity: { nodeAffinity: { [PREFERRED]: [own] } } };
+  const cluster = clusterAt({ a: 90 });
+  expect((await admit(web({ metadata, spec }), cluster)).code).toBe('applied-with-preferences');
+  expect((await admit(web({ metadata }), cluster)).code).toBe('avoids-hot-nodes');
+});

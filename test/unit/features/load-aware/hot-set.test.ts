@@ -97,3 +97,18 @@ test('agrees with sorting everything afresh, after any reports, deletions and wa
     { seed: 1, numRuns: 60 },
   );
 });
+
+test.each([
+  ['{"cpu":"10"}', true],
+  ['{"memory":"1Pi"}', false],
+  ['{"cpu":"0"}', false],
+  ['not JSON', false],
+])('a node whose allocatable is doubled, with raw-allocatable %s, is hot: %p', (raw, isHot) => {
+  const [node, metric] = loadedNode('a', { at: NOW });
+  node.status.allocatable = { ...node.status.allocatable, cpu: '20' };
+  node.metadata.annotations = { 'node.koordinator.sh/raw-allocatable': raw };
+  metric.status.nodeMetric.nodeUsage.resources.cpu = '9';
+  const hotSet = new HotSet(DEFAULTS);
+  hotSet.update('a', nodeSource.trim(node), nodeMetricSource.trim(metric), NOW);
+  expect(hottest(hotSet, NOW)).toEqual(isHot ? ['a'] : []);
+});

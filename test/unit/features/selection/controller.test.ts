@@ -195,9 +195,10 @@ test('a configured pool fills and empties with its Nodes', async () => {
   );
   expect(rig.poolOf('web')).toBe('a');
   await put(member('2'));
+  await pass(1000);
   expect(rig.poolOf('web')).toBe('b');
   rig.remove(member('1'));
-  await pass();
+  await pass(1000);
   expect(rig.poolOf('web')).toBe('a');
 });
 

@@ -26,8 +26,8 @@ const ARCH = 'kubernetes.io/arch';
 
 /** `world` holds cluster objects and, where an entry has no kind, configured pools. */
 async function explainPod(object: JsonObject, world: readonly JsonObject[]): Promise<Explanation> {
-  const { pools } = selectionSchema.parse({ pools: world.filter((entry) => !entry.kind) });
-  const { verdicts, operations } = await new Engine([selectionHook(pools)], []).explain(
+  const settings = selectionSchema.parse({ pools: world.filter((entry) => !entry.kind) });
+  const { verdicts, operations } = await new Engine([selectionHook(settings)], []).explain(
     { kind: 'Pod', target: 'Pod', operation: 'CREATE', namespace: 'shop', object },
     new Snapshot(world),
   );
@@ -67,7 +67,10 @@ describe('the order of pools', () => {
 
   const deleted = { name: 'x', deletionTimestamp: '2025-01-01T00:00:00Z' };
   test.each<[string, JsonObject]>([
-    ['is not Ready', nodePool('x', [], { status: { conditions: [] } })],
+    [
+      'is not Ready',
+      nodePool('x', [], { status: { conditions: [{ type: 'Ready', status: 'False' }] } }),
+    ],
     ['is being deleted', { ...nodePool('x'), metadata: deleted }],
     ['is static', nodePool('x', [], { spec: { replicas: 0 } })],
     [
@@ -197,12 +200,12 @@ describe('matching', () => {
     expect(await choice(requiring([required]), pool)).toBe(fits ? 'x' : 'no-pool-fits');
   });
 
-  test('a pod that names its node by matchFields fits no pool', async () => {
+  test('a pod that names its node by matchFields is passed over', async () => {
     const nodeSelectorTerms = [{ matchFields: [expression('metadata.name', 'In', 'n1')] }];
     const affinity = {
       nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } },
     };
-    expect(await message({ affinity }, { name: 'x' })).toContain('needs node name=n1');
+    expect(await message({ affinity }, { name: 'x' })).toContain('tied to node n1 by name');
   });
 
   test('every required term is tried, the first one first', async () => {
@@ -279,11 +282,11 @@ describe('what depends on other pods', () => {
     });
   });
 
-  test('anti-affinity by host and hard spread are named beside the pool', async () => {
+  test('a new node meets anti-affinity by host, and needs the label that spread counts by', async () => {
     const topologySpreadConstraints = [{ topologyKey: 'rack', whenUnsatisfiable: 'DoNotSchedule' }];
     const spec = { ...required('podAntiAffinity', HOST), topologySpreadConstraints };
     expect(await message(spec, { name: 'a' }, { name: 'b', labels: { rack: '1' } })).toMatch(
-      /^Selected pool b\..*Not judged: .*anti-affinity by kubernetes.io\/hostname; required spread by rack/,
+      /^Selected pool b\./,
     );
   });
 });
@@ -372,7 +375,7 @@ describe('volumes', () => {
     };
     const data = claim('data', { storageClassName: 'local' });
     expect(await message(mounting('data'), { name: 'x' }, storageClass, data)).toContain(
-      'whether there is a volume for claim data',
+      'claim data needs a volume made by hand',
     );
   });
 
@@ -480,7 +483,7 @@ describe('the trace', () => {
       'pool b offers zone=b, but claim data needs zone=b and preferred node affinity (weight 5) needs zone=z',
       'relaxing preferred node affinity (weight 5) for zone=z',
       'pool b is the first that fits',
-      'the answer depends on no unsettled claim or other pod',
+      'the answer depends on no unsettled claim, unknown device or other pod',
     ]);
   });
 

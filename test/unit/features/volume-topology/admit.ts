@@ -32,10 +32,14 @@ export function namespace(policy = 'enabled'): JsonObject {
   return { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'default', labels } };
 }
 
+/** With `classTopology`, which is off by default, unless the settings say otherwise. */
 export function engineWith(settings: JsonObject = {}): Engine {
-  return new Engine([volumeTopologyHook(settingsSchema.parse(settings))], {
-    excludeNamespaces: [],
-  });
+  return new Engine(
+    [volumeTopologyHook(settingsSchema.parse({ classTopology: true, ...settings }))],
+    {
+      excludeNamespaces: [],
+    },
+  );
 }
 
 export function creating(object: JsonObject): AdmissionRequest {

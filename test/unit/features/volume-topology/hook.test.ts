@@ -182,14 +182,11 @@ describe('pods that are left alone', () => {
 });
 
 describe('an unbound claim', () => {
-  test.each(['WaitForFirstConsumer', 'Immediate'])(
-    'takes the allowedTopologies of a class that binds by %s',
-    async (volumeBindingMode) => {
-      const result = await admit(withData(), [unbound, { ...fast, volumeBindingMode }]);
-      expect(result.terms).toEqual([inZones('a', 'b')]);
-      expect(annotationOf(result.pod, 'berth.dev/pinned-claims')).toContain('"class":"fast"');
-    },
-  );
+  test('takes the allowedTopologies of a class that waits for its first consumer', async () => {
+    const result = await admit(withData(), [unbound, fast]);
+    expect(result.terms).toEqual([inZones('a', 'b')]);
+    expect(annotationOf(result.pod, 'berth.dev/pinned-claims')).toContain('"class":"fast"');
+  });
 
   test.each<[string, JsonObject[], JsonObject?]>([
     ['the class has no allowedTopologies', [unbound, storageClass('fast', [])]],
@@ -400,7 +397,8 @@ describe('drift', () => {
       const { pod: pinned } = await admit(withData(), diskInA);
       const stored = { ...pinned, spec: { ...(pinned.spec as JsonObject), ...placement } };
       expect(await drift(stored, disk('data', [inZones('b')]))).toEqual(['pin-stale: recreate']);
-      expect(await drift(stored, disk('data', [inZones('a', 'b')]))).toEqual([]);
+      const narrow = 'nodeName' in placement ? [] : ['pin-narrow: recreate'];
+      expect(await drift(stored, disk('data', [inZones('a', 'b')]))).toEqual(narrow);
       expect(await drift(stored, diskInA)).toEqual([]);
       expect(await drift(stored, [])).toEqual([]);
     },

@@ -1,13 +1,13 @@
 /** Karpenter's two kinds of pool. A cluster without their CRDs has none, which is not an error. */
 
 import type * as api from '@kubernetes/client-node';
-import type { Source } from '../../cluster/source.js';
-import type { StringMap } from '../../kube/json.js';
-import { identityOf, isTerminating } from '../../kube/metadata.js';
-import { readRequirements } from '../../kube/node-selector.js';
-import { readAmounts } from '../../kube/pod-requests.js';
-import { clusterResource } from '../../kube/resources.js';
-import { readTaints } from '../../kube/tolerations.js';
+import type { Source } from '../../../cluster/source.js';
+import type { StringMap } from '../../../kube/json.js';
+import { identityOf, isTerminating } from '../../../kube/metadata.js';
+import { readRequirements } from '../../../kube/node-selector.js';
+import { readAmounts } from '../../../kube/pod-requests.js';
+import { clusterResource } from '../../../kube/resources.js';
+import { readTaints } from '../../../kube/tolerations.js';
 import {
   asMap,
   asNumber,
@@ -15,9 +15,11 @@ import {
   asStringMap,
   itemsOf,
   type Unchecked,
-} from '../../kube/unchecked.js';
-import { labelRequirements } from './labels.js';
-import { reachedLimit, type PoolFacts, type PoolRequirement, type PoolSpec } from './pool.js';
+} from '../../../kube/unchecked.js';
+import { labelRequirements } from '../labels.js';
+import { isDevice, remainingOf } from '../limits.js';
+import type { PoolFacts, PoolRequirement, PoolSpec } from '../pool.js';
+import { ANY_PROVIDER, providerOf } from '../providers.js';
 
 interface NodeShape {
   requirements: (api.V1NodeSelectorRequirement & { minValues: number })[];
@@ -52,7 +54,9 @@ export const nodePoolSource: Source<PoolFacts> = {
   resource: clusterResource('karpenter.sh/v1', 'NodePool', 'nodepools'),
   trim(raw: NodePool) {
     const node = raw.spec?.template?.spec;
+    const provider = providerOf(asString(node?.nodeClassRef?.group) ?? '');
     const labels = {
+      ...provider.labels,
       ...asStringMap(raw.spec?.template?.metadata?.labels),
       ...nodeClassLabel(node?.nodeClassRef),
       'karpenter.sh/nodepool': identityOf(raw).name,
@@ -62,7 +66,9 @@ export const nodePoolSource: Source<PoolFacts> = {
     return readPool(raw, node, labels, {
       kind: 'NodePool',
       limits: asMap(raw.spec?.limits),
+      wellKnown: provider.wellKnown,
       inactive: whyInactive(raw),
+      assumedReady: isManifest(raw),
     });
   },
 };
@@ -77,6 +83,7 @@ export const provisionerSource: Source<PoolFacts> = {
     };
     return readPool(raw, raw.spec, labels, {
       kind: 'Provisioner',
+      wellKnown: ANY_PROVIDER,
       limits: asMap(raw.spec?.limits?.resources),
       inactive: isTerminating(raw) ? 'is being deleted' : undefined,
     });
@@ -88,7 +95,7 @@ function readPool(
   raw: NodePool | Provisioner,
   node: Unchecked<NodeShape> | null | undefined,
   labels: StringMap,
-  particulars: Pick<PoolSpec, 'kind' | 'limits' | 'inactive'>,
+  particulars: Pick<PoolSpec, 'kind' | 'limits' | 'wellKnown' | 'inactive' | 'assumedReady'>,
 ): PoolFacts {
   const { name, uid } = identityOf(raw);
   const stored = itemsOf(node?.requirements);
@@ -110,7 +117,10 @@ function readPool(
       taints: readTaints(node?.taints),
       nodeSize: {},
     },
-    reached: reachedLimit(particulars.limits, usage),
+    remaining: remainingOf(particulars.limits, usage),
+    devicesInUse: [...usage].flatMap(([resource, used]) =>
+      isDevice(resource) && used > 0n ? [resource] : [],
+    ),
   };
 }
 
@@ -119,11 +129,16 @@ function nodeClassLabel(reference: Unchecked<NodeClassRef> | null | undefined): 
   return group && kind && name ? { [`${group}/${kind.toLowerCase()}`]: name } : {};
 }
 
+/** A stored NodePool has a uid, and is not Ready until Karpenter says so. */
+function isManifest(nodePool: NodePool): boolean {
+  return identityOf(nodePool).uid === '' && itemsOf(nodePool.status?.conditions).length === 0;
+}
+
 function whyInactive(nodePool: NodePool): string | undefined {
   if (isTerminating(nodePool)) return 'is being deleted';
   if (asNumber(nodePool.spec?.replicas) !== undefined) return 'is static: it has spec.replicas';
   const isReady = itemsOf(nodePool.status?.conditions).some(
     (condition) => asString(condition.type) === 'Ready' && asString(condition.status) === 'True',
   );
-  return isReady ? undefined : 'is not Ready';
+  return isReady || isManifest(nodePool) ? undefined : 'is not Ready';
 }

@@ -1,0 +1,34 @@
+import type { Source } from '../../cluster/source.js';
+import type { StringMap } from '../../kube/json.js';
+import { isTerminating } from '../../kube/metadata.js';
+import type { Pod } from '../../kube/objects.js';
+import { nodeNameOf } from '../../kube/pod.js';
+import { pods } from '../../kube/resources.js';
+import { asStringMap } from '../../kube/unchecked.js';
+import { volumeReferencesOf } from '../../kube/volume-terms.js';
+
+export interface PlacedPod {
+  readonly node: string;
+  /** Undefined while it is being deleted, since spread then no longer counts it. */
+  readonly labels: StringMap | undefined;
+  readonly claims: readonly string[];
+}
+
+/** The pods of one namespace that have a node and have not finished, as the scheduler sees them. */
+export function placedPodSource(namespace: string): Source<PlacedPod> {
+  return {
+    name: `scheduled-pods/${namespace}`,
+    resource: pods,
+    namespace,
+    fields: [
+      { field: 'spec.nodeName', value: '', negated: true },
+      { field: 'status.phase', value: 'Succeeded', negated: true },
+      { field: 'status.phase', value: 'Failed', negated: true },
+    ],
+    trim: (raw: Pod) => ({
+      node: nodeNameOf(raw) ?? '',
+      labels: isTerminating(raw) ? undefined : asStringMap(raw.metadata?.labels),
+      claims: volumeReferencesOf(raw).map(({ claimName }) => claimName),
+    }),
+  };
+}

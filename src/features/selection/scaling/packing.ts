@@ -1,0 +1,108 @@
+import { matchesLabels } from '../../../kube/label-selector.js';
+import { combine, isCompatible, type LabelSets } from '../../../kube/label-sets.js';
+import type { Nanos } from '../../../kube/quantity.js';
+import { HOSTNAME } from '../labels.js';
+import type { PodNeeds } from '../pod-needs.js';
+import type { Pool } from '../pool.js';
+import { ceilingOf, type Domains } from '../spread.js';
+
+/** The kubelet's default. */
+const MAX_PODS = 110;
+
+export interface PackedPod {
+  readonly namespace: string;
+  readonly needs: PodNeeds;
+  /** What its node must have. */
+  readonly labels: LabelSets;
+  readonly spread: readonly Domains[];
+}
+
+interface NewNode {
+  /** In the order of `#resources`. */
+  readonly free: number[];
+  labels: LabelSets;
+  readonly pods: PackedPod[];
+}
+
+/** First-fit packing of pods onto new nodes of one pool. Add the largest pods first. */
+export class Packing {
+  readonly #pool: Pool;
+  readonly #maxNodes: number;
+  readonly #resources: readonly string[];
+  readonly #size: readonly number[];
+  readonly #nodes: NewNode[] = [];
+
+  constructor(pool: Pool, maxNodes: number) {
+    const size = new Map([...pool.nodeSize].map(([name, amount]) => [name, toMillis(amount)]));
+    // One node of a pool of unknown size takes every pod. Its real size is known once it has joined.
+    if (size.size > 0 && !size.has('pods')) size.set('pods', MAX_PODS * 1000);
+    this.#pool = pool;
+    this.#maxNodes = maxNodes;
+    this.#resources = [...size.keys()];
+    this.#size = [...size.values()];
+  }
+
+  get nodes(): number {
+    return this.#nodes.length;
+  }
+
+  /** False if the pod needs one more node than the pool may add. */
+  add(pod: PackedPod): boolean {
+    const requests = new Map(pod.needs.requests);
+    const wanted = this.#resources.map((resource) =>
+      resource === 'pods' ? 1000 : toMillis(requests.get(resource) ?? 0n),
+    );
+    let node = this.#nodes.find(
+      ({ free, labels, pods }) =>
+        wanted.every((amount, index) => amount <= (free[index] ?? 0)) &&
+        isCompatible(labels, pod.labels) &&
+        mayShare(pod, pods),
+    );
+    if (node === undefined) {
+      if (this.#nodes.length >= this.#maxNodes) return false;
+      node = { free: [...this.#size], labels: this.#pool.labels, pods: [] };
+      this.#nodes.push(node);
+    }
+    for (const [index, amount] of wanted.entries())
+      node.free[index] = (node.free[index] ?? 0) - amount;
+    node.labels = combine(node.labels, pod.labels);
+    node.pods.push(pod);
+    return true;
+  }
+}
+
+/** Thousandths are exact as numbers up to 9 TB, and compare much faster than bigints. */
+function toMillis(amount: Nanos): number {
+  return Number(amount / 1_000_000n);
+}
+
+/** Host ports, anti-affinity by hostname and spread by hostname. */
+function mayShare(pod: PackedPod, others: readonly PackedPod[]): boolean {
+  const { hostPorts } = pod.needs;
+  const neighbours = others.filter(({ namespace }) => namespace === pod.namespace);
+  return (
+    !others.some(({ needs }) => needs.hostPorts.some((port) => hostPorts.includes(port))) &&
+    !neighbours.some(({ needs }) => avoids(needs, pod.needs) || avoids(pod.needs, needs)) &&
+    pod.spread.every((domains) => {
+      const { key, selector, matchesItself } = domains.constraint;
+      if (key !== HOSTNAME || selector.length === 0) return true;
+      const matching = neighbours.filter(({ needs }) => matchesLabels(selector, needs.labels));
+      return matching.length + Number(matchesItself) <= hostCeilingOf(domains);
+    })
+  );
+}
+
+function avoids({ apartFrom }: PodNeeds, { labels }: PodNeeds): boolean {
+  return apartFrom.some((selector) => matchesLabels(selector, labels));
+}
+
+const ceilings = new WeakMap<Domains, number>();
+
+/** Remembered, because there is a domain for every node of the cluster. */
+function hostCeilingOf(domains: Domains): number {
+  // With no other node to compare with, the new ones can all be filled.
+  if (domains.counts.size === 0 && domains.constraint.minDomains <= 1) return Infinity;
+  const ceiling = ceilings.get(domains) ?? ceilingOf(domains);
+  ceilings.set(domains, ceiling);
+  return ceiling;
+}

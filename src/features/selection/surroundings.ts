@@ -1,0 +1,74 @@
+/** All that a decision reads besides the pod and the pools. The controller and `explain` share it. */
+
+import { nodeSource } from '../../cluster/nodes.js';
+import type { Reader } from '../../cluster/source.js';
+import { readPodVolumes, stockedClasses } from '../../cluster/volumes.js';
+import type { Pod } from '../../kube/objects.js';
+import { entryOf } from '../../kube/unchecked.js';
+import type { ResolvedVolume } from '../../kube/volume-terms.js';
+import { HOSTNAME } from './labels.js';
+import type { PlacedPod } from './placed-pods.js';
+import type { PodNeeds } from './pod-needs.js';
+import { countDomains, type Domains } from './spread.js';
+import { isExclusive, isLimitedByClass, volumeDoubts } from './volume-rules.js';
+
+export interface Surroundings {
+  readonly volumes: readonly ResolvedVolume[];
+  /** One for each hard spread constraint. */
+  readonly spread: readonly Domains[];
+  /** Sentences about volumes that keep the pod off every new node, or may. */
+  readonly doubts: readonly string[];
+  /** A claim that may get an existing volume outside its class's topology. */
+  readonly mayBindElsewhere: string | undefined;
+  /** The hostnames that the pod or its volumes ask for, and that a Node has. */
+  readonly hostnames: readonly string[];
+}
+
+export interface Neighbours {
+  readonly namespace: string;
+  readonly reader: Reader;
+  /** The namespace's scheduled pods. It may be empty for a pod with no hard spread constraint. */
+  readonly pods: readonly PlacedPod[];
+  claimsInUse(): Promise<ReadonlySet<string>>;
+}
+
+/** Each list is read only for a pod that needs it, because a change to it wakes every pod that read it. */
+export async function readSurroundings(
+  needs: PodNeeds,
+  pod: Pod,
+  neighbours: Neighbours,
+): Promise<Surroundings> {
+  const { namespace, reader, pods } = neighbours;
+  const volumes = await readPodVolumes(reader, { namespace, pod });
+  const wanted = hostnamesIn(needs, volumes);
+  const readsNodes =
+    needs.spread.length > 0 || wanted.size > 0 || volumes.some(({ claim }) => claim?.selectedNode);
+  const nodes = readsNodes ? await reader.list(nodeSource) : [];
+  const inUse = volumes.some(isExclusive) ? await neighbours.claimsInUse() : undefined;
+  const limited = volumes.filter(isLimitedByClass);
+  const stocked = limited.length > 0 ? await stockedClasses(reader) : undefined;
+  return {
+    volumes,
+    spread: needs.spread.length > 0 ? countDomains(needs, { namespace, nodes, pods }) : [],
+    doubts: volumeDoubts(volumes, nodes, inUse),
+    mayBindElsewhere: limited.find(({ storageClass }) => stocked?.has(storageClass?.name ?? ''))
+      ?.claimName,
+    hostnames: (wanted.size > 0 ? nodes : [])
+      .map(({ labels }) => entryOf(labels, HOSTNAME) ?? '')
+      .filter((hostname) => wanted.has(hostname)),
+  };
+}
+
+function hostnamesIn(needs: PodNeeds, volumes: readonly ResolvedVolume[]): Set<string> {
+  const hostnames = new Set<string>();
+  const terms = [
+    needs.nodeSelector,
+    ...(needs.terms ?? []),
+    ...volumes.flatMap((each) => each.terms),
+  ];
+  for (const term of terms) {
+    for (const { key, operator, values } of term)
+      if (key === HOSTNAME && operator === 'In') for (const value of values) hostnames.add(value);
+  }
+  return hostnames;
+}
