@@ -55,6 +55,18 @@ function resultText({ mode, result, reason }: FeatureReport, paint: Paint): stri
   return result === 'patched' ? paint('green', 'changes it') : 'leaves it alone';
 }
 
+/** It is about the object as it is, so it does not belong under "If it were created now". */
+export function isFromController({ records }: FeatureReport): boolean {
+  return records !== undefined;
+}
+
+export function recordLines({ records = [], notes = [] }: FeatureReport): string[] {
+  return [
+    ...records.map(({ name, ttl, type, values }) => `${name} ${ttl} ${type} ${values.join(' ')}`),
+    ...notes,
+  ];
+}
+
 /** The warnings that the headline has not given, and what to do. */
 export function adviceText(
   { warnings, reason, result, routing, remedy }: FeatureReport,

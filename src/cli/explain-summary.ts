@@ -8,7 +8,9 @@ import {
   driftLines,
   headline,
   isFailed,
+  isFromController,
   isRelevant,
+  recordLines,
   section,
   stepText,
   titleOf,
@@ -50,13 +52,14 @@ function objectText(report: ObjectReport, style: Style, parent?: ObjectReport): 
     result === 'skipped' &&
     (parent?.features ?? []).some((above) => above.feature === feature && above.reason === reason);
   const own = featuresText(
-    report.features.filter((each) => !isRepeat(each)),
+    report.features.filter((each) => !isRepeat(each) && !isFromController(each)),
     style,
   );
   const bound = featuresText(binding?.features ?? [], style);
   return [
     ...(stored ? driftLines(stored, style.paint) : []),
     ...(stored && own.length > 0 ? section('If it were created now', own) : own),
+    ...featuresText(report.features.filter(isFromController), style),
     ...(bound.length > 0 ? section(`On being bound to ${binding?.node}`, bound) : []),
     ...foldedPods(pods, style, report),
     ...(morePods ? ['Its other pods are not shown.'] : []),
@@ -107,6 +110,7 @@ function featureText(report: FeatureReport, paint: Paint): string[] {
   const handler = result === 'patched' && handledBy ? ` The ${handledBy} handles it.` : '';
   return section(`${headline(report, paint)}: ${message}${handler}`, [
     ...obstacles.map((step) => stepText(step, paint)),
+    ...recordLines(report),
     ...adviceText(report, paint),
   ]);
 }

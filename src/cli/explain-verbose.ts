@@ -12,6 +12,7 @@ import {
   driftLines,
   headline,
   isRelevant,
+  recordLines,
   section,
   stepText,
   titleOf,
@@ -86,6 +87,7 @@ function featureText(report: FeatureReport, paint: Paint): string[] {
         stepText(step, paint) + (index === decidedBy ? paint('bold', '  <- decided') : ''),
     ),
     `=> ${message}`,
+    ...recordLines(report),
     ...patch.map((step) =>
       paint(
         'dim',

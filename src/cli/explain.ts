@@ -13,7 +13,7 @@ import type { InspectionFlags } from '../inspect/origin.js';
 import { reportNamespaces, reportOutdatedVersions, requireNode } from '../inspect/preview.js';
 import type { KubeObject } from '../kube/objects.js';
 import type { Resource } from '../kube/resources.js';
-import { POD_KINDS, podKindNamed } from '../kube/workloads.js';
+import { isSpellingOf, POD_KINDS } from '../kube/workloads.js';
 import { InputError } from '../runtime/errors.js';
 import { summaryText } from './explain-summary.js';
 import { verboseText } from './explain-verbose.js';
@@ -36,14 +36,18 @@ interface ExplainFlags extends InspectionFlags {
 }
 
 interface Reference {
-  readonly resource: Resource;
+  /** The versions of one kind, the preferred first. */
+  readonly resources: readonly Resource[];
   readonly name: string;
 }
+
+const KINDS = [...POD_KINDS, ...FEATURES.flatMap(({ explains = [] }) => explains)];
 
 const EXAMPLES = `
 Examples:
   berth explain deploy/web -n shop                  an object in the cluster, and its pods
   berth explain pod db-0 --context staging
+  berth explain ingress/shop -n shop                the DNS records that it gives
   berth explain -f job.yaml --state cluster.yaml    a manifest, against a snapshot`;
 
 export function addExplainCommand(program: Command, onWarning: () => void): void {
@@ -87,6 +91,7 @@ async function explain(words: readonly string[], flags: ExplainFlags): Promise<b
       await requireNode(inspection, node);
       if (
         flags.feature &&
+        !inspection.explainers.has(flags.feature) &&
         !inspection.engine.hooks.some(({ scope }) => scope.feature === flags.feature)
       )
         throw new InputError(
@@ -146,9 +151,11 @@ function parseReferences(words: readonly string[]): Reference[] {
     const [, kind, name] = /^([^/]+)\/([^/]+)$/.exec(pair) ?? [];
     if (kind === undefined || name === undefined)
       throw new InputError(`"${pair}" is not KIND/NAME, such as deploy/web; for a file, use -f`);
-    const resource = podKindNamed(kind)?.resource;
-    if (resource) return { resource, name };
-    const known = POD_KINDS.map((candidate) => candidate.resource.kind.toLowerCase());
+    const resources = KINDS.filter((each) => isSpellingOf(each, kind)).map(
+      ({ resource }) => resource,
+    );
+    if (resources.length > 0) return { resources, name };
+    const known = [...new Set(KINDS.map(({ resource }) => resource.kind.toLowerCase()))];
     throw new InputError(
       `"${kind}" is not a kind that Berth acts on; use ${known.join(', ')}, or -f for a file`,
     );
@@ -157,9 +164,11 @@ function parseReferences(words: readonly string[]): Reference[] {
 
 async function find(
   { inventory, namespace }: Inspection,
-  { resource, name }: Reference,
+  { resources, name }: Reference,
 ): Promise<KubeObject> {
-  const object = await inventory.find(resource, { namespace, name });
-  if (object) return object;
-  throw new InputError(`there is no ${resource.kind} "${name}" in namespace ${namespace}`);
+  for (const resource of resources) {
+    const object = await inventory.find(resource, { namespace, name });
+    if (object) return object;
+  }
+  throw new InputError(`there is no ${resources[0]?.kind} "${name}" in namespace ${namespace}`);
 }

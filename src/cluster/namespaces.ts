@@ -6,6 +6,8 @@ import type { Source } from './source.js';
 export interface NamespaceFacts {
   readonly name: string;
   readonly labels: StringMap;
+  /** Only Berth's own. */
+  readonly annotations?: StringMap;
 }
 
 export const namespaceSource: Source<NamespaceFacts> = {
@@ -20,6 +22,9 @@ export const namespaceSource: Source<NamespaceFacts> = {
       ...asStringMap(raw.metadata?.labels),
       'kubernetes.io/metadata.name': name,
     };
-    return { name, labels };
+    const annotations = asStringMap(raw.metadata?.annotations, (key) =>
+      key.startsWith('berth.dev/'),
+    );
+    return { name, labels, annotations };
   },
 };

@@ -1,6 +1,7 @@
 import { Engine } from '../admission/engine.js';
 import { failsOpen } from '../admission/rule.js';
 import type { Controller, Monitor } from '../controller/controller.js';
+import type { ObjectExplainer } from '../features/feature.js';
 import { FEATURES } from '../features/registry.js';
 import type { Clock } from '../runtime/clock.js';
 import type { Config } from './schema.js';
@@ -9,6 +10,8 @@ export interface Assembly {
   readonly engine: Engine;
   readonly monitors: readonly Monitor[];
   readonly controllers: readonly Controller[];
+  /** By feature. */
+  readonly explainers: ReadonlyMap<string, ObjectExplainer>;
 }
 
 /** Builds the enabled features, and starts nothing. Every command begins here. */
@@ -16,7 +19,7 @@ export function assemble(config: Config, clock: Clock, ownNamespace = 'default')
   const context = { clock, ownNamespace, excludeNamespaces: new Set(config.excludeNamespaces) };
   const parts = FEATURES.flatMap((feature) => {
     const settings = config[feature.configKey];
-    return settings.enabled ? [feature.create(settings, context)] : [];
+    return settings.enabled ? [{ name: feature.name, ...feature.create(settings, context) }] : [];
   });
   const hooks = parts.flatMap((part) => part.hook ?? []);
   const failOpen = FEATURES.filter(
@@ -27,5 +30,8 @@ export function assemble(config: Config, clock: Clock, ownNamespace = 'default')
     engine,
     monitors: parts.flatMap((part) => part.monitors ?? []),
     controllers: parts.flatMap((part) => part.controllers ?? []),
+    explainers: new Map(
+      parts.flatMap(({ name, explainer }) => (explainer ? [[name, explainer] as const] : [])),
+    ),
   };
 }

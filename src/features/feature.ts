@@ -1,8 +1,12 @@
 import type { ZodType } from 'zod';
 import type { Hook } from '../admission/hook.js';
+import type { Outcome } from '../admission/outcome.js';
 import type { AdmissionRule } from '../admission/rule.js';
+import type { Reader } from '../cluster/source.js';
 import type { Controller, Monitor } from '../controller/controller.js';
 import type { Path } from '../kube/json.js';
+import type { KubeObject } from '../kube/objects.js';
+import type { Resource } from '../kube/resources.js';
 import type { Clock } from '../runtime/clock.js';
 import type { ReasonTable } from '../runtime/reasons.js';
 
@@ -25,7 +29,31 @@ export interface Lint {
   readonly message: string;
 }
 
+/** A kind that `berth explain` takes by name, besides pods and workloads. */
+export interface ExplainedKind {
+  readonly resource: Resource;
+  readonly shortName?: string;
+}
+
+export interface ObjectVerdict extends Omit<Outcome, 'edits'> {
+  /** The DNS records that the object gives. */
+  readonly records?: readonly {
+    readonly name: string;
+    readonly type: string;
+    readonly ttl: number;
+    readonly values: readonly string[];
+  }[];
+  readonly notes?: readonly string[];
+}
+
+/** What a controller makes of an object that no admission is about. Undefined if it is none of its concern. */
+export type ObjectExplainer = (
+  object: KubeObject,
+  reader: Reader,
+) => Promise<ObjectVerdict | undefined>;
+
 export interface FeatureParts {
+  readonly explainer?: ObjectExplainer;
   readonly hook?: Hook;
   readonly monitors?: readonly Monitor[];
   readonly controllers?: readonly Controller[];
@@ -41,6 +69,7 @@ export interface Feature<Config extends FeatureConfig = FeatureConfig> {
   /** Absent if the API server never calls it. */
   readonly rule?: AdmissionRule;
   readonly reasons: ReasonTable;
+  readonly explains?: readonly ExplainedKind[];
   /** What `berth validate` warns of: settings that are legal, but cannot be what was meant. */
   lint?(config: Config, excludeNamespaces: ReadonlySet<string>): readonly Lint[];
   /** Called only when enabled, and by every command, so it starts nothing and opens nothing. */

@@ -5,6 +5,7 @@ import type { Hook } from '../admission/hook.js';
 import type { AdmissionRequest } from '../admission/request.js';
 import type { TraceEntry } from '../admission/trace.js';
 import type { Reader } from '../cluster/source.js';
+import type { ObjectVerdict } from '../features/feature.js';
 import { LAST_APPLIED } from '../kube/applied.js';
 import type { PatchOperation } from '../kube/json-patch.js';
 import type { Json, StringMap } from '../kube/json.js';
@@ -20,6 +21,7 @@ import {
   podTemplateOf,
   type PlannedPod,
 } from '../kube/workloads.js';
+import { controllerReports } from './controller-reports.js';
 import { groupDrift, type DriftGroup } from './drift-groups.js';
 import type { Inspection } from './inspection.js';
 import { unlessForbidden } from './installation.js';
@@ -43,6 +45,9 @@ export interface FeatureReport {
   readonly remedy: string | undefined;
   readonly patch: readonly PatchOperation[];
   readonly warnings: readonly string[];
+  /** Only from a controller that judges the object as it is, and not its creation. */
+  readonly records?: ObjectVerdict['records'];
+  readonly notes?: readonly string[];
 }
 
 export interface ObjectReport {
@@ -99,6 +104,7 @@ export class Explainer {
   }
 
   async stored(object: Pod): Promise<ObjectReport> {
+    if (podKindOf(object) === undefined) return this.manifest(object);
     const pod = podTemplateOf(object);
     const drift = await unlessForbidden(
       groupDrift(this.#inspection, driftWithPods(this.#inspection, object as KubeObject)),
@@ -118,12 +124,16 @@ export class Explainer {
   async #creation(object: KubeObject, reader: Reader, exists = false): Promise<ObjectReport> {
     const request = creationOf(object, this.#inspection.namespace);
     const created = await this.#write(request, reader);
+    const controllers = await controllerReports(this.#inspection, object, request.namespace);
     const report = {
       kind: request.kind,
       // Nothing here says whether another kind has namespaces.
-      namespace: podKindOf(object) ? request.namespace : identityOf(object).namespace,
+      namespace:
+        podKindOf(object) || controllers.length > 0
+          ? request.namespace
+          : identityOf(object).namespace,
       name: displayName(object),
-      features: created.features,
+      features: [...created.features, ...controllers],
       ...(mayCreatePods(object) && { mayCreatePods: true as const }),
       // The controller of a stored workload reads the template that it has, not the one it would get.
       ...(await this.#pods(exists ? object : created.object, request.namespace)),

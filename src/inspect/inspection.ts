@@ -5,7 +5,7 @@ import { afterApplying } from '../cluster/inventory.js';
 import { namespaceSource } from '../cluster/namespaces.js';
 import { Snapshot } from '../cluster/snapshot.js';
 import type { Reader, Source } from '../cluster/source.js';
-import { assemble } from '../config/assembly.js';
+import { assemble, type Assembly } from '../config/assembly.js';
 import { loadConfig } from '../config/load.js';
 import type { Config } from '../config/schema.js';
 import { FEATURES } from '../features/registry.js';
@@ -16,7 +16,7 @@ import { systemClock } from '../runtime/clock.js';
 import type { InspectionFlags, Notify, Origin } from './origin.js';
 
 /** What the commands work with: the webhook's engine, over files or over a cluster. */
-export interface Inspection extends Scanner, Omit<Origin, 'close'> {
+export interface Inspection extends Scanner, Omit<Origin, 'close'>, Pick<Assembly, 'explainers'> {
   /** The options that point kubectl at the same cluster. */
   readonly kubectlOptions: readonly string[];
 }
@@ -35,12 +35,16 @@ export async function inspect<T>(
         ? afterApplying(new Snapshot(input, origin.namespace), origin.inventory)
         : origin.inventory;
     const reader = new InventoryReader(inventory);
+    const { engine, explainers } = assemble(
+      flags.enforce ? enforcing(origin.config) : origin.config,
+      systemClock,
+    );
     return await work({
       ...origin,
       inventory,
       reader: flags.enforce ? withoutAuditLabel(reader) : reader,
-      engine: assemble(flags.enforce ? enforcing(origin.config) : origin.config, systemClock)
-        .engine,
+      engine,
+      explainers,
       kubectlOptions: (['kubeconfig', 'context'] as const).flatMap((name) =>
         flags[name] === undefined ? [] : [`--${name}`, flags[name]],
       ),

@@ -26,7 +26,7 @@ export function apiVersionOf({ group, version }: Resource): string {
 }
 
 const BUILT_IN_GROUP =
-  /^(|apps|batch|policy|(admissionregistration|coordination|networking|storage)\.k8s\.io)$/;
+  /^(|apps|batch|policy|(admissionregistration|coordination|discovery|networking|storage)\.k8s\.io)$/;
 
 /** Every supported cluster serves it, so a 404 for its collection is a fault and not a missing CRD. */
 export function isBuiltIn({ group }: Resource): boolean {

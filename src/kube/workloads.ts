@@ -61,13 +61,22 @@ export function podKindOf(object: KubeObject): PodKind | undefined {
   return POD_KINDS.find(({ resource }) => resource.kind === kind && resource.group === group);
 }
 
-/** Any of the spellings that kubectl takes: `deploy`, `Deployment`, `deployments.v1.apps`. */
 export function podKindNamed(spelling: string): PodKind | undefined {
-  const [name, ...rest] = spelling.toLowerCase().split('.');
-  return POD_KINDS.find(
-    ({ resource: { kind, plural, group, version }, shortName }) =>
-      [kind.toLowerCase(), plural, shortName].includes(name) &&
-      ['', group, `${version}.${group}`].includes(rest.join('.')),
+  return POD_KINDS.find((kind) => isSpellingOf(kind, spelling));
+}
+
+/** Any of the spellings that kubectl takes: `deploy`, `Deployment`, `deployments.v1.apps`. */
+export function isSpellingOf(
+  {
+    resource: { kind, plural, group, version },
+    shortName,
+  }: Pick<PodKind, 'resource' | 'shortName'>,
+  spelling: string,
+): boolean {
+  const [name = '', ...rest] = spelling.toLowerCase().split('.');
+  return (
+    [kind.toLowerCase(), plural, shortName].includes(name) &&
+    ['', group, `${version}.${group}`].includes(rest.join('.'))
   );
 }
 

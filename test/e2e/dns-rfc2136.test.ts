@@ -329,7 +329,7 @@ describeLive('DNS through RFC 2136', ['helm', 'named', 'dig', 'nsupdate'], () =>
       });
 
     test('of BIND in the middle of a change end in the right zone', async () => {
-      const killed = midChange(() => bind.named.kill());
+      const killed = midChange(() => bind.process.kill());
       bulk = await api.createWithStatus(ingress('shop', 'bulk', hosts, '192.0.2.20'));
       await killed;
       await bind.launch();

@@ -50,3 +50,16 @@ export const addressed = (internal, external = []) => ({
     ],
   },
 });
+
+/** `ready` maps each node to the condition of its one endpoint. */
+export const endpointSlice = (namespace, name, ready) => ({
+  apiVersion: 'discovery.k8s.io/v1',
+  kind: 'EndpointSlice',
+  metadata: { namespace, name, labels: { 'kubernetes.io/service-name': name } },
+  addressType: 'IPv4',
+  endpoints: Object.entries(ready).map(([nodeName, isReady], index) => ({
+    addresses: [`10.1.0.${index + 1}`],
+    nodeName,
+    conditions: { ready: isReady },
+  })),
+});

@@ -2,12 +2,12 @@ import { connect, createServer } from 'node:net';
 
 const UPDATE = 5;
 
-/** Sits between Berth and BIND, to count requests and to interfere at an exact moment. */
+/** Sits between Berth and a DNS server, to count requests and to interfere at an exact moment. */
 export class DnsRelay {
   /** The size in bytes of each UPDATE so far. */
   updates = [];
   transfers = 0;
-  /** Runs when BIND has answered an UPDATE, and is awaited before Berth hears the answer. */
+  /** Runs when the server has answered an UPDATE, and is awaited before Berth hears the answer. */
   afterUpdate = () => {};
   /** A transfer is cut off after this many bytes. */
   transferLimit = Infinity;

@@ -20,7 +20,19 @@ const FROM_CONDA = [
   'kubectl',
   'helm',
 ];
-const FROM_DEBIAN = ['named', 'dig', 'nsupdate', 'curl', 'unshare', 'ip', 'promtool'];
+const FROM_DEBIAN = [
+  'named',
+  'knotd',
+  'pdns_server',
+  'pdnsutil',
+  'sqlite3',
+  'dig',
+  'nsupdate',
+  'curl',
+  'unshare',
+  'ip',
+  'promtool',
+];
 
 const prefix = join(
   process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'),
@@ -42,6 +54,10 @@ export const HOW_TO_GET = {
   promtool: 'install Prometheus, which is prometheus on Debian',
   dig: 'install bind9-dnsutils',
   nsupdate: 'install bind9-dnsutils',
+  knotd: 'install Knot, which is knot on Debian',
+  pdns_server: 'install PowerDNS, which is pdns-server and pdns-backend-sqlite3 on Debian',
+  pdnsutil: 'install PowerDNS, which is pdns-server on Debian',
+  sqlite3: 'install sqlite3',
   named: 'install BIND, which is bind9 on Debian',
 };
 

@@ -3,7 +3,7 @@ import { createInterface } from 'node:readline';
 import { send } from './http.js';
 
 function collectionPath(apiVersion, kind, namespace) {
-  const plural = `${kind.toLowerCase()}s`.replace(/ss$/, 'ses').replace(/ys$/, 'ies');
+  const plural = `${kind.toLowerCase()}s`.replace(/ss$/, 'ses').replace(/([^a])ys$/, '$1ies');
   return `${apiVersion.includes('/') ? '/apis' : '/api'}/${apiVersion}${namespace ? `/namespaces/${namespace}` : ''}/${plural}`;
 }
 

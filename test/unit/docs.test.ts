@@ -62,3 +62,8 @@ test('every link and every source path in the manual leads somewhere, and the RE
   expect(broken).toEqual([]);
   expect(PAGES.slice(1).filter((page) => !read('README.md').includes(`(${page})`))).toEqual([]);
 });
+
+test("the manual's flags for external-dns keep tenants out, and an apex's marker in its zone", () => {
+  const text = read('docs/dns.md');
+  expect(text).toMatch(/--namespace=berth.*--txt-owner-id=.*--txt-prefix=\S*%\{record_type\}\. /s);
+});

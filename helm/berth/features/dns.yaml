@@ -5,6 +5,12 @@
 controllerRules:
   - { apiGroups: [''], resources: [nodes, pods, services], verbs: [list, watch] }
   - { apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, watch] }
+  - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch] }
+  {{- if .gatewayRoutes }}
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gateways, httproutes, grpcroutes, tlsroutes]
+    verbs: [list, watch]
+  {{- end }}
   - { apiGroups: [''], resources: [events], verbs: [create, patch] }
 {{- if eq .provider "dnsendpoint" }}
 namespacedControllerRules:
@@ -35,7 +41,7 @@ alerts:
     severity: warning
     summary: A DNS zone cannot be read or written, so its records are going stale.
   - name: BerthDnsNamesNotPublished
-    expr: sum by (reason) (berth_dns_problems{reason=~"dns-(name-taken|foreign-record|change-rejected)"}) > 0
+    expr: sum by (reason) (berth_dns_problems{reason=~"dns-(name-taken|foreign-record|change-rejected|name-failed)"}) > 0
     for: 15m
     severity: warning
     summary: A DNS name is contested or refused. The Events of its objects say why.

@@ -1,29 +1,39 @@
 import { namespaceSource } from '../../cluster/namespaces.js';
 import { nodeSource } from '../../cluster/nodes.js';
 import type { Controller, ControllerContext } from '../../controller/controller.js';
-import { readLabelSelector } from '../../kube/label-selector.js';
 import { endpointSource } from './dnsendpoint/objects.js';
 import { DnsEndpointProvider } from './dnsendpoint/provider.js';
 import { EndpointIndex } from './endpoints.js';
-import { normaliseName, ROOT_ZONE, zoneOf } from './names.js';
+import { zoneOf } from './names.js';
 import { ProblemBoard } from './problems.js';
 import type { Provider } from './provider.js';
 import { Rfc2136Provider } from './rfc2136/provider.js';
-import type { DnsSettings } from './settings.js';
+import { watcherRulesOf, type DnsSettings } from './settings.js';
+import { gatewaySource } from './watchers/gateway.js';
 import { IngressController, ingressSource } from './watchers/ingress.js';
 import { NodeController } from './watchers/node.js';
 import { hostPodSource, PodController } from './watchers/pod.js';
+import { endpointSliceSource } from './watchers/ready-endpoints.js';
+import { RouteController, ROUTE_SOURCES } from './watchers/route.js';
 import { ServiceController, serviceSource } from './watchers/service.js';
+import type { WatcherScope } from './watchers/watcher.js';
 import { ZoneSync } from './zone-sync.js';
 
-const WATCHED = [namespaceSource, nodeSource, ingressSource, serviceSource, hostPodSource] as const;
+const WATCHED = [
+  namespaceSource,
+  nodeSource,
+  ingressSource,
+  serviceSource,
+  endpointSliceSource,
+  hostPodSource,
+] as const;
 
 /** Watchers turn objects into endpoints, and one ZoneSync for each zone publishes them. */
 export function dnsController(settings: DnsSettings, ownNamespace: string): Controller {
   const { ownerId } = settings;
-  const zones = new Set(
-    settings.zones.length > 0 ? settings.zones.map(normaliseName) : [ROOT_ZONE],
-  );
+  const rules = watcherRulesOf(settings);
+  const { zones } = rules;
+  const optional = settings.gatewayRoutes ? [gatewaySource, ...ROUTE_SOURCES] : [];
   const stored =
     settings.provider === 'dnsendpoint' ? endpointSource(ownNamespace, ownerId) : undefined;
 
@@ -40,36 +50,31 @@ export function dnsController(settings: DnsSettings, ownNamespace: string): Cont
   }
 
   async function run(context: ControllerContext): Promise<void> {
-    const [namespaces, nodeCache, ingresses, services, pods] = await context.watch(...WATCHED);
+    const [namespaces, nodeCache, ingresses, services, slices, pods] = await context.watch(
+      ...WATCHED,
+    );
     const syncs = new Map<string | undefined, ZoneSync>();
     const touch = (name: string): void => syncs.get(zoneOf(name, provider.zones))?.touch(name);
     const provider = await openProvider(context, touch);
     const board = new ProblemBoard(context);
     const nodes = new NodeController(nodeCache, settings.maxValuesPerSet);
-    const endpoints = new EndpointIndex((alias) => nodes.resolve(alias), touch);
+    const endpoints = new EndpointIndex((alias, only) => nodes.resolve(alias, only), touch);
     const parts = { provider, endpoints, board, rules: { ...settings, zones } };
     for (const zone of provider.zones) syncs.set(zone, new ZoneSync(zone, parts, context));
 
-    const scope = {
-      ...context,
-      endpoints,
-      board,
-      zones,
-      namespaces,
-      selector: readLabelSelector(settings.namespaceSelector),
-      graceMs: settings.loadBalancerGraceSeconds * 1000,
-    };
+    const scope = { ...context, ...rules, endpoints, board, namespaces };
     await nodes.start((alias) => endpoints.aliasChanged(alias));
     await new IngressController(ingresses, scope).start();
-    await new ServiceController(services, scope).start();
+    await new ServiceController(services, slices, scope).start();
     await new PodController(pods, nodeCache, scope).start();
+    if (settings.gatewayRoutes) await startRoutes(context, scope);
     // Only now are the endpoints complete. Any sooner, a missing endpoint would delete a live name.
     await Promise.all([board.run(), ...[...syncs.values()].map((sync) => sync.run())]);
   }
 
   return {
     name: 'dns',
-    sources: stored ? [...WATCHED, stored] : WATCHED,
+    sources: [...WATCHED, ...optional, ...(stored ? [stored] : [])],
     permissions: stored
       ? [
           {
@@ -81,4 +86,12 @@ export function dnsController(settings: DnsSettings, ownNamespace: string): Cont
       : [],
     run,
   };
+}
+
+async function startRoutes(context: ControllerContext, scope: WatcherScope): Promise<void> {
+  const [gateways, ...caches] = await context.watch(gatewaySource, ...ROUTE_SOURCES);
+  for (const [index, { resource }] of ROUTE_SOURCES.entries()) {
+    const cache = caches[index];
+    if (cache) await new RouteController(resource, cache, gateways, scope).start();
+  }
 }

@@ -18,6 +18,8 @@ export interface Endpoint {
   readonly targets: readonly Target[];
   /** Stands for the addresses of nodes, as in `node/role=node/external`. */
   readonly alias?: string;
+  /** Limits the alias to these nodes. */
+  readonly nodes?: readonly string[] | undefined;
   readonly ttl?: number | undefined;
   /** The targets are unknown for now, so what is published should stay. */
   readonly hold?: boolean;
@@ -25,15 +27,17 @@ export interface Endpoint {
   readonly standby?: boolean;
 }
 
+type AliasResolver = (alias: string, only?: readonly string[]) => readonly Target[];
+
 /** Every endpoint that the cluster's objects ask for, by name. It reports each name whose records may have to change. */
 export class EndpointIndex {
   readonly #byObject = new Map<string, readonly Endpoint[]>();
   readonly #byName = new MultiMap<Endpoint>();
   readonly #byAlias = new MultiMap<Endpoint>();
-  readonly #resolveAlias: (alias: string) => readonly Target[];
+  readonly #resolveAlias: AliasResolver;
   readonly #touch: (name: string) => void;
 
-  constructor(resolveAlias: (alias: string) => readonly Target[], touch: (name: string) => void) {
+  constructor(resolveAlias: AliasResolver, touch: (name: string) => void) {
     this.#resolveAlias = resolveAlias;
     this.#touch = touch;
   }
@@ -47,7 +51,7 @@ export class EndpointIndex {
     return [...this.#byName.get(name)].map((endpoint) =>
       endpoint.alias === undefined
         ? endpoint
-        : { ...endpoint, targets: this.#resolveAlias(endpoint.alias) },
+        : { ...endpoint, targets: this.#resolveAlias(endpoint.alias, endpoint.nodes) },
     );
   }
 

@@ -1,5 +1,6 @@
 import { defineFeature } from '../feature.js';
 import { dnsController } from './controller.js';
+import { DNS_KINDS, dnsExplainer } from './explain.js';
 import { reasons } from './reasons.js';
 import { dnsSchema } from './settings.js';
 
@@ -8,7 +9,9 @@ export const dns = defineFeature({
   configKey: 'dns',
   schema: dnsSchema,
   reasons,
-  create: (settings, { ownNamespace }) => ({
+  explains: DNS_KINDS,
+  create: (settings, { ownNamespace, clock }) => ({
+    explainer: dnsExplainer(settings, clock),
     controllers: [dnsController(settings, ownNamespace)],
   }),
 });

@@ -26,16 +26,16 @@ export function mergeEndpoints(
   const active = offering.filter(({ standby }) => !standby);
   const used = active.length > 0 ? active : offering;
   const ttls = used.flatMap(({ ttl }) => ttl ?? []);
-  const ttl = ttls.length > 0 ? Math.min(...ttls) : DEFAULT_TTL;
+  const ttl = ttls.length > 0 ? ttls.reduce((lowest, each) => Math.min(lowest, each)) : DEFAULT_TTL;
 
   const addresses = mergeAddresses(name, used, ttl, rules);
   const ban = cnameBan(name, addresses.sets, rules);
   const cname = mergeCnames(name, used, ttl, ban);
   const empty = endpoints
     .filter(({ targets, hold }) => targets.length === 0 && !hold)
-    .map(({ object, alias }) => ({
+    .map(({ object, alias, nodes }) => ({
       reason: reasons['dns-no-targets'],
-      detail: `There is no address for ${name}${alias ? ` in ${alias}` : ''}.`,
+      detail: `There is no address for ${name}${alias ? ` in ${alias}` : ''}${nodes ? ', on the nodes with a ready endpoint' : ''}.`,
       object,
     }));
   return {

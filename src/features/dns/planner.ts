@@ -18,6 +18,9 @@ export interface Plan {
   readonly problems: readonly Problem[];
 }
 
+/** Records that answer for addresses. PowerDNS and others work the last three out for each query. */
+const ANSWERING_TYPES = [...RECORD_TYPES, 'ALIAS', 'ANAME', 'LUA'];
+
 /** Decides what one name needs. Names never depend on each other, so a bad one harms no other. */
 export function planName(
   name: string,
@@ -82,7 +85,7 @@ function obstacleTo(type: string, { owned, foreignTypes, obstacle }: Actual): st
     (other) =>
       type === 'CNAME' ||
       other === 'CNAME' ||
-      (RECORD_TYPES.includes(other) && !owned?.types.includes(type)),
+      (ANSWERING_TYPES.includes(other) && !owned?.types.includes(type)),
   );
   return rival && `the name has a record of type ${rival} without this Berth's marker`;
 }

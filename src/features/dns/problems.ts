@@ -2,10 +2,11 @@ import type { ControllerContext } from '../../controller/controller.js';
 import { formatKey } from '../../kube/metadata.js';
 import { sleep } from '../../runtime/clock.js';
 import { yieldToEventLoop } from '../../runtime/event-loop.js';
+import { MultiMap } from '../../runtime/multimap.js';
 import { eventReasonOf, type Reason } from '../../runtime/reasons.js';
 import type { SourceObject } from './endpoints.js';
 import { dnsMetrics } from './metrics.js';
-import { reasons } from './reasons.js';
+import { problemReasons } from './reasons.js';
 
 export interface Problem {
   readonly reason: Reason;
@@ -20,12 +21,17 @@ export interface Problem {
 /** Events expire after an hour, and the recorder ignores a repeat within half of one. */
 const REPEAT_MS = 40 * 60_000;
 
+/** For one object and reason. Events share one queue, so a flood would hold up every other namespace's. */
+const MAX_EVENTS = 3;
+
 type BoardContext = Pick<ControllerContext, 'clock' | 'log' | 'metrics' | 'signal' | 'events'>;
 
 /** The problems that hold now. A new one gives an Event and a log line, and all count in a gauge. */
 export class ProblemBoard {
   readonly #context: BoardContext;
   readonly #byTopic = new Map<string, ReadonlyMap<string, Problem>>();
+  /** By object and reason: the details that have an Event. */
+  readonly #told = new MultiMap<string>();
 
   constructor(context: BoardContext) {
     this.#context = context;
@@ -33,15 +39,15 @@ export class ProblemBoard {
 
   /** Replaces all that is known about `topic`, which is an object or a name. */
   set(topic: string, problems: readonly Problem[]): void {
-    if (problems.length === 0) {
-      this.#byTopic.delete(topic);
-      return;
-    }
     const known = this.#byTopic.get(topic);
+    if (known === undefined && problems.length === 0) return;
     const current = new Map(
       problems.map((problem) => [`${problem.object?.uid} ${problem.detail}`, problem]),
     );
-    this.#byTopic.set(topic, current);
+    if (current.size > 0) this.#byTopic.set(topic, current);
+    else this.#byTopic.delete(topic);
+    for (const [id, problem] of known ?? [])
+      if (!current.has(id)) this.#told.delete(groupOf(problem), problem.detail);
     for (const [id, problem] of current) {
       if (known?.has(id)) continue;
       if (!problem.logged) this.#log(problem);
@@ -53,7 +59,7 @@ export class ProblemBoard {
     const { clock, metrics, signal } = this.#context;
     const gauge = metrics.gauge(dnsMetrics.problems);
     metrics.beforeScrape(() => {
-      const counts = new Map(Object.keys(reasons).map((code) => [code, 0]));
+      const counts = new Map(Object.keys(problemReasons).map((code) => [code, 0]));
       for (const { reason } of this.#all()) {
         counts.set(reason.code, (counts.get(reason.code) ?? 0) + 1);
       }
@@ -83,12 +89,29 @@ export class ProblemBoard {
     );
   }
 
-  #record({ reason, detail, object }: Problem): void {
+  #record(problem: Problem): void {
+    const { reason, detail, object } = problem;
     if (object === undefined) return;
+    const told = this.#told.get(groupOf(problem));
+    if (told.size >= MAX_EVENTS && !told.has(detail)) {
+      const message = `More of its names have problems than are shown. Run berth explain on it, or read Berth's log.`;
+      const type = reason.warn ? 'Warning' : 'Normal';
+      return this.#context.events.record(object.resource, object, {
+        type,
+        reason: 'DnsEventsLimited',
+        message,
+        topic: `limited ${type}`,
+      });
+    }
+    this.#told.add(groupOf(problem), detail);
     this.#context.events.record(object.resource, object, {
       type: reason.warn ? 'Warning' : 'Normal',
       reason: eventReasonOf(reason),
       message: reason.remedy ? `${detail} ${reason.remedy}` : detail,
     });
   }
+}
+
+function groupOf({ object, reason }: Problem): string {
+  return `${object?.uid} ${reason.code}`;
 }

@@ -35,6 +35,8 @@ export interface Rejection {
 /** A zone as it was read, and as our own changes have left it since. */
 export interface Zone {
   readonly size: number;
+  /** A change was made that some servers acknowledge and then apply only in part. */
+  readonly inDoubt?: boolean;
   ownedNames(): Iterable<string>;
   at(name: string): Actual;
   /**
@@ -50,6 +52,9 @@ export interface Provider {
   /** Gives all of the zone, or throws. */
   read(zone: string): Promise<Zone>;
 }
+
+/** The zone is up, but must be read again before the remaining changes are sent. It is no outage. */
+export class ReadAgainError extends UnavailableError {}
 
 /** A failure of a whole zone that has a more telling reason than "unavailable". */
 export class ZoneError extends UnavailableError {

@@ -1,6 +1,6 @@
 import { defineReasons } from '../../runtime/reasons.js';
 
-export const reasons = defineReasons({
+export const problemReasons = defineReasons({
   'dns-name-invalid': {
     summary: 'The name is not a valid DNS name.',
     remedy: 'Correct the annotation or the host. Write an international name in Punycode.',
@@ -21,6 +21,21 @@ export const reasons = defineReasons({
     remedy: 'Use another name, or add its zone to dns.zones.',
     warn: true,
   },
+  'dns-domain-not-allowed': {
+    summary: "The name is outside the namespace's berth.dev/dns-domains.",
+    remedy: 'Use a name in those domains, or ask whoever manages the namespace to add one.',
+    warn: true,
+  },
+  'dns-too-many-names': {
+    summary: 'The object has more names than dns.maxNamesPerObject, so the rest were left out.',
+    remedy: 'Split the object, or raise dns.maxNamesPerObject.',
+    warn: true,
+  },
+  'dns-name-failed': {
+    summary: 'Berth failed on this name, and left its records as they were.',
+    remedy: 'Please report it, with the message.',
+    warn: true,
+  },
   'dns-service-unsupported': {
     summary: 'The Service is neither a LoadBalancer nor a NodePort with a single annotation.',
     remedy: "Change the Service's type or its annotations.",
@@ -28,7 +43,8 @@ export const reasons = defineReasons({
   },
   'dns-no-targets': {
     summary: 'The object has no address to publish.',
-    remedy: "Check the load balancer's status, or the nodes' addresses and roles.",
+    remedy:
+      "Check the status of the load balancer or Gateway, or the nodes' addresses, roles and endpoints.",
     warn: true,
   },
   'dns-name-taken': {
@@ -74,3 +90,11 @@ export const reasons = defineReasons({
   },
   'dns-dry-run': { summary: 'A change was withheld, because dns.dryRun is on.' },
 });
+
+export const reasons = {
+  ...problemReasons,
+  ...defineReasons({
+    'dns-names': { summary: 'The object asks for DNS names.' },
+    'dns-no-names': { summary: 'The object gives no DNS name.' },
+  }),
+};

@@ -1,8 +1,10 @@
 import { z } from 'zod';
 import { labelRequirementSchema } from '../../kube/label-requirement.js';
+import { readLabelSelector } from '../../kube/label-selector.js';
 import { labelKeySchema, labelValueSchema } from '../../kube/names.js';
 import { MAX_ZONE_LENGTH } from './marker.js';
-import { hostNameFlaw, normaliseName } from './names.js';
+import { hostNameFlaw, normaliseName, ROOT_ZONE } from './names.js';
+import type { WatcherRules } from './watchers/watcher.js';
 
 const isDomain = (text: string): boolean => hostNameFlaw(normaliseName(text)) === undefined;
 
@@ -68,6 +70,14 @@ const settings = z.strictObject({
   namespaceSelector: namespaceSelector
     .default({ matchLabels: { 'berth.dev/dns': 'enabled' } })
     .describe('The namespaces that may publish. `{}` matches all.'),
+  gatewayRoutes: z
+    .boolean()
+    .default(false)
+    .describe('Publish HTTPRoutes, GRPCRoutes and TLSRoutes.'),
+  ingressClasses: z
+    .array(z.string().min(1, 'must be the name of an IngressClass'))
+    .default([])
+    .describe('Publish only the Ingresses of these classes. An empty list means all.'),
   policy: z
     .enum(['sync', 'upsert-only'])
     .default('sync')
@@ -91,12 +101,29 @@ const settings = z.strictObject({
     .max(1000)
     .default(100)
     .describe('The most addresses of one family at one name. BIND refuses more than 100.'),
+  maxNamesPerObject: z
+    .int()
+    .min(1)
+    .max(10_000)
+    .default(1000)
+    .describe('The most names that are read from one object.'),
   rfc2136: rfc2136.prefault({}),
 });
 
 export type DnsSettings = z.infer<typeof settings>;
 
 export type Rfc2136Settings = z.infer<typeof rfc2136>;
+
+/** The settings in the form that the watchers take. */
+export function watcherRulesOf(dns: DnsSettings): WatcherRules {
+  return {
+    zones: new Set(dns.zones.length > 0 ? dns.zones.map(normaliseName) : [ROOT_ZONE]),
+    selector: readLabelSelector(dns.namespaceSelector),
+    ingressClasses: dns.ingressClasses,
+    maxNamesPerObject: dns.maxNamesPerObject,
+    graceMs: dns.loadBalancerGraceSeconds * 1000,
+  };
+}
 
 export const dnsSchema = settings.superRefine((dns, context) => {
   const demand = (given: unknown, path: string[], when: string): void => {

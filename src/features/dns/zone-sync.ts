@@ -10,7 +10,14 @@ import { dnsMetrics } from './metrics.js';
 import { zoneOf } from './names.js';
 import { planName, type Plan, type PlanRules } from './planner.js';
 import type { Problem, ProblemBoard } from './problems.js';
-import { ZoneError, type Change, type Provider, type Rejection, type Zone } from './provider.js';
+import {
+  ReadAgainError,
+  ZoneError,
+  type Change,
+  type Provider,
+  type Rejection,
+  type Zone,
+} from './provider.js';
 import { reasons } from './reasons.js';
 import { describeSets } from './records.js';
 
@@ -93,6 +100,7 @@ export class ZoneSync {
       const zone = await this.#currentZone();
       await this.#plan(zone, unfinished);
       await this.#apply(zone, unfinished);
+      if (zone.inDoubt) this.#readAgainAt = 0;
       if (this.#outage) log.info({}, 'the zone is available again');
       this.#outage = undefined;
       metrics.gauge(dnsMetrics.names).set(labels, zone.size);
@@ -100,6 +108,7 @@ export class ZoneSync {
     } catch (error) {
       if (signal.aborted) return;
       for (const name of unfinished.keys()) this.#touched.add(name);
+      if (error instanceof ReadAgainError) return this.#readAgain(error);
       this.#suspend(error);
     }
     metrics.gauge(dnsMetrics.zoneHealthy).set(labels, Number(this.#outage === undefined));
@@ -140,12 +149,26 @@ export class ZoneSync {
     for (const name of [...this.#touched]) {
       await yieldToEventLoop();
       this.#touched.delete(name);
-      const plan = planName(name, this.#endpointsOf(name), zone.at(name), rules);
+      const plan = this.#planOne(name, zone);
       if (!jsonEqual(this.#failedChanges.get(name)?.change, plan.change))
         this.#failedChanges.delete(name);
       const waiting = (this.#failedChanges.get(name)?.retryAt ?? now) > now;
       if (plan.change && !waiting && !rules.dryRun) toSend.set(name, plan);
       else this.#report(name, plan);
+    }
+  }
+
+  /** A fault in Berth that one name brings out leaves that name as it is, and stops no other. */
+  #planOne(name: string, zone: Zone): Plan {
+    const endpoints = this.#endpointsOf(name);
+    try {
+      return planName(name, endpoints, zone.at(name), this.#parts.rules);
+    } catch (error) {
+      const detail = `Cannot work out the records of ${name}: ${messageOf(error)}.`;
+      const problems = [
+        { reason: reasons['dns-name-failed'], detail, object: endpoints[0]?.object },
+      ];
+      return { change: undefined, objects: [], problems };
     }
   }
 
@@ -201,6 +224,12 @@ export class ZoneSync {
     if (this.#touched.size > 0) earliest = this.#context.clock.monotonic() + GATHER_MS;
     for (const { retryAt } of this.#failedChanges.values()) earliest = Math.min(earliest, retryAt);
     return earliest;
+  }
+
+  #readAgain({ message }: ReadAgainError): void {
+    this.#context.log.info({}, message);
+    this.#readAgainAt = 0;
+    this.#queue.add(PASS);
   }
 
   /** Forgets the zone, since a write may or may not have landed. */

@@ -17,6 +17,8 @@ export type ClientContext = Pick<ControllerContext, 'clock' | 'metrics' | 'signa
 
 const BASE64 = /^(?=.)([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$/;
 
+export class NoAnswerError extends UnavailableError {}
+
 /** Signed requests to a primary server, each on a TCP connection of its own. */
 export class DnsClient {
   readonly #settings: Rfc2136Settings;
@@ -71,7 +73,7 @@ export class DnsClient {
     const abort = (): void => void socket.destroy(new Error('Berth is stopping'));
     const startTimer = (): (() => void) =>
       clock.after(timeoutSeconds * 1000, () =>
-        socket.destroy(new Error(`no answer within ${timeoutSeconds} s`)),
+        socket.destroy(new NoAnswerError(`no answer within ${timeoutSeconds} s`)),
       );
     let cancelTimer = startTimer();
     signal.addEventListener('abort', abort);
@@ -87,7 +89,8 @@ export class DnsClient {
       }
     } catch (error) {
       const cause = codeOf(error) ?? messageOf(error);
-      throw new UnavailableError(`the connection to ${host} port ${port} failed: ${cause}`);
+      const Failure = error instanceof NoAnswerError ? NoAnswerError : UnavailableError;
+      throw new Failure(`the connection to ${host} port ${port} failed: ${cause}`);
     } finally {
       cancelTimer();
       signal.removeEventListener('abort', abort);

@@ -39,7 +39,8 @@ export class ZoneContents {
   }
 
   at(name: string): Actual {
-    const foreignTypes = (this.#foreign.get(name) ?? []).map(({ type }) => type);
+    // Sorted, because PowerDNS varies its order, and a problem's wording must not vary with it.
+    const foreignTypes = (this.#foreign.get(name) ?? []).map(({ type }) => type).sort();
     const obstacle = this.#handoverOf(name) ?? this.#rivalMarkerOf(name);
     return { owned: this.owned.get(name), foreignTypes, obstacle };
   }
@@ -86,7 +87,10 @@ export class ZoneContents {
     return owner ? `the name belongs to owner ${owner}` : `${place} holds something unknown`;
   }
 
+  /** A transfer may repeat a record, and the repeat must be ignored (RFC 5936, 2.2). */
   #recordsAt(name: string, type: string): ZoneRecord[] {
-    return this.#foreign.get(name)?.filter((record) => record.type === type) ?? [];
+    const records = this.#foreign.get(name)?.filter((record) => record.type === type) ?? [];
+    if (records.length < 2) return records;
+    return [...new Map(records.map((record) => [record.value, record])).values()];
   }
 }

@@ -1,9 +1,19 @@
-import { UnavailableError } from '../../../runtime/errors.js';
+import type { Clock } from '../../../runtime/clock.js';
+import { messageOf, UnavailableError } from '../../../runtime/errors.js';
 import { yieldToEventLoop } from '../../../runtime/event-loop.js';
-import type { Actual, Change, Provider, Rejection, Zone } from '../provider.js';
+import {
+  ReadAgainError,
+  type Actual,
+  type Change,
+  type Provider,
+  type Rejection,
+  type Zone,
+} from '../provider.js';
 import type { Rfc2136Settings } from '../settings.js';
-import { DnsClient, type ClientContext } from './client.js';
+import { BatchLimit } from './batch-limit.js';
+import { DnsClient, NoAnswerError, type ClientContext } from './client.js';
 import { ZoneContents } from './contents.js';
+import { BadKeyError } from './tsig.js';
 import { encodeChange, MAX_BATCH_BYTES, type NameUpdate } from './updates.js';
 
 type ChangeResults = AsyncGenerator<readonly [Change, Rejection?]>;
@@ -18,32 +28,53 @@ const PREREQUISITE_FAILED = ['YXDOMAIN', 'YXRRSET', 'NXDOMAIN', 'NXRRSET'];
 /** Reads zones by AXFR and changes them by dynamic UPDATE. */
 export class Rfc2136Provider implements Provider {
   readonly zones: ReadonlySet<string>;
-  readonly #ownerId: string;
+  readonly #options: Rfc2136Options;
+  readonly #clock: Clock;
   readonly #client: DnsClient;
+  readonly #limits = new Map<string, BatchLimit>();
 
   constructor(options: Rfc2136Options, context: ClientContext) {
     this.zones = options.zones;
-    this.#ownerId = options.ownerId;
+    this.#options = options;
+    this.#clock = context.clock;
     this.#client = new DnsClient(options, context);
   }
 
   async read(zone: string): Promise<Zone> {
-    const contents = await ZoneContents.of(zone, await this.#client.transfer(zone), this.#ownerId);
-    return new ServedZone(zone, this.#ownerId, contents, this.#client);
+    const { ownerId, timeoutSeconds } = this.#options;
+    const limit = this.#limits.get(zone) ?? new BatchLimit(timeoutSeconds * 1000);
+    this.#limits.set(zone, limit);
+    const records = await this.#client.transfer(zone).catch((error: unknown) => {
+      const isBusy = error instanceof NoAnswerError && limit.mayBeBusy(this.#clock.monotonic());
+      throw isBusy ? new ReadAgainError('the server may still be busy with an update') : error;
+    });
+    const contents = await ZoneContents.of(zone, records, ownerId);
+    return new ServedZone(zone, contents, {
+      ownerId,
+      limit,
+      client: this.#client,
+      clock: this.#clock,
+    });
   }
+}
+
+interface Writing {
+  readonly ownerId: string;
+  readonly client: DnsClient;
+  readonly limit: BatchLimit;
+  readonly clock: Clock;
 }
 
 class ServedZone implements Zone {
   readonly #name: string;
-  readonly #ownerId: string;
   readonly #contents: ZoneContents;
-  readonly #client: DnsClient;
+  readonly #writing: Writing;
+  inDoubt = false;
 
-  constructor(name: string, ownerId: string, contents: ZoneContents, client: DnsClient) {
+  constructor(name: string, contents: ZoneContents, writing: Writing) {
     this.#name = name;
-    this.#ownerId = ownerId;
     this.#contents = contents;
-    this.#client = client;
+    this.#writing = writing;
   }
 
   get size(): number {
@@ -63,12 +94,12 @@ class ServedZone implements Zone {
     let bytes = 0;
     for (const change of changes) {
       await yieldToEventLoop();
-      const update = encodeChange(change, this.#name, this.#ownerId);
-      if (update.bytes > MAX_BATCH_BYTES) {
-        yield [change, { cause: 'its records do not fit in one DNS message', stale: false }];
+      const update = this.#encode(change);
+      if (typeof update === 'string') {
+        yield [change, { cause: update, stale: false }];
         continue;
       }
-      if (bytes + update.bytes > MAX_BATCH_BYTES) {
+      if (bytes + update.bytes > MAX_BATCH_BYTES || batch.length >= this.#writing.limit.names) {
         yield* this.#send(batch, true);
         batch = [];
         bytes = 0;
@@ -79,18 +110,24 @@ class ServedZone implements Zone {
     if (batch.length > 0) yield* this.#send(batch, true);
   }
 
+  /** Or says why it cannot be sent. */
+  #encode(change: Change): NameUpdate | string {
+    try {
+      const update = encodeChange(change, this.#name, this.#writing.ownerId);
+      return update.bytes > MAX_BATCH_BYTES ? 'its records do not fit in one DNS message' : update;
+    } catch (error) {
+      return `its records cannot be encoded: ${messageOf(error)}`;
+    }
+  }
+
   /** One bad name fails its whole message, so a failed batch is halved until it stands alone. */
   async *#send(batch: readonly NameUpdate[], isWhole: boolean): ChangeResults {
-    const verdict = await this.#client.update(
-      this.#name,
-      batch.flatMap(({ prerequisites }) => prerequisites),
-      // A server ignores a CNAME that is added while the A record is still there.
-      [...batch.flatMap(({ deletions }) => deletions), ...batch.flatMap((one) => one.additions)],
-    );
+    const verdict = await this.#update(batch);
     if (verdict === 'NOERROR') {
       for (const { change, result } of batch) {
         if (result) this.#contents.owned.set(change.name, result);
         else this.#contents.owned.delete(change.name);
+        this.inDoubt ||= swapsCname(change);
         yield [change];
       }
       return;
@@ -107,10 +144,39 @@ class ServedZone implements Zone {
     for (const { change } of batch) yield [change, { cause: `${cause} (${verdict})`, stale }];
   }
 
+  async #update(batch: readonly NameUpdate[]): Promise<string> {
+    const { client, limit, clock } = this.#writing;
+    const startedAt = clock.monotonic();
+    try {
+      const verdict = await client.update(
+        this.#name,
+        batch.flatMap(({ prerequisites }) => prerequisites),
+        // A server ignores a CNAME that is added while the A record is still there.
+        [...batch.flatMap(({ deletions }) => deletions), ...batch.flatMap((one) => one.additions)],
+      );
+      if (verdict === 'NOERROR') limit.answered(batch.length, clock.monotonic() - startedAt);
+      return verdict;
+    } catch (error) {
+      // Whether the key or a name is to blame shows in the empty update that follows.
+      if (error instanceof BadKeyError) return 'BADKEY: the key may not change this name';
+      if (!(error instanceof NoAnswerError) || batch.length === 1) throw error;
+      limit.timedOut(batch.length, clock.monotonic());
+      throw new ReadAgainError(
+        `an update of ${batch.length} names timed out; trying ${limit.names} at a time`,
+      );
+    }
+  }
+
   /** If even an empty update fails, no name is to blame, and bisecting would only flood the server. */
   async #assertWritable(): Promise<void> {
-    const verdict = await this.#client.update(this.#name, [], []);
+    const verdict = await this.#writing.client.update(this.#name, [], []);
     if (verdict === 'NOERROR') return;
     throw new UnavailableError(`the server answers ${verdict} to any update of ${this.#name}`);
   }
+}
+
+/** In a zone that it signs, Knot takes the old records away, drops the new ones, and answers NOERROR. */
+function swapsCname({ before, after }: Change): boolean {
+  if (before === undefined || after === undefined) return false;
+  return before.types.includes('CNAME') !== after.sets.some(({ type }) => type === 'CNAME');
 }

@@ -34,6 +34,14 @@ const RCODES = [
   'NOTZONE',
 ];
 
+/** PowerDNS gives the same bare answer for all of these. */
+const KEY_OR_CLOCK =
+  '; the likely causes are a wrong TSIG key name, algorithm or secret, clocks more than 5 minutes apart, or a zone that this key may not use';
+const LIKELY_CAUSES = new Map([
+  ['NOTAUTH', KEY_OR_CLOCK],
+  ['REFUSED', KEY_OR_CLOCK],
+]);
+
 /** A zone is held in memory, and an endless one must not take admission down with it. */
 const MAX_RECORDS = 500_000;
 
@@ -78,7 +86,9 @@ function readReply(bytes: Buffer, { id, opcode, session }: Exchange): Message {
       throw new Error('it answers another request');
     }
     if (reply.rcode !== 0 && reply.additionals.length === 0) {
-      throw new UnavailableError(`the server answers ${rcodeOf(reply)}, without a signature`);
+      throw new UnavailableError(
+        `the server answers ${rcodeOf(reply)}, without a signature${LIKELY_CAUSES.get(rcodeOf(reply)) ?? ''}`,
+      );
     }
     session.verify(reply);
     return reply;

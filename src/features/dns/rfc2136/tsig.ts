@@ -14,6 +14,9 @@ import {
   type WireRecord,
 } from './wire.js';
 
+/** Knot also answers so when it knows the key, and its ACL does not cover the request. */
+export class BadKeyError extends ZoneError {}
+
 export interface TsigKey {
   readonly name: string;
   /** As on the wire: `hmac-sha256`. */
@@ -87,8 +90,8 @@ export class TsigSession {
     // These two errors arrive unsigned, so they are trusted only to word the error message.
     const { name, algorithm } = this.#key;
     if (signature.error === BADKEY) {
-      const cause = `the server knows no TSIG key ${name} with algorithm ${algorithm} (BADKEY)`;
-      throw new ZoneError(reasons['dns-key-rejected'], cause);
+      const cause = `the server knows no TSIG key ${name} with algorithm ${algorithm}, or does not let it do this (BADKEY)`;
+      throw new BadKeyError(reasons['dns-key-rejected'], cause);
     }
     if (signature.error === BADSIG) {
       const cause = `the server has another secret for TSIG key ${name} (BADSIG)`;

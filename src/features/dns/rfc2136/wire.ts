@@ -35,6 +35,9 @@ const TYPES: Readonly<Record<string, number>> = {
   AXFR: 252,
   ANY: 255,
   CAA: 257,
+  ANAME: 65_305,
+  ALIAS: 65_401,
+  LUA: 65_402,
 };
 const TYPE_NAMES = new Map(Object.entries(TYPES).map(([name, code]) => [code, name]));
 

@@ -1,6 +1,7 @@
 import { parseDuration } from '../../../kube/duration.js';
 import type { JsonObject } from '../../../kube/json.js';
 import { annotationOf } from '../../../kube/metadata.js';
+import { normaliseName } from '../names.js';
 
 const EXTERNAL_ANNOTATION = 'dns.alpha.kubernetes.io/external';
 const INTERNAL_ANNOTATION = 'dns.alpha.kubernetes.io/internal';
@@ -22,7 +23,9 @@ export function annotatedNames(object: JsonObject): AnnotatedNames | undefined {
 }
 
 function listIn(text = ''): string[] {
-  return text.split(',').flatMap((piece) => piece.trim() || []);
+  // By the name that each piece stands for, so that no spelling repeats it.
+  const pieces = text.split(',').flatMap((piece) => piece.trim() || []);
+  return [...new Map(pieces.map((piece) => [normaliseName(piece), piece])).values()];
 }
 
 export function ttlAnnotation(object: JsonObject): string | undefined {

@@ -1,19 +1,15 @@
-import type { Watched } from '../../../cluster/live.js';
 import type { Source } from '../../../cluster/source.js';
+import { annotationOf } from '../../../kube/metadata.js';
 import type { Ingress } from '../../../kube/objects.js';
 import { namespacedResource } from '../../../kube/resources.js';
 import { asString, itemsOf } from '../../../kube/unchecked.js';
 import { LoadBalancers, loadBalancerStatus, type LoadBalancerStatus } from './load-balancer.js';
-import {
-  publisherOf,
-  Watcher,
-  type Publisher,
-  type Request,
-  type WatcherScope,
-} from './watcher.js';
+import { quote, type Publisher, type Request } from './vetting.js';
+import { publisherOf, Watcher, type Cache, type WatcherScope } from './watcher.js';
 
 interface IngressFacts extends Publisher {
   readonly hosts: readonly string[];
+  readonly className: string | undefined;
   readonly status: LoadBalancerStatus;
 }
 
@@ -25,8 +21,15 @@ export const ingressSource: Source<IngressFacts | undefined> = {
   trim(raw: Ingress) {
     const hosts = itemsOf(raw.spec?.rules).flatMap((rule) => asString(rule.host) || []);
     const publisher = hosts.length > 0 ? publisherOf(ingresses, raw) : undefined;
+    const className =
+      asString(raw.spec?.ingressClassName) || annotationOf(raw, 'kubernetes.io/ingress.class');
     return (
-      publisher && { ...publisher, hosts: [...new Set(hosts)], status: loadBalancerStatus(raw) }
+      publisher && {
+        ...publisher,
+        hosts: [...new Set(hosts)],
+        className,
+        status: loadBalancerStatus(raw),
+      }
     );
   },
 };
@@ -34,14 +37,21 @@ export const ingressSource: Source<IngressFacts | undefined> = {
 /** Points the host of every rule at the Ingress's load balancer. */
 export class IngressController extends Watcher<IngressFacts> {
   readonly #loadBalancers: LoadBalancers;
+  readonly #classes: readonly string[];
 
-  constructor(cache: Watched<IngressFacts | undefined>, scope: WatcherScope) {
+  constructor(cache: Cache<IngressFacts | undefined>, scope: WatcherScope) {
     super(ingresses, cache, scope);
+    this.#classes = scope.ingressClasses;
     this.#loadBalancers = new LoadBalancers(scope, (key) => this.refresh(key));
   }
 
-  protected requestOf(key: string, { object, hosts, status }: IngressFacts): Request {
-    return this.#loadBalancers.request(key, object.uid, hosts, status);
+  protected requestOf(key: string, { object, hosts, className, status }: IngressFacts): Request {
+    if (this.#classes.length === 0 || this.#classes.includes(className ?? ''))
+      return this.#loadBalancers.request(key, object.uid, hosts, status);
+    this.forget(key);
+    const has = className ? `the class ${quote(className)}` : 'no class';
+    const note = `It has ${has}, and dns.ingressClasses allows only ${this.#classes.join(', ')}.`;
+    return { desired: [], notes: [note] };
   }
 
   protected forget(key: string): void {

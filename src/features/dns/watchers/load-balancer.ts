@@ -2,7 +2,8 @@ import type * as api from '@kubernetes/client-node';
 import { asString, itemsOf, type Unchecked } from '../../../kube/unchecked.js';
 import { reasons } from '../reasons.js';
 import { addressTarget, hostTarget, type Target } from '../records.js';
-import { quote, type Request, type WatcherScope } from './watcher.js';
+import { quote, type Request } from './vetting.js';
+import type { WatcherScope } from './watcher.js';
 
 export interface LoadBalancerStatus {
   readonly targets: readonly Target[];

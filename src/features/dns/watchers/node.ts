@@ -1,9 +1,9 @@
-import type { Watched } from '../../../cluster/live.js';
 import type { NodeFacts } from '../../../cluster/nodes.js';
 import { jsonEqual } from '../../../kube/json.js';
 import { entryOf } from '../../../kube/unchecked.js';
 import { yieldToEventLoop } from '../../../runtime/event-loop.js';
 import { ADDRESS_TYPES, addressTarget, valuesOf, type Target } from '../records.js';
+import type { Cache } from './watcher.js';
 
 /** One node's share of an alias. */
 interface Share {
@@ -30,13 +30,13 @@ export function addressesOf(node: NodeFacts, type: 'InternalIP' | 'ExternalIP'):
 
 /** Gives aliases their addresses. A node publishes no name of its own. */
 export class NodeController {
-  readonly #cache: Watched<NodeFacts>;
+  readonly #cache: Cache<NodeFacts>;
   /** By alias, then by node. */
   readonly #shares = new Map<string, Map<string, Share>>();
   readonly #resolved = new Map<string, readonly Target[]>();
   readonly #maxValuesPerSet: number;
 
-  constructor(cache: Watched<NodeFacts>, maxValuesPerSet: number) {
+  constructor(cache: Cache<NodeFacts>, maxValuesPerSet: number) {
     this.#cache = cache;
     this.#maxValuesPerSet = maxValuesPerSet;
   }
@@ -49,23 +49,26 @@ export class NodeController {
     }
   }
 
-  /** Remembered and cut short, so that planning a name costs the same in a cluster of any size. */
-  resolve(alias: string): readonly Target[] {
-    const known = this.#resolved.get(alias);
-    if (known) return known;
-    const shares = [...(this.#shares.get(alias)?.values() ?? [])];
-    if (shares.length === 0) return [];
+  /** `only` limits it to those nodes. Otherwise it is remembered, so that planning a name costs the same in a cluster of any size. */
+  resolve(alias: string, only?: readonly string[]): readonly Target[] {
+    const shares = this.#shares.get(alias);
+    if (shares === undefined) return [];
+    if (only) return this.#targetsOf(only.flatMap((node) => shares.get(node) ?? []));
+    const targets = this.#resolved.get(alias) ?? this.#targetsOf([...shares.values()]);
+    this.#resolved.set(alias, targets);
+    return targets;
+  }
+
+  #targetsOf(shares: readonly Share[]): Target[] {
     // When no node is ready, the fault is more likely the control plane's, so all of them count.
     const ready = shares.filter((share) => share.ready);
     const used = ready.length > 0 ? ready : shares;
-    const targets = ADDRESS_TYPES.flatMap((type) =>
+    return ADDRESS_TYPES.flatMap((type) =>
       // Keep one more than the limit, so that the planner can tell that some were left out.
       valuesOf(used, type)
         .slice(0, this.#maxValuesPerSet + 1)
         .map((value) => ({ type, value })),
     );
-    this.#resolved.set(alias, targets);
-    return targets;
   }
 
   /** Returns the aliases that changed. */

@@ -1,4 +1,3 @@
-import type { Watched } from '../../../cluster/live.js';
 import type { NodeFacts } from '../../../cluster/nodes.js';
 import type { Source } from '../../../cluster/source.js';
 import { isTerminating } from '../../../kube/metadata.js';
@@ -10,13 +9,8 @@ import { MultiMap } from '../../../runtime/multimap.js';
 import { addressTarget, type Target } from '../records.js';
 import { annotatedNames, type AnnotatedNames } from './annotations.js';
 import { addressesOf, externalAlias } from './node.js';
-import {
-  publisherOf,
-  Watcher,
-  type Publisher,
-  type Request,
-  type WatcherScope,
-} from './watcher.js';
+import type { Publisher, Request } from './vetting.js';
+import { publisherOf, Watcher, type Cache, type WatcherScope } from './watcher.js';
 
 interface PodFacts extends Publisher, AnnotatedNames {
   readonly node: string;
@@ -42,15 +36,11 @@ export const hostPodSource: Source<PodFacts | undefined> = {
 
 /** Points a host-network pod's external names at its node, and its internal names at itself. */
 export class PodController extends Watcher<PodFacts> {
-  readonly #nodes: Watched<NodeFacts>;
+  readonly #nodes: Cache<NodeFacts>;
   readonly #podsByNode = new MultiMap<string>();
   readonly #nodeByPod = new Map<string, string>();
 
-  constructor(
-    cache: Watched<PodFacts | undefined>,
-    nodes: Watched<NodeFacts>,
-    scope: WatcherScope,
-  ) {
+  constructor(cache: Cache<PodFacts | undefined>, nodes: Cache<NodeFacts>, scope: WatcherScope) {
     super(pods, cache, scope);
     this.#nodes = nodes;
   }
@@ -67,7 +57,7 @@ export class PodController extends Watcher<PodFacts> {
     this.#podsByNode.add(pod.node, key);
     this.#nodeByPod.set(key, pod.node);
     const node = this.#nodes.get(pod.node);
-    if (node === undefined) return { desired: [] };
+    if (node === undefined) return { desired: [], notes: [`Its node ${pod.node} does not exist.`] };
 
     const standby = pod.terminating || node.notReady === true;
     const alias = externalAlias(node.name);
@@ -79,6 +69,7 @@ export class PodController extends Watcher<PodFacts> {
         ...pod.external.map((name) => ({ name, targets: [], alias, standby })),
         ...internal.map((name) => ({ name, targets, standby })),
       ],
+      notes: internal === pod.internal ? [] : ['Its internal names wait for its address.'],
     };
   }
 

@@ -1,4 +1,3 @@
-import type { Watched } from '../../../cluster/live.js';
 import type { Source } from '../../../cluster/source.js';
 import type { Service } from '../../../kube/objects.js';
 import { services } from '../../../kube/resources.js';
@@ -7,16 +6,14 @@ import { reasons } from '../reasons.js';
 import { annotatedNames, type AnnotatedNames } from './annotations.js';
 import { LoadBalancers, loadBalancerStatus, type LoadBalancerStatus } from './load-balancer.js';
 import { workersAlias } from './node.js';
-import {
-  publisherOf,
-  Watcher,
-  type Publisher,
-  type Request,
-  type WatcherScope,
-} from './watcher.js';
+import { ReadyEndpoints, type SliceFacts } from './ready-endpoints.js';
+import type { Publisher, Request } from './vetting.js';
+import { publisherOf, Watcher, type Cache, type WatcherScope } from './watcher.js';
 
 interface ServiceFacts extends Publisher, AnnotatedNames {
   readonly type: string;
+  /** A NodePort that answers only on the nodes where it has an endpoint. */
+  readonly isLocal: boolean;
   readonly status: LoadBalancerStatus;
 }
 
@@ -28,17 +25,33 @@ export const serviceSource: Source<ServiceFacts | undefined> = {
     const publisher = names && publisherOf(services, raw);
     if (!names || !publisher) return undefined;
     const type = asString(raw.spec?.type) ?? 'ClusterIP';
-    return { ...publisher, ...names, type, status: loadBalancerStatus(raw) };
+    const isLocal = type === 'NodePort' && asString(raw.spec?.externalTrafficPolicy) === 'Local';
+    return { ...publisher, ...names, type, isLocal, status: loadBalancerStatus(raw) };
   },
 };
 
 /** Points a Service's annotated names at its load balancer or, for a NodePort, at the workers. */
 export class ServiceController extends Watcher<ServiceFacts> {
+  readonly #services: Cache<ServiceFacts | undefined>;
+  readonly #ready: ReadyEndpoints;
   readonly #loadBalancers: LoadBalancers;
 
-  constructor(cache: Watched<ServiceFacts | undefined>, scope: WatcherScope) {
+  constructor(
+    cache: Cache<ServiceFacts | undefined>,
+    slices: Cache<SliceFacts>,
+    scope: WatcherScope,
+  ) {
     super(services, cache, scope);
+    this.#services = cache;
+    this.#ready = new ReadyEndpoints(slices);
     this.#loadBalancers = new LoadBalancers(scope, (key) => this.refresh(key));
+  }
+
+  override async start(): Promise<void> {
+    await this.#ready.start((key) => {
+      if (this.#services.get(key)?.isLocal) this.refresh(key);
+    });
+    await super.start();
   }
 
   protected requestOf(key: string, service: ServiceFacts): Request {
@@ -59,7 +72,8 @@ export class ServiceController extends Watcher<ServiceFacts> {
       return { desired, warnings: [{ reason, detail }] };
     }
     const alias = workersAlias(external.length > 0 ? 'external' : 'internal');
-    return { desired: names.map((name) => ({ name, targets: [], alias })) };
+    const nodes = service.isLocal ? this.#ready.nodesOf(key) : undefined;
+    return { desired: names.map((name) => ({ name, targets: [], alias, nodes })) };
   }
 
   protected forget(key: string): void {

@@ -9,35 +9,27 @@ import { asString } from '../../../kube/unchecked.js';
 import type { Clock } from '../../../runtime/clock.js';
 import { yieldToEventLoop } from '../../../runtime/event-loop.js';
 import { MultiMap } from '../../../runtime/multimap.js';
-import type { Reason } from '../../../runtime/reasons.js';
-import type { Endpoint, SourceObject, EndpointIndex } from '../endpoints.js';
-import { normaliseName, recordNameFlaw, zoneOf } from '../names.js';
-import type { Problem, ProblemBoard } from '../problems.js';
-import { reasons } from '../reasons.js';
-import { parseTtl, ttlAnnotation } from './annotations.js';
+import type { EndpointIndex } from '../endpoints.js';
+import type { ProblemBoard } from '../problems.js';
+import { ttlAnnotation } from './annotations.js';
+import { vet, type Publisher, type Request, type Vetted, type VettingRules } from './vetting.js';
 
-/** What every watcher keeps of an object. */
-export interface Publisher {
-  readonly object: SourceObject;
-  readonly ttl: string | undefined;
-}
+/** A watch cache, or for `explain` a few objects that never change. */
+export type Cache<T> = Pick<Watched<T>, 'get' | 'keys' | 'onChange'>;
 
-/** What an object asks for. The names are as the user wrote them. */
-export interface Request {
-  readonly desired: readonly Omit<Endpoint, 'object' | 'ttl'>[];
-  readonly warnings?: readonly { readonly reason: Reason; readonly detail: string }[];
+export interface WatcherRules extends VettingRules {
+  readonly selector: LabelSelector;
+  readonly ingressClasses: readonly string[];
+  readonly graceMs: number;
 }
 
 /** What the watchers share. */
-export interface WatcherScope {
+export interface WatcherScope extends WatcherRules {
   readonly clock: Clock;
   readonly signal: AbortSignal;
-  readonly endpoints: EndpointIndex;
-  readonly board: ProblemBoard;
-  readonly zones: ReadonlySet<string>;
-  readonly namespaces: Watched<NamespaceFacts>;
-  readonly selector: LabelSelector;
-  readonly graceMs: number;
+  readonly endpoints: Pick<EndpointIndex, 'replace'>;
+  readonly board: Pick<ProblemBoard, 'set'>;
+  readonly namespaces: Cache<NamespaceFacts>;
 }
 
 /** Undefined for an object that has opted out. */
@@ -48,20 +40,20 @@ export function publisherOf(resource: Resource, raw: KubeObject): Publisher | un
   return { object: { resource, namespace, name, uid, createdAt }, ttl: ttlAnnotation(raw) };
 }
 
-/** Keeps the endpoints of one kind of object current. It checks the opt-in, and validates names. */
+/** Keeps the endpoints of one kind of object current, in the namespaces that have opted in. */
 export abstract class Watcher<T extends Publisher> {
-  readonly #kind: string;
-  readonly #cache: Watched<T | undefined>;
+  readonly #resource: Resource;
+  readonly #cache: Cache<T | undefined>;
   readonly #scope: WatcherScope;
   readonly #byNamespace = new MultiMap<string>();
 
-  constructor(resource: Resource, cache: Watched<T | undefined>, scope: WatcherScope) {
-    this.#kind = resource.kind;
+  constructor(resource: Resource, cache: Cache<T | undefined>, scope: WatcherScope) {
+    this.#resource = resource;
     this.#cache = cache;
     this.#scope = scope;
   }
 
-  protected abstract requestOf(key: string, object: T): Request;
+  protected abstract requestOf(key: string, object: T, namespace: NamespaceFacts): Request;
 
   /** The object is gone, or no longer publishes. */
   protected abstract forget(key: string): void;
@@ -69,65 +61,41 @@ export abstract class Watcher<T extends Publisher> {
   /** Resolves once every object in the cache has been turned into endpoints. */
   async start(): Promise<void> {
     this.#cache.onChange((key) => this.refresh(key));
-    this.#scope.namespaces.onChange((namespace, after, before) => {
-      if (this.#isOptedIn(after) === this.#isOptedIn(before)) return;
-      void this.#refreshAll(this.#byNamespace.get(namespace));
-    });
-    await this.#refreshAll(this.#cache.keys());
+    // Its labels decide the opt-in and which Gateways admit its routes, and its annotation the domains.
+    this.#scope.namespaces.onChange(
+      (namespace) => void this.refreshAll(this.#byNamespace.get(namespace)),
+    );
+    await this.refreshAll(this.#cache.keys());
+  }
+
+  /** Undefined if the object asks for nothing, or its namespace has not opted in. */
+  evaluate(key: string): Vetted | undefined {
+    const { namespaces, selector } = this.#scope;
+    const object = this.#cache.get(key);
+    const namespace = namespaces.get(parseKey(key).namespace ?? '');
+    if (!object || !namespace || !matchesLabels(selector, namespace.labels)) return undefined;
+    return vet(object, this.requestOf(key, object, namespace), namespace, this.#scope);
   }
 
   protected refresh(key: string): void {
-    const { endpoints, board, namespaces, signal } = this.#scope;
+    const { endpoints, board, signal } = this.#scope;
     if (signal.aborted) return;
     const { namespace = '' } = parseKey(key);
-    const object = this.#cache.get(key);
-    if (object) this.#byNamespace.add(namespace, key);
+    if (this.#cache.get(key)) this.#byNamespace.add(namespace, key);
     else this.#byNamespace.delete(namespace, key);
 
-    const publishes = object !== undefined && this.#isOptedIn(namespaces.get(namespace));
-    if (!publishes) this.forget(key);
-    const [valid, problems] = publishes ? this.#vet(object, this.requestOf(key, object)) : [[], []];
-    endpoints.replace(`${this.#kind}/${key}`, valid);
-    board.set(`${this.#kind}/${key}`, problems);
+    const vetted = this.evaluate(key);
+    if (vetted === undefined) this.forget(key);
+    const id = `${this.#resource.kind}.${this.#resource.version}/${key}`;
+    endpoints.replace(id, vetted?.endpoints ?? []);
+    board.set(id, vetted?.problems ?? []);
   }
 
-  async #refreshAll(keys: Iterable<string>): Promise<void> {
-    for (const key of keys) {
+  /** The keys are copied, because refreshing an object may put it back at the end of the set that they are in. */
+  protected async refreshAll(keys: Iterable<string>): Promise<void> {
+    for (const key of [...keys]) {
       this.refresh(key);
       await yieldToEventLoop();
     }
   }
-
-  #isOptedIn(namespace: NamespaceFacts | undefined): boolean {
-    return namespace !== undefined && matchesLabels(this.#scope.selector, namespace.labels);
-  }
-
-  #vet({ object, ttl: ttlText }: T, { desired, warnings = [] }: Request): [Endpoint[], Problem[]] {
-    const endpoints: Endpoint[] = [];
-    const problems: Problem[] = warnings.map((complaint) => ({ ...complaint, object }));
-    const report = (reason: Reason, detail: string): void => {
-      problems.push({ reason, detail, object });
-    };
-    const ttl = ttlText === undefined ? undefined : parseTtl(ttlText);
-    if (ttlText !== undefined && ttl === undefined) {
-      report(reasons['dns-ttl-invalid'], `${quote(ttlText)} is not a TTL.`);
-    }
-    for (const wanted of desired) {
-      const name = normaliseName(wanted.name);
-      const flaw = recordNameFlaw(name);
-      if (flaw !== undefined) {
-        report(reasons['dns-name-invalid'], `The name ${quote(wanted.name)} ${flaw}.`);
-      } else if (zoneOf(name, this.#scope.zones) === undefined) {
-        report(reasons['dns-outside-zones'], `${name} is in none of the configured zones.`);
-      } else {
-        endpoints.push({ ...wanted, name, object, ttl });
-      }
-    }
-    return [endpoints, problems];
-  }
-}
-
-/** An annotation can be 256 kB of anything. */
-export function quote(text: string): string {
-  return JSON.stringify(text.length > 300 ? `${text.slice(0, 300)}...` : text);
 }

@@ -25,7 +25,10 @@ function startSync({ owned, claimed = [], obstacle, dryRun = false }) {
     return {
       size: reading.size,
       ownedNames: () => reading.keys(),
-      at: (name) => ({ owned: reading.get(name), foreignTypes: [], obstacle }),
+      at(name) {
+        if (name.startsWith('faulty.')) throw new RangeError('too deep');
+        return { owned: reading.get(name), foreignTypes: [], obstacle };
+      },
       async *apply(changes) {
         for (const change of changes) {
           if (!change.after) for (const names of [reading, served]) names.delete(change.name);
@@ -77,4 +80,10 @@ test('stops reporting a withheld removal once somebody has made it by hand', asy
   served.clear();
   await clock.advance(INTERVAL_SECONDS * 1000);
   await eventually(() => expect(problems()).toEqual([]));
+});
+
+test('an exception in one name leaves that name as it is, and stops no other', async () => {
+  const { served, problems } = startSync({ owned: ['faulty.example.com', 'old.example.com'] });
+  await eventually(() => expect([...served.keys()]).toEqual(['faulty.example.com']));
+  expect(problems()).toEqual(['dns-name-failed']);
 });

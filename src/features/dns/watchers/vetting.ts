@@ -1,0 +1,78 @@
+import type { NamespaceFacts } from '../../../cluster/namespaces.js';
+import type { Reason } from '../../../runtime/reasons.js';
+import { domainFilter, DOMAINS_ANNOTATION } from '../domains.js';
+import type { Endpoint, SourceObject } from '../endpoints.js';
+import { normaliseName, recordNameFlaw, zoneOf } from '../names.js';
+import type { Problem } from '../problems.js';
+import { reasons } from '../reasons.js';
+import { parseTtl } from './annotations.js';
+
+/** What every watcher keeps of an object. */
+export interface Publisher {
+  readonly object: SourceObject;
+  readonly ttl: string | undefined;
+}
+
+/** What an object asks for. The names are as the user wrote them. */
+export interface Request {
+  readonly desired: readonly Omit<Endpoint, 'object' | 'ttl'>[];
+  readonly warnings?: readonly { readonly reason: Reason; readonly detail: string }[];
+  /** Sentences on why it asks for less than one might think. They are no fault, so only `explain` shows them. */
+  readonly notes?: readonly string[];
+}
+
+export interface Vetted {
+  readonly endpoints: readonly Endpoint[];
+  readonly problems: readonly Problem[];
+  readonly notes: readonly string[];
+}
+
+export interface VettingRules {
+  readonly zones: ReadonlySet<string>;
+  readonly maxNamesPerObject: number;
+}
+
+/** Keeps the names that are valid, in a zone, and the namespace's to claim. */
+export function vet(
+  { object, ttl: ttlText }: Publisher,
+  { desired, warnings = [], notes = [] }: Request,
+  namespace: NamespaceFacts,
+  { zones, maxNamesPerObject }: VettingRules,
+): Vetted {
+  const endpoints: Endpoint[] = [];
+  const problems: Problem[] = warnings.map((warning) => ({ ...warning, object }));
+  const report = (reason: Reason, detail: string): void => {
+    problems.push({ reason, detail, object });
+  };
+  const ttl = ttlText === undefined ? undefined : parseTtl(ttlText);
+  if (ttlText !== undefined && ttl === undefined)
+    report(reasons['dns-ttl-invalid'], `${quote(ttlText)} is not a TTL.`);
+  const mayClaim = domainFilter(namespace);
+  const seen = new Set<string>();
+  for (const wanted of desired) {
+    const name = normaliseName(wanted.name);
+    if (seen.add(name).size > maxNamesPerObject) {
+      const detail = `Only the first ${maxNamesPerObject} names of the ${object.resource.kind} are read.`;
+      report(reasons['dns-too-many-names'], detail);
+      break;
+    }
+    const flaw = recordNameFlaw(name);
+    if (flaw !== undefined) {
+      report(reasons['dns-name-invalid'], `The name ${quote(wanted.name)} ${flaw}.`);
+    } else if (zoneOf(name, zones) === undefined) {
+      report(reasons['dns-outside-zones'], `${name} is in none of the configured zones.`);
+    } else if (!mayClaim(name)) {
+      const allowed = quote(namespace.annotations?.[DOMAINS_ANNOTATION] ?? '');
+      const detail = `Namespace ${namespace.name} may not publish ${name}: its domains are ${allowed}.`;
+      report(reasons['dns-domain-not-allowed'], detail);
+    } else {
+      endpoints.push({ ...wanted, name, object, ttl });
+    }
+  }
+  return { endpoints, problems, notes };
+}
+
+/** An annotation can be 256 kB of anything. */
+export function quote(text: string): string {
+  return JSON.stringify(text.length > 300 ? `${text.slice(0, 300)}...` : text);
+}

@@ -1,0 +1,150 @@
+import { Snapshot } from '../../../../src/cluster/snapshot.js';
+import { dnsExplainer } from '../../../../src/features/dns/explain.js';
+import { dnsSchema } from '../../../../src/features/dns/settings.js';
+import { systemClock } from '../../../../src/runtime/clock.js';
+import { runBerth } from '../../../support/berth.js';
+import {
+  addressed,
+  DNS_LABEL,
+  EXTERNAL,
+  hostPod,
+  ingress,
+  INTERNAL,
+  service,
+} from '../../../support/dns-objects.js';
+import { gateway, listener, route } from '../../../support/gateways.js';
+import { merged, namespace, node } from '../../../support/objects.js';
+import { Scratch } from '../../../support/scratch.js';
+
+const DNS = { enabled: true, provider: 'dnsendpoint', ownerId: 'test', gatewayRoutes: true };
+const shop = namespace('shop', { ...DNS_LABEL, team: 'web' });
+
+/** The explainer runs the controller's watchers, so this is also what the controller would publish. */
+const explain = (object, state = [], settings = {}) =>
+  dnsExplainer(dnsSchema.parse({ ...DNS, ...settings }), systemClock)(
+    object,
+    new Snapshot([shop, ...state]),
+  );
+const namesOf = async (...args) => ((await explain(...args)).records ?? []).map(({ name }) => name);
+
+describe('a route', () => {
+  const through = (listeners, hostnames, parent = 'edge', kind = 'HTTPRoute') =>
+    namesOf(route(kind, 'r', hostnames, parent), [gateway('edge', listeners, '192.0.2.1')]);
+
+  test.each([
+    [undefined, [], []],
+    [undefined, ['a.test'], ['a.test']],
+    ['a.test', [], ['a.test']],
+    ['*.a.test', [], ['*.a.test']],
+    ['*.a.test', ['x.a.test', 'y.x.a.test', 'a.test', 'xa.test'], ['x.a.test', 'y.x.a.test']],
+    ['x.a.test', ['*.a.test', '*.x.a.test'], ['x.a.test']],
+    ['*.x.a.test', ['*.a.test'], ['*.x.a.test']],
+    ['*.a.test', ['*.x.a.test'], ['*.x.a.test']],
+  ])('on a listener for %s, with hostnames %j, gives %j', async (hostname, hostnames, expected) => {
+    expect(await through([listener('l', { hostname })], hostnames)).toEqual(expected);
+  });
+
+  test('takes the hostnames of only the listeners that take it', async () => {
+    const named = (name, more) => listener(name, { hostname: `${name}.test`, ...more });
+    const selecting = (team) => ({
+      allowedRoutes: { namespaces: { from: 'Selector', selector: { matchLabels: { team } } } },
+    });
+    const listeners = [
+      named('open'),
+      named('secure', { port: 443, protocol: 'HTTPS' }),
+      named('same', { allowedRoutes: {} }),
+      named('ours', selecting('web')),
+      named('theirs', selecting('ml')),
+      named('grpc', {
+        allowedRoutes: { namespaces: { from: 'All' }, kinds: [{ kind: 'GRPCRoute' }] },
+      }),
+      named('tls', { protocol: 'TLS' }),
+    ];
+    expect(await through(listeners, [])).toEqual(['open.test', 'secure.test', 'ours.test']);
+    expect(await through(listeners, [], { name: 'edge', sectionName: 'ours' })).toEqual([
+      'ours.test',
+    ]);
+    expect(await through(listeners, [], { name: 'edge', port: 443 })).toEqual(['secure.test']);
+    expect(await through(listeners, [], 'edge', 'TLSRoute')).toEqual(['tls.test']);
+    expect(await through(listeners, [], { name: 'edge', kind: 'Service', group: '' })).toEqual([]);
+  });
+
+  test('points at each Gateway that has accepted it', async () => {
+    const object = route('HTTPRoute', 'r', ['a.test'], 'one', 'two', 'three');
+    object.status.parents.pop();
+    const gateways = ['one', 'two', 'three'].map((name, index) =>
+      gateway(name, [listener('l')], `192.0.2.${index}`),
+    );
+    expect(await explain(object, gateways)).toMatchObject({
+      records: [{ name: 'a.test', type: 'A', values: ['192.0.2.0', '192.0.2.1'] }],
+      notes: [
+        expect.stringContaining('infra/three has not accepted'),
+        expect.stringContaining('Only the zone'),
+      ],
+    });
+  });
+});
+
+test.each([
+  ['a.test', ['a.test', 'x.a.test', '*.a.test']],
+  ['*.a.test', ['x.a.test', '*.a.test']],
+  [' X.A.test. ,\nxa.test,', ['x.a.test', 'xa.test']],
+  ['', []],
+  ['a.test;xa.test', []],
+])('a namespace with the domains %j may publish %j', async (domains, expected) => {
+  const limited = merged(shop, { metadata: { annotations: { 'berth.dev/dns-domains': domains } } });
+  const hosts = ['a.test', 'x.a.test', '*.a.test', '*.test', 'xa.test'];
+  expect(await namesOf(ingress('shop', 'web', hosts, '192.0.2.1'), [limited])).toEqual(expected);
+});
+
+test.each([
+  [
+    "does not read external-dns's annotation",
+    service('shop', 's', { 'external-dns.alpha.kubernetes.io/hostname': 'a.test' }, '192.0.2.1'),
+  ],
+  ['Namespace other is not known', ingress('other', 'web', 'a.test', '192.0.2.1')],
+  ['None of its rules has a host', ingress('shop', 'web', [])],
+  [
+    'berth.dev/exclude=true',
+    merged(ingress('shop', 'web', 'a.test'), {
+      metadata: { labels: { 'berth.dev/exclude': 'true' } },
+    }),
+  ],
+  ['once it has a node', hostPod('shop', 'p', { [INTERNAL]: 'a.test' })],
+  [
+    'Its node gone does not exist',
+    hostPod('shop', 'p', { [INTERNAL]: 'a.test' }, 'gone', '10.0.0.1'),
+  ],
+  ['Gateway infra/edge does not exist', route('HTTPRoute', 'r', ['a.test'], 'edge')],
+])('no name: %s', async (words, object) => {
+  expect(await explain(object)).toMatchObject({
+    reason: { code: 'dns-no-names' },
+    detail: expect.stringContaining(words),
+  });
+});
+
+test('berth explain shows the records from files, and --strict fails on a refused name', async () => {
+  const scratch = new Scratch();
+  const list = (name, ...items) => scratch.write(name, { apiVersion: 'v1', kind: 'List', items });
+  const objects = [
+    hostPod('shop', 'agent', { [EXTERNAL]: 'agent.a.test' }, 'n', '10.0.0.1'),
+    ingress('shop', 'new', ['new.a.test', 'new.b.test']),
+  ];
+  const args = [
+    ...['explain', '--feature', 'dns', '-f', list('objects.json', ...objects)],
+    ...['--state', list('state.json', shop, node('n', addressed([], ['198.51.100.1'])))],
+    ...['--config', scratch.write('config.json', { dns: { ...DNS, zones: ['a.test'] } })],
+  ];
+  const [text, json] = await Promise.all([
+    runBerth([...args, '--strict']),
+    runBerth([...args, '-o', 'json']),
+  ]);
+  scratch.remove();
+  expect(text.status).toBe(1);
+  expect(text.stdout).toMatch(
+    /agent.a.test 60 A 198.51.100.1.*new.a.test has no address yet.*new.b.test is in none/s,
+  );
+  expect(JSON.parse(json.stdout).objects[0].features[0].records).toEqual([
+    { name: 'agent.a.test', type: 'A', ttl: 60, values: ['198.51.100.1'] },
+  ]);
+});
