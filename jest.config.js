@@ -1,6 +1,8 @@
 export default {
   roots: ['<rootDir>/test'],
   testMatch: ['**/*.test.ts'],
+  // That suite is `npm run test:node`.
+  testPathIgnorePatterns: ['<rootDir>/test/node/'],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '^.+\\.ts$': ['ts-jest', { useESM: true, tsconfig: { rootDir: '.' } }] },
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },

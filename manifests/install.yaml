@@ -433,6 +433,7 @@ spec:
     spec:
       serviceAccountName: berth
       enableServiceLinks: false
+      shareProcessNamespace: true
       terminationGracePeriodSeconds: 40
       securityContext:
         runAsNonRoot: true
@@ -508,6 +509,7 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
+            runAsGroup: 65532
           volumeMounts:
             - { name: config, mountPath: /etc/berth/config, readOnly: true }
       volumes:

@@ -1,6 +1,6 @@
 // Installs and builds whatever is missing. Plain JavaScript, because on a fresh clone it runs first.
 import { spawnSync } from 'node:child_process';
-import { chmodSync, existsSync, readdirSync, rmSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
@@ -13,6 +13,8 @@ function run(command, args) {
 }
 
 const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+/** The compiler rewrites its record whenever a source has changed. */
+const BUNDLE_INPUTS = ['dist/.tsbuildinfo', 'scripts/bundle.js', 'package-lock.json'];
 const compiler = 'node_modules/typescript/bin/tsc';
 // During `prepare`, npm itself is in the middle of writing these two files.
 const outdated =
@@ -31,10 +33,12 @@ if (outdated || !existsSync(compiler)) {
   ]);
 }
 run(process.execPath, [compiler]);
-chmodSync('dist/main.js', 0o755);
+if (changedAt('dist/chunks/LICENSES.txt') < Math.max(...BUNDLE_INPUTS.map(changedAt)))
+  run(process.execPath, ['scripts/bundle.js']);
 
 // The compiler leaves the output of a deleted source file behind, and `npm pack` would ship it.
 for (const file of readdirSync('dist', { recursive: true })) {
   const source = file.replace(/\.(d\.ts|js)$/, '.ts');
-  if (source !== file && !existsSync(`src/${source}`)) rmSync(`dist/${file}`, { force: true });
+  if (source !== file && !file.startsWith('chunks') && !existsSync(`src/${source}`))
+    rmSync(`dist/${file}`, { force: true });
 }

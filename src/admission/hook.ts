@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Reader, Source } from '../cluster/source.js';
 import type { StringMap } from '../kube/json.js';
 import type { Finding } from './finding.js';

@@ -165,6 +165,12 @@ function assign(parent: Container, step: string | number, value: Json): void {
     });
 }
 
+/** The keys in a path come from Berth's code and configuration, never from an object, so there are few. */
+const escaped = new Map<string, string>();
+
 function escape(step: string | number): string {
-  return jsonPatch.escapePathComponent(String(step));
+  if (typeof step === 'number') return String(step);
+  let text = escaped.get(step);
+  if (text === undefined) escaped.set(step, (text = jsonPatch.escapePathComponent(step)));
+  return text;
 }

@@ -67,6 +67,8 @@ export function settle(
       operations,
       warnings,
       error: outcome.error,
+      // Present, so that a copy which fills it in keeps the shape. V8 makes a new hidden class for each copy that adds a key.
+      logFields: undefined,
     },
     object: result === 'patched' ? patched.object : object,
   };

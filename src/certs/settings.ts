@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { objectNameSchema } from '../kube/names.js';
 
 const DAY_SECONDS = 86_400;

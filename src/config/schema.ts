@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { DEFAULT_EXCLUDED_NAMESPACES } from '../admission/scope.js';
 import { certsSchema } from '../certs/settings.js';
 import { MAX_LEASE_SECONDS } from '../controller/leader-election.js';

@@ -1,5 +1,5 @@
 /** Berth's configuration as the chart would render it from Helm values. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { readDocuments, type SourceDocument } from '../files/documents.js';
 import { readText } from '../files/text.js';
 import { childOf, isObject, valueAt, type Json, type JsonObject, type Path } from '../kube/json.js';

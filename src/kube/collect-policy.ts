@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { formatDuration, parseDuration } from './duration.js';
 import type { JsonObject } from './json.js';
 import { asNumber, asString, asStrings, type Unchecked } from './unchecked.js';

@@ -85,6 +85,9 @@ const DEFAULT_CLASS_ANNOTATIONS = [
   'storageclass.beta.kubernetes.io/is-default-class',
 ];
 
+/** Shared, because few volumes have such labels, and a cache may hold tens of thousands. */
+const NO_REQUIREMENTS: Requirements = [];
+
 const ZONE_LABELS = ['topology.kubernetes.io', 'failure-domain.beta.kubernetes.io'].flatMap(
   (domain) => [`${domain}/zone`, `${domain}/region`],
 );
@@ -177,7 +180,7 @@ function zoneLabelsOf(volume: Volume): Requirements {
     const values = labelOf(volume, key)?.split('__');
     if (values && !values.includes('')) requirements.push({ key, operator: 'In', values });
   }
-  return requirements;
+  return requirements.length > 0 ? requirements : NO_REQUIREMENTS;
 }
 
 /** The scheduler ignores a volume's `matchFields`, so a term with nothing else admits every node. */

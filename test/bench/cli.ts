@@ -36,10 +36,7 @@ export async function run(): Promise<BenchResult> {
   }
 
   try {
-    const one = await seconds(1, FORMS['YAML documents']);
-    const figures: Figure[] = [
-      { name: 'One Deployment, start to exit', value: `${one.toFixed(2)} s` },
-    ];
+    const figures: Figure[] = [];
     for (const [title, form] of Object.entries(FORMS)) {
       const [few, many] = [await seconds(FEW, form), await seconds(MANY, form)];
       figures.push({

@@ -6,7 +6,17 @@ import { run } from '../support/processes.js';
 import { OTHER_CORE, pin } from './load.js';
 import { publish, tableOf } from './report.js';
 
-const BENCHMARKS = ['server', 'latency', 'burst', 'scale', 'soak', 'selection', 'dns', 'cli'];
+const BENCHMARKS = [
+  'server',
+  'latency',
+  'burst',
+  'scale',
+  'soak',
+  'selection',
+  'dns',
+  'start',
+  'cli',
+];
 /** These give the server a core of its own, so this process must keep off it. */
 const PINNED = ['server'];
 

@@ -93,21 +93,37 @@ export function reviews(namespaceName, claim) {
     [4, 20],
     [5, 24],
   ];
-  const userInfo = {
-    username: 'system:serviceaccount:kube-system:replicaset-controller',
-    groups: ['system:serviceaccounts', 'system:authenticated'],
-  };
   return shapes.map(([containers, variables], index) => {
     const parts = podParts({ containers, variables, claim, labels: ENRICH });
-    const object =
-      index % 4 === 2
-        ? workload('Deployment', namespaceName, 'web', { spec: { template: parts } })
-        : pod(namespaceName, `web-${index}`, parts);
-    return review(withManagedFields(object), {
-      uid: `3f1c9b1e-5d0a-4c57-9d55-00000000000${index}`,
-      userInfo,
-      dryRun: false,
-    });
+    return creating(index % 4 === 2 ? 'Deployment' : 'Pod', namespaceName, parts, index);
+  });
+}
+
+/**
+ * Twenty CREATEs with the mix that public example applications give: 11 pods, 8 Deployments and a
+ * StatefulSet, of 2.5 to 10 KB and 3.8 KB on average.
+ */
+export function typicalReviews(namespaceName) {
+  const variables = [0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 7, 7, 8, 10, 12, 14, 20, 48];
+  return variables.map((count, index) => {
+    const kind =
+      index === 17 ? 'StatefulSet' : index % 2 === 1 && index < 17 ? 'Deployment' : 'Pod';
+    return creating(kind, namespaceName, podParts({ containers: 1, variables: count }), index);
+  });
+}
+
+function creating(kind, namespaceName, parts, index) {
+  const object =
+    kind === 'Pod'
+      ? pod(namespaceName, `web-${index}`, parts)
+      : workload(kind, namespaceName, 'web', { spec: { template: parts } });
+  return review(withManagedFields(object), {
+    uid: `3f1c9b1e-5d0a-4c57-9d55-${String(index).padStart(12, '0')}`,
+    userInfo: {
+      username: 'system:serviceaccount:kube-system:replicaset-controller',
+      groups: ['system:serviceaccounts', 'system:authenticated'],
+    },
+    dryRun: false,
   });
 }
 

@@ -3,7 +3,16 @@ import { issueCertificate } from '../support/certificates.js';
 import { slice } from '../support/objects.js';
 import { Scratch } from '../support/scratch.js';
 import { bodiesFile, interleaved, load, pin, SERVER_CORE } from './load.js';
-import { claim, largeNode, range, reviews, STORAGE_CLASS, team, volumeFor } from './objects.js';
+import {
+  claim,
+  largeNode,
+  range,
+  reviews,
+  STORAGE_CLASS,
+  team,
+  typicalReviews,
+  volumeFor,
+} from './objects.js';
 import { atLeast, atMost } from './result.js';
 import { discardLog, startReferenceServer } from './servers.js';
 
@@ -31,11 +40,19 @@ function state() {
   ];
 }
 
+function sizesOf(requests) {
+  const sizes = requests.map((request) => JSON.stringify(request).length / 1000);
+  const mean = sizes.reduce((sum, size) => sum + size) / sizes.length;
+  return `${Math.min(...sizes).toFixed(1)} to ${Math.max(...sizes).toFixed(1)} KB, mean ${mean.toFixed(1)}`;
+}
+
 /** `baseline` is the entry point of another build, to compare with in the same rounds. */
 export async function run({ baseline }) {
   const scratch = new Scratch();
   const requests = reviews('team-0', 'data-0');
   const bodies = bodiesFile(scratch, 'reviews', requests);
+  const typicalRequests = typicalReviews('team-0');
+  const typicalBodies = bodiesFile(scratch, 'typical', typicalRequests);
   const bare = await startReferenceServer(scratch, await issueCertificate());
   let berth, other;
   try {
@@ -54,45 +71,61 @@ export async function run({ baseline }) {
     for (const server of [bare, berth, other].filter(Boolean)) await pin(server, SERVER_CORE);
 
     const against =
-      ({ port }, route, expected) =>
+      ({ port }, route, expected, file = bodies) =>
       () =>
         load({
           url: `https://127.0.0.1:${port}${route}?timeout=10s`,
-          bodies,
+          bodies: file,
           expected,
           seconds: SECONDS,
         });
     const contenders = {
-      bare: against(bare, '/', '"allowed":true'),
-      slice: against(berth, '/mutate/slice', '"slice-patched":"injected"'),
+      bare: against(bare, '/', '"allowed":true', typicalBodies),
+      slice: against(berth, '/mutate/slice', '"slice-patched":"injected"', typicalBodies),
+      bareLarge: against(bare, '/', '"allowed":true'),
       all: against(berth, '/mutate', '"slice-patched":"injected"'),
       ...(other && {
-        baselineSlice: against(other, '/mutate/slice', '"slice-patched":"injected"'),
+        baselineSlice: against(other, '/mutate/slice', '"slice-patched":"injected"', typicalBodies),
         baselineAll: against(other, '/mutate', '"slice-patched":"injected"'),
       }),
     };
     // One round of warm-up is not enough for the compiler, which shares the server's core.
     await interleaved(1, contenders);
     const typical = await interleaved(ROUNDS, contenders);
-    const sizes = requests.map((request) => Math.round(JSON.stringify(request).length / 1000));
-    const labels = { bare: 'Bare node:https', slice: 'Berth, slice', all: 'Berth, all features' };
+    const labels = {
+      bare: 'Bare node:https, typical reviews',
+      slice: 'Berth, slice, typical reviews',
+      bareLarge: 'Bare node:https, large reviews',
+      all: 'Berth, all features, large reviews',
+    };
     const rate = (name) => Math.round(typical((round) => round[name].perSecond));
-    const ratio = (name, figure) => typical((round) => round[name][figure] / round.bare[figure]);
+    const ratio = (name, figure, to = 'bare') =>
+      typical((round) => round[name][figure] / round[to][figure]);
     return {
       title: 'The server alone',
       figures: [
-        { name: 'Review sizes', value: `${Math.min(...sizes)} to ${Math.max(...sizes)} KB` },
+        { name: 'Typical reviews', value: sizesOf(typicalRequests) },
+        { name: 'Large reviews', value: sizesOf(requests) },
         ...Object.entries(labels).map(([name, label]) => ({
           name: label,
           value: `${rate(name)} reviews/s, p99 ${typical((round) => round[name].p99).toFixed(1)} ms`,
         })),
-        atLeast('Slice throughput, against bare', ratio('slice', 'perSecond'), 0.75),
+        atLeast('Slice throughput, against bare', ratio('slice', 'perSecond'), 0.85),
         atMost('Slice p99, against bare', ratio('slice', 'p99'), 1.5),
-        atLeast("All features' throughput, against bare", ratio('all', 'perSecond'), 0.6),
+        atLeast(
+          "All features' throughput, against bare",
+          ratio('all', 'perSecond', 'bareLarge'),
+          0.6,
+        ),
         ...Object.entries(other ? { slice: 'baselineSlice', all: 'baselineAll' } : {}).map(
           ([name, old]) => ({
-            name: `${labels[name]}, against the baseline`,
-            value: typical((round) => round[name].perSecond / round[old].perSecond).toFixed(2),
+            name: `${name === 'all' ? 'All features' : 'Slice'}, against the baseline`,
+            value: Object.entries({ perSecond: 'the throughput', p99: 'the p99' })
+              .map(
+                ([figure, what]) =>
+                  `${typical((round) => round[name][figure] / round[old][figure]).toFixed(2)} of ${what}`,
+              )
+              .join(', '),
           }),
         ),
       ],

@@ -23,10 +23,15 @@ export class ControlPlane {
   #etcd;
 
   /** `flags` go to the API server. */
-  static async start({ scheduler = false, controllerManager = false, flags = [] } = {}) {
+  static async start({
+    scheduler = false,
+    controllerManager = false,
+    flags = [],
+    address = '127.0.0.1',
+  } = {}) {
     const plane = new ControlPlane();
     try {
-      await plane.#boot(flags);
+      await plane.#boot(flags, address);
       if (scheduler) plane.startScheduler();
       if (controllerManager) plane.startControllerManager();
       return plane;
@@ -36,7 +41,7 @@ export class ControlPlane {
     }
   }
 
-  async #boot(flags) {
+  async #boot(flags, address) {
     const [client, peer] = [
       `http://127.0.0.1:${await freePort()}`,
       `http://127.0.0.1:${await freePort()}`,
@@ -62,14 +67,14 @@ export class ControlPlane {
       privateKey.export({ type: 'sec1', format: 'pem' }),
     );
     this.port = await freePort();
-    this.server = `https://127.0.0.1:${this.port}`;
+    this.server = `https://${address}:${this.port}`;
     this.certFile = join(this.scratch.path, 'certs', 'apiserver.crt');
     this.#apiServerArgs = [
       `--etcd-servers=${client}`,
       `--cert-dir=${join(this.scratch.path, 'certs')}`,
       `--secure-port=${this.port}`,
-      '--bind-address=127.0.0.1',
-      '--advertise-address=127.0.0.1',
+      `--bind-address=${address}`,
+      `--advertise-address=${address}`,
       '--endpoint-reconciler-type=none',
       // Every ClusterIP is then a loopback address, which the API server dials directly.
       '--service-cluster-ip-range=127.0.100.0/24',
@@ -151,11 +156,8 @@ export class ControlPlane {
     return (this.scheduler = this.spawn('kube-scheduler', this.#componentArgs()));
   }
 
-  startControllerManager() {
-    const own = [
-      '--controllers=*,-node-lifecycle-controller',
-      `--service-account-private-key-file=${this.signingKey}`,
-    ];
+  startControllerManager(flags = ['--controllers=*,-node-lifecycle-controller']) {
+    const own = [...flags, `--service-account-private-key-file=${this.signingKey}`];
     return (this.controllerManager = this.spawn('kube-controller-manager', [
       ...this.#componentArgs(),
       ...own,

@@ -4,7 +4,7 @@ import { accessSync, constants, rmSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 
-const KUBERNETES = '1.34.3';
+export const KUBERNETES = '1.34.3';
 const PACKAGES = [
   `kubernetes-server=${KUBERNETES}`,
   `kubernetes-client=${KUBERNETES}`,
@@ -34,11 +34,8 @@ const FROM_DEBIAN = [
   'promtool',
 ];
 
-const prefix = join(
-  process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'),
-  'berth',
-  `kubernetes-${KUBERNETES}`,
-);
+export const CACHE_ROOT = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'berth');
+const prefix = join(CACHE_ROOT, `kubernetes-${KUBERNETES}`);
 
 export const HOW_TO_GET = {
   ...Object.fromEntries(
@@ -77,6 +74,8 @@ function find(name, folders) {
 
 const onPath = () => [...(process.env.PATH ?? '').split(delimiter), '/usr/sbin'];
 
+export const findOnPath = (name) => find(name, onPath());
+
 /** Paths by name. The cache comes before PATH, so that a stray old kubectl does not mix versions. */
 export function findTools() {
   const folders = [process.env.KUBEBUILDER_ASSETS, join(prefix, 'bin'), ...onPath()];
@@ -87,9 +86,7 @@ export function findTools() {
 
 export function locateTools() {
   const found = findTools();
-  const installer = ['micromamba', 'mamba', 'conda']
-    .map((name) => find(name, onPath()))
-    .find(Boolean);
+  const installer = ['micromamba', 'mamba', 'conda'].map(findOnPath).find(Boolean);
   if (FROM_CONDA.every((name) => found[name]) || !installer) return found;
 
   console.error(`Installing Kubernetes ${KUBERNETES}, etcd and Helm into ${prefix}...`);

@@ -15,16 +15,17 @@ export class PodStream {
   #stopped = false;
   #running;
 
-  constructor(api, namespace, slice) {
-    this.#running = this.#run(api, namespace, slice);
+  /** `overrides` go into each pod. */
+  constructor(api, namespace, slice, overrides = {}) {
+    this.#running = this.#run(api, namespace, slice, overrides);
   }
 
-  async #run(api, namespace, slice) {
+  async #run(api, namespace, slice, overrides) {
     for (; !this.#stopped && this.#count < MAX_PODS; this.#count++) {
       this.beforeEach();
       await setTimeout(INTERVAL_MS);
       try {
-        const { metadata } = await api.create(pod(namespace, `stream-${this.#count}`));
+        const { metadata } = await api.create(pod(namespace, `stream-${this.#count}`, overrides));
         if (metadata.labels?.['kubeslice.io/slice'] !== slice)
           this.problems.push(`${metadata.name} was missed`);
       } catch (error) {

@@ -12,7 +12,11 @@ const inFolder = (folder, pattern) =>
   readdirSync(join(ROOT, folder))
     .filter((name) => pattern.test(name))
     .map((name) => join(folder, name));
-const PAGES = ['README.md', 'CONTRIBUTING.md', ...inFolder('docs', /\.md$/)];
+const PAGES = [
+  'README.md',
+  'CONTRIBUTING.md',
+  ...['docs', 'docs/guides'].flatMap((folder) => inFolder(folder, /\.md$/)),
+];
 
 test('the tables of reasons, metrics, configuration keys and chart values match the code (npm run generate)', async () => {
   for (const [path, text] of Object.entries(await derivedFiles()))

@@ -45,3 +45,13 @@ labels:
 {{- $tag = kindIs "float64" $tag | ternary (int64 $tag) $tag | toString }}
 {{- printf "%s:%s" $repository (has $tag (list "" "<nil>") | ternary .Chart.AppVersion $tag) }}
 {{- end }}
+
+{{- define "berth.containerSecurityContext" -}}
+allowPrivilegeEscalation: false
+readOnlyRootFilesystem: true
+capabilities: { drop: [ALL] }
+{{- /* The kubelet passes on an image's user and not its group, so containerd would use group 0. */}}
+{{- if not (hasKey (default dict .Values.podSecurityContext) "runAsGroup") }}
+runAsGroup: 65532
+{{- end }}
+{{- end }}

@@ -29,6 +29,8 @@ spec:
     spec:
       serviceAccountName: {{ $name }}
       enableServiceLinks: false
+      {{- /* As PID 1, Node would ignore a SIGTERM that came before it had started, and the pod would wait out its grace period. */}}
+      shareProcessNamespace: true
       {{- /* The delay, the longest webhook timeout, and time to release the Lease. */}}
       terminationGracePeriodSeconds: {{ add (ceil (dig "shutdownDelaySeconds" 5 .Values.config)) 30 5 }}
       securityContext:
@@ -96,9 +98,7 @@ spec:
           resources:
             {{- toYaml (ternary .Values.resources (.Values.controllers.resources | default .Values.resources) $serves) | nindent 12 }}
           securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: { drop: [ALL] }
+            {{- include "berth.containerSecurityContext" . | nindent 12 }}
           volumeMounts:
             - { name: config, mountPath: /etc/berth/config, readOnly: true }
             {{- if $mountsCerts }}

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { modeSchema } from '../../admission/hook.js';
 import { EXPIRATION_SECONDS } from '../../cluster/node-metrics.js';
 import { defineFeature } from '../feature.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { modeSchema } from '../../admission/hook.js';
 import { labelRequirementSchema } from '../../kube/label-requirement.js';
 import { readLabelSelector } from '../../kube/label-selector.js';

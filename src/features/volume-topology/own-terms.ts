@@ -1,6 +1,6 @@
 /** Tells the requirements that Berth added to a pod from the user's, so that a copy can lose them. */
 
-import { z } from 'zod';
+import * as z from 'zod';
 import { remove, type Edit } from '../../admission/patch.js';
 import { jsonEqual } from '../../kube/json.js';
 import { annotationOf } from '../../kube/metadata.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { modeSchema } from '../../admission/hook.js';
 import { labelKeySchema } from '../../kube/names.js';
 

@@ -58,6 +58,4 @@ spec:
       command: [node, dist/main.js]
       args: [check]
       securityContext:
-        allowPrivilegeEscalation: false
-        readOnlyRootFilesystem: true
-        capabilities: { drop: [ALL] }
+        {{- include "berth.containerSecurityContext" . | nindent 8 }}

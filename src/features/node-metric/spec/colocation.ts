@@ -1,4 +1,6 @@
-import { z } from 'zod';
+import * as z from 'zod';
+// Not as `z.core.toDotPath`, which would put every locale of Zod's into the bundle.
+import { toDotPath } from 'zod/v4/core';
 import {
   DEFAULT_POLICY,
   memoryPolicySchema,
@@ -140,6 +142,6 @@ function parseJson<T>(schema: z.ZodType<T>, text: string): Parsed<T> {
 
 function describe(error: z.ZodError, parent: readonly PropertyKey[]): string[] {
   return error.issues.map(
-    ({ path, message }) => `${z.core.toDotPath([...parent, ...path]) || 'the value'}: ${message}`,
+    ({ path, message }) => `${toDotPath([...parent, ...path]) || 'the value'}: ${message}`,
   );
 }

@@ -1,0 +1,43 @@
+// Bundles the command line into dist/main.js and dist/chunks/. Node then opens a few files in place of
+// a thousand, and the image needs no node_modules. The library in dist/ stays as the compiler wrote it.
+import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { build } from 'esbuild';
+
+rmSync('dist/chunks', { recursive: true, force: true });
+const { metafile } = await build({
+  entryPoints: ['src/main.ts'],
+  outdir: 'dist',
+  // Two folders deep, like the source of `packagedPath`.
+  chunkNames: 'chunks/[name]-[hash]',
+  bundle: true,
+  // What the source imports late, such as the server, is then still loaded only when it is needed.
+  splitting: true,
+  platform: 'node',
+  target: 'node20.19',
+  format: 'esm',
+  // Nothing is minified, so a stack names its functions. `--enable-source-maps` adds the source's lines.
+  sourcemap: true,
+  sourcesContent: false,
+  // Of this library only KubeConfig runs, and its index brings in a client for every API.
+  alias: { '@kubernetes/client-node': '@kubernetes/client-node/dist/config.js' },
+  // The CommonJS dependencies call `require` for Node's own modules.
+  banner: {
+    js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
+  },
+  metafile: true,
+  logLevel: 'warning',
+});
+chmodSync('dist/main.js', 0o755);
+
+// A bundle is a copy, and these licences ask that their text goes with every copy.
+const packages = Object.keys(metafile.inputs).flatMap(
+  (path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? [],
+);
+const notices = [...new Set(packages)].sort().map((folder) => {
+  const { name, version, license } = JSON.parse(readFileSync(`${folder}/package.json`, 'utf8'));
+  const texts = readdirSync(folder)
+    .filter((file) => /^(licen[cs]e|notice)/i.test(file))
+    .map((file) => readFileSync(`${folder}/${file}`, 'utf8'));
+  return [`${name} ${version} (${license})`, ...texts].join('\n\n');
+});
+writeFileSync('dist/chunks/LICENSES.txt', notices.join(`\n${'-'.repeat(80)}\n`));
