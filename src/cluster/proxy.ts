@@ -13,13 +13,13 @@ export async function proxyAgentFor(
   const url = proxy.includes('://') ? proxy : `http://${proxy}`;
   const options = { keepAlive: true };
   // Imported late, because few clusters need them.
-  if (/^https?:/.test(url) && URL.canParse(url))
-    return new (await import('https-proxy-agent')).HttpsProxyAgent(url, options);
+  const { HttpsProxyAgent, SocksProxyAgent } = await import('./proxy-agents.js');
+  if (/^https?:/.test(url) && URL.canParse(url)) return new HttpsProxyAgent(url, options);
   if (!/^socks5h?:/.test(url) || !URL.canParse(url))
     throw new InputError('the proxy must be an http://, https:// or socks5:// URL');
   // Go leaves it to the proxy to resolve the server's name, which this library calls socks5h.
   const remote = url.replace(/^socks5:/, 'socks5h:');
-  return new (await import('socks-proxy-agent')).SocksProxyAgent(remote, options);
+  return new SocksProxyAgent(remote, options);
 }
 
 /** Go's rules. Loopback is never proxied, and NO_PROXY may hold domains, addresses and CIDR ranges. */

@@ -40,7 +40,7 @@ export class Writer {
     });
   }
 
-  /** A null value removes its key. A status is written on a schedule, and so is not limited. */
+  /** A null value removes its key. A status or a scale is written on a schedule, and so is not limited. */
   mergePatch(
     resource: Resource,
     key: Key,
@@ -50,7 +50,7 @@ export class Writer {
     const path = objectPath(resource, key) + (subresource ? `/${subresource}` : '');
     const body = { type: 'application/merge-patch+json', value: patch };
     const request = { method: 'PATCH', path, body } as const;
-    return subresource === 'status' ? this.#send(request) : this.#limited(resource, key, request);
+    return subresource ? this.#send(request) : this.#limited(resource, key, request);
   }
 
   jsonPatch(resource: Resource, key: Key, operations: readonly Json[]): Promise<KubeObject> {

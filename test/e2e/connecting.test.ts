@@ -191,6 +191,14 @@ describeLive('connecting to a cluster', ['linux', 'helm', 'unshare'], () => {
     });
   });
 
+  test('an auth-provider, which is the one use of the client library, works from the bundle', async () => {
+    const config = { 'access-token': plane.token, expiry: '2100-01-01T00:00:00Z' };
+    const file = plane.kubeconfigFor({ 'auth-provider': { name: 'gcp', config } });
+    expect(await runBerth(['drift', '-n', 'default', '--kubeconfig', file])).toMatchObject({
+      status: 0,
+    });
+  });
+
   test("as a pod, it uses the mounted token and CA, and follows the CA's rotation with no restart", async () => {
     await plane.addNamespace('shop', { 'kubeslice.io/slice': 'red' });
     const deployment = await deployBerth(plane, {

@@ -1,5 +1,7 @@
 import { createServer } from 'node:net';
-import { Child, succeed } from '../support/processes.js';
+import { MAIN } from '../support/berth.js';
+import { pod } from '../support/objects.js';
+import { Child, run, succeed } from '../support/processes.js';
 import { ROOT } from '../support/scratch.js';
 import { describeWith } from '../support/tools.js';
 import { until } from '../support/wait.js';
@@ -45,4 +47,18 @@ describeWith('npm start', ['curl'], () => {
   test('stops cleanly', async () => {
     expect(await demo.stop()).toBe(0);
   });
+});
+
+test("a crash's stack names Berth's functions, and with source maps its files", async () => {
+  const crash =
+    'data:text/javascript,process.stdout.write = () => { throw new RangeError("crash") }';
+  const stackWith = async (...flags) => {
+    const args = [...flags, '--import', crash, MAIN, 'explain', '--offline', '-f', '-'];
+    return (await run(process.execPath, args, { input: JSON.stringify(pod('shop', 'web')) }))
+      .stderr;
+  };
+  expect(await stackWith()).toMatch(/RangeError: crash.* at print .* at explain /s);
+  expect(await stackWith('--enable-source-maps')).toMatch(
+    /at explain \(.*src\/cli\/explain\.ts:\d+/,
+  );
 });

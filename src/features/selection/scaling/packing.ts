@@ -22,6 +22,8 @@ interface NewNode {
   readonly free: number[];
   labels: LabelSets;
   readonly pods: PackedPod[];
+  /** Without it, a pod that does not mind its neighbours need not be compared with them. */
+  hasAntiAffinity: boolean;
 }
 
 /** First-fit packing of pods onto new nodes of one pool. Add the largest pods first. */
@@ -52,21 +54,26 @@ export class Packing {
     const wanted = this.#resources.map((resource) =>
       resource === 'pods' ? 1000 : toMillis(requests.get(resource) ?? 0n),
     );
+    const { hostPorts, apartFrom } = pod.needs;
+    const mindsNeighbours =
+      hostPorts.length + apartFrom.length > 0 ||
+      pod.spread.some(({ constraint }) => constraint.key === HOSTNAME);
     let node = this.#nodes.find(
-      ({ free, labels, pods }) =>
+      ({ free, labels, pods, hasAntiAffinity }) =>
         wanted.every((amount, index) => amount <= (free[index] ?? 0)) &&
         isCompatible(labels, pod.labels) &&
-        mayShare(pod, pods),
+        (!(hasAntiAffinity || mindsNeighbours) || mayShare(pod, pods)),
     );
     if (node === undefined) {
       if (this.#nodes.length >= this.#maxNodes) return false;
-      node = { free: [...this.#size], labels: this.#pool.labels, pods: [] };
+      node = { free: [...this.#size], labels: this.#pool.labels, pods: [], hasAntiAffinity: false };
       this.#nodes.push(node);
     }
     for (const [index, amount] of wanted.entries())
       node.free[index] = (node.free[index] ?? 0) - amount;
     node.labels = combine(node.labels, pod.labels);
     node.pods.push(pod);
+    node.hasAntiAffinity ||= pod.needs.apartFrom.length > 0;
     return true;
   }
 }

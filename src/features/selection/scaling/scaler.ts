@@ -134,7 +134,7 @@ export class Scaler {
     const left = waiting.filter(({ identity }) => this.#askedFor.has(identity.uid));
     if (left.length > 0 && left.length === this.#askedFor.size) {
       for (const { identity } of left) this.#notHelped.set(identity.uid, now + NOT_HELPED_MS);
-      const message = `None of the ${left.length} pods for which pool ${this.name} got nodes was scheduled, so it asks for no more for them within the hour. Check its labels, taints and nodeSize against its Nodes.`;
+      const message = `None of the ${left.length} pods for which pool ${this.name} asked for nodes was scheduled, so it asks for no more for them within the hour. Check the pool's labels, taints and nodeSize against its Nodes, and that nothing sets the replicas back.`;
       this.#tell('Warning', 'NodesDidNotHelp', message, left);
     }
     this.#askedFor = new Set();

@@ -45,6 +45,23 @@ describe('the gauge of needed nodes', () => {
     ],
     ['devices', burst(5, requesting({ [GPU]: 1 })), 3],
     ['pods with no requests', burst(111, {}), 2],
+    [
+      'anti-affinity of the earlier pod alone',
+      [
+        ...burst(
+          1,
+          {
+            ...requesting({ cpu: 1 }),
+            affinity: {
+              podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: apart },
+            },
+          },
+          'shy',
+        ),
+        ...burst(2, {}),
+      ],
+      2,
+    ],
     ['a host port', burst(3, port), 3],
     [
       'anti-affinity',
