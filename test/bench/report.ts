@@ -5,6 +5,9 @@ import { ROOT } from '../support/scratch.js';
 
 const PAGE = join(ROOT, 'docs', 'performance.md');
 
+/** The bars that Berth is compared with are grey. */
+const REFERENCE = /^(Bare node:https|Webhook with a constant patch)/;
+
 export function tableOf({ figures }) {
   const rows = figures.map(
     ({ name, value, target = '', met }) =>
@@ -20,7 +23,7 @@ function svgOf({ title, bars }) {
   const rows = bars.map(({ label, value }, index) => {
     const [top, width] = [42 + index * rowHeight, Math.max(Math.round((widest * value) / most), 1)];
     return `<text x="${left - 10}" y="${top + 15}" text-anchor="end">${label}</text>
-<rect x="${left}" y="${top}" width="${width}" height="20" fill="${label.startsWith('Berth') ? '#2563a8' : '#9aa5b1'}"/>
+<rect x="${left}" y="${top}" width="${width}" height="20" fill="${REFERENCE.test(label) ? '#9aa5b1' : '#2563a8'}"/>
 <text x="${left + width + 8}" y="${top + 15}">${value}</text>`;
   });
   return `<svg xmlns="http://www.w3.org/2000/svg" width="700" height="${height}" font-family="sans-serif" font-size="13">
