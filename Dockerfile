@@ -19,5 +19,6 @@ COPY package.json LICENSE ./
 COPY helm/berth/values.yaml helm/berth/values.schema.json helm/berth/
 USER 65532:65532
 EXPOSE 8443 8080
-ENTRYPOINT ["node", "dist/main.js"]
+# The same flag as in the chart, which gives the reason.
+ENTRYPOINT ["node", "--v8-pool-size=1", "dist/main.js"]
 CMD ["--help"]

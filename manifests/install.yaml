@@ -463,7 +463,7 @@ spec:
         - name: berth
           image: "berth:0.1.0"
           imagePullPolicy: IfNotPresent
-          command: [node, dist/main.js]
+          command: [node, --v8-pool-size=1, dist/main.js]
           args:
             - serve
             - --config=/etc/berth/config/config.yaml

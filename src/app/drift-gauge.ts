@@ -43,10 +43,10 @@ export function driftGauge(engine: Engine, intervalSeconds: number): Controller 
 
 async function countDrift(
   engine: Engine,
-  { client, signal }: ControllerContext,
+  { client, peek, signal }: ControllerContext,
 ): Promise<Map<string, number>> {
   const inventory = liveInventory(client, signal);
-  const scanner = { engine, inventory, reader: new InventoryReader(inventory) };
+  const scanner = { engine, inventory, reader: new InventoryReader(inventory, peek) };
   const counts = new Map(
     engine.hooks.flatMap((hook) => ('drift' in hook ? [[hook.scope.feature, 0]] : [])),
   );

@@ -1,6 +1,6 @@
 import { formatKey, identityOf, type Key } from '../kube/metadata.js';
 import type { Inventory } from './inventory.js';
-import { selects, type Reader, type Source } from './source.js';
+import { selects, type Peek, type Reader, type Source } from './source.js';
 import { hasStatus } from './transport.js';
 
 /** After this many single reads of one source, listing it is likely to be cheaper than going on. */
@@ -21,13 +21,18 @@ interface Memory<T> {
 /** A Reader for one command or one scan. It watches nothing, and asks for nothing twice. */
 export class InventoryReader implements Reader {
   readonly #inventory: Inventory;
+  readonly #peek: Peek | undefined;
   readonly #memories = new Map<Source<unknown>, Memory<unknown>>();
 
-  constructor(inventory: Inventory) {
+  /** With `peek`, it keeps no second copy of what the process has cached. */
+  constructor(inventory: Inventory, peek?: Peek) {
     this.#inventory = inventory;
+    this.#peek = peek;
   }
 
   async get<T>(source: Source<T>, key: Key): Promise<T | undefined> {
+    const cached = this.#peek && (await this.#peek(source, key));
+    if (cached !== undefined) return cached;
     const memory = this.#memoryOf(source);
     const id = formatKey(key);
     let read = memory.reads.get(id);

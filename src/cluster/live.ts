@@ -71,6 +71,13 @@ export class LiveCluster implements Cluster {
     };
   }
 
+  /** What a running, healthy cache holds. It starts no cache, and makes no lookup. */
+  async peek<T>(source: Source<T>, key: Key): Promise<T | undefined> {
+    const reflector = this.#cacheOf(source)?.reflector;
+    await reflector?.tried;
+    return reflector?.healthy ? reflector.store.get(formatKey(key)) : undefined;
+  }
+
   /** The caches that readiness is still waiting for. */
   awaited(): string[] {
     return [...this.#caches]
@@ -169,9 +176,12 @@ export class LiveCluster implements Cluster {
     const objects = this.#options.metrics.gauge(clusterMetrics.cachedObjects);
     healthy.reset();
     objects.reset();
+    // The caches of one source in several namespaces share its series.
+    const unhealthy = new Set<string>();
     for (const [{ name }, { reflector }] of this.#caches) {
-      healthy.set({ source: name }, Number(reflector.healthy));
-      objects.set({ source: name }, reflector.store.size);
+      if (!reflector.healthy) unhealthy.add(name);
+      healthy.set({ source: name }, Number(!unhealthy.has(name)));
+      objects.inc({ source: name }, reflector.store.size);
     }
   }
 }

@@ -4,6 +4,7 @@ import { identityOf } from '../kube/metadata.js';
 import { parseQuantity, type Nanos } from '../kube/quantity.js';
 import { clusterResource } from '../kube/resources.js';
 import { asString, type Unchecked } from '../kube/unchecked.js';
+import { interner } from '../runtime/interner.js';
 import type { Source } from './source.js';
 
 export const nodeMetrics = clusterResource(
@@ -39,6 +40,8 @@ export interface NodeMetricFacts {
   readonly usage: { readonly cpu: Nanos | undefined; readonly memory: Nanos | undefined };
 }
 
+const sharedPolicy = interner<CollectPolicy>();
+
 /** Koordinator's agent also lists every pod in the status, which is most of the object's size. */
 export const nodeMetricSource: Source<NodeMetricFacts> = {
   name: 'nodemetrics',
@@ -49,7 +52,7 @@ export const nodeMetricSource: Source<NodeMetricFacts> = {
     return {
       name,
       uid,
-      policy: readPolicy(raw.spec?.metricCollectPolicy),
+      policy: sharedPolicy(readPolicy(raw.spec?.metricCollectPolicy)),
       updateTime: Date.parse(asString(raw.status?.updateTime) ?? '') || undefined,
       usage: { cpu: parseQuantity(usage?.cpu), memory: parseQuantity(usage?.memory) },
     };

@@ -7,6 +7,7 @@ import { sleep } from '../runtime/clock.js';
 import type { Environment } from '../runtime/environment.js';
 import { messageOf } from '../runtime/errors.js';
 import { yieldToEventLoop } from '../runtime/event-loop.js';
+import { untilAborted } from '../runtime/signals.js';
 import type { ApiClient } from './api-client.js';
 import { clusterMetrics } from './metrics.js';
 import type { Source } from './source.js';
@@ -47,9 +48,12 @@ export class Reflector<T> {
   readonly store = new Store<T>();
   /** Resolves after the first complete list, or on learning that the resource is absent. */
   readonly synced: Promise<void>;
+  /** Resolves once the first list has succeeded, failed or been stopped. */
+  readonly tried: Promise<void>;
   readonly #source: Source<T>;
   readonly #options: ReflectorOptions;
   #markSynced = (): void => {};
+  #markTried = (): void => {};
   #hasSynced = false;
   #state: WatchState = 'starting';
   #problem: string | undefined;
@@ -63,8 +67,10 @@ export class Reflector<T> {
 
   constructor(source: Source<T>, options: ReflectorOptions) {
     this.#source = source;
-    this.#options = { ...options, log: options.log.child({ source: source.name }) };
+    const log = options.log.child({ source: source.name, namespace: source.namespace });
+    this.#options = { ...options, log };
     this.synced = new Promise((resolve) => (this.#markSynced = resolve));
+    this.tried = new Promise((resolve) => (this.#markTried = resolve));
   }
 
   get state(): WatchState {
@@ -91,6 +97,7 @@ export class Reflector<T> {
   async run(signal: AbortSignal): Promise<void> {
     const { clock } = this.#options;
     let failures = 0;
+    void untilAborted(signal).then(this.#markTried);
     while (!signal.aborted) {
       let wait = 0;
       let openedAt = Infinity;
@@ -232,6 +239,7 @@ export class Reflector<T> {
     }
     this.#state = state;
     this.#problem = problem;
+    this.#markTried();
     if (!this.healthy) return;
     this.#hasSynced = true;
     this.#markSynced();

@@ -26,7 +26,7 @@ export interface Query {
 
 /** A query, and the part of each object worth keeping. Users of one Source object share one cache. */
 export interface Source<T> extends Query {
-  /** Unique. It labels the cache in logs and metrics. */
+  /** It labels the cache in logs and metrics, so it comes from a fixed set and names no namespace. */
   readonly name: string;
   /** `/readyz` waits for this cache. Never set it for an optional feature. */
   readonly gatesReadiness?: boolean;
@@ -53,6 +53,9 @@ export interface Reader {
   /** The same request's reader, drawing on one feature's budget of lookups. */
   forFeature?(feature: string): Reader;
 }
+
+/** Looks in whatever cache happens to be running. Undefined proves nothing. */
+export type Peek = <T>(source: Source<T>, key: Key) => Promise<T | undefined>;
 
 export interface ReaderOptions {
   /** The namespace of the request. Namespaces take turns at lookups. */

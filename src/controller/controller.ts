@@ -1,6 +1,6 @@
 import type { ApiClient } from '../cluster/api-client.js';
 import type { Watched } from '../cluster/live.js';
-import type { Reader, Source } from '../cluster/source.js';
+import type { Peek, Reader, Source } from '../cluster/source.js';
 import type { WriteGuard, Writer } from '../cluster/writer.js';
 import type { Resource } from '../kube/resources.js';
 import type { Environment } from '../runtime/environment.js';
@@ -27,6 +27,7 @@ export interface Monitor {
 export interface ControllerContext extends MonitorContext, WriteGuard {
   /** Caches with read-through. Take a new one for each piece of work. */
   reader(): Reader;
+  readonly peek: Peek;
   /** A cache that is needed only now and then. It must need no right that the declared sources do not. */
   watchUntil<T>(source: Source<T>, signal: AbortSignal): Watched<T>;
   /** For what cannot be watched. */

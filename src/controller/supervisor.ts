@@ -4,6 +4,7 @@ import type { Source } from '../cluster/source.js';
 import type { Transport } from '../cluster/transport.js';
 import { WriteLimiter } from '../cluster/write-limiter.js';
 import { Writer, type WriteGuard } from '../cluster/writer.js';
+import type { Key } from '../kube/metadata.js';
 import { backoffDelay } from '../runtime/backoff.js';
 import { sleep } from '../runtime/clock.js';
 import type { Environment } from '../runtime/environment.js';
@@ -46,6 +47,7 @@ export class Supervisor {
       events,
       client: new ApiClient(this.#transport),
       reader: () => this.#cluster.reader(),
+      peek: <T>(source: Source<T>, key: Key) => this.#cluster.peek(source, key),
       watchUntil: <T>(source: Source<T>, signal: AbortSignal) =>
         this.#cluster.watch(source, signal),
       assertValid: () => guard.assertValid(),

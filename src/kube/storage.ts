@@ -1,6 +1,7 @@
 /** The parts of claims, volumes and storage classes that say where a pod can run. */
 
 import type * as api from '@kubernetes/client-node';
+import { interner } from '../runtime/interner.js';
 import type { StringMap } from './json.js';
 import { annotationOf, identityOf, isTerminating, labelOf } from './metadata.js';
 import {
@@ -85,8 +86,8 @@ const DEFAULT_CLASS_ANNOTATIONS = [
   'storageclass.beta.kubernetes.io/is-default-class',
 ];
 
-/** Shared, because few volumes have such labels, and a cache may hold tens of thousands. */
-const NO_REQUIREMENTS: Requirements = [];
+const sharedTerms = interner<VolumeTerms>();
+const sharedLabels = interner<Requirements>();
 
 const ZONE_LABELS = ['topology.kubernetes.io', 'failure-domain.beta.kubernetes.io'].flatMap(
   (domain) => [`${domain}/zone`, `${domain}/region`],
@@ -135,8 +136,8 @@ export function readVolume(volume: Volume): VolumeFacts {
     available: phase === 'Available' || phase === 'Pending',
     terminating: isTerminating(volume),
     source: isLocal ? 'local' : IN_TREE_SOURCES.some(has) ? 'in-tree' : 'other',
-    terms: affinityTerms(volume),
-    zoneLabels: zoneLabelsOf(volume),
+    terms: sharedTerms(affinityTerms(volume)),
+    zoneLabels: sharedLabels(zoneLabelsOf(volume)),
   };
 }
 
@@ -180,7 +181,7 @@ function zoneLabelsOf(volume: Volume): Requirements {
     const values = labelOf(volume, key)?.split('__');
     if (values && !values.includes('')) requirements.push({ key, operator: 'In', values });
   }
-  return requirements.length > 0 ? requirements : NO_REQUIREMENTS;
+  return requirements;
 }
 
 /** The scheduler ignores a volume's `matchFields`, so a term with nothing else admits every node. */

@@ -14,7 +14,7 @@ import {
   volumeFor,
 } from './objects.js';
 import { atLeast, atMost } from './result.js';
-import { discardLog, startReferenceServer } from './servers.js';
+import { discardLog, NODE_FLAGS, startReferenceServer } from './servers.js';
 
 const ROUNDS = 15;
 const SECONDS = 2;
@@ -60,7 +60,7 @@ export async function run({ baseline }) {
       state: state(),
       config: { loadAware: { enabled: true, expirationSeconds: 3600 } },
     };
-    berth = await startBerth(options);
+    berth = await startBerth({ ...options, env: { NODE_OPTIONS: NODE_FLAGS } });
     other = baseline && (await startBerth({ ...options, main: baseline }));
     const patched = Object.keys((await berth.review(requests[0])).auditAnnotations).filter((key) =>
       key.endsWith('-patched'),

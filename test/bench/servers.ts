@@ -3,6 +3,11 @@ import { fileURLToPath } from 'node:url';
 import { Child } from '../support/processes.js';
 import { until } from '../support/wait.js';
 
+const MANIFESTS = readFileSync(new URL('../../manifests/install.yaml', import.meta.url), 'utf8');
+
+/** What the chart puts between `node` and the script, for a Berth that is started without the chart. */
+export const NODE_FLAGS = /command: \[node, (.*), dist/.exec(MANIFESTS)[1].replaceAll(',', '');
+
 export async function startReferenceServer(scratch, { cert, key }, patch) {
   const script = fileURLToPath(new URL('reference-server.js', import.meta.url));
   const files = [scratch.write('reference.crt', cert), scratch.write('reference.key', key)];

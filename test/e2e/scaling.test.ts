@@ -130,6 +130,13 @@ describeLive('the hand-over to a scale target', ['helm', 'kube-scheduler'], () =
     expect(blocked).toBe(Number(name !== 'plain'));
   });
 
+  test("the caches for spread leave no series that is named after a tenant's namespace", async () => {
+    const { text } = await deployment.berth.probe('/metrics');
+    expect(text.match(/(?<=^berth_watch_lists_total\{source=")scheduled-pods[^"]*/gm)).toEqual([
+      'scheduled-pods',
+    ]);
+  });
+
   test('the pods of the pool that gave way are told which preference was relaxed', async () => {
     const events = await plane.api.eventsFor(pod('late-0'));
     expect(events.map(({ message }) => message).join('\n')).toMatch(

@@ -63,7 +63,8 @@ spec:
         - name: berth
           image: {{ include "berth.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
-          command: [node, dist/main.js]
+          {{- /* On a small share of CPU, V8's default four helper threads starve admission while they collect garbage. */}}
+          command: [node, --v8-pool-size=1, dist/main.js]
           args:
             - serve
             - --config=/etc/berth/config/config.yaml

@@ -17,7 +17,7 @@ export interface PlacedPod {
 /** The pods of one namespace that have a node and have not finished, as the scheduler sees them. */
 export function placedPodSource(namespace: string): Source<PlacedPod> {
   return {
-    name: `scheduled-pods/${namespace}`,
+    name: 'scheduled-pods',
     resource: pods,
     namespace,
     fields: [

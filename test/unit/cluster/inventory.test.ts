@@ -33,20 +33,23 @@ test('applied manifests add to what is stored, and keep the fields that they lea
 describe('a reader over an inventory', () => {
   const names = Array.from({ length: 500 }, (_, index) => `team-${index}`);
 
-  async function readAllTwice({ mayList }) {
+  async function readAllTwice({ mayList, peek = undefined }) {
     const snapshot = new Snapshot(names.map((name) => namespace(name)));
     const calls = { find: 0, pages: 0 };
-    const reader = new InventoryReader({
-      find(resource, key) {
-        calls.find++;
-        return snapshot.find(resource, key);
+    const reader = new InventoryReader(
+      {
+        find(resource, key) {
+          calls.find++;
+          return snapshot.find(resource, key);
+        },
+        pages(query) {
+          calls.pages++;
+          if (!mayList) throw new ApiError(403, 'forbidden');
+          return snapshot.pages(query);
+        },
       },
-      pages(query) {
-        calls.pages++;
-        if (!mayList) throw new ApiError(403, 'forbidden');
-        return snapshot.pages(query);
-      },
-    });
+      peek,
+    );
     for (const name of [...names, ...names])
       expect(await reader.get(namespaceSource, { name })).toMatchObject({ name });
     return calls;
@@ -54,6 +57,11 @@ describe('a reader over an inventory', () => {
 
   test('turns to one listing after many single reads', async () => {
     expect(await readAllTwice({ mayList: true })).toEqual({ find: 100, pages: 1 });
+  });
+
+  test('asks only for what no running cache holds', async () => {
+    const peek = async (_source, { name }) => (name === 'team-7' ? undefined : { name });
+    expect(await readAllTwice({ mayList: true, peek })).toEqual({ find: 1, pages: 0 });
   });
 
   test('goes on with single reads, once each, when it may not list', async () => {

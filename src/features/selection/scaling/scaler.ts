@@ -31,6 +31,8 @@ export class Scaler {
   readonly #arrivals = new Arrivals();
   /** Undefined while the target cannot be used. */
   #scale: Scale | undefined;
+  /** As last read or written, which a failed reading does not erase. */
+  #replicas = 0;
   #census: Census = { joined: 0, settled: 0 };
   /** When the wait for missing nodes began, or last made progress. */
   #waitingSince: number | undefined;
@@ -38,7 +40,7 @@ export class Scaler {
   #problem: { readonly closure: Closure; readonly retryAt: number } | undefined;
   /** The pods that the nodes now on their way are for, by uid. */
   #askedFor = new Set<string>();
-  /** Pods that stayed Pending when their nodes came, and when each may ask again. */
+  /** Pods whose nodes did not help them or were called off, and when each may ask again. */
   readonly #notHelped = new Map<string, number>();
   closure: Closure | undefined;
 
@@ -96,12 +98,14 @@ export class Scaler {
     this.#unreadableSince = undefined;
     if (this.missing === 0) this.#waitingSince = undefined;
     else if (!wasWaiting || this.#census.joined > before.joined) this.#waitingSince = now;
-    if (wasWaiting && this.missing === 0)
+    if (wasWaiting && reading.replicas < this.#replicas) this.#acceptLowering(reading, now);
+    else if (wasWaiting && this.missing === 0)
       this.#tell(
         'Normal',
         'NodesJoined',
         `Pool ${this.name} has all its ${reading.replicas} nodes.`,
       );
+    this.#replicas = reading.replicas;
     this.#judge(reading, members.length, now);
   }
 
@@ -117,6 +121,7 @@ export class Scaler {
       return this.#failedToRaise(error);
     }
     this.#scale = { ...scale, replicas };
+    this.#replicas = replicas;
     this.#waitingSince ??= this.#context.clock.monotonic();
     for (const { identity } of waiting) this.#askedFor.add(identity.uid);
     const message = `Raised ${this.#target.title} from ${scale.replicas} to ${replicas} replicas, for ${waiting.length} pending pods of pool ${this.name}.`;
@@ -134,10 +139,20 @@ export class Scaler {
     const left = waiting.filter(({ identity }) => this.#askedFor.has(identity.uid));
     if (left.length > 0 && left.length === this.#askedFor.size) {
       for (const { identity } of left) this.#notHelped.set(identity.uid, now + NOT_HELPED_MS);
-      const message = `None of the ${left.length} pods for which pool ${this.name} asked for nodes was scheduled, so it asks for no more for them within the hour. Check the pool's labels, taints and nodeSize against its Nodes, and that nothing sets the replicas back.`;
+      const message = `None of the ${left.length} pods for which pool ${this.name} asked for nodes was scheduled, so it asks for no more for them within the hour. Check the pool's labels, taints and nodeSize against its Nodes.`;
       this.#tell('Warning', 'NodesDidNotHelp', message, left);
     }
     this.#askedFor = new Set();
+  }
+
+  /** After a timeout, lowering is the remedy. Before one, raising again would start a fight. */
+  #acceptLowering({ replicas }: Scale, now: number): void {
+    const askedFor = [...this.#askedFor];
+    this.#askedFor = new Set();
+    if (askedFor.length === 0 || this.closure) return;
+    for (const uid of askedFor) this.#notHelped.set(uid, now + NOT_HELPED_MS);
+    const message = `Something lowered ${this.#target.title} from ${this.#replicas} to ${replicas} replicas before its nodes joined, so pool ${this.name} asks for no more for those pods within the hour. If a GitOps tool or a ClusterClass did, take replicas out of its manifest.`;
+    this.#tell('Warning', 'ReplicasLowered', message);
   }
 
   #judge({ replicas }: Scale, nodes: number, now: number): void {

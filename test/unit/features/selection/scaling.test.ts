@@ -105,13 +105,13 @@ describe('the gauge of needed nodes', () => {
 test('scheduled pods are cached only while a pending pod has a hard spread constraint', async () => {
   const [spread] = burst(1, spreadOver(ZONE), 'spread');
   await start([{ name: 'p' }], ...burst(2, {}), pod('running', { nodeName: 'a' }));
-  expect(rig.caches()).not.toContain('scheduled-pods/shop');
+  expect(rig.caches()).not.toContain('scheduled-pods');
   rig.put(spread);
   await pass(1);
-  expect(rig.caches()).toContain('scheduled-pods/shop');
+  expect(rig.caches()).toContain('scheduled-pods');
   rig.remove(spread);
   await pass(1);
-  expect(rig.caches()).not.toContain('scheduled-pods/shop');
+  expect(rig.caches()).not.toContain('scheduled-pods');
 });
 
 describe('the hand-over', () => {
@@ -154,6 +154,25 @@ describe('the hand-over', () => {
     await pass(120);
     expect(rig.replicas.get('p')).toBe(2);
     expect(said()).toEqual(expect.arrayContaining(['NodesJoined', 'NodesDidNotHelp']));
+  });
+
+  test('replicas that are set back are not raised again, and no node is said to have joined', async () => {
+    await start([scaled('p', { weight: 1 }), scaled('q')], ...burst(2, big));
+    rig.replicas.set('p', 0);
+    await pass(120);
+    expect(Object.fromEntries(rig.replicas)).toEqual({ p: 0, q: 2 });
+    expect(said().filter((reason) => /^(Nodes|Replicas)(?!Requested)/.test(reason))).toEqual([
+      'ReplicasLowered',
+    ]);
+  });
+
+  test('a pool that timed out asks again once its replicas are lowered', async () => {
+    await start([scaled('p', { joinTimeoutSeconds: 60 })], ...burst(2, big));
+    await pass(70);
+    expect(said()).toContain('NodesTimedOut');
+    rig.replicas.set('p', 0);
+    await pass(10);
+    expect(rig.replicas.get('p')).toBe(2);
   });
 
   test('pods beyond maxNodes go to the next pool, and replicas above it are not lowered', async () => {
