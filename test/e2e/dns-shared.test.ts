@@ -127,6 +127,39 @@ describeLive(
       await answers('tlsroute', []);
     });
 
+    test('a TLSRoute counts once, at whichever of its versions the cluster serves', async () => {
+      const definition = gatewayCrd('TLSRoute');
+      const [v1] = definition.spec.versions;
+      const serve = async (...served) => {
+        const versions = ['v1', 'v1alpha2'].map((name) => ({
+          ...v1,
+          name,
+          served: served.includes(name),
+          storage: name === 'v1',
+        }));
+        await plane.addCrd(merged(definition, { spec: { versions } }));
+      };
+      const cached = (version, count) =>
+        until(`${count} are cached at ${version}`, async () => {
+          const source = `dns-tlsroutes-${version}`;
+          return (await deployment.berth.metric('berth_cached_objects', { source })) === count;
+        });
+      const tls = listener('tls', { port: 443, protocol: 'TLS', tls: { mode: 'Passthrough' } });
+      const edge = await api.createWithStatus(gateway('passing', [tls], '192.0.2.20'));
+      await api.createWithStatus(route('TLSRoute', 'both', [host('both'), 'a.x.test'], 'passing'));
+      await answers('both', ['A 192.0.2.20']);
+
+      await serve('v1', 'v1alpha2');
+      await cached('v1alpha2', 2);
+      const reason = 'dns-outside-zones';
+      expect(await deployment.berth.metric('berth_dns_problems', { reason })).toBe(1);
+      await serve('v1alpha2');
+      await cached('v1', 0);
+      await api.patch(edge, reachableAt('192.0.2.21'), 'status');
+      await answers('both', ['A 192.0.2.21']);
+      expect(await explain('tlsroute/both')).toContain('both.example.test 60 A 192.0.2.21');
+    });
+
     test('a tenant keeps to its domains, and loses a name when they are narrowed', async () => {
       const allow = (domains) =>
         api.patch(namespace('tenant'), { metadata: { annotations: { [DOMAINS]: domains } } });

@@ -16,7 +16,7 @@ import { hostPodSource, PodController } from './watchers/pod.js';
 import { endpointSliceSource } from './watchers/ready-endpoints.js';
 import { RouteController, ROUTE_SOURCES } from './watchers/route.js';
 import { ServiceController, serviceSource } from './watchers/service.js';
-import type { WatcherScope } from './watchers/watcher.js';
+import type { Cache, WatcherScope } from './watchers/watcher.js';
 import { ZoneSync } from './zone-sync.js';
 
 const WATCHED = [
@@ -90,8 +90,20 @@ export function dnsController(settings: DnsSettings, ownNamespace: string): Cont
 
 async function startRoutes(context: ControllerContext, scope: WatcherScope): Promise<void> {
   const [gateways, ...caches] = await context.watch(gatewaySource, ...ROUTE_SOURCES);
-  for (const [index, { resource }] of ROUTE_SOURCES.entries()) {
-    const cache = caches[index];
-    if (cache) await new RouteController(resource, cache, gateways, scope).start();
+  const kinds = new Set(ROUTE_SOURCES.map(({ resource }) => resource.kind));
+  for (const kind of kinds) {
+    const versions = caches.filter((_, index) => ROUTE_SOURCES[index]?.resource.kind === kind);
+    await new RouteController(kind, firstOf(versions), gateways, scope).start();
   }
+}
+
+/** A cluster shows the same object at each version that it serves, and it must count once. */
+function firstOf<T>(versions: readonly Cache<T>[]): Cache<T> {
+  return {
+    get: (key) => versions.map((cache) => cache.get(key)).find(Boolean),
+    keys: () => new Set(versions.flatMap((cache) => [...cache.keys()])),
+    onChange(listener) {
+      for (const cache of versions) cache.onChange(listener);
+    },
+  };
 }

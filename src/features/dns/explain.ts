@@ -188,7 +188,7 @@ async function watcherFor(
       async ({ gateway }) => [gateway, await reader.get(gatewaySource, parseKey(gateway))] as const,
     ),
   );
-  return new RouteController(source.resource, holding(route), cacheOf(gateways), scope);
+  return new RouteController(source.resource.kind, holding(route), cacheOf(gateways), scope);
 }
 
 function cacheOf<T>(entries: readonly (readonly [string, T | undefined])[]): Cache<T> {

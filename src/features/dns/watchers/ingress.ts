@@ -40,7 +40,7 @@ export class IngressController extends Watcher<IngressFacts> {
   readonly #classes: readonly string[];
 
   constructor(cache: Cache<IngressFacts | undefined>, scope: WatcherScope) {
-    super(ingresses, cache, scope);
+    super(ingresses.kind, cache, scope);
     this.#classes = scope.ingressClasses;
     this.#loadBalancers = new LoadBalancers(scope, (key) => this.refresh(key));
   }

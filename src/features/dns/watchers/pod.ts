@@ -41,7 +41,7 @@ export class PodController extends Watcher<PodFacts> {
   readonly #nodeByPod = new Map<string, string>();
 
   constructor(cache: Cache<PodFacts | undefined>, nodes: Cache<NodeFacts>, scope: WatcherScope) {
-    super(pods, cache, scope);
+    super(pods.kind, cache, scope);
     this.#nodes = nodes;
   }
 

@@ -3,7 +3,7 @@ import type { NamespaceFacts } from '../../../cluster/namespaces.js';
 import type { Source } from '../../../cluster/source.js';
 import { jsonEqual } from '../../../kube/json.js';
 import { formatKey } from '../../../kube/metadata.js';
-import { namespacedResource, type Resource } from '../../../kube/resources.js';
+import { namespacedResource } from '../../../kube/resources.js';
 import { asNumber, asString, asStrings, itemsOf, type Unchecked } from '../../../kube/unchecked.js';
 import { MultiMap } from '../../../runtime/multimap.js';
 import { GATEWAY_GROUP, intersectHostnames, takesRoute, type GatewayFacts } from './gateway.js';
@@ -121,12 +121,12 @@ export class RouteController extends Watcher<RouteFacts> {
   readonly #gatewaysByRoute = new Map<string, readonly string[]>();
 
   constructor(
-    resource: Resource,
+    kind: string,
     cache: Cache<RouteFacts | undefined>,
     gateways: Cache<GatewayFacts>,
     scope: WatcherScope,
   ) {
-    super(resource, cache, scope);
+    super(kind, cache, scope);
     this.#gateways = gateways;
     this.#loadBalancers = new LoadBalancers(scope, (gateway) => this.#refreshRoutesOf(gateway));
   }

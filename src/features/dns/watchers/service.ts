@@ -41,7 +41,7 @@ export class ServiceController extends Watcher<ServiceFacts> {
     slices: Cache<SliceFacts>,
     scope: WatcherScope,
   ) {
-    super(services, cache, scope);
+    super(services.kind, cache, scope);
     this.#services = cache;
     this.#ready = new ReadyEndpoints(slices);
     this.#loadBalancers = new LoadBalancers(scope, (key) => this.refresh(key));

@@ -42,13 +42,13 @@ export function publisherOf(resource: Resource, raw: KubeObject): Publisher | un
 
 /** Keeps the endpoints of one kind of object current, in the namespaces that have opted in. */
 export abstract class Watcher<T extends Publisher> {
-  readonly #resource: Resource;
+  readonly #kind: string;
   readonly #cache: Cache<T | undefined>;
   readonly #scope: WatcherScope;
   readonly #byNamespace = new MultiMap<string>();
 
-  constructor(resource: Resource, cache: Cache<T | undefined>, scope: WatcherScope) {
-    this.#resource = resource;
+  constructor(kind: string, cache: Cache<T | undefined>, scope: WatcherScope) {
+    this.#kind = kind;
     this.#cache = cache;
     this.#scope = scope;
   }
@@ -86,7 +86,7 @@ export abstract class Watcher<T extends Publisher> {
 
     const vetted = this.evaluate(key);
     if (vetted === undefined) this.forget(key);
-    const id = `${this.#resource.kind}.${this.#resource.version}/${key}`;
+    const id = `${this.#kind}/${key}`;
     endpoints.replace(id, vetted?.endpoints ?? []);
     board.set(id, vetted?.problems ?? []);
   }
