@@ -12,8 +12,8 @@ const NODES = 100;
 const WARM_UP = 4;
 const SAMPLES = 20;
 const SECONDS = 30;
-/** Lets the benchmark collect garbage before a sample, so that the heap figure is what is retained. */
-const COLLECT_ON_SIGNAL = `--expose-gc --import=data:text/javascript,process.on('SIGUSR2',()=>gc())`;
+/** On a signal Berth collects garbage, and prints the size of the heap that it retains. */
+const COLLECT_ON_SIGNAL = `--expose-gc --import=data:text/javascript,process.on('SIGUSR2',()=>{gc();console.error(process.memoryUsage().heapUsed)})`;
 
 /** One of everything comes and goes, under names that are never used again. */
 async function churn(api, index) {
@@ -47,11 +47,9 @@ async function churn(api, index) {
 }
 
 async function sample(berth) {
-  const collections = () =>
-    berth.metric('berth_nodejs_gc_duration_seconds_count', { kind: 'major' });
-  const before = await collections();
+  berth.stderr = '';
   berth.signal('SIGUSR2');
-  await until('garbage is collected', async () => (await collections()) > before);
+  const heap = await until('garbage is collected', () => Number(/^\d+$/m.exec(berth.stderr)));
   const { text } = await berth.probe('/metrics');
   const value = (series) =>
     Number(
@@ -61,7 +59,7 @@ async function sample(berth) {
         .split(' ')[1],
     );
   return {
-    heap: value('berth_nodejs_heap_size_used_bytes') / 1e6,
+    heap: heap / 1e6,
     descriptors: value('berth_process_open_fds'),
     timers: value('berth_nodejs_active_resources{type="Timeout"}'),
     series: text.match(/^berth_(?!nodejs_active)/gm).length,

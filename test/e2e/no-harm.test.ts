@@ -6,6 +6,7 @@ import { scheduled } from '../support/scheduling.js';
 import {
   addDisk,
   claim,
+  HOST,
   inZones,
   isIn,
   mounting,
@@ -21,14 +22,36 @@ import { describeLive } from '../support/tools.js';
 import { eventually, inParallel, until } from '../support/wait.js';
 
 const SEED = Number(process.env.SEED ?? 17);
-const CASES = 80;
+const CASES = 120;
 const ZONES = ['a', 'b', 'c'];
+
+const LEGACY_ZONE = 'failure-domain.beta.kubernetes.io/zone';
+
+/** Any label may be missing, and the legacy one may disagree with the other. */
+const nodeLabels = fc.record(
+  {
+    [ZONE]: fc.constantFrom(...ZONES),
+    [LEGACY_ZONE]: fc.constantFrom(...ZONES),
+    [REGION]: fc.constantFrom('east', 'west'),
+  },
+  { requiredKeys: [] },
+);
+/** By name. One node is known to be in each zone, for the cases that are written out. */
+const NODES = Object.fromEntries([
+  ...ZONES.map((zone) => [zone, { [ZONE]: zone }]),
+  ...fc
+    .sample(nodeLabels, { seed: SEED, numRuns: 9 })
+    .map((labels, index) => [`n${index}`, labels]),
+]);
 
 const zones = fc.subarray(ZONES, { minLength: 1 });
 const topology = fc.oneof(
   fc.constant([]),
   zones.map((some) => [inZones(...some)]),
   zones.map((some) => [inZones(...some), term(isIn(REGION, 'east'))]),
+  zones.map((some) => [term(isIn(LEGACY_ZONE, ...some))]),
+  zones.map((values) => [term({ key: ZONE, operator: 'NotIn', values }, isIn(REGION, 'west'))]),
+  zones.map((some) => [inZones(...some), term(isIn(HOST, 'n0', 'n1'))]),
 );
 const claimShape = fc.record({
   // Unless it is `bound`, the volume arrives after the pod, and need not keep to its class.
@@ -39,7 +62,7 @@ const claimShape = fc.record({
 const caseShape = fc.record({
   claims: fc.array(claimShape, { minLength: 1, maxLength: 2 }),
   own: fc.oneof(fc.constant([]), topology),
-  room: zones,
+  room: fc.subarray(Object.keys(NODES), { minLength: 1 }),
   spread: fc.constantFrom(undefined, undefined, undefined, 'ScheduleAnyway', 'DoNotSchedule'),
 });
 
@@ -52,10 +75,9 @@ describeLive(
     beforeAll(async () => {
       plane = await ControlPlane.start({ scheduler: true, controllerManager: true });
       api = plane.api;
-      for (const zone of ZONES) {
-        const labels = { [ZONE]: zone, [REGION]: zone === 'c' ? 'east' : 'west' };
-        const taints = [{ key: `full-${zone}`, effect: 'NoSchedule' }];
-        await plane.addNode(zone, { metadata: { labels }, spec: { taints } });
+      for (const [name, labels] of Object.entries(NODES)) {
+        const taints = [{ key: `full-${name}`, effect: 'NoSchedule' }];
+        await plane.addNode(name, { metadata: { labels }, spec: { taints } });
       }
       await plane.addNamespace('with', { 'berth.dev/volume-topology': 'enabled' });
       await plane.addNamespace('without');
@@ -63,12 +85,12 @@ describeLive(
     });
     afterAll(() => plane?.stop());
 
-    /** A pod finds room only in the zones whose taint it tolerates. */
+    /** A pod finds room only on the nodes whose taint it tolerates. */
     const podOf = (namespace, name, room, spec) =>
       pod(namespace, name, {
         metadata: { labels: { app: name } },
         spec: {
-          tolerations: room.map((zone) => ({ key: `full-${zone}`, operator: 'Exists' })),
+          tolerations: room.map((node) => ({ key: `full-${node}`, operator: 'Exists' })),
           ...spec,
         },
       });

@@ -120,6 +120,16 @@ describeLive('berth repair', ['helm', 'kube-controller-manager'], () => {
     expect(finished.stdout.match(/^done/gm)).toHaveLength(3);
   });
 
+  test('a Pending pod is evicted, since its StatefulSet would wait for it for ever', async () => {
+    const pods = await cluster.running('stuck', [], 0);
+    pods.holds = ({ metadata }) => metadata.labels[SLICE] === undefined;
+    await api.create(sized('StatefulSet', 'stuck', 'db', 1));
+    await until('its pod exists', () => pods.created.length === 1);
+    await cluster.label('stuck', RED);
+    expect(statuses(await cluster.repair('stuck'))).toEqual({ db: 'done' });
+    expect(pods.created.map(({ metadata }) => metadata.labels[SLICE])).toEqual([undefined, 'red']);
+  });
+
   test('a rollout that fails stops the run', async () => {
     const objects = [
       sized('Deployment', 'failing', 'a', 1, { progressDeadlineSeconds: 1 }),

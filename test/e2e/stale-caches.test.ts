@@ -70,14 +70,11 @@ describeLive('caches and lists on a bad day', ['linux', 'helm', 'etcdctl'], () =
   }
 
   test('after an etcd restore that it slept through, the version that went back gives it away', async () => {
-    const sawVersionGoBack = () =>
-      berth.logs().some(({ error }) => error?.includes('resourceVersion went back'));
-    // A dead kept-alive connection may give the outage away first. Berth must follow the restore either way.
-    for (let attempt = 0; attempt === 0 || (attempt < 4 && !sawVersionGoBack()); attempt++) {
-      await restart({}, plane.server);
-      await expectToFollowRestore({ frozen: true });
-    }
-    expect(sawVersionGoBack()).toBe(true);
+    await restart({}, plane.server);
+    await expectToFollowRestore({ frozen: true });
+    await until('the cause is logged', () =>
+      berth.logs().some(({ error }) => error?.includes('resourceVersion went back')),
+    );
   });
 
   test('after an etcd restore it lists again, even if the versions have passed its own by then', async () => {
