@@ -15,7 +15,7 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -34,7 +34,7 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 # Source: berth/templates/certificates.yaml
 apiVersion: v1
@@ -45,7 +45,7 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 type: Opaque
 ---
 # Source: berth/templates/configmap.yaml
@@ -57,7 +57,7 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 data:
   config.yaml: |
     certs:
@@ -98,7 +98,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: berth
 rules:
   - apiGroups:
@@ -205,7 +205,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: berth-controllers
 rules:
   - apiGroups:
@@ -229,7 +229,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: berth-certs
 rules:
   - apiGroups:
@@ -253,7 +253,7 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     rbac.authorization.k8s.io/aggregate-to-view: 'true'
 rules:
   - { apiGroups: [''], resources: [namespaces, nodes, persistentvolumes], verbs: [get, list] }
@@ -272,7 +272,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: berth
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth }
 subjects:
@@ -285,7 +285,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: berth-controllers
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth-controllers }
 subjects:
@@ -298,7 +298,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: berth-certs
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth-certs }
 subjects:
@@ -311,7 +311,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: berth-controllers
   namespace: berth
 rules:
@@ -338,7 +338,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: berth-certs
   namespace: berth
 rules:
@@ -361,7 +361,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: berth-controllers
   namespace: berth
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth-controllers }
@@ -375,7 +375,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: berth-certs
   namespace: berth
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth-certs }
@@ -391,7 +391,7 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   selector:
     app.kubernetes.io/name: berth
@@ -409,7 +409,7 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   strategy:
@@ -461,7 +461,7 @@ spec:
               app.kubernetes.io/name: berth
       containers:
         - name: berth
-          image: "berth:0.1.0"
+          image: "berth:0.2.0"
           imagePullPolicy: IfNotPresent
           command: [node, --v8-pool-size=1, dist/main.js]
           args:
@@ -524,7 +524,7 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     admissions.enforcer/disabled: "true"
     argocd.argoproj.io/sync-wave: "100"
@@ -840,7 +840,7 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     admissions.enforcer/disabled: "true"
     argocd.argoproj.io/sync-wave: "100"
@@ -908,4 +908,4 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"

@@ -39,7 +39,7 @@ labels:
 {{- end }}
 
 {{- define "berth.image" -}}
-{{- $repository := required "image.repository is required, because no Berth image is published. In Berth's source folder run `docker build -t REGISTRY/berth:0.1.0 .` and `docker push REGISTRY/berth:0.1.0`, then pass --set image.repository=REGISTRY/berth" .Values.image.repository }}
+{{- $repository := required (printf "image.repository is required, because no Berth image is published. In Berth's source folder run `docker build -t REGISTRY/berth:%[1]s .` and `docker push REGISTRY/berth:%[1]s`, then pass --set image.repository=REGISTRY/berth" .Chart.AppVersion) .Values.image.repository }}
 {{- /* Helm reads a number in a values file as a float, which would print as 2.0261225e+07. */}}
 {{- $tag := .Values.image.tag }}
 {{- $tag = kindIs "float64" $tag | ternary (int64 $tag) $tag | toString }}
