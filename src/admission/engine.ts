@@ -1,6 +1,6 @@
 import { namespaceSource } from '../cluster/namespaces.js';
 import type { Reader, Source } from '../cluster/source.js';
-import { hasStatus } from '../cluster/transport.js';
+import { hasStatus } from '../cluster/api-errors.js';
 import type { PatchOperation } from '../kube/json-patch.js';
 import type { KubeObject } from '../kube/objects.js';
 import { BudgetError, messageOf } from '../runtime/errors.js';

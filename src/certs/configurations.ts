@@ -1,4 +1,4 @@
-import { hasStatus } from '../cluster/transport.js';
+import { hasStatus } from '../cluster/api-errors.js';
 import type { ControllerContext } from '../controller/controller.js';
 import { annotationOf, identityOf } from '../kube/metadata.js';
 import type { WebhookConfiguration } from '../kube/objects.js';

@@ -1,6 +1,6 @@
 import { lateConfigurationName } from '../admission/rule.js';
 import { queryFor, type Source } from '../cluster/source.js';
-import { hasStatus } from '../cluster/transport.js';
+import { hasStatus } from '../cluster/api-errors.js';
 import type { Controller, ControllerContext } from '../controller/controller.js';
 import { WorkQueue } from '../controller/work-queue.js';
 import { annotationOf, type Key } from '../kube/metadata.js';

@@ -9,14 +9,8 @@ import { codeOf } from '../runtime/errors.js';
 import { yieldToEventLoop } from '../runtime/event-loop.js';
 import { isAddressable, objectPath, queryPath } from './api-paths.js';
 import type { Query } from './source.js';
-import {
-  ApiError,
-  hasStatus,
-  retryAfterMs,
-  TooLargeError,
-  type ApiRequest,
-  type Transport,
-} from './transport.js';
+import { ApiError, hasStatus, retryAfterMs, TooLargeError } from './api-errors.js';
+import type { ApiRequest, Transport } from './transport.js';
 
 /** A page is parsed in one go, and a MiB holds the event loop for some 10 ms. Its length follows the last one's size. */
 const PAGE_BYTES = 1024 * 1024;

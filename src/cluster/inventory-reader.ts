@@ -1,7 +1,7 @@
 import { formatKey, identityOf, type Key } from '../kube/metadata.js';
 import type { Inventory } from './inventory.js';
 import { selects, type Peek, type Reader, type Source } from './source.js';
-import { hasStatus } from './transport.js';
+import { hasStatus } from './api-errors.js';
 
 /** After this many single reads of one source, listing it is likely to be cheaper than going on. */
 const LIST_AFTER_READS = 100;

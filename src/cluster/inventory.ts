@@ -4,7 +4,7 @@ import type { KubeObject } from '../kube/objects.js';
 import { apiVersionOf, isBuiltIn, type Resource } from '../kube/resources.js';
 import type { ApiClient } from './api-client.js';
 import { selects, type Query } from './source.js';
-import { hasStatus } from './transport.js';
+import { hasStatus } from './api-errors.js';
 
 /** Whole objects, read once and not watched. Each has its `apiVersion`, `kind` and namespace. */
 export interface Inventory {

@@ -6,7 +6,7 @@ import { BudgetError, messageOf, UnavailableError } from '../runtime/errors.js';
 import { FairShare } from '../runtime/fair-share.js';
 import type { ApiClient } from './api-client.js';
 import { clusterMetrics } from './metrics.js';
-import { hasStatus, retryAfterMs } from './transport.js';
+import { hasStatus, retryAfterMs } from './api-errors.js';
 
 export interface LookupLimits {
   readonly maxConcurrentLookups: number;

@@ -12,7 +12,7 @@ import type { ApiClient } from './api-client.js';
 import { clusterMetrics } from './metrics.js';
 import type { Source } from './source.js';
 import { Store } from './store.js';
-import { hasStatus, retryAfterMs, TimeoutError } from './transport.js';
+import { hasStatus, retryAfterMs, TimeoutError } from './api-errors.js';
 
 /** `absent`: the cluster does not serve the resource. `broken`: the store may be out of date. */
 export type WatchState = 'starting' | 'current' | 'absent' | 'broken';

@@ -1,6 +1,6 @@
 import type { Environment } from '../runtime/environment.js';
 import { clusterMetrics } from './metrics.js';
-import { ApiError } from './transport.js';
+import { ApiError } from './api-errors.js';
 
 /** No reconcile needs more writes to one object in a row. */
 const BURST = 6;

@@ -3,7 +3,8 @@ import { identityOf, type Key } from '../kube/metadata.js';
 import type { KubeObject } from '../kube/objects.js';
 import { apiVersionOf, type Resource } from '../kube/resources.js';
 import { collectionPath, objectPath } from './api-paths.js';
-import { hasStatus, type ApiRequest, type Transport } from './transport.js';
+import { hasStatus } from './api-errors.js';
+import type { ApiRequest, Transport } from './transport.js';
 import type { WriteLimiter } from './write-limiter.js';
 
 /** The right to write. A leader's ends when it can no longer be sure that it holds the Lease. */

@@ -49,7 +49,8 @@ export function locateConfig(file: TextFile): LocatedConfig {
 }
 
 export function validate<T>(schema: z.ZodType<T>, value: Json, locator: Locator): T {
-  const result = schema.safeParse(withoutNulls(value), { error: describe });
+  // The schema is used once, so compiling it would cost more than it saves.
+  const result = schema.safeParse(withoutNulls(value), { error: describe, jitless: true });
   if (result.success) return result.data;
   throw new InputError(result.error.issues.flatMap((issue) => locate(issue, locator)).join('\n'));
 }

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { hasStatus } from '../cluster/transport.js';
+import { hasStatus } from '../cluster/api-errors.js';
 import type { Writer } from '../cluster/writer.js';
 import type { Identity } from '../kube/metadata.js';
 import { apiVersionOf, events, type Resource } from '../kube/resources.js';

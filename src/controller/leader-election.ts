@@ -1,5 +1,6 @@
 import { ApiClient } from '../cluster/api-client.js';
-import { hasStatus, retryAfterMs, type Transport } from '../cluster/transport.js';
+import { hasStatus, retryAfterMs } from '../cluster/api-errors.js';
+import type { Transport } from '../cluster/transport.js';
 import { Writer, type WriteGuard } from '../cluster/writer.js';
 import type { JsonObject } from '../kube/json.js';
 import type { Key } from '../kube/metadata.js';

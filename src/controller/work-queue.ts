@@ -1,4 +1,4 @@
-import { retryAfterMs } from '../cluster/transport.js';
+import { retryAfterMs } from '../cluster/api-errors.js';
 import { backoffDelay, type BackoffPolicy } from '../runtime/backoff.js';
 import type { Environment } from '../runtime/environment.js';
 import { messageOf } from '../runtime/errors.js';

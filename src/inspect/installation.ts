@@ -1,6 +1,6 @@
 import { LATE_PREFIX } from '../admission/rule.js';
 import { listAll, type Inventory } from '../cluster/inventory.js';
-import { hasStatus } from '../cluster/transport.js';
+import { hasStatus } from '../cluster/api-errors.js';
 import { parseConfig } from '../config/load.js';
 import type { Config } from '../config/schema.js';
 import { POLICY_MARK_LABEL } from '../features/slice/keys.js';

@@ -1,6 +1,6 @@
 import type { AdmissionRequest } from '../admission/request.js';
 import type { Verdict } from '../admission/verdict.js';
-import { hasStatus } from '../cluster/transport.js';
+import { hasStatus } from '../cluster/api-errors.js';
 import type { Controller, ControllerContext, Permission } from '../controller/controller.js';
 import type { Notice } from '../controller/events.js';
 import { WorkQueue } from '../controller/work-queue.js';

@@ -9,6 +9,8 @@ import { atMost } from './result.js';
 
 const ROUNDS = 15;
 const TICKS_PER_SECOND = 100;
+/** Where this is set, Node parses the whole bundle before it runs any program. */
+const env = { NODE_EXTRA_CA_CERTS: undefined };
 
 /** User and system time, of every thread. */
 function cpuSeconds({ pid }) {
@@ -25,11 +27,11 @@ export async function run({ baseline }) {
     const state = scratch.write('state.json', { apiVersion: 'v1', kind: 'List', items });
     const input = scratch.write('web.yaml', stringify(workload('Deployment', 'shop', 'web')));
     const measure = (main) => async () => {
-      const berth = await startBerth({ main, kubeconfig });
+      const berth = await startBerth({ main, kubeconfig, env });
       const serve = cpuSeconds(berth);
       await berth.kill();
       const startedAt = performance.now();
-      await succeed(process.execPath, [main, 'mutate', '-f', input, '--state', state]);
+      await succeed(process.execPath, [main, 'mutate', '-f', input, '--state', state], { env });
       return { serve, mutate: (performance.now() - startedAt) / 1000 };
     };
     const typical = await interleaved(ROUNDS, {

@@ -7,7 +7,6 @@ import { EndpointIndex } from './endpoints.js';
 import { zoneOf } from './names.js';
 import { ProblemBoard } from './problems.js';
 import type { Provider } from './provider.js';
-import { Rfc2136Provider } from './rfc2136/provider.js';
 import { watcherRulesOf, type DnsSettings } from './settings.js';
 import { gatewaySource } from './watchers/gateway.js';
 import { IngressController, ingressSource } from './watchers/ingress.js';
@@ -41,7 +40,11 @@ export function dnsController(settings: DnsSettings, ownNamespace: string): Cont
     context: ControllerContext,
     touch: (name: string) => void,
   ): Promise<Provider> {
-    if (!stored) return new Rfc2136Provider({ ...settings.rfc2136, zones, ownerId }, context);
+    if (!stored) {
+      // Imported late, so that the other commands start without the DNS codec.
+      const { Rfc2136Provider } = await import('./rfc2136/provider.js');
+      return new Rfc2136Provider({ ...settings.rfc2136, zones, ownerId }, context);
+    }
     const [cache] = await context.watch(stored);
     cache.onChange((_, after, before) => {
       for (const object of [before, after]) if (object?.dnsName) touch(object.dnsName);

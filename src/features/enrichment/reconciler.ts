@@ -1,7 +1,7 @@
 import type { Warning } from '../../admission/outcome.js';
 import { nodeSource } from '../../cluster/nodes.js';
 import type { Reader, Source } from '../../cluster/source.js';
-import { hasStatus } from '../../cluster/transport.js';
+import { hasStatus } from '../../cluster/api-errors.js';
 import type { ControllerContext } from '../../controller/controller.js';
 import { formatKey, parseKey, type Identity } from '../../kube/metadata.js';
 import { pods } from '../../kube/resources.js';

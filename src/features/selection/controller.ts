@@ -1,7 +1,7 @@
 import { noTrace } from '../../admission/trace.js';
 import type { Watched } from '../../cluster/live.js';
 import { nodeSource, type NodeFacts } from '../../cluster/nodes.js';
-import { hasStatus } from '../../cluster/transport.js';
+import { hasStatus } from '../../cluster/api-errors.js';
 import { STORAGE_SOURCES } from '../../cluster/volumes.js';
 import type { Controller, ControllerContext } from '../../controller/controller.js';
 import { WorkQueue } from '../../controller/work-queue.js';

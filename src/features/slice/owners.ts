@@ -1,5 +1,5 @@
 import type { Reader, Source } from '../../cluster/source.js';
-import { hasStatus } from '../../cluster/transport.js';
+import { hasStatus } from '../../cluster/api-errors.js';
 import { readLabelSelector, type LabelSelector } from '../../kube/label-selector.js';
 import { controllerOf, identityOf } from '../../kube/metadata.js';
 import type { Pod, Workload } from '../../kube/objects.js';

@@ -1,6 +1,7 @@
 import { InventoryReader } from '../../cluster/inventory-reader.js';
 import type { Inventory } from '../../cluster/inventory.js';
-import { hasStatus, type Transport } from '../../cluster/transport.js';
+import { hasStatus } from '../../cluster/api-errors.js';
+import type { Transport } from '../../cluster/transport.js';
 import { assemble } from '../../config/assembly.js';
 import { formatKey } from '../../kube/metadata.js';
 import { systemClock } from '../../runtime/clock.js';

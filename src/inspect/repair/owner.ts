@@ -2,7 +2,7 @@ import { driftWithPods } from '../../admission/drift-scan.js';
 import { objectPath } from '../../cluster/api-paths.js';
 import { InventoryReader } from '../../cluster/inventory-reader.js';
 import { listAll } from '../../cluster/inventory.js';
-import { hasStatus } from '../../cluster/transport.js';
+import { hasStatus } from '../../cluster/api-errors.js';
 import { formatDuration } from '../../kube/duration.js';
 import { readLabelSelector } from '../../kube/label-selector.js';
 import { identityOf, isTerminating } from '../../kube/metadata.js';

@@ -1,5 +1,5 @@
 import { Lookups } from '../../../src/cluster/lookups.js';
-import { ApiError } from '../../../src/cluster/transport.js';
+import { ApiError } from '../../../src/cluster/api-errors.js';
 import { namespaces } from '../../../src/kube/resources.js';
 import { fakeEnvironment } from '../../support/environment.js';
 

@@ -1,4 +1,4 @@
-import { ApiError } from '../../../src/cluster/transport.js';
+import { ApiError } from '../../../src/cluster/api-errors.js';
 import { WorkQueue } from '../../../src/controller/work-queue.js';
 import { fakeEnvironment } from '../../support/environment.js';
 import { eventually } from '../../support/wait.js';

@@ -1,5 +1,5 @@
 import type { Watched } from '../../../cluster/live.js';
-import { hasStatus } from '../../../cluster/transport.js';
+import { hasStatus } from '../../../cluster/api-errors.js';
 import { WriteHeldError } from '../../../cluster/write-limiter.js';
 import type { Writer } from '../../../cluster/writer.js';
 import { formatKey, type Key } from '../../../kube/metadata.js';

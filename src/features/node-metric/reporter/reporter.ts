@@ -7,7 +7,7 @@ import {
   type NodeMetricFacts,
 } from '../../../cluster/node-metrics.js';
 import { nodeSource, type NodeFacts } from '../../../cluster/nodes.js';
-import { hasStatus } from '../../../cluster/transport.js';
+import { hasStatus } from '../../../cluster/api-errors.js';
 import type { Controller, ControllerContext } from '../../../controller/controller.js';
 import { WorkQueue } from '../../../controller/work-queue.js';
 import { DEFAULT_POLICY } from '../../../kube/collect-policy.js';

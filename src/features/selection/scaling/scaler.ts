@@ -1,5 +1,5 @@
 import type { NodeFacts } from '../../../cluster/nodes.js';
-import { hasStatus } from '../../../cluster/transport.js';
+import { hasStatus } from '../../../cluster/api-errors.js';
 import type { ControllerContext } from '../../../controller/controller.js';
 import type { Notice } from '../../../controller/events.js';
 import { pods } from '../../../kube/resources.js';

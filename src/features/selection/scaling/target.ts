@@ -1,7 +1,7 @@
 /** An object with a `scale` subresource whose replicas are a pool's nodes. */
 
 import type * as api from '@kubernetes/client-node';
-import { hasStatus } from '../../../cluster/transport.js';
+import { hasStatus } from '../../../cluster/api-errors.js';
 import type { ControllerContext, Permission } from '../../../controller/controller.js';
 import { formatKey, identityOf, isTerminating, type Identity } from '../../../kube/metadata.js';
 import type { KubeObject } from '../../../kube/objects.js';

@@ -1,6 +1,7 @@
 import { nodeSource } from '../../../../../src/cluster/nodes.js';
 import { Snapshot } from '../../../../../src/cluster/snapshot.js';
-import { ApiError, type ApiRequest, type Transport } from '../../../../../src/cluster/transport.js';
+import { ApiError } from '../../../../../src/cluster/api-errors.js';
+import type { ApiRequest, Transport } from '../../../../../src/cluster/transport.js';
 import { Writer } from '../../../../../src/cluster/writer.js';
 import { EventRecorder } from '../../../../../src/controller/events.js';
 import { DEFAULT_POLICY } from '../../../../../src/kube/collect-policy.js';
