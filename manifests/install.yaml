@@ -343,6 +343,16 @@ metadata:
   namespace: berth
 rules:
   - apiGroups:
+    - apps
+    resourceNames:
+    - berth
+    resources:
+    - deployments
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
     - ""
     resourceNames:
     - berth-certs

@@ -12,6 +12,9 @@ nameReference:
   - kind: Service
     fieldSpecs:
       - { kind: Deployment, path: spec/template/spec/containers/env/value }
+  - kind: Deployment
+    fieldSpecs:
+      - { kind: Role, path: rules/resourceNames }
   - kind: Lease
     fieldSpecs:
       - { kind: Role, path: rules/resourceNames }

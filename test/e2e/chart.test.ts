@@ -158,6 +158,7 @@ describeWith('the chart', ['helm', 'kubectl'], () => {
     const resources = (rules) => [...new Set(rules.flatMap((rule) => rule.resources))].sort();
     const idle = rulesFor(await renderChart({ config: everyFeature(false) }), 'berth');
     expect(resources(idle)).toEqual([
+      'deployments',
       'leases',
       'mutatingwebhookconfigurations',
       'namespaces',
@@ -174,7 +175,7 @@ describeWith('the chart', ['helm', 'kubectl'], () => {
     ).toEqual(['events', 'mutatingwebhookconfigurations', 'secrets']);
   });
 
-  test('with cert-manager, Berth mounts the Secret and may write neither it nor the configuration', async () => {
+  test('with cert-manager, Berth mounts the Secret and has no right to it', async () => {
     const objects = await renderChart({ certs: { source: 'certManager' } });
     const leaf = ofKind(objects, 'Certificate').find(({ spec }) => spec.dnsNames);
     expect(leaf.spec.dnsNames).toEqual(['berth.berth.svc']);
@@ -188,7 +189,7 @@ describeWith('the chart', ['helm', 'kubectl'], () => {
       secret: { secretName: leaf.spec.secretName },
     });
     expect(configOf(objects).certs.source).toBe('files');
-    expect(JSON.stringify(rulesFor(objects, 'berth'))).not.toMatch(/secrets|webhookconfigurations/);
+    expect(JSON.stringify(rulesFor(objects, 'berth'))).not.toMatch(/secrets/);
   });
 
   test('every port is a value', async () => {

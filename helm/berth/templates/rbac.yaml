@@ -21,17 +21,14 @@ metadata:
 {{- range $namespace, $rules := $byNamespace }}
 {{- $grants = append $grants (dict "name" (print $name "-controllers") "namespace" $namespace "accounts" (list $controllers) "rules" $rules) }}
 {{- end }}
-{{- if eq .Values.certs.source "selfManaged" }}
 {{- $verbs := list "get" "list" "watch" "patch" }}
-{{- $secret := dict "apiGroups" (list "") "resources" (list "secrets") "resourceNames" (list (include "berth.secretName" .)) "verbs" $verbs }}
 {{- $configuration := dict "apiGroups" (list "admissionregistration.k8s.io") "resources" (list "mutatingwebhookconfigurations") "resourceNames" (list $name (include "berth.lateName" .)) "verbs" $verbs }}
-{{- $grants = append $grants (dict "name" (print $name "-certs") "namespace" .Release.Namespace "accounts" (list $name) "rules" (list $secret)) }}
-{{- $grants = append $grants (dict "name" (print $name "-certs") "accounts" (list $name) "rules" (list $configuration)) }}
-{{- else if eq .Values.certs.source "existingSecret" }}
-{{- /* To see whether the API server calls Berth by a name other than the Service's. */}}
-{{- $configuration := dict "apiGroups" (list "admissionregistration.k8s.io") "resources" (list "mutatingwebhookconfigurations") "resourceNames" (list $name) "verbs" (list "get") }}
-{{- $grants = append $grants (dict "name" (print $name "-certs") "accounts" (list $name) "rules" (list $configuration)) }}
+{{- $own := list (dict "apiGroups" (list "apps") "resources" (list "deployments") "resourceNames" (list $name) "verbs" (list "get" "list" "watch")) }}
+{{- if eq .Values.certs.source "selfManaged" }}
+{{- $own = append $own (dict "apiGroups" (list "") "resources" (list "secrets") "resourceNames" (list (include "berth.secretName" .)) "verbs" $verbs) }}
 {{- end }}
+{{- $grants = append $grants (dict "name" (print $name "-certs") "namespace" .Release.Namespace "accounts" (list $name) "rules" $own) }}
+{{- $grants = append $grants (dict "name" (print $name "-certs") "accounts" (list $name) "rules" (list $configuration)) }}
 
 {{- range $grant := $grants }}
 {{- if .rules }}

@@ -11,14 +11,14 @@
 {{- $same = append $same (printf "object.metadata.?%s == oldObject.metadata.?%s" . .) }}
 {{- end }}
 {{- $sameEntry := list }}
-{{- range list "rules" "namespaceSelector" "objectSelector" "matchConditions" "failurePolicy" "matchPolicy" "sideEffects" "timeoutSeconds" "reinvocationPolicy" "admissionReviewVersions" "clientConfig.?service" "clientConfig.?url" }}
+{{- range list "rules" "namespaceSelector" "objectSelector" "matchConditions" "failurePolicy" "matchPolicy" "sideEffects" "timeoutSeconds" "reinvocationPolicy" "admissionReviewVersions" "clientConfig.?service.?name" "clientConfig.?service.?namespace" "clientConfig.?service.?port" "clientConfig.?url" }}
 {{- $sameEntry = append $sameEntry (printf "entry.?%s == old.?%s" . .) }}
 {{- end }}
 {{- $guards := dict
   "pods" (dict "group" "" "message" "Berth may change only its own annotations on a pod" "checks" (list
     "object.spec == oldObject.spec"
     (printf "[object, oldObject].all(pod, pod.metadata.?annotations.orValue({}).all(key, key in %s || object.metadata.?annotations[?key] == oldObject.metadata.?annotations[?key]))" (toJson $keys))))
-  "mutatingwebhookconfigurations" (dict "group" "admissionregistration.k8s.io" "message" "Berth may change only caBundle in a webhook configuration" "checks" (list
+  "mutatingwebhookconfigurations" (dict "group" "admissionregistration.k8s.io" "message" "Berth may change only caBundle and the path in a webhook configuration" "checks" (list
     "object.metadata.?annotations == oldObject.metadata.?annotations"
     "object.?webhooks.orValue([]).map(entry, entry.name) == oldObject.?webhooks.orValue([]).map(entry, entry.name)"
     (printf "object.?webhooks.orValue([]).all(entry, oldObject.webhooks.exists(old, entry.name == old.name && %s))" (join " && " $sameEntry)))) }}
