@@ -14,6 +14,7 @@ const layers = [
   'controller',
   'admission',
   'cluster',
+  'kubeconfig',
   'files',
   'kube',
   'runtime',

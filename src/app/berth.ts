@@ -5,7 +5,7 @@ import { nameCheck } from '../certs/names.js';
 import { certificateRotator } from '../certs/rotator.js';
 import { ServingCertificate } from '../certs/serving-certificate.js';
 import { ApiClient } from '../cluster/api-client.js';
-import type { Credentials } from '../cluster/credentials.js';
+import type { Credentials } from '../kubeconfig/credentials.js';
 import { Snapshot } from '../cluster/snapshot.js';
 import type { Cluster } from '../cluster/source.js';
 import { assemble, type Assembly } from '../config/assembly.js';

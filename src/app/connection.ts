@@ -1,5 +1,5 @@
 import { ApiClient } from '../cluster/api-client.js';
-import type { Credentials } from '../cluster/credentials.js';
+import type { Credentials } from '../kubeconfig/credentials.js';
 import { LiveCluster } from '../cluster/live.js';
 import { Transport } from '../cluster/transport.js';
 import type { Config } from '../config/schema.js';

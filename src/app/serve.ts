@@ -1,6 +1,6 @@
 import { setFlagsFromString } from 'node:v8';
-import { inClusterCredentials, type Credentials } from '../cluster/credentials.js';
-import { kubeconfigCredentials } from '../cluster/kubeconfig.js';
+import { inClusterCredentials, type Credentials } from '../kubeconfig/credentials.js';
+import { kubeconfigCredentials } from '../kubeconfig/kubeconfig.js';
 import { Snapshot } from '../cluster/snapshot.js';
 import { loadConfig, parseConfig } from '../config/load.js';
 import { ofOwnRevision } from '../config/revision.js';

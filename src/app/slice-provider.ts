@@ -1,5 +1,5 @@
 import { ApiClient } from '../cluster/api-client.js';
-import { userCredentials } from '../cluster/kubeconfig.js';
+import { userCredentials } from '../kubeconfig/kubeconfig.js';
 import { LiveCluster } from '../cluster/live.js';
 import { namespaceSource } from '../cluster/namespaces.js';
 import { Transport } from '../cluster/transport.js';

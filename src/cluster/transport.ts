@@ -9,7 +9,7 @@ import { codeOf, messageOf, UnavailableError } from '../runtime/errors.js';
 import { yieldToEventLoop } from '../runtime/event-loop.js';
 import { childController } from '../runtime/signals.js';
 import { ApiError, TimeoutError, TooLargeError } from './api-errors.js';
-import type { Credentials } from './credentials.js';
+import type { Credentials } from '../kubeconfig/credentials.js';
 
 export interface ApiRequest {
   readonly method: 'GET' | 'POST' | 'PATCH' | 'DELETE';

@@ -1,6 +1,6 @@
 import { ApiClient } from '../cluster/api-client.js';
 import { liveInventory, type Inventory } from '../cluster/inventory.js';
-import { userCredentials } from '../cluster/kubeconfig.js';
+import { userCredentials } from '../kubeconfig/kubeconfig.js';
 import { Transport } from '../cluster/transport.js';
 import { loadConfig } from '../config/load.js';
 import { formatKey } from '../kube/metadata.js';

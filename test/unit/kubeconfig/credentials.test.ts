@@ -1,5 +1,5 @@
-import { inClusterCredentials } from '../../../src/cluster/credentials.js';
-import { kubeconfigCredentials } from '../../../src/cluster/kubeconfig.js';
+import { inClusterCredentials } from '../../../src/kubeconfig/credentials.js';
+import { kubeconfigCredentials } from '../../../src/kubeconfig/kubeconfig.js';
 import { Scratch } from '../../support/scratch.js';
 
 const scratch = new Scratch();

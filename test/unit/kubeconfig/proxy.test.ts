@@ -1,4 +1,4 @@
-import { proxyFromEnvironment } from '../../../src/cluster/proxy.js';
+import { proxyFromEnvironment } from '../../../src/kubeconfig/proxy.js';
 
 test.each([
   ['https://api.example', '', true],
