@@ -1,9 +1,9 @@
 import type * as api from '@kubernetes/client-node';
-import { readPolicy, type CollectPolicy, type PolicyShape } from '../kube/collect-policy.js';
+import { formatDuration, parseDuration } from '../kube/duration.js';
 import { identityOf } from '../kube/metadata.js';
 import { parseQuantity, type Nanos } from '../kube/quantity.js';
 import { clusterResource } from '../kube/resources.js';
-import { asString, type Unchecked } from '../kube/unchecked.js';
+import { asNumber, asString, asStrings, type Unchecked } from '../kube/unchecked.js';
 import { interner } from '../runtime/interner.js';
 import type { Source } from './source.js';
 
@@ -21,6 +21,37 @@ const CLOCK_SKEW_MS = 60_000;
 
 export function isFresh(time: number, now: number, expirationSeconds: number): boolean {
   return time <= now + CLOCK_SKEW_MS && now < time + expirationSeconds * 1000;
+}
+
+/** A NodeMetric's `spec.metricCollectPolicy`: the only part of the spec that Berth owns. */
+export interface CollectPolicy {
+  readonly aggregateDurationSeconds: number;
+  readonly reportIntervalSeconds: number;
+  /** Go durations, spelled as Go writes them, so that equal lengths are equal strings. */
+  readonly durations: readonly string[];
+  readonly nodeMemoryCollectPolicy: string;
+}
+
+/** The policy as the CRD stores it. */
+interface PolicyShape extends Omit<CollectPolicy, 'durations'> {
+  nodeAggregatePolicy: { durations: string[] };
+}
+
+export function normalizeDurations(durations: readonly string[]): string[] {
+  return durations.map((text) => {
+    const length = parseDuration(text);
+    return length === undefined ? text : formatDuration(length);
+  });
+}
+
+/** An absent field reads as zero or empty, which no valid policy has. */
+export function readPolicy(stored: Unchecked<PolicyShape> | null | undefined): CollectPolicy {
+  return {
+    aggregateDurationSeconds: asNumber(stored?.aggregateDurationSeconds) ?? 0,
+    reportIntervalSeconds: asNumber(stored?.reportIntervalSeconds) ?? 0,
+    durations: normalizeDurations(asStrings(stored?.nodeAggregatePolicy?.durations)),
+    nodeMemoryCollectPolicy: asString(stored?.nodeMemoryCollectPolicy) ?? '',
+  };
 }
 
 interface NodeMetricShape extends api.KubernetesObject {

@@ -4,7 +4,7 @@ import { append, remove, set, type Edit } from '../../admission/patch.js';
 import { noTrace, type Trace } from '../../admission/trace.js';
 import { isApplied } from '../../kube/applied.js';
 import { jsonEqual, type JsonObject } from '../../kube/json.js';
-import { isLoadAwareTerm, LOAD_AWARE_MARKER } from '../../kube/load-aware-term.js';
+import { isLoadAwareTerm, LOAD_AWARE_MARKER } from '../load-aware-term.js';
 import { PREFERRED_TERMS_PATH, preferredTermsOf } from '../../kube/node-selector.js';
 import type { Pod } from '../../kube/objects.js';
 import { isDaemonSetPod, nodeNameOf } from '../../kube/pod.js';

@@ -1,5 +1,5 @@
 import { POD_CREATE, type AdmissionRule } from '../../admission/rule.js';
-import { LOAD_AWARE_MARKER } from '../../kube/load-aware-term.js';
+import { LOAD_AWARE_MARKER } from '../load-aware-term.js';
 
 export const loadAwareRule = {
   feature: 'load-aware',

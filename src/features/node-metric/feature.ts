@@ -1,11 +1,11 @@
 import * as z from 'zod';
+import { normalizeDurations } from '../../cluster/node-metrics.js';
 import {
   DEFAULT_POLICY,
   memoryPolicySchema,
-  normalizeDurations,
   secondsSchema,
   windowSchema,
-} from '../../kube/collect-policy.js';
+} from './collect-policy.js';
 import { namespaceNameSchema, objectNameSchema } from '../../kube/names.js';
 import { defineFeature } from '../feature.js';
 import { reporterController } from './reporter/reporter.js';

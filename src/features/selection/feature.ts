@@ -1,5 +1,5 @@
 import { defineFeature } from '../feature.js';
-import { selectionController } from './controller.js';
+import { selectionController } from './controller/controller.js';
 import { selectionHook, selectionScope } from './hook.js';
 import { reasons } from './reasons.js';
 import { selectionSchema } from './settings.js';

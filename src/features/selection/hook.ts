@@ -6,18 +6,18 @@ import type { Trace } from '../../admission/trace.js';
 import type { Reader, Source } from '../../cluster/source.js';
 import { annotationOf } from '../../kube/metadata.js';
 import { describeVolume } from '../../kube/volume-terms.js';
-import { describeSelection } from './message.js';
-import { isUnschedulable, NODE_POOL_ANNOTATION, whyNotProvisionable } from './pending-pod.js';
-import { placedPodSource, type PlacedPod } from './placed-pods.js';
-import { readNeeds } from './pod-needs.js';
-import { rankPools, type Pool } from './pool.js';
+import { describeSelection } from './decide/message.js';
+import { isUnschedulable, NODE_POOL_ANNOTATION, whyNotProvisionable } from './pods/pending-pod.js';
+import { placedPodSource, type PlacedPod } from './pods/placed-pods.js';
+import { readNeeds } from './pods/pod-needs.js';
+import { rankPools, type Pool } from './pools/pool.js';
 import { readConfiguredPools } from './pools/configured.js';
 import { nodePoolSource, provisionerSource } from './pools/karpenter.js';
 import { reasons } from './reasons.js';
-import { selectPool, type Question } from './select.js';
+import { selectPool, type Question } from './decide/select.js';
 import type { Settings } from './settings.js';
 import { selectionSources } from './sources.js';
-import { readSurroundings } from './surroundings.js';
+import { readSurroundings } from './decide/cluster-facts.js';
 
 export const selectionScope = { feature: 'selection', entries: [POD_CREATE] } as const;
 

@@ -4,7 +4,7 @@ import type { StringMap } from '../../kube/json.js';
 import { labelSetsOf, type LabelSets } from '../../kube/label-sets.js';
 import { type NodeRequirement, type Requirements } from '../../kube/node-selector.js';
 import { ABSENT, ANYTHING, type ValueSet } from '../../kube/value-set.js';
-import { matchesAny, type LabelPatterns } from './providers.js';
+import { matchesAny, type LabelPatterns } from './pools/providers.js';
 
 export const HOSTNAME = 'kubernetes.io/hostname';
 /** Stands for `metadata.name` in `matchFields`. No label can have this key. */

@@ -10,7 +10,7 @@ import { nodeSource, type NodeFacts } from '../../../cluster/nodes.js';
 import { hasStatus } from '../../../cluster/api-errors.js';
 import type { Controller, ControllerContext } from '../../../controller/controller.js';
 import { WorkQueue } from '../../../controller/work-queue.js';
-import { DEFAULT_POLICY } from '../../../kube/collect-policy.js';
+import { DEFAULT_POLICY } from '../collect-policy.js';
 import { jsonEqual } from '../../../kube/json.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { clusterResource } from '../../../kube/resources.js';

@@ -1,4 +1,5 @@
-import { DEFAULT_POLICY, type CollectPolicy } from '../../../kube/collect-policy.js';
+import type { CollectPolicy } from '../../../cluster/node-metrics.js';
+import { DEFAULT_POLICY } from '../collect-policy.js';
 import { formatDuration, parseDuration } from '../../../kube/duration.js';
 import type { JsonObject } from '../../../kube/json.js';
 import { formatBinary, formatDecimal, NANOS_PER_UNIT } from '../../../kube/quantity.js';

@@ -1,14 +1,13 @@
 import * as z from 'zod';
 // Not as `z.core.toDotPath`, which would put every locale of Zod's into the bundle.
 import { toDotPath } from 'zod/v4/core';
+import { normalizeDurations, type CollectPolicy } from '../../../cluster/node-metrics.js';
 import {
   DEFAULT_POLICY,
   memoryPolicySchema,
-  normalizeDurations,
   secondsSchema,
   windowSchema,
-  type CollectPolicy,
-} from '../../../kube/collect-policy.js';
+} from '../collect-policy.js';
 import { isObject, type StringMap } from '../../../kube/json.js';
 import { labelRequirementSchema } from '../../../kube/label-requirement.js';
 import {

@@ -1,6 +1,6 @@
 import { queryFor, type Source } from '../../../cluster/source.js';
 import type { ControllerContext } from '../../../controller/controller.js';
-import type { CollectPolicy } from '../../../kube/collect-policy.js';
+import type { CollectPolicy } from '../../../cluster/node-metrics.js';
 import { formatKey, identityOf, type Identity, type Key } from '../../../kube/metadata.js';
 import type { ConfigMap } from '../../../kube/objects.js';
 import { configMaps } from '../../../kube/resources.js';

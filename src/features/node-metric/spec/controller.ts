@@ -1,8 +1,7 @@
-import { nodeMetricSource } from '../../../cluster/node-metrics.js';
+import { nodeMetricSource, type CollectPolicy } from '../../../cluster/node-metrics.js';
 import { nodeSource } from '../../../cluster/nodes.js';
 import type { Controller, ControllerContext } from '../../../controller/controller.js';
 import { WorkQueue } from '../../../controller/work-queue.js';
-import type { CollectPolicy } from '../../../kube/collect-policy.js';
 import { formatKey, type Key } from '../../../kube/metadata.js';
 import { sleep } from '../../../runtime/clock.js';
 import { nodeMetricMetrics } from '../metrics.js';

@@ -1,9 +1,13 @@
 import type { Watched } from '../../../cluster/live.js';
-import { nodeMetrics, type NodeMetricFacts } from '../../../cluster/node-metrics.js';
+import {
+  nodeMetrics,
+  type NodeMetricFacts,
+  type CollectPolicy,
+} from '../../../cluster/node-metrics.js';
 import { nodeSource, type NodeFacts } from '../../../cluster/nodes.js';
 import { hasStatus } from '../../../cluster/api-errors.js';
 import type { ControllerContext } from '../../../controller/controller.js';
-import { specOf, type CollectPolicy } from '../../../kube/collect-policy.js';
+import { specOf } from '../collect-policy.js';
 import { jsonEqual } from '../../../kube/json.js';
 import { nodes } from '../../../kube/resources.js';
 import { nodeMetricMetrics } from '../metrics.js';

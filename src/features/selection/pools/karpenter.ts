@@ -17,9 +17,9 @@ import {
   type Unchecked,
 } from '../../../kube/unchecked.js';
 import { labelRequirements } from '../labels.js';
-import { isDevice, remainingOf } from '../limits.js';
-import type { PoolFacts, PoolRequirement, PoolSpec } from '../pool.js';
-import { ANY_PROVIDER, providerOf } from '../providers.js';
+import { isDevice, remainingOf } from './limits.js';
+import type { PoolFacts, PoolRequirement, PoolSpec } from './pool.js';
+import { ANY_PROVIDER, providerOf } from './providers.js';
 
 interface NodeShape {
   requirements: (api.V1NodeSelectorRequirement & { minValues: number })[];

@@ -6,8 +6,8 @@ import { formatTaint, type Taint } from '../../../kube/tolerations.js';
 import { entryOf } from '../../../kube/unchecked.js';
 import { yieldToEventLoop } from '../../../runtime/event-loop.js';
 import { HOSTNAME } from '../labels.js';
-import { exists } from '../pod-needs.js';
-import type { PoolFacts } from '../pool.js';
+import { exists } from '../pods/pod-needs.js';
+import type { PoolFacts } from './pool.js';
 import { learnNodeSize, type Daemon } from './node-size.js';
 
 /** These say how a node is doing, or that it is on its way in or out. A new node ends up with none. */

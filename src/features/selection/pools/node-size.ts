@@ -6,8 +6,8 @@ import { formatAmount, readAmounts } from '../../../kube/pod-requests.js';
 import { NANOS_PER_UNIT, type Nanos } from '../../../kube/quantity.js';
 import type { Taint } from '../../../kube/tolerations.js';
 import { daemonSets, templateOf } from '../../../kube/workloads.js';
-import { affinityFilter, toleratesAll } from '../node-filter.js';
-import { readNeeds, type PodNeeds } from '../pod-needs.js';
+import { affinityFilter, toleratesAll } from '../pods/node-filter.js';
+import { readNeeds, type PodNeeds } from '../pods/pod-needs.js';
 
 export type Daemon = Pick<PodNeeds, 'nodeSelector' | 'terms' | 'tolerations' | 'requests'>;
 

@@ -4,7 +4,7 @@ import type { Source } from '../../../cluster/source.js';
 import type { ControllerContext } from '../../../controller/controller.js';
 import { WorkQueue } from '../../../controller/work-queue.js';
 import { jsonEqual } from '../../../kube/json.js';
-import { rankPools, type Closure, type Pool, type PoolFacts } from '../pool.js';
+import { rankPools, type Closure, type Pool, type PoolFacts } from './pool.js';
 import type { Settings } from '../settings.js';
 import { readConfiguredPools, readsDaemonSets, readsNodes } from './configured.js';
 import { nodePoolSource, provisionerSource } from './karpenter.js';

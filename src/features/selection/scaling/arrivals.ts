@@ -1,8 +1,8 @@
 import type { NodeFacts } from '../../../cluster/nodes.js';
 import { readAmounts } from '../../../kube/pod-requests.js';
 import { formatTaint } from '../../../kube/tolerations.js';
-import { isDevice } from '../limits.js';
-import type { Pool } from '../pool.js';
+import { isDevice } from '../pools/limits.js';
+import type { Pool } from '../pools/pool.js';
 
 /** The scheduler backs off from a pod for up to 10 s, so it may take that long to use a new node. */
 export const SETTLE_MS = 15_000;

@@ -2,9 +2,9 @@ import { matchesLabels } from '../../../kube/label-selector.js';
 import { combine, isCompatible, type LabelSets } from '../../../kube/label-sets.js';
 import type { Nanos } from '../../../kube/quantity.js';
 import { HOSTNAME } from '../labels.js';
-import type { PodNeeds } from '../pod-needs.js';
-import type { Pool } from '../pool.js';
-import { ceilingOf, type Domains } from '../spread.js';
+import type { PodNeeds } from '../pods/pod-needs.js';
+import type { Pool } from '../pools/pool.js';
+import { ceilingOf, type Domains } from '../decide/spread.js';
 
 /** The kubelet's default. */
 const MAX_PODS = 110;

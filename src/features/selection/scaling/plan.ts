@@ -5,13 +5,13 @@ import { combine, type LabelSets } from '../../../kube/label-sets.js';
 import { NANOS_PER_UNIT, type Nanos } from '../../../kube/quantity.js';
 import { has, intersect } from '../../../kube/value-set.js';
 import { yieldToEventLoop } from '../../../runtime/event-loop.js';
-import type { WaitingPod } from '../backlog.js';
+import type { WaitingPod } from '../controller/backlog.js';
 import { HOSTNAME, stableKey, stableLabelSets } from '../labels.js';
-import { isDevice } from '../limits.js';
-import { offered } from '../match.js';
-import type { Pool } from '../pool.js';
-import { selectPool, type Selected } from '../select.js';
-import { crowdedDomains, type Domains } from '../spread.js';
+import { isDevice } from '../pools/limits.js';
+import { offered } from '../decide/match.js';
+import type { Pool } from '../pools/pool.js';
+import { selectPool, type Selected } from '../decide/select.js';
+import { crowdedDomains, type Domains } from '../decide/spread.js';
 import { Packing } from './packing.js';
 
 export interface Need {

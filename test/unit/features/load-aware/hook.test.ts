@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { type JsonObject } from '../../../../src/kube/json.js';
-import { isLoadAwareTerm } from '../../../../src/kube/load-aware-term.js';
+import { isLoadAwareTerm } from '../../../../src/features/load-aware-term.js';
 import { engineOver } from '../../../support/engine.js';
 import { FakeClock } from '../../../support/fake-clock.js';
 import { loadedNode } from '../../../support/node-load.js';

@@ -4,7 +4,7 @@ import { Snapshot } from '../../../../src/cluster/snapshot.js';
 import { selectionHook } from '../../../../src/features/selection/hook.js';
 import { selectionSchema } from '../../../../src/features/selection/settings.js';
 import type { JsonObject } from '../../../../src/kube/json.js';
-import { LOAD_AWARE_MARKER } from '../../../../src/kube/load-aware-term.js';
+import { LOAD_AWARE_MARKER } from '../../../../src/features/load-aware-term.js';
 import {
   claim,
   disk,

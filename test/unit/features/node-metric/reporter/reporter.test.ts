@@ -1,6 +1,6 @@
 import { jest } from '@jest/globals';
 import { Store } from '../../../../../src/cluster/store.js';
-import { DEFAULT_POLICY } from '../../../../../src/kube/collect-policy.js';
+import { DEFAULT_POLICY } from '../../../../../src/features/node-metric/collect-policy.js';
 import { reporterController } from '../../../../../src/features/node-metric/reporter/reporter.js';
 import { silentLog } from '../../../../../src/runtime/log.js';
 import { Metrics } from '../../../../../src/runtime/metrics.js';

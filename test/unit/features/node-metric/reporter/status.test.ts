@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { readPolicy } from '../../../../../src/kube/collect-policy.js';
+import { readPolicy } from '../../../../../src/cluster/node-metrics.js';
 import { History, readSample } from '../../../../../src/features/node-metric/reporter/samples.js';
 import { periodsOf, statusOf } from '../../../../../src/features/node-metric/reporter/status.js';
 import { valueAt } from '../../../../../src/kube/json.js';

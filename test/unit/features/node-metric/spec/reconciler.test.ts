@@ -4,7 +4,7 @@ import { ApiError } from '../../../../../src/cluster/api-errors.js';
 import type { ApiRequest, Transport } from '../../../../../src/cluster/transport.js';
 import { Writer } from '../../../../../src/cluster/writer.js';
 import { EventRecorder } from '../../../../../src/controller/events.js';
-import { DEFAULT_POLICY } from '../../../../../src/kube/collect-policy.js';
+import { DEFAULT_POLICY } from '../../../../../src/features/node-metric/collect-policy.js';
 import { nodeMetricSource } from '../../../../../src/cluster/node-metrics.js';
 import { ConfigCache } from '../../../../../src/features/node-metric/spec/config-cache.js';
 import { NodeMetricReconciler } from '../../../../../src/features/node-metric/spec/reconciler.js';

@@ -1,12 +1,12 @@
 import type * as api from '@kubernetes/client-node';
-import type { StringMap } from '../../kube/json.js';
+import type { StringMap } from '../../../kube/json.js';
 import {
   hasLabel,
   matchesLabels,
   readLabelSelector,
   type LabelSelector,
-} from '../../kube/label-selector.js';
-import { isLoadAwareTerm } from '../../kube/load-aware-term.js';
+} from '../../../kube/label-selector.js';
+import { isLoadAwareTerm } from '../../load-aware-term.js';
 import {
   isEmptyTerm,
   nodeSelectorOf,
@@ -15,10 +15,10 @@ import {
   type NodeRequirement,
   type NodeSelectorTerm,
   type Requirements,
-} from '../../kube/node-selector.js';
-import type { Pod } from '../../kube/objects.js';
-import { podRequests } from '../../kube/pod-requests.js';
-import { tolerationsOf, type Toleration } from '../../kube/tolerations.js';
+} from '../../../kube/node-selector.js';
+import type { Pod } from '../../../kube/objects.js';
+import { podRequests } from '../../../kube/pod-requests.js';
+import { tolerationsOf, type Toleration } from '../../../kube/tolerations.js';
 import {
   asNumber,
   asString,
@@ -27,9 +27,9 @@ import {
   entryOf,
   itemsOf,
   type Unchecked,
-} from '../../kube/unchecked.js';
-import { HOSTNAME, NODE_NAME } from './labels.js';
-import type { AmountList } from './limits.js';
+} from '../../../kube/unchecked.js';
+import { HOSTNAME, NODE_NAME } from '../labels.js';
+import type { AmountList } from '../pools/limits.js';
 
 export interface Preference {
   /** `placement` depends on other pods too, so only the label that it needs can be judged. */

@@ -1,13 +1,13 @@
 /** kube-scheduler's PodTopologySpread filter, asked about a node that does not exist yet. */
 
-import type { NodeFacts } from '../../cluster/nodes.js';
-import { matchesLabels } from '../../kube/label-selector.js';
-import type { Requirements } from '../../kube/node-selector.js';
-import { entryOf } from '../../kube/unchecked.js';
-import { HOSTNAME } from './labels.js';
-import { affinityFilter, toleratesAll } from './node-filter.js';
-import type { PlacedPod } from './placed-pods.js';
-import { exists, type PodNeeds, type SpreadConstraint } from './pod-needs.js';
+import type { NodeFacts } from '../../../cluster/nodes.js';
+import { matchesLabels } from '../../../kube/label-selector.js';
+import type { Requirements } from '../../../kube/node-selector.js';
+import { entryOf } from '../../../kube/unchecked.js';
+import { HOSTNAME } from '../labels.js';
+import { affinityFilter, toleratesAll } from '../pods/node-filter.js';
+import type { PlacedPod } from '../pods/placed-pods.js';
+import { exists, type PodNeeds, type SpreadConstraint } from '../pods/pod-needs.js';
 
 /** One hard constraint, with how many matching pods each of its domains has. */
 export interface Domains {

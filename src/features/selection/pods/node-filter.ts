@@ -1,11 +1,11 @@
 /** The scheduler's filters, for a node that exists. */
 
-import type { NodeFacts } from '../../cluster/nodes.js';
-import { labelSetsOf, type LabelSets } from '../../kube/label-sets.js';
-import { tolerates, type Taint } from '../../kube/tolerations.js';
-import { entryOf } from '../../kube/unchecked.js';
-import { has } from '../../kube/value-set.js';
-import { NODE_NAME } from './labels.js';
+import type { NodeFacts } from '../../../cluster/nodes.js';
+import { labelSetsOf, type LabelSets } from '../../../kube/label-sets.js';
+import { tolerates, type Taint } from '../../../kube/tolerations.js';
+import { entryOf } from '../../../kube/unchecked.js';
+import { has } from '../../../kube/value-set.js';
+import { NODE_NAME } from '../labels.js';
 import type { PodNeeds } from './pod-needs.js';
 
 export function hasLabels(node: NodeFacts, sets: LabelSets): boolean {

@@ -1,21 +1,21 @@
 /** One pod against one pool. Tests are kept apart from their wording, which most never need. */
 
-import type { LabelSets } from '../../kube/label-sets.js';
-import { formatAmount } from '../../kube/pod-requests.js';
-import type { Nanos } from '../../kube/quantity.js';
-import { formatTaint, tolerates, type Taint } from '../../kube/tolerations.js';
+import type { LabelSets } from '../../../kube/label-sets.js';
+import { formatAmount } from '../../../kube/pod-requests.js';
+import type { Nanos } from '../../../kube/quantity.js';
+import { formatTaint, tolerates, type Taint } from '../../../kube/tolerations.js';
 import {
   countValues,
   describeLabel,
   intersect,
   overlaps,
   type ValueSet,
-} from '../../kube/value-set.js';
+} from '../../../kube/value-set.js';
 import { describeDemands, type Alternative } from './alternative.js';
-import { unmentioned } from './labels.js';
-import { describeLimit, isDevice } from './limits.js';
-import type { PodNeeds } from './pod-needs.js';
-import type { Pool } from './pool.js';
+import { unmentioned } from '../labels.js';
+import { describeLimit, isDevice } from '../pools/limits.js';
+import type { PodNeeds } from '../pods/pod-needs.js';
+import type { Pool } from '../pools/pool.js';
 
 /** What rules a pool out whatever its labels and the pod's preferences, to follow its title. */
 export function obstacle(pool: Pool, needs: PodNeeds): string | undefined {

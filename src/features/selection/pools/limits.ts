@@ -1,6 +1,6 @@
-import type { JsonObject } from '../../kube/json.js';
-import { formatAmount, readAmounts, type Amounts } from '../../kube/pod-requests.js';
-import type { Nanos } from '../../kube/quantity.js';
+import type { JsonObject } from '../../../kube/json.js';
+import { formatAmount, readAmounts, type Amounts } from '../../../kube/pod-requests.js';
+import type { Nanos } from '../../../kube/quantity.js';
 
 /** Amounts as plain data, which a cache can compare. */
 export type AmountList = readonly (readonly [string, Nanos])[];

@@ -1,14 +1,14 @@
 /** All that a decision reads besides the pod and the pools. The controller and `explain` share it. */
 
-import { nodeSource } from '../../cluster/nodes.js';
-import type { Reader } from '../../cluster/source.js';
-import { readPodVolumes, stockedClasses } from '../../cluster/volumes.js';
-import type { Pod } from '../../kube/objects.js';
-import { entryOf } from '../../kube/unchecked.js';
-import type { ResolvedVolume } from '../../kube/volume-terms.js';
-import { HOSTNAME } from './labels.js';
-import type { PlacedPod } from './placed-pods.js';
-import type { PodNeeds } from './pod-needs.js';
+import { nodeSource } from '../../../cluster/nodes.js';
+import type { Reader } from '../../../cluster/source.js';
+import { readPodVolumes, stockedClasses } from '../../../cluster/volumes.js';
+import type { Pod } from '../../../kube/objects.js';
+import { entryOf } from '../../../kube/unchecked.js';
+import type { ResolvedVolume } from '../../../kube/volume-terms.js';
+import { HOSTNAME } from '../labels.js';
+import type { PlacedPod } from '../pods/placed-pods.js';
+import type { PodNeeds } from '../pods/pod-needs.js';
 import { countDomains, type Domains } from './spread.js';
 import { isExclusive, isLimitedByClass, volumeDoubts } from './volume-rules.js';
 

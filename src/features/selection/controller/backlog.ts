@@ -1,9 +1,9 @@
-import type { Identity } from '../../kube/metadata.js';
-import { toUnits, type Nanos } from '../../kube/quantity.js';
-import type { Metrics } from '../../runtime/metrics.js';
-import { selectionMetrics } from './metrics.js';
-import { POOL_STATES, type Pool } from './pool.js';
-import type { Question, Selected, Selection } from './select.js';
+import type { Identity } from '../../../kube/metadata.js';
+import { toUnits, type Nanos } from '../../../kube/quantity.js';
+import type { Metrics } from '../../../runtime/metrics.js';
+import { selectionMetrics } from '../metrics.js';
+import { POOL_STATES, type Pool } from '../pools/pool.js';
+import type { Question, Selected, Selection } from '../decide/select.js';
 
 const UNPLACED_REASONS = ['no-pool-fits', 'pod-unsatisfiable', 'pool-not-judged'] as const;
 

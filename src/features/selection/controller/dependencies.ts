@@ -1,6 +1,6 @@
-import type { Reader, Source } from '../../cluster/source.js';
-import { formatKey } from '../../kube/metadata.js';
-import { MultiMap } from '../../runtime/multimap.js';
+import type { Reader, Source } from '../../../cluster/source.js';
+import { formatKey } from '../../../kube/metadata.js';
+import { MultiMap } from '../../../runtime/multimap.js';
 
 const WHOLE_LIST = '*';
 

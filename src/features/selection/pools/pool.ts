@@ -1,12 +1,12 @@
-import type { JsonObject } from '../../kube/json.js';
-import { unsatisfiableKey, type LabelSets } from '../../kube/label-sets.js';
-import { isLabelKey, isLabelValue } from '../../kube/names.js';
-import type { NodeRequirement } from '../../kube/node-selector.js';
-import { readAmounts, type Amounts } from '../../kube/pod-requests.js';
-import { parseQuantity } from '../../kube/quantity.js';
-import { formatTaint, TAINT_EFFECTS, type Taint } from '../../kube/tolerations.js';
-import { countValues, problemWith } from '../../kube/value-set.js';
-import { HOSTNAME, normalize, stableLabelSets } from './labels.js';
+import type { JsonObject } from '../../../kube/json.js';
+import { unsatisfiableKey, type LabelSets } from '../../../kube/label-sets.js';
+import { isLabelKey, isLabelValue } from '../../../kube/names.js';
+import type { NodeRequirement } from '../../../kube/node-selector.js';
+import { readAmounts, type Amounts } from '../../../kube/pod-requests.js';
+import { parseQuantity } from '../../../kube/quantity.js';
+import { formatTaint, TAINT_EFFECTS, type Taint } from '../../../kube/tolerations.js';
+import { countValues, problemWith } from '../../../kube/value-set.js';
+import { HOSTNAME, normalize, stableLabelSets } from '../labels.js';
 import { describeLimit, reachedLimit, type AmountList } from './limits.js';
 import type { LabelPatterns } from './providers.js';
 

@@ -1,5 +1,5 @@
-import { jsonEqual } from '../../kube/json.js';
-import type { Clock } from '../../runtime/clock.js';
+import { jsonEqual } from '../../../kube/json.js';
+import type { Clock } from '../../../runtime/clock.js';
 
 /** How long a pod stays relaxed after its relaxation last changed. */
 const EXPIRATION_TTL_MS = 5 * 60_000;

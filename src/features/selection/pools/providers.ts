@@ -1,6 +1,6 @@
 /** The labels that a provisioner can give a node on demand, although its pool does not mention them. */
 
-import type { StringMap } from '../../kube/json.js';
+import type { StringMap } from '../../../kube/json.js';
 
 /** Each is a key, or a prefix if it ends in a character that no key ends in. */
 export type LabelPatterns = readonly string[];

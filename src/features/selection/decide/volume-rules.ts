@@ -1,8 +1,8 @@
 /** What kube-scheduler's volume filters read besides topology terms. */
 
-import type { NodeFacts } from '../../cluster/nodes.js';
-import { ANYWHERE, NO_PROVISIONER } from '../../kube/storage.js';
-import { describeVolume, type ResolvedVolume } from '../../kube/volume-terms.js';
+import type { NodeFacts } from '../../../cluster/nodes.js';
+import { ANYWHERE, NO_PROVISIONER } from '../../../kube/storage.js';
+import { describeVolume, type ResolvedVolume } from '../../../kube/volume-terms.js';
 
 export function isExclusive({ state, claim }: ResolvedVolume): boolean {
   return state === 'bound' && claim?.access === 'one-pod';

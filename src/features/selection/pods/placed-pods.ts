@@ -1,11 +1,11 @@
-import type { Source } from '../../cluster/source.js';
-import type { StringMap } from '../../kube/json.js';
-import { isTerminating } from '../../kube/metadata.js';
-import type { Pod } from '../../kube/objects.js';
-import { nodeNameOf } from '../../kube/pod.js';
-import { pods } from '../../kube/resources.js';
-import { asStringMap } from '../../kube/unchecked.js';
-import { volumeReferencesOf } from '../../kube/volume-terms.js';
+import type { Source } from '../../../cluster/source.js';
+import type { StringMap } from '../../../kube/json.js';
+import { isTerminating } from '../../../kube/metadata.js';
+import type { Pod } from '../../../kube/objects.js';
+import { nodeNameOf } from '../../../kube/pod.js';
+import { pods } from '../../../kube/resources.js';
+import { asStringMap } from '../../../kube/unchecked.js';
+import { volumeReferencesOf } from '../../../kube/volume-terms.js';
 
 export interface PlacedPod {
   readonly node: string;

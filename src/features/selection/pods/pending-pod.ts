@@ -1,17 +1,17 @@
-import { EXCLUDE_LABEL } from '../../admission/rule.js';
-import type { Source } from '../../cluster/source.js';
+import { EXCLUDE_LABEL } from '../../../admission/rule.js';
+import type { Source } from '../../../cluster/source.js';
 import {
   annotationOf,
   creationTimeOf,
   identityOf,
   labelOf,
   type Identity,
-} from '../../kube/metadata.js';
-import { requiredTermsOf } from '../../kube/node-selector.js';
-import type { Pod } from '../../kube/objects.js';
-import { nodeNameOf } from '../../kube/pod.js';
-import { pods } from '../../kube/resources.js';
-import { asString, itemsOf } from '../../kube/unchecked.js';
+} from '../../../kube/metadata.js';
+import { requiredTermsOf } from '../../../kube/node-selector.js';
+import type { Pod } from '../../../kube/objects.js';
+import { nodeNameOf } from '../../../kube/pod.js';
+import { pods } from '../../../kube/resources.js';
+import { asString, itemsOf } from '../../../kube/unchecked.js';
 import { readNeeds, type PodNeeds } from './pod-needs.js';
 
 export const NODE_POOL_ANNOTATION = 'berth.dev/node-pool';

@@ -1,5 +1,5 @@
-import { unsatisfiableKey } from '../../kube/label-sets.js';
-import type { ResolvedVolume } from '../../kube/volume-terms.js';
+import { unsatisfiableKey } from '../../../kube/label-sets.js';
+import type { ResolvedVolume } from '../../../kube/volume-terms.js';
 import { demand, extend, firstOfEachTerm, totalSize, type Alternative } from './alternative.js';
 
 /**

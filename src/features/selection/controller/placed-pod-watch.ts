@@ -1,9 +1,9 @@
-import type { Watched } from '../../cluster/live.js';
-import type { ControllerContext } from '../../controller/controller.js';
-import { parseKey } from '../../kube/metadata.js';
-import { MultiMap } from '../../runtime/multimap.js';
-import { childController } from '../../runtime/signals.js';
-import { placedPodSource, type PlacedPod } from './placed-pods.js';
+import type { Watched } from '../../../cluster/live.js';
+import type { ControllerContext } from '../../../controller/controller.js';
+import { parseKey } from '../../../kube/metadata.js';
+import { MultiMap } from '../../../runtime/multimap.js';
+import { childController } from '../../../runtime/signals.js';
+import { placedPodSource, type PlacedPod } from '../pods/placed-pods.js';
 
 /** Watches a namespace's scheduled pods only while one of its pending pods has a hard spread constraint. */
 export class PlacedPodWatch {

@@ -1,15 +1,15 @@
-import type { Trace } from '../../admission/trace.js';
-import { lengthOf, unsatisfiableKey, type LabelSets } from '../../kube/label-sets.js';
-import type { Requirements } from '../../kube/node-selector.js';
-import { ANYTHING, countValues, has } from '../../kube/value-set.js';
-import type { ResolvedVolume } from '../../kube/volume-terms.js';
+import type { Trace } from '../../../admission/trace.js';
+import { lengthOf, unsatisfiableKey, type LabelSets } from '../../../kube/label-sets.js';
+import type { Requirements } from '../../../kube/node-selector.js';
+import { ANYTHING, countValues, has } from '../../../kube/value-set.js';
+import type { ResolvedVolume } from '../../../kube/volume-terms.js';
 import {
   alternativesOf,
   describeDemands,
   firstOfEachTerm,
   type Alternative,
 } from './alternative.js';
-import { HOSTNAME } from './labels.js';
+import { HOSTNAME } from '../labels.js';
 import {
   describeConflict,
   describeNarrowing,
@@ -19,12 +19,12 @@ import {
   unknownDevice,
   untolerated,
 } from './match.js';
-import type { PodNeeds } from './pod-needs.js';
-import type { Pool } from './pool.js';
+import type { PodNeeds } from '../pods/pod-needs.js';
+import type { Pool } from '../pools/pool.js';
 import type { Relaxation } from './preferences.js';
 import { costOfRelaxing, relax, type RelaxedFit } from './relaxation.js';
 import { spreadRequirements } from './spread.js';
-import type { Surroundings } from './surroundings.js';
+import type { Surroundings } from './cluster-facts.js';
 import { unjudgedVolumeRules } from './volume-rules.js';
 import { injectVolumeTopology } from './volume-topology.js';
 

@@ -1,5 +1,5 @@
 import type * as api from '@kubernetes/client-node';
-import { asString, itemsOf, type Unchecked } from './unchecked.js';
+import { asString, itemsOf, type Unchecked } from '../kube/unchecked.js';
 
 /**
  * Marks the preferred node-affinity term that load-aware placement adds, so that nothing takes it for

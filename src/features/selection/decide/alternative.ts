@@ -1,8 +1,8 @@
-import { combine, NO_LABELS, sizeOf, type LabelSets } from '../../kube/label-sets.js';
-import type { Requirements } from '../../kube/node-selector.js';
-import { describeLabel } from '../../kube/value-set.js';
-import { stableLabelSets } from './labels.js';
-import type { PodNeeds } from './pod-needs.js';
+import { combine, NO_LABELS, sizeOf, type LabelSets } from '../../../kube/label-sets.js';
+import type { Requirements } from '../../../kube/node-selector.js';
+import { describeLabel } from '../../../kube/value-set.js';
+import { stableLabelSets } from '../labels.js';
+import type { PodNeeds } from '../pods/pod-needs.js';
 
 /** What one part of a pod asks of a node's labels. */
 export interface Demand {

@@ -1,6 +1,6 @@
-import type { ControllerContext } from '../../controller/controller.js';
-import { parseKey } from '../../kube/metadata.js';
-import { placedPodSource } from './placed-pods.js';
+import type { ControllerContext } from '../../../controller/controller.js';
+import { parseKey } from '../../../kube/metadata.js';
+import { placedPodSource } from '../pods/placed-pods.js';
 
 /**
  * Which claims a namespace's scheduled pods use, for pods with a ReadWriteOncePod claim. It lists the
