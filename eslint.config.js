@@ -5,8 +5,14 @@ import typescript from 'typescript-eslint';
 /** Top to bottom. A folder imports only from those after it. */
 const layers = [
   'cli',
+  'library',
   'app',
-  'inspect',
+  'repair',
+  'status',
+  'explain',
+  'check',
+  'drift',
+  'installation',
   'server',
   'config',
   'features',

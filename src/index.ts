@@ -3,7 +3,7 @@ export {
   serveSliceWebhook,
   type SliceWebhook,
   type SliceWebhookOptions,
-} from './app/slice-webhook.js';
+} from './library/slice-webhook.js';
 export {
   mutateDaemonSet,
   mutateDeployment,
@@ -17,4 +17,4 @@ export {
   createClusterProvider,
   type ClusterProvider,
   type ClusterProviderOptions,
-} from './app/slice-provider.js';
+} from './library/slice-provider.js';

@@ -1,4 +1,4 @@
-import { scanForDrift, unfinishedPods } from '../admission/drift-scan.js';
+import { scanForDrift, unfinishedPods } from '../drift/scan.js';
 import type { Engine } from '../admission/engine.js';
 import { InventoryReader } from '../cluster/inventory-reader.js';
 import { liveInventory } from '../cluster/inventory.js';

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { formatJson } from '../files/dialect.js';
-import type { CheckResult } from '../inspect/check/result.js';
+import type { CheckResult } from '../check/result.js';
 import { addClusterOptions, outputOption } from './options.js';
 import { asText, lines, notify, painter, print, type Paint } from './terminal.js';
 
@@ -31,8 +31,8 @@ export function addCheckCommand(program: Command, onFailed: () => void): void {
     .action(async (flags: CheckFlags) => {
       // Imported late, so that the other commands start without them.
       const [{ connectAsUser }, { runChecks }] = await Promise.all([
-        import('../inspect/live-origin.js'),
-        import('../inspect/check/index.js'),
+        import('../installation/live-origin.js'),
+        import('../check/index.js'),
       ]);
       const { transport, inventory } = await connectAsUser(flags, notify);
       transport.endBy(AbortSignal.timeout(TIME_LIMIT_MS));

@@ -1,5 +1,5 @@
-import type { Fix } from '../inspect/drift-commands.js';
-import type { DriftGroup } from '../inspect/drift-groups.js';
+import type { Fix } from '../drift/commands.js';
+import type { DriftGroup } from '../drift/owners.js';
 import type { Paint } from './terminal.js';
 
 const HEADINGS = ['NAMESPACE', 'OWNER', 'OBJECT', 'FEATURE', 'REASON', 'MESSAGE'];

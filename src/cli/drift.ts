@@ -1,8 +1,8 @@
 import { Option, type Command } from 'commander';
 import { formatJson } from '../files/dialect.js';
-import { groupDrift } from '../inspect/drift-groups.js';
-import { inspect } from '../inspect/inspection.js';
-import type { InspectionFlags } from '../inspect/origin.js';
+import { groupDrift } from '../drift/owners.js';
+import { inspect } from '../installation/inspection.js';
+import type { InspectionFlags } from '../installation/origin.js';
 import { InputError } from '../runtime/errors.js';
 import { driftText } from './drift-text.js';
 import { addInspectionOptions, outputOption } from './options.js';

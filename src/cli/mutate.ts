@@ -3,8 +3,8 @@ import { creationOf } from '../admission/creation.js';
 import type { Admission } from '../admission/engine.js';
 import { undoInjection } from '../features/slice/undo.js';
 import { loadManifests, objectsOf } from '../files/manifests.js';
-import { inspect } from '../inspect/inspection.js';
-import type { InspectionFlags } from '../inspect/origin.js';
+import { inspect } from '../installation/inspection.js';
+import type { InspectionFlags } from '../installation/origin.js';
 import {
   awaitsBinding,
   preview,
@@ -12,8 +12,8 @@ import {
   reportNamespaces,
   reportOutdatedVersions,
   requireNode,
-  summarise,
-} from '../inspect/preview.js';
+} from '../explain/preview.js';
+import { summarise } from '../runtime/summarise.js';
 import type { KubeObject } from '../kube/objects.js';
 import { MUTATE_FORMATS, type Admissions } from './mutate-output.js';
 import {

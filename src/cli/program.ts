@@ -3,7 +3,7 @@ import { codeOf, InputError, UnavailableError } from '../runtime/errors.js';
 import { packageVersion } from '../runtime/package.js';
 import { addCheckCommand } from './check.js';
 import { addDriftCommand } from './drift.js';
-import { addExplainCommand } from './explain.js';
+import { addExplainCommand } from './explain/command.js';
 import { addMutateCommand } from './mutate.js';
 import { addRepairCommand } from './repair.js';
 import { addServeCommand } from './serve.js';

@@ -1,9 +1,9 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { formatJson } from '../files/dialect.js';
-import { inspect } from '../inspect/inspection.js';
-import type { InspectionFlags } from '../inspect/origin.js';
-import type { LiveInspection } from '../inspect/repair/dry-run.js';
-import { planRepair, runRepair, titleOf, type OwnerReport } from '../inspect/repair/index.js';
+import { inspect } from '../installation/inspection.js';
+import type { InspectionFlags } from '../installation/origin.js';
+import type { LiveInspection } from '../repair/dry-run.js';
+import { planRepair, runRepair, titleOf, type OwnerReport } from '../repair/index.js';
 import { parseDuration } from '../kube/duration.js';
 import { InputError } from '../runtime/errors.js';
 import { fixText } from './drift-text.js';

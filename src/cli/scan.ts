@@ -1,5 +1,5 @@
-import { scanForDrift, unfinishedPods, workloads, type Drifted } from '../admission/drift-scan.js';
-import type { Inspection } from '../inspect/inspection.js';
+import { scanForDrift, unfinishedPods, workloads, type Drifted } from '../drift/scan.js';
+import type { Inspection } from '../installation/inspection.js';
 import { namespaces } from '../kube/resources.js';
 import { InputError } from '../runtime/errors.js';
 import { showProgress } from './terminal.js';

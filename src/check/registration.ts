@@ -1,0 +1,107 @@
+/** Checks of the objects that make the API server call Berth. */
+import { entryName } from '../admission/rule.js';
+import { listAll } from '../cluster/inventory.js';
+import { FEATURES } from '../features/registry.js';
+import { identityOf } from '../kube/metadata.js';
+import type { WebhookConfiguration } from '../kube/objects.js';
+import { webhookConfigurations } from '../kube/resources.js';
+import { asString, itemsOf } from '../kube/unchecked.js';
+import { entriesOf, expectsPolicy, findPolicy } from '../installation/find.js';
+import {
+  CannotCheck,
+  failed,
+  ok,
+  REAPPLY,
+  warning,
+  type CheckContext,
+  type Result,
+} from './result.js';
+
+const nameOf = (configuration: WebhookConfiguration): string => identityOf(configuration).name;
+
+export function checkRegistration({ registrations, installed }: CheckContext): Result {
+  const found = registrations();
+  if (found.length === 0)
+    return failed(
+      'There is no MutatingWebhookConfiguration of Berth, so it is never called and pods are missed.',
+      `${REAPPLY} Then run berth drift -A.`,
+    );
+  const present = entriesOf(found).map(({ name }) => asString(name));
+  const { config } = installed();
+  const missing = FEATURES.filter(({ configKey }) => config[configKey].enabled)
+    .flatMap(({ rule }) => rule?.entries ?? [])
+    .filter(({ withPolicy }) => withPolicy !== true)
+    .map(entryName)
+    .filter((name) => !present.includes(name));
+  if (missing.length > 0)
+    return failed(`These webhook entries are missing: ${missing.join(', ')}.`, REAPPLY);
+  return ok(`${found.map(nameOf).join(' and ')}: every enabled feature has its entries.`);
+}
+
+export function checkEmergencyExit({ registrations }: CheckContext): Result {
+  const ours = FEATURES.flatMap(({ rule }) => rule?.entries ?? []).flatMap(({ conditions = [] }) =>
+    conditions.map(({ name }) => name),
+  );
+  const added = registrations().flatMap((configuration) =>
+    itemsOf(configuration.webhooks).flatMap((entry) =>
+      itemsOf(entry.matchConditions)
+        .filter(({ name }) => !ours.includes(asString(name) ?? ''))
+        .map((condition) => ({ configuration, entry: asString(entry.name), condition })),
+    ),
+  );
+  const exit = added.find(
+    ({ condition }) =>
+      condition.name === 'emergency-exit' || asString(condition.expression)?.trim() === 'false',
+  );
+  const first = exit ?? added[0];
+  if (first === undefined) return ok('No entry has a condition that was added by hand.');
+  const name = asString(first.condition.name);
+  const patch = JSON.stringify({
+    webhooks: [{ name: first.entry, matchConditions: [{ name, $patch: 'delete' }] }],
+  });
+  const remedy = `kubectl patch mutatingwebhookconfiguration ${nameOf(first.configuration)} -p '${patch}'`;
+  return exit
+    ? failed(
+        `The emergency exit is on: the condition ${name} keeps ${first.entry} from being called.`,
+        remedy,
+      )
+    : warning(
+        `${first.entry} has the condition ${name}, which is not the chart's, so it may miss writes.`,
+        remedy,
+      );
+}
+
+/** Network Service Mesh's injector must see the slice's keys. */
+export async function checkOrder({ registrations, inventory }: CheckContext): Promise<Result> {
+  const [first] = registrations();
+  if (first === undefined) throw new CannotCheck('Berth is not registered');
+  const all: WebhookConfiguration[] = await listAll(inventory, { resource: webhookConfigurations });
+  const meshes = all.filter(
+    (other) =>
+      /^nsm-|networkservicemesh/.test(nameOf(other)) ||
+      entriesOf([other]).some(({ name }) => asString(name)?.includes('networkservicemesh')),
+  );
+  const earlier = meshes.map(nameOf).find((name) => name < nameOf(first));
+  if (earlier)
+    return failed(
+      `${earlier} is called before ${nameOf(first)}, so it does not see the keys that Berth writes.`,
+      'Give one of the two configurations a name that puts Berth first. See docs/migrating.md.',
+    );
+  return ok(
+    meshes.length > 0
+      ? "Berth is called before Network Service Mesh's injector."
+      : 'Network Service Mesh has no webhook here.',
+  );
+}
+
+export async function checkPolicy({ registrations, inventory }: CheckContext): Promise<Result> {
+  if (!expectsPolicy(registrations())) return ok('The chart has installed no admission policy.');
+  const policy = await findPolicy(inventory, registrations());
+  if (policy === 'forbidden') throw new CannotCheck('you may not read MutatingAdmissionPolicies');
+  return policy
+    ? ok('The admission policies and their bindings exist.')
+    : failed(
+        'An admission policy or its binding is missing, so pods are refused whenever Berth is down.',
+        REAPPLY,
+      );
+}

@@ -1,0 +1,102 @@
+/** Checks of Berth's own pods. */
+import { listAll } from '../cluster/inventory.js';
+import { hasLabel } from '../kube/label-selector.js';
+import { annotationOf, formatKey, identityOf, isTerminating, labelOf } from '../kube/metadata.js';
+import type { ConfigMap, Lease, Pod, Workload } from '../kube/objects.js';
+import { isFinished } from '../kube/pod.js';
+import { configMaps, leases, pods } from '../kube/resources.js';
+import { asNumber, asString, itemsOf } from '../kube/unchecked.js';
+import { deployments, templateOf } from '../kube/workloads.js';
+import { entriesOf, OUR_LABELS, servicesOf } from '../installation/find.js';
+import { endpointsOf } from './webhook.js';
+import { CannotCheck, failed, ok, warning, type CheckContext, type Result } from './result.js';
+
+const CHECKSUM = 'checksum/config';
+/** The Lease has the leader's time, and its node's clock may be somewhat off. */
+const CLOCK_SKEW_MS = 30_000;
+
+export async function checkEndpoints({ inventory, registrations }: CheckContext): Promise<Result> {
+  const [service] = servicesOf(entriesOf(registrations()));
+  if (service === undefined) throw new CannotCheck('Berth is not called through a Service');
+  const { ready, all } = await endpointsOf(inventory, service);
+  const message = `Service ${formatKey(service)} has ${ready} of ${all} endpoints ready.`;
+  const remedy = `kubectl -n ${service.namespace} describe pods -l app.kubernetes.io/name=berth, which shows what /readyz is waiting for`;
+  if (ready === 0) return failed(`No replica is ready. ${message}`, remedy);
+  return ready < all ? warning(message, remedy) : ok(message);
+}
+
+export async function checkLeader({
+  inventory,
+  installed,
+  transport,
+}: CheckContext): Promise<Result> {
+  const { config, controllers, home } = installed();
+  if (controllers.length === 0 && !config.drift.enabled) return ok('No controller is enabled.');
+  const key = { namespace: home.namespace, name: config.leaderElection.leaseName };
+  // kustomize renames the Lease as it does the ConfigMap.
+  const lease: Lease | undefined =
+    (await inventory.find(leases, key)) ?? (await inventory.find(leases, home));
+  const { holderIdentity, renewTime, leaseDurationSeconds } = lease?.spec ?? {};
+  const age = (transport.serverTime() ?? Date.now()) - Date.parse(asString(renewTime) ?? '');
+  const holder = asString(holderIdentity);
+  if (holder && age < (asNumber(leaseDurationSeconds) ?? 0) * 1000 + CLOCK_SKEW_MS)
+    return ok(`${holder} holds the Lease.`);
+  return failed(
+    `Nobody is renewing Lease ${formatKey(key)}, so no controller is running.`,
+    `kubectl -n ${home.namespace} logs -l app.kubernetes.io/name=berth | grep Lease`,
+  );
+}
+
+/** The chart's Deployments: one, or two if the controllers have their own. */
+export async function deploymentsOf({ inventory, installed }: CheckContext): Promise<Workload[]> {
+  const { namespace, name } = installed().home;
+  const all = await listAll(inventory, { resource: deployments, namespace, labels: OUR_LABELS });
+  return all.filter((each) => [name, `${name}-controllers`].includes(identityOf(each).name));
+}
+
+export async function checkReplicas(context: CheckContext): Promise<Result> {
+  const { inventory, installed } = context;
+  const { home } = installed();
+  const [deployment] = await deploymentsOf(context);
+  const template = templateOf(deployment);
+  if (template === undefined) throw new CannotCheck(`there is no Deployment ${formatKey(home)}`);
+  const instance = labelOf(template, 'app.kubernetes.io/instance');
+  const labels = [...OUR_LABELS, hasLabel('app.kubernetes.io/instance', instance ?? '')];
+  const listed: Pod[] = await listAll(inventory, {
+    resource: pods,
+    namespace: home.namespace,
+    labels,
+  });
+  const running = listed.filter(
+    (pod) => annotationOf(pod, CHECKSUM) && !isTerminating(pod) && !isFinished(pod),
+  );
+  if (running.length === 0) throw new CannotCheck('Berth has no pods');
+  const stale = running.filter(
+    (pod) => annotationOf(pod, CHECKSUM) !== annotationOf(template, CHECKSUM),
+  );
+  const deploymentFlags = `-n ${home.namespace} deployment/${home.name}`;
+  if (stale.length > 0)
+    return failed(
+      `${stale.length} of ${running.length} replicas run an earlier configuration, so an answer depends on which one is asked.`,
+      `kubectl rollout status ${deploymentFlags}`,
+    );
+  const editedAt = lastEdit(await inventory.find(configMaps, home));
+  return running.some(
+    (pod) => Date.parse(asString(pod.metadata?.creationTimestamp) ?? '') < editedAt,
+  )
+    ? warning(
+        'The ConfigMap was edited after some replicas had started, and they read it only once.',
+        `kubectl rollout restart ${deploymentFlags}`,
+      )
+    : ok(`All ${running.length} replicas run the installed configuration.`);
+}
+
+/** When its data was last changed by hand. A change by the chart comes with a new checksum. */
+function lastEdit(configMap: ConfigMap | undefined): number {
+  const byHand = itemsOf(configMap?.metadata?.managedFields).filter(
+    ({ manager, fieldsV1 }) =>
+      /^kubectl-(edit|patch|replace)/.test(asString(manager) ?? '') &&
+      JSON.stringify(fieldsV1).includes('f:data'),
+  );
+  return Math.max(...byHand.map(({ time }) => Date.parse(asString(time) ?? '')));
+}

@@ -1,0 +1,174 @@
+import { Option, type Command } from 'commander';
+import { FEATURES } from '../../features/registry.js';
+import { formatJson } from '../../files/dialect.js';
+import { loadManifests, objectsOf } from '../../files/manifests.js';
+import {
+  Explainer,
+  type ExplainResult,
+  type FeatureReport,
+  type ObjectReport,
+} from '../../explain/explanation.js';
+import { inspect, type Inspection } from '../../installation/inspection.js';
+import type { InspectionFlags } from '../../installation/origin.js';
+import { reportNamespaces, reportOutdatedVersions, requireNode } from '../../explain/preview.js';
+import type { KubeObject } from '../../kube/objects.js';
+import type { Resource } from '../../kube/resources.js';
+import { isSpellingOf, POD_KINDS } from '../../kube/workloads.js';
+import { InputError } from '../../runtime/errors.js';
+import { summaryText } from './summary.js';
+import { verboseText } from './verbose.js';
+import {
+  addInspectionOptions,
+  enforceOption,
+  filenameOption,
+  outputOption,
+  strictOption,
+} from '../options.js';
+import { asText, lines, notify, painter, print } from '../terminal.js';
+
+interface ExplainFlags extends InspectionFlags {
+  readonly filename?: readonly string[];
+  readonly node?: string;
+  readonly output: 'text' | 'json';
+  readonly feature?: string;
+  readonly verbose?: boolean;
+  readonly strict?: boolean;
+}
+
+interface Reference {
+  /** The versions of one kind, the preferred first. */
+  readonly resources: readonly Resource[];
+  readonly name: string;
+}
+
+const KINDS = [...POD_KINDS, ...FEATURES.flatMap(({ explains = [] }) => explains)];
+
+const EXAMPLES = `
+Examples:
+  berth explain deploy/web -n shop                  an object in the cluster, and its pods
+  berth explain pod db-0 --context staging
+  berth explain ingress/shop -n shop                the DNS records that it gives
+  berth explain -f job.yaml --state cluster.yaml    a manifest, against a snapshot`;
+
+export function addExplainCommand(program: Command, onWarning: () => void): void {
+  const command = program
+    .command('explain')
+    .description('show why each feature would or would not act')
+    .argument('[object...]', 'an existing object, as KIND/NAME or KIND NAME')
+    .addOption(filenameOption())
+    .option('--node <name>', 'also explain binding each pod to this node')
+    .addOption(
+      new Option('--feature <name>', 'explain only this feature').choices(
+        FEATURES.map(({ name }) => name),
+      ),
+    )
+    .option('--verbose', 'show every check, and the patches')
+    .addOption(strictOption())
+    .addOption(enforceOption())
+    .addOption(outputOption('text', 'json'));
+  addInspectionOptions(command)
+    .addHelpText('after', EXAMPLES)
+    .action(async (words: readonly string[], flags: ExplainFlags) => {
+      if ((await explain(words, flags)) && flags.strict) onWarning();
+    });
+}
+
+/** Resolves with whether any object drew a warning. */
+async function explain(words: readonly string[], flags: ExplainFlags): Promise<boolean> {
+  const { filename, node } = flags;
+  if (words.length > 0 === (filename !== undefined))
+    throw new InputError('explain takes either -f FILE or an object such as deploy/web');
+  const references = parseReferences(words);
+  const manifests = objectsOf(await loadManifests(filename ?? []));
+  if (filename && manifests.length === 0) throw new InputError('the input holds no objects');
+  reportOutdatedVersions(manifests, notify);
+
+  const result = await inspect(
+    flags,
+    manifests,
+    notify,
+    async (inspection): Promise<ExplainResult> => {
+      await requireNode(inspection, node);
+      if (
+        flags.feature &&
+        !inspection.explainers.has(flags.feature) &&
+        !inspection.engine.hooks.some(({ scope }) => scope.feature === flags.feature)
+      )
+        throw new InputError(
+          `--feature: ${flags.feature} is turned off, or has nothing to explain`,
+        );
+      reportNamespaces(
+        manifests,
+        { assumed: inspection.namespace, requested: flags.namespace },
+        notify,
+      );
+      const { registrations } = inspection;
+      // Imported late, because it brings in the certificate library.
+      const checks = registrations && (await import('../../check/webhook.js'));
+      const webhook = registrations && (await checks?.checkInstallation(inspection, registrations));
+      const explainer = new Explainer(inspection, node);
+      const objects: ObjectReport[] = [];
+      for (const manifest of manifests) objects.push(await explainer.manifest(manifest));
+      for (const reference of references)
+        objects.push(await explainer.stored(await find(inspection, reference)));
+      return { webhook, objects: objects.map((report) => aboutFeature(report, flags.feature)) };
+    },
+  );
+  await print(lines(format(result, flags)));
+  return result.objects.some(hasWarnings);
+}
+
+function format(result: ExplainResult, { output, verbose, feature }: ExplainFlags): string[] {
+  if (output === 'json') return [formatJson(result, 2)];
+  if (verbose) return verboseText(asText(result), painter());
+  return summaryText(asText(result), feature !== undefined, painter());
+}
+
+function aboutFeature(report: ObjectReport, name: string | undefined): ObjectReport {
+  if (name === undefined) return report;
+  const only = (features: readonly FeatureReport[]): FeatureReport[] =>
+    features.filter(({ feature }) => feature === name);
+  const { features, binding, pods } = report;
+  return {
+    ...report,
+    features: only(features),
+    ...(binding && { binding: { ...binding, features: only(binding.features) } }),
+    pods: pods.map((pod) => aboutFeature(pod, name)),
+  };
+}
+
+function hasWarnings({ features, binding, pods }: ObjectReport): boolean {
+  const own = [...features, ...(binding?.features ?? [])];
+  return own.some(({ warnings }) => warnings.length > 0) || pods.some(hasWarnings);
+}
+
+/** kubectl's two forms: `deploy/a pod/b`, and `deploy a b`. */
+function parseReferences(words: readonly string[]): Reference[] {
+  const [first = '', ...rest] = words;
+  const pairs =
+    first.includes('/') || rest.length === 0 ? words : rest.map((name) => `${first}/${name}`);
+  return pairs.map((pair) => {
+    const [, kind, name] = /^([^/]+)\/([^/]+)$/.exec(pair) ?? [];
+    if (kind === undefined || name === undefined)
+      throw new InputError(`"${pair}" is not KIND/NAME, such as deploy/web; for a file, use -f`);
+    const resources = KINDS.filter((each) => isSpellingOf(each, kind)).map(
+      ({ resource }) => resource,
+    );
+    if (resources.length > 0) return { resources, name };
+    const known = [...new Set(KINDS.map(({ resource }) => resource.kind.toLowerCase()))];
+    throw new InputError(
+      `"${kind}" is not a kind that Berth acts on; use ${known.join(', ')}, or -f for a file`,
+    );
+  });
+}
+
+async function find(
+  { inventory, namespace }: Inspection,
+  { resources, name }: Reference,
+): Promise<KubeObject> {
+  for (const resource of resources) {
+    const object = await inventory.find(resource, { namespace, name });
+    if (object) return object;
+  }
+  throw new InputError(`there is no ${resources[0]?.kind} "${name}" in namespace ${namespace}`);
+}

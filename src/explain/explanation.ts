@@ -1,0 +1,214 @@
+import { alsoHolding, bindingOf, creationOf } from '../admission/creation.js';
+import { driftWithPods } from '../drift/scan.js';
+import type { Explanation } from '../admission/engine.js';
+import type { Hook } from '../admission/hook.js';
+import type { AdmissionRequest } from '../admission/request.js';
+import type { TraceEntry } from '../admission/trace.js';
+import type { Reader } from '../cluster/source.js';
+import type { ObjectVerdict } from '../features/feature.js';
+import { LAST_APPLIED } from '../kube/applied.js';
+import type { PatchOperation } from '../kube/json-patch.js';
+import type { Json, StringMap } from '../kube/json.js';
+import { displayName, identityOf } from '../kube/metadata.js';
+import type { KubeObject, Pod } from '../kube/objects.js';
+import { nodeNameOf } from '../kube/pod.js';
+import { namespacedResource, splitApiVersion } from '../kube/resources.js';
+import { asString, asStringMap } from '../kube/unchecked.js';
+import {
+  plannedOwner,
+  plannedPods,
+  podKindOf,
+  podTemplateOf,
+  type PlannedPod,
+} from '../kube/workloads.js';
+import { controllerReports } from './controller-reports.js';
+import { groupDrift, type DriftGroup } from '../drift/owners.js';
+import type { Inspection } from '../installation/inspection.js';
+import { unlessForbidden } from '../installation/find.js';
+import { awaitsBinding } from './preview.js';
+import { checkRouting, type Routing } from '../installation/routing.js';
+
+/** One feature's part in the explanation of one write. This is also the shape of `-o json`. */
+export interface FeatureReport {
+  readonly feature: string;
+  readonly mode: Hook['mode'];
+  /** On a live cluster: whether the API server would send the write to this feature. */
+  readonly routing: readonly TraceEntry[];
+  /** On a live cluster: whether the admission policy or the webhook deals with the write, if either does. */
+  readonly handledBy: Routing['handledBy'];
+  readonly checks: readonly TraceEntry[];
+  /** The index of the check that ended it, when one did. */
+  readonly decidedBy: number | undefined;
+  readonly result: Explanation['result'];
+  readonly reason: string;
+  readonly message: string;
+  readonly remedy: string | undefined;
+  readonly patch: readonly PatchOperation[];
+  readonly warnings: readonly string[];
+  /** Only from a controller that judges the object as it is, and not its creation. */
+  readonly records?: ObjectVerdict['records'];
+  readonly notes?: readonly string[];
+}
+
+export interface ObjectReport {
+  readonly kind: string;
+  readonly namespace: string | undefined;
+  readonly name: string;
+  /** For an object that exists: what it has. Everything else says what would happen now. */
+  readonly stored?: StoredReport;
+  readonly features: readonly FeatureReport[];
+  /** What would happen on binding it to `--node`. */
+  readonly binding?: { readonly node: string; readonly features: readonly FeatureReport[] };
+  /** The pods that it would create. */
+  readonly pods: readonly ObjectReport[];
+  readonly morePods?: true;
+  /** Berth does not know the kind, and it may well have a controller that creates pods. */
+  readonly mayCreatePods?: true;
+}
+
+export interface ExplainResult {
+  /** Only on a live cluster. */
+  readonly webhook: readonly TraceEntry[] | undefined;
+  readonly objects: readonly ObjectReport[];
+}
+
+/** Of a workload, the labels, annotations and affinity are its pod template's. */
+export interface StoredReport {
+  readonly created: string | undefined;
+  readonly phase: string | undefined;
+  readonly node: string | undefined;
+  readonly labels: StringMap;
+  readonly annotations: StringMap;
+  readonly nodeAffinity: Json | undefined;
+  readonly drift: readonly DriftGroup[];
+  /** The user may not read what it takes to tell. */
+  readonly driftUnknown?: true;
+}
+
+const MAX_PLANNED_PODS = 10;
+const claims = namespacedResource('v1', 'PersistentVolumeClaim', 'persistentvolumeclaims');
+
+/** Explains the creation of objects, and of the pods that follow from them. */
+export class Explainer {
+  readonly #inspection: Inspection;
+  readonly #node: string | undefined;
+
+  /** With a `node`, each pod's binding to it is explained too. */
+  constructor(inspection: Inspection, node: string | undefined) {
+    this.#inspection = inspection;
+    this.#node = node;
+  }
+
+  manifest(object: KubeObject): Promise<ObjectReport> {
+    return this.#creation(object, this.#inspection.reader);
+  }
+
+  async stored(object: Pod): Promise<ObjectReport> {
+    if (podKindOf(object) === undefined) return this.manifest(object);
+    const pod = podTemplateOf(object);
+    const drift = await unlessForbidden(
+      groupDrift(this.#inspection, driftWithPods(this.#inspection, object as KubeObject)),
+    );
+    const stored = {
+      created: asString(object.metadata?.creationTimestamp),
+      phase: asString(object.status?.phase),
+      node: nodeNameOf(pod ?? {}),
+      labels: asStringMap(pod?.metadata?.labels),
+      annotations: asStringMap(pod?.metadata?.annotations, (key) => key !== LAST_APPLIED),
+      nodeAffinity: pod?.spec?.affinity?.nodeAffinity,
+      ...(drift === 'forbidden' ? { drift: [], driftUnknown: true as const } : { drift }),
+    };
+    return { ...(await this.#creation(object, this.#inspection.reader, true)), stored };
+  }
+
+  async #creation(object: KubeObject, reader: Reader, exists = false): Promise<ObjectReport> {
+    const request = creationOf(object, this.#inspection.namespace);
+    const created = await this.#write(request, reader);
+    const controllers = await controllerReports(this.#inspection, object, request.namespace);
+    const report = {
+      kind: request.kind,
+      // Nothing here says whether another kind has namespaces.
+      namespace:
+        podKindOf(object) || controllers.length > 0
+          ? request.namespace
+          : identityOf(object).namespace,
+      name: displayName(object),
+      features: [...created.features, ...controllers],
+      ...(mayCreatePods(object) && { mayCreatePods: true as const }),
+      // The controller of a stored workload reads the template that it has, not the one it would get.
+      ...(await this.#pods(exists ? object : created.object, request.namespace)),
+    };
+    const node = this.#node;
+    if (node === undefined || !awaitsBinding(request)) return report;
+    const binding = bindingOf({ ...request, object: created.object }, node, reader);
+    const { features } = await this.#write(binding.request, binding.reader);
+    return { ...report, binding: { node, features } };
+  }
+
+  async #pods(
+    workload: KubeObject,
+    namespace: string,
+  ): Promise<Pick<ObjectReport, 'pods' | 'morePods'>> {
+    const pods: ObjectReport[] = [];
+    for (const planned of plannedPods(workload, namespace)) {
+      if (pods.length === MAX_PLANNED_PODS) return { pods, morePods: true };
+      pods.push(
+        await this.#creation(
+          planned.pod,
+          alsoHolding(await this.#withNewClaims(planned), [plannedOwner(workload, namespace)]),
+        ),
+      );
+    }
+    return { pods };
+  }
+
+  async #withNewClaims(planned: PlannedPod): Promise<Reader> {
+    const { inventory, reader } = this.#inspection;
+    const missing: KubeObject[] = [];
+    for (const claim of planned.claims)
+      if (!(await unlessForbidden(inventory.find(claims, identityOf(claim))))) missing.push(claim);
+    return alsoHolding(reader, missing);
+  }
+
+  async #write(
+    request: AdmissionRequest,
+    reader: Reader,
+  ): Promise<{ object: KubeObject; features: FeatureReport[] }> {
+    const { engine } = this.#inspection;
+    const { object, verdicts } = await engine.explain(request, reader);
+    const features: FeatureReport[] = [];
+    for (const [index, verdict] of verdicts.entries()) {
+      const hook = engine.hooks[index] as Hook;
+      const routing = await unlessForbidden(
+        checkRouting(this.#inspection, hook, request, verdict.reason.code),
+      );
+      features.push(reportOf(verdict, routing === 'forbidden' ? { steps: [] } : routing));
+    }
+    return { object, features };
+  }
+}
+
+/** A custom resource may be an operator's, whether or not it holds a pod template. */
+function mayCreatePods(object: KubeObject): boolean {
+  const { group } = splitApiVersion(asString(object.apiVersion) ?? '');
+  return group.includes('.') && !group.endsWith('.k8s.io');
+}
+
+function reportOf(verdict: Explanation, routing: Routing): FeatureReport {
+  const { feature, mode, steps, result, reason, message, remedy, operations, warnings } = verdict;
+  const last = steps.findLastIndex(({ holds }) => holds !== undefined);
+  return {
+    feature,
+    mode,
+    routing: routing.steps,
+    handledBy: routing.handledBy,
+    checks: steps,
+    decidedBy: result === 'skipped' && steps[last]?.holds === false ? last : undefined,
+    result,
+    reason: reason.code,
+    message,
+    remedy,
+    patch: operations,
+    warnings,
+  };
+}

@@ -1,0 +1,84 @@
+import { bind, bindingOf, creationOf } from '../admission/creation.js';
+import type { Admission } from '../admission/engine.js';
+import type { AdmissionRequest } from '../admission/request.js';
+import { displayName, identityOf } from '../kube/metadata.js';
+import type { KubeObject } from '../kube/objects.js';
+import { nodeNameOf } from '../kube/pod.js';
+import { nodes } from '../kube/resources.js';
+import { asString } from '../kube/unchecked.js';
+import { podKindOf } from '../kube/workloads.js';
+import { InputError } from '../runtime/errors.js';
+import { summarise } from '../runtime/summarise.js';
+import type { Inspection } from '../installation/inspection.js';
+import type { Notify } from '../installation/origin.js';
+
+/** `pod/web`, as kubectl takes it. */
+export function referenceTo(object: KubeObject): string {
+  return `${asString(object.kind)?.toLowerCase()}/${displayName(object).replaceAll('\n', ' ')}`;
+}
+
+/** A pod that names its node is never bound. */
+export function awaitsBinding({ target, object }: AdmissionRequest): boolean {
+  return target === 'Pod' && nodeNameOf(object) === undefined;
+}
+
+export async function requireNode(
+  { inventory }: Inspection,
+  name: string | undefined,
+): Promise<void> {
+  if (name !== undefined && !(await inventory.find(nodes, { name })))
+    throw new InputError(`--node: there is no Node "${name}"`);
+}
+
+/** Says which namespace the input's pods were taken to be in, where that may surprise. */
+export function reportNamespaces(
+  objects: readonly KubeObject[],
+  { assumed, requested }: { assumed: string; requested: string | undefined },
+  notify: Notify,
+): void {
+  const surprising = objects.filter((object) => {
+    const own = identityOf(object).namespace;
+    return podKindOf(object) && (requested === undefined ? !own : own && own !== requested);
+  });
+  if (surprising.length === 0) return;
+  const who = summarise(surprising.map(referenceTo));
+  notify(
+    requested === undefined
+      ? `assuming namespace ${assumed} for ${who}; pass -n for another`
+      : `-n ${requested} does not apply to ${who}: metadata.namespace wins`,
+  );
+}
+
+/** Kubernetes no longer serves these, and the webhook never sees them, so they come out as they went in. */
+export function reportOutdatedVersions(objects: readonly KubeObject[], notify: Notify): void {
+  const outdated = objects.filter(
+    (object) =>
+      /^(v1|extensions\/.*)$/.test(asString(object.apiVersion) ?? '') &&
+      podKindOf({ ...object, apiVersion: 'apps/v1' }),
+  );
+  if (outdated.length > 0)
+    notify(
+      `warning: ${summarise(outdated.map(referenceTo))}: left alone, because apiVersion is not apps/v1`,
+    );
+}
+
+/** What the webhook would do on creating `object`, and then on binding it to `node`. */
+export async function preview(
+  inspection: Inspection,
+  object: KubeObject,
+  node?: string,
+): Promise<Admission> {
+  const { engine, reader, namespace } = inspection;
+  const request = creationOf(object, namespace);
+  const created = await engine.admit(request, reader);
+  if (node === undefined || !awaitsBinding(request)) return created;
+
+  const binding = bindingOf({ ...request, object: created.object }, node, reader);
+  const admitted = await engine.admit(binding.request, binding.reader);
+  const bound = bind(created.object, admitted.object);
+  return {
+    object: bound.object,
+    operations: [...created.operations, ...bound.operations],
+    verdicts: [...created.verdicts, ...admitted.verdicts],
+  };
+}

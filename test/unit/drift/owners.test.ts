@@ -1,0 +1,231 @@
+import { scanForDrift, unfinishedPods, workloads } from '../../../src/drift/scan.js';
+import { groupDrift } from '../../../src/drift/owners.js';
+import { inspect } from '../../../src/installation/inspection.js';
+import { merged, namespace, node, pod, slice, sliceKeys, workload } from '../../support/objects.js';
+import { Scratch } from '../../support/scratch.js';
+
+const scratch = new Scratch();
+afterAll(() => scratch.remove());
+
+function drift(objects, settings = {}) {
+  const config = scratch.write('config.json', {
+    slice: { slices: [{ name: 'red', namespaces: ['shop'] }], ...settings },
+  });
+  const state = [
+    namespace('shop', { 'kubeslice.io/slice': 'red' }),
+    namespace('plain'),
+    ...objects,
+  ];
+  return inspect(
+    { offline: true, config },
+    state,
+    () => {},
+    (inspection) => {
+      async function* scan() {
+        for (const query of [...workloads(), unfinishedPods()])
+          yield* scanForDrift(inspection, query);
+      }
+      return groupDrift(inspection, scan());
+    },
+  );
+}
+
+const onSlice = { spec: { template: { metadata: sliceKeys('red') } } };
+const podOf = (kind, owner, name, overrides = {}) => {
+  const ownerReferences = [
+    { apiVersion: kind === 'Job' ? 'batch/v1' : 'apps/v1', kind, name: owner, controller: true },
+  ];
+  return pod(
+    'shop',
+    name,
+    merged({ metadata: { ownerReferences }, status: { phase: 'Running' } }, overrides),
+  );
+};
+const commands = async (objects) => (await drift(objects)).map(({ command }) => command);
+
+test('passes over what is healthy, finished, leaving, excluded, or beyond any command', async () => {
+  expect(
+    await drift([
+      workload('StatefulSet', 'shop', 'db', onSlice),
+      podOf('StatefulSet', 'db', 'db-0', { metadata: sliceKeys('red') }),
+      pod('shop', 'done', { status: { phase: 'Succeeded' } }),
+      pod('shop', 'leaving', { metadata: { deletionTimestamp: '2030-01-01T00:00:00Z' } }),
+      pod('shop', 'excluded', { metadata: { labels: { 'berth.dev/exclude': 'true' } } }),
+      podOf('Job', 'own-label', 'own-label-x', {
+        metadata: { labels: { 'kubeslice.io/pod-type': 'gateway' } },
+      }),
+      pod('plain', 'elsewhere'),
+    ]),
+  ).toEqual([]);
+});
+
+test("a Deployment's pods go under it, with or without their ReplicaSet in the state", async () => {
+  const ownerReferences = [
+    { apiVersion: 'apps/v1', kind: 'Deployment', name: 'web', controller: true },
+  ];
+  const groups = await drift([
+    workload('Deployment', 'shop', 'web', onSlice),
+    workload('ReplicaSet', 'shop', 'adopted', { metadata: { ownerReferences } }),
+    podOf('ReplicaSet', 'adopted', 'a'),
+    podOf('ReplicaSet', 'web-5d8f', 'b', { metadata: { labels: { 'pod-template-hash': '5d8f' } } }),
+  ]);
+  expect(groups).toMatchObject([
+    {
+      owner: { kind: 'Deployment', name: 'web' },
+      findings: [{ name: 'a' }, { name: 'b' }],
+      command: 'kubectl rollout restart deployment/web -n shop',
+    },
+  ]);
+});
+
+test('a Pending pod is deleted, because a rollout would wait for it', async () => {
+  expect(
+    await commands([
+      workload('StatefulSet', 'shop', 'db', onSlice),
+      podOf('StatefulSet', 'db', 'db-0', { status: { phase: 'Pending' } }),
+    ]),
+  ).toEqual(['kubectl delete pod --ignore-not-found db-0 -n shop']);
+});
+
+test('under OnDelete the template is restarted and then the pods are deleted', async () => {
+  expect(
+    await commands([
+      workload('DaemonSet', 'shop', 'agent', { spec: { updateStrategy: { type: 'OnDelete' } } }),
+      podOf('DaemonSet', 'agent', 'agent-x'),
+    ]),
+  ).toEqual([
+    'kubectl rollout restart daemonset/agent -n shop && kubectl delete pod --ignore-not-found agent-x -n shop',
+  ]);
+});
+
+test('a paused Deployment is resumed first, and the report says so', async () => {
+  const [group] = await drift([workload('Deployment', 'shop', 'web', { spec: { paused: true } })]);
+  expect(group.command).toMatch(
+    /^kubectl rollout resume deployment\/web -n shop && kubectl rollout restart/,
+  );
+  expect(group.notes).toEqual([expect.stringContaining('paused')]);
+});
+
+test('says that no command helps in audit mode', async () => {
+  const [group] = await drift([pod('shop', 'bare')], { mode: 'audit' });
+  expect(group.notes).toContainEqual(expect.stringContaining('slice is in audit mode'));
+  expect(group).toMatchObject({ command: undefined, findings: [{ audited: true }] });
+});
+
+test('a Slice that is missing or half filled is its own finding, and nothing is taken off', async () => {
+  const onBlue = { spec: { template: { metadata: sliceKeys('blue') } } };
+  const state = [
+    namespace('lab', { 'kubeslice.io/slice': 'blue' }),
+    workload('Deployment', 'lab', 'web', onBlue),
+  ];
+  for (const [slices, reason] of [
+    [[], 'slice-not-found'],
+    [[{ ...slice('blue', []), status: {} }], 'slice-not-found'],
+    [[{ ...slice('blue', []), status: { sliceConfig: {} } }], 'slice-incomplete'],
+  ])
+    expect(await drift([...state, ...slices])).toMatchObject([
+      { findings: [{ reason }], command: undefined },
+    ]);
+  expect(await drift([...state, slice('blue', ['other'])])).toMatchObject([
+    { findings: [{ reason: 'slice-left' }], command: expect.stringContaining('kubectl patch') },
+  ]);
+});
+
+test('a Deployment that selects on its old slice is told that the selector must change', async () => {
+  const selector = { matchLabels: { 'kubeslice.io/slice': 'blue' } };
+  const metadata = merged(sliceKeys('blue'), { labels: { 'pod-template-hash': 'x' } });
+  expect(
+    await drift([
+      workload('Deployment', 'shop', 'web', { spec: { selector, template: { metadata } } }),
+      podOf('ReplicaSet', 'web-x', 'a', { metadata }),
+    ]),
+  ).toMatchObject([
+    { command: undefined, notes: [expect.stringContaining('without that selector term')] },
+  ]);
+});
+
+test("the slice's URL in a user's own list has left too, and only it is removed", async () => {
+  const withNetworks = (name, list) =>
+    workload('Deployment', 'plain', name, {
+      spec: { template: { metadata: { annotations: { 'networkservicemesh.io': list } } } },
+    });
+  expect(
+    await drift([
+      withNetworks('offboarded', 'kernel://own/eth1,kernel://vl3-service-red/nsm0'),
+      withNetworks('by-hand', 'kernel://own/eth1,kernel://vl3-service-red/eth2'),
+    ]),
+  ).toMatchObject([
+    {
+      owner: { name: 'offboarded' },
+      findings: [{ reason: 'slice-left' }],
+      command: expect.stringContaining('"value":"kernel://own/eth1"'),
+    },
+  ]);
+});
+
+test.each([
+  ['another pod', { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'original' } }],
+  [
+    'another namespace',
+    { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'bare', namespace: 'plain' } },
+  ],
+  ['another kind', { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'bare' } }],
+  ['nothing', null],
+])('a last-applied annotation that describes %s is not used', async (_case, manifest) => {
+  const annotations = {
+    'kubectl.kubernetes.io/last-applied-configuration': JSON.stringify(manifest),
+  };
+  expect(await commands([pod('shop', 'bare', { metadata: { annotations } })])).toEqual([
+    expect.stringMatching(/^pod=\$\(kubectl get pod\/bare /),
+  ]);
+});
+
+test('a name from a state file cannot break out of the command', async () => {
+  expect(await commands([podOf('Job', 'j', "a'; b")])).toEqual([
+    `kubectl delete pod --ignore-not-found 'a'\\''; b' -n shop`,
+  ]);
+});
+
+test('other features report through the same scan, with a command or without', async () => {
+  const term = {
+    matchExpressions: [{ key: 'topology.kubernetes.io/zone', operator: 'In', values: ['zone-b'] }],
+  };
+  const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }];
+  const groups = await drift([
+    namespace('data', {
+      'berth.dev/enrichment': 'enabled',
+      'berth.dev/volume-topology': 'enabled',
+    }),
+    node('worker'),
+    {
+      apiVersion: 'v1',
+      kind: 'PersistentVolume',
+      metadata: { name: 'disk' },
+      spec: { nodeAffinity: { required: { nodeSelectorTerms: [term] } } },
+    },
+    {
+      apiVersion: 'v1',
+      kind: 'PersistentVolumeClaim',
+      metadata: {
+        name: 'data',
+        namespace: 'data',
+        annotations: { 'pv.kubernetes.io/bind-completed': 'yes' },
+      },
+      spec: { volumeName: 'disk' },
+      status: { phase: 'Bound' },
+    },
+    pod('data', 'pending', { spec: { volumes }, status: { phase: 'Pending' } }),
+    pod('data', 'running', { spec: { volumes, nodeName: 'worker' }, status: { phase: 'Running' } }),
+    pod('data', 'unenriched', {
+      metadata: { labels: { 'enrichment.kubedoop.dev/enable': 'true' } },
+      spec: { nodeName: 'worker' },
+    }),
+  ]);
+  expect(groups).toMatchObject([
+    {
+      findings: [{ name: 'pending', reason: 'pin-missing' }],
+      command: expect.stringContaining('replace --force'),
+    },
+    { findings: [{ name: 'unenriched', reason: 'enrichment-missing' }], command: undefined },
+  ]);
+});
