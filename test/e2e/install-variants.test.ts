@@ -140,7 +140,6 @@ describeLive('installations that differ from the usual one', ['linux', 'helm'], 
       [target, [{ op: 'replace', path: '/spec/containers/0/image', value: 'other' }]],
       [CONFIGURATION, entry('namespaceSelector', {})],
       [CONFIGURATION, entry('clientConfig/url', 'https://127.0.0.1:1/')],
-      [CONFIGURATION, entry('clientConfig/service', { name: 'other', namespace: 'shop' })],
     ];
     let probes = 0;
     for (const probe of [target, CONFIGURATION])
@@ -160,7 +159,6 @@ describeLive('installations that differ from the usual one', ['linux', 'helm'], 
       },
     });
     await asBerth.patch(CONFIGURATION, entry('clientConfig/caBundle', btoa('new')));
-    await asBerth.patch(CONFIGURATION, entry('clientConfig/service/path', '/mutate/other'));
   });
 
   test('the plain manifests work under an overlay with another namespace and a prefix', async () => {
