@@ -4,7 +4,7 @@ export default {
   // That suite is `npm run test:node`.
   testPathIgnorePatterns: ['<rootDir>/test/node/'],
   extensionsToTreatAsEsm: ['.ts'],
-  transform: { '^.+\\.ts$': ['ts-jest', { useESM: true, tsconfig: { rootDir: '.' } }] },
+  transform: { '\\.ts$': '<rootDir>/test/support/transform.js' },
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
   globalSetup: '<rootDir>/test/support/install-tools.js',
   // Each end-to-end suite runs its own control plane, so more workers only starve them.

@@ -109,4 +109,6 @@ export function locateTools() {
 
 export default function globalSetup() {
   locateTools();
+  // Every Go program that a test starts inherits this. The API server then starts with a fifth less CPU.
+  process.env.GOGC ??= '400';
 }
