@@ -3,8 +3,8 @@ import { inClusterCredentials, type Credentials } from '../kubeconfig/credential
 import { kubeconfigCredentials } from '../kubeconfig/kubeconfig.js';
 import { Snapshot } from '../cluster/snapshot.js';
 import { loadConfig, parseConfig } from '../config/load.js';
+import { withNames } from '../config/names.js';
 import { ofOwnRevision } from '../config/revision.js';
-import type { Config } from '../config/schema.js';
 import { loadState } from '../files/manifests.js';
 import { readText } from '../files/text.js';
 import { systemClock } from '../runtime/clock.js';
@@ -76,25 +76,6 @@ export async function serve(flags: ServeFlags): Promise<void> {
   await sink.drain();
   // Lines that nobody reads would keep the process alive.
   process.exit(0);
-}
-
-/** kustomize can rename objects in a pod's variables, but not in the text of a ConfigMap. */
-function withNames(config: Config, env: NodeJS.ProcessEnv): Config {
-  const { certs, leaderElection } = config;
-  return {
-    ...config,
-    certs: {
-      ...certs,
-      secretName: env.BERTH_SECRET_NAME ?? certs.secretName,
-      serviceName: env.BERTH_SERVICE_NAME ?? certs.serviceName,
-      webhookName: env.BERTH_WEBHOOK_NAME ?? certs.webhookName,
-      lateWebhookName: env.BERTH_LATE_WEBHOOK_NAME ?? certs.lateWebhookName,
-    },
-    leaderElection: {
-      ...leaderElection,
-      leaseName: env.BERTH_LEASE_NAME ?? leaderElection.leaseName,
-    },
-  };
 }
 
 /** `serve` writes to clusters, so it never picks up `~/.kube/config` by itself. */
