@@ -1,5 +1,7 @@
+import { availableParallelism } from 'node:os';
+
 export default {
-  roots: ['<rootDir>/test'],
+  roots: ['<rootDir>/test', '<rootDir>/src'],
   testMatch: ['**/*.test.ts'],
   // That suite is `npm run test:node`.
   testPathIgnorePatterns: ['<rootDir>/test/node/'],
@@ -7,8 +9,12 @@ export default {
   transform: { '\\.ts$': '<rootDir>/test/support/transform.js' },
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
   globalSetup: '<rootDir>/test/support/install-tools.js',
-  // Each end-to-end suite runs its own control plane, so more workers only starve them.
-  maxWorkers: 2,
+  testSequencer: '<rootDir>/test/support/sequencer.js',
+  // An end-to-end suite mostly waits, so a core serves two. Each takes up to 1 GB with its control plane.
+  maxWorkers: Math.min(2 * availableParallelism(), 8),
+  // Files that no test loads count too, as not covered.
+  collectCoverageFrom: ['src/**/*.ts'],
+  coverageReporters: ['text-summary'],
   // A backstop. Every wait in the tests has its own, shorter limit and says what it waited for.
   testTimeout: 180_000,
 };

@@ -18,6 +18,7 @@ const EVERY_LABEL = {
   'pod-security.kubernetes.io/enforce': 'restricted',
 };
 
+/** The tests run in order: each starts from the state that the one before it leaves. */
 describeLive('berth check, with the chart installed by Helm', ['linux', 'helm'], () => {
   let plane, api, release, berth, own;
 

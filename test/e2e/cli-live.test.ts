@@ -18,6 +18,7 @@ const config = {
   drift: { enabled: true, intervalSeconds: 1 },
 };
 
+/** The tests run in order: each starts from the state that the one before it leaves. */
 describeLive('the commands against a cluster', ['helm', 'kube-controller-manager'], () => {
   let plane, api, deployment, registration;
 

@@ -13,6 +13,7 @@ import { eventually, until } from '../support/wait.js';
 const TYPO = { 'kubeslice.io/slice': 'rde' };
 const config = { slice: { slices: [{ name: 'red', namespaces: ['shop'] }] } };
 
+/** The tests run in order: each starts from the state that the one before it leaves. */
 describeLive(
   'the record that decisions leave in the cluster',
   ['helm', 'kube-controller-manager'],

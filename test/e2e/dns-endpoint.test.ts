@@ -18,6 +18,7 @@ const CRD = crd({
 });
 
 // external-dns itself does not run here, so these tests end at the objects that it would read.
+/** The tests run in order: each starts from the state that the one before it leaves. */
 describeLive('DNS through DNSEndpoints', ['helm'], () => {
   let plane, api, deployment, web;
 

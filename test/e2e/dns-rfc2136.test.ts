@@ -22,6 +22,7 @@ import { eventually, until } from '../support/wait.js';
 
 const FOREIGN = ['*.x A 192.0.2.200', 'mail A 192.0.2.201', 'mail MX 10 mail'];
 
+/** The tests run in order: each starts from the state that the one before it leaves. */
 describeLive('DNS through RFC 2136', ['helm', 'named', 'dig', 'nsupdate'], () => {
   let plane, api, bind, relay, proxy, deployment, settings, foreign;
 

@@ -4,6 +4,7 @@ import { describeLive } from '../support/tools.js';
 
 const RED = 'kubeslice.io/slice=red';
 
+/** The tests run in order: each starts from the state that the one before it leaves. */
 describeLive("drift's commands do no harm", ['helm', 'kube-controller-manager'], () => {
   let cluster, api, plane;
   const commandFor = async (namespace, name) =>

@@ -24,6 +24,7 @@ const annotationsFor = (nodeName) => ({
   [REGION]: 'west',
 });
 
+/** The tests run in order: each starts from the state that the one before it leaves. */
 describeLive('enrichment with the real scheduler', ['helm', 'kube-scheduler'], () => {
   let plane, api, proxy, deployment, firstScheduled;
 

@@ -22,6 +22,7 @@ const shiftedBy = (file) => ({
   CLOCK_SHIFT_FILE: file,
 });
 
+/** The tests run in order: each starts from the state that the one before it leaves. */
 describeLive('certificates, with the chart installed by Helm', ['linux', 'helm'], () => {
   let plane, api, release, berth;
 
@@ -131,7 +132,7 @@ describeLive('certificates, with the chart installed by Helm', ['linux', 'helm']
     await release.upgrade({ certs: { source: 'existingSecret', existingSecret: 'own' } });
     const fresh = await startUnready();
     await expectUnready(fresh, 'it is for DNS:other.berth.svc, and not for berth.berth.svc');
-    await expect(servedBy(fresh)).rejects.toThrow();
+    await expect(servedBy(fresh)).rejects.toThrow(/handshake failure|ECONNREFUSED/);
 
     const right = await issueCertificate({ hosts: HOSTS });
     fresh.root.write('etc/berth/certs/tls.key', right.key);
@@ -157,7 +158,7 @@ test('from --cert-dir, a pair is served only within its dates', async () => {
   const berth = await startBerth({ state: [], certDir: scratch.path, env, ready: false });
   try {
     expect((await berth.probe('/readyz')).text).toContain('not valid until');
-    await expect(servedBy(berth)).rejects.toThrow();
+    await expect(servedBy(berth)).rejects.toThrow(/handshake failure|ECONNREFUSED/);
     scratch.write('shift', String(10 * DAY));
     await berth.ready();
     expect(await servedBy(berth)).toBe(new X509Certificate(early.cert).serialNumber);
@@ -165,7 +166,7 @@ test('from --cert-dir, a pair is served only within its dates', async () => {
     await eventually(async () =>
       expect((await berth.probe('/readyz')).text).toContain('expired on'),
     );
-    await expect(servedBy(berth)).rejects.toThrow();
+    await expect(servedBy(berth)).rejects.toThrow(/handshake failure|ECONNREFUSED/);
   } finally {
     await berth.kill();
     scratch.remove();

@@ -51,7 +51,7 @@ test('connections beyond the limit are dropped', async () => {
   berth = await startBerth({ state, config: { limits: { maxConnections: 2 } } });
   const held = [open(''), open('')];
   await until('both are open', () => held.every((socket) => socket.authorized));
-  await expect(berth.review(WEB)).rejects.toThrow();
+  await expect(berth.review(WEB)).rejects.toThrow(/socket disconnected|ECONNRESET/);
   held[0].destroy();
   await eventually(() => berth.review(WEB));
 });

@@ -24,6 +24,7 @@ const avoidedBy = (created) =>
     (preference.matchFields ?? []).flatMap((field) => field.values),
   );
 
+/** The tests run in order: each starts from the state that the one before it leaves. */
 describeLive('load-aware placement on the real scheduler', ['helm', 'kube-scheduler'], () => {
   let plane, api, deployment;
 

@@ -27,6 +27,7 @@ const config = {
 const nodeRef = (name) => ref('v1', 'Node', name);
 const metricRef = (name) => ref(API_VERSION, 'NodeMetric', name);
 
+/** The tests run in order: each starts from the state that the one before it leaves. */
 describeLive('NodeMetrics on a real API server', ['helm'], () => {
   let plane, api, proxy, deployment, berth;
 

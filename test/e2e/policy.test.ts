@@ -21,6 +21,7 @@ import {
 import { describeLive } from '../support/tools.js';
 import { until } from '../support/wait.js';
 
+/** The tests run in order: each starts from the state that the one before it leaves. */
 describeLive('the webhook alone, with its condition, and behind the policy', ['helm'], () => {
   let plane, api, deployment, pods, expected;
   const replicaSets = [];

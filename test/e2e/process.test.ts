@@ -129,6 +129,10 @@ test('a client CA that is an intermediate is trusted by itself, and its root is 
     return (await berth.post('/mutate', JSON.stringify(WEB), { cert, key })).status;
   };
   expect(await ask(intermediate)).toBe(200);
-  await expect(ask(intermediate.root)).rejects.toThrow();
-  await expect(ask((await issueCertificate()).authority)).rejects.toThrow();
+  await expect(ask(intermediate.root)).rejects.toThrow(
+    /alert|socket hang up|socket disconnected|ECONNRESET|EPIPE/,
+  );
+  await expect(ask((await issueCertificate()).authority)).rejects.toThrow(
+    /alert|socket hang up|socket disconnected|ECONNRESET|EPIPE/,
+  );
 });

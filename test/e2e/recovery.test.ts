@@ -29,6 +29,7 @@ const BINDING = {
   subjects: [{ kind: 'ServiceAccount', ...ACCOUNT.metadata }],
 };
 
+/** The tests run in order: each starts from the state that the one before it leaves. */
 describeLive('when the API server misbehaves', [], () => {
   let plane, proxy, network, berth, tokenFile;
   let changes = 0;

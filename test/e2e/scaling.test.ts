@@ -36,6 +36,7 @@ const pools = [
   pool('failover'),
 ];
 
+/** The tests run in order: each starts from the state that the one before it leaves. */
 describeLive('the hand-over to a scale target', ['helm', 'kube-scheduler'], () => {
   let plane, deployment, machines;
 

@@ -41,6 +41,7 @@ const karpenterCrd = (version: string, kind: string) =>
     namespaced: false,
   });
 
+/** The tests run in order: each starts from the state that the one before it leaves. */
 describeLive('node-pool selection', ['helm', 'kube-scheduler'], () => {
   let plane, proxy, deployment;
 

@@ -335,7 +335,9 @@ describe('certificates in --cert-dir', () => {
       await clientCert(stranger, 'kube-apiserver'),
       await clientCert(trusted, 'someone'),
     ]) {
-      await expect(call(identity)).rejects.toThrow();
+      await expect(call(identity)).rejects.toThrow(
+        /alert|socket hang up|socket disconnected|ECONNRESET|EPIPE/,
+      );
     }
     expect(await berth.metric('berth_admission_duration_seconds_count')).toBe(1);
   });

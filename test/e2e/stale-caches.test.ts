@@ -16,6 +16,7 @@ const SLICE = 'kubeslice.io/slice';
 const slices = ['red', 'blue'].map((name) => ({ name, namespaces: ['shop'] }));
 const range = (length) => [...Array(length).keys()];
 
+/** The tests run in order: each starts from the state that the one before it leaves. */
 describeLive('caches and lists on a bad day', ['linux', 'helm', 'etcdctl'], () => {
   let plane, proxy, deployment, berth;
 

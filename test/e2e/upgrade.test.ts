@@ -9,6 +9,7 @@ import { eventually } from '../support/wait.js';
 const OPTED_IN = { 'kubeslice.io/slice': 'red', 'berth.dev/volume-topology': 'enabled' };
 
 /** The released chart is installed, but its replicas run this build, since the released image cannot be had here. */
+/** The tests run in order: each starts from the state that the one before it leaves. */
 describeLive('an upgrade from the released chart with --reuse-values', ['linux', 'helm'], () => {
   let plane, api, release, web, secret;
 

@@ -1,23 +1,19 @@
 import { randomBytes } from 'node:crypto';
 import { createServer, type AddressInfo } from 'node:net';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
-import {
-  ReadAgainError,
-  type Change,
-  type Zone,
-} from '../../../../../src/features/dns/provider.js';
-import { planName } from '../../../../../src/features/dns/planner.js';
-import { addressTarget } from '../../../../../src/features/dns/records.js';
-import { Rfc2136Provider } from '../../../../../src/features/dns/rfc2136/provider.js';
-import { dnsSchema } from '../../../../../src/features/dns/settings.js';
-import { systemClock } from '../../../../../src/runtime/clock.js';
-import { Metrics } from '../../../../../src/runtime/metrics.js';
-import { Bind } from '../../../../support/bind.js';
-import { DnsRelay } from '../../../../support/dns-relay.js';
-import { Knot } from '../../../../support/knot.js';
-import { PowerDns } from '../../../../support/powerdns.js';
-import { describeWith } from '../../../../support/tools.js';
-import { until } from '../../../../support/wait.js';
+import { ReadAgainError, type Change, type Zone } from '../../src/features/dns/provider.js';
+import { planName } from '../../src/features/dns/planner.js';
+import { addressTarget } from '../../src/features/dns/records.js';
+import { Rfc2136Provider } from '../../src/features/dns/rfc2136/provider.js';
+import { dnsSchema } from '../../src/features/dns/settings.js';
+import { systemClock } from '../../src/runtime/clock.js';
+import { Metrics } from '../../src/runtime/metrics.js';
+import { Bind } from '../support/bind.js';
+import { DnsRelay } from '../support/dns-relay.js';
+import { Knot } from '../support/knot.js';
+import { PowerDns } from '../support/powerdns.js';
+import { describeWith } from '../support/tools.js';
+import { until } from '../support/wait.js';
 
 const ZONE = 'example.test';
 
