@@ -705,6 +705,64 @@ webhooks:
           (url.trim().find(''^[a-z]+://vl3-service-[^/?@]*'') == '''' || url.trim().find(''^[a-z]+://vl3-service-[^/?@]*'').endsWith(''://vl3-service-''
           + object.metadata.?labels[?''kubeslice.io/slice''].orValue(''''))))))'
         name: not-injected
+  - name: enrichment-variables.berth.dev
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    reinvocationPolicy: Never
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth"
+        port: 443
+        path: /mutate/enrichment
+    rules:
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - CREATE
+        resources:
+        - pods
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: berth.dev/enrichment
+          operator: In
+          values:
+          - enabled
+        - key: berth.dev/mode
+          operator: NotIn
+          values:
+          - audit
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - kube-system
+          - kubeslice-system
+          - spire
+          - berth
+    objectSelector:
+      matchExpressions:
+        - key: berth.dev/exclude
+          operator: NotIn
+          values:
+          - "true"
+    matchConditions:
+      - expression: has(object.metadata.labels) && ('enrichment.zncdata.dev/enable' in object.metadata.labels
+          && object.metadata.labels['enrichment.zncdata.dev/enable'] == 'true' || 'enrichment.kubedoop.dev/enable'
+          in object.metadata.labels && object.metadata.labels['enrichment.kubedoop.dev/enable']
+          == 'true') && (has(object.spec.containers) && object.spec.containers.exists(container,
+          has(container.env) && container.env.exists(variable, has(variable.valueFrom) &&
+          has(variable.valueFrom.fieldRef) && has(variable.valueFrom.fieldRef.fieldPath)
+          && variable.valueFrom.fieldRef.fieldPath in ["metadata.annotations['enrichment.zncdata.dev/node-address']","metadata.annotations['enrichment.kubedoop.dev/node-address']","metadata.annotations['topology.kubernetes.io/zone']","metadata.annotations['topology.kubernetes.io/region']"]))
+          || has(object.spec.initContainers) && object.spec.initContainers.exists(container,
+          has(container.env) && container.env.exists(variable, has(variable.valueFrom) &&
+          has(variable.valueFrom.fieldRef) && has(variable.valueFrom.fieldRef.fieldPath)
+          && variable.valueFrom.fieldRef.fieldPath in ["metadata.annotations['enrichment.zncdata.dev/node-address']","metadata.annotations['enrichment.kubedoop.dev/node-address']","metadata.annotations['topology.kubernetes.io/zone']","metadata.annotations['topology.kubernetes.io/region']"])))
+        name: reads-into-variable
   - name: enrichment-pods.berth.dev
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
@@ -841,6 +899,64 @@ webhooks:
           - kubeslice-system
           - spire
           - berth
+  - name: audit-enrichment-variables.berth.dev
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    reinvocationPolicy: Never
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth"
+        port: 443
+        path: /mutate/enrichment
+    rules:
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - CREATE
+        resources:
+        - pods
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: berth.dev/enrichment
+          operator: In
+          values:
+          - enabled
+        - key: berth.dev/mode
+          operator: In
+          values:
+          - audit
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - kube-system
+          - kubeslice-system
+          - spire
+          - berth
+    objectSelector:
+      matchExpressions:
+        - key: berth.dev/exclude
+          operator: NotIn
+          values:
+          - "true"
+    matchConditions:
+      - expression: has(object.metadata.labels) && ('enrichment.zncdata.dev/enable' in object.metadata.labels
+          && object.metadata.labels['enrichment.zncdata.dev/enable'] == 'true' || 'enrichment.kubedoop.dev/enable'
+          in object.metadata.labels && object.metadata.labels['enrichment.kubedoop.dev/enable']
+          == 'true') && (has(object.spec.containers) && object.spec.containers.exists(container,
+          has(container.env) && container.env.exists(variable, has(variable.valueFrom) &&
+          has(variable.valueFrom.fieldRef) && has(variable.valueFrom.fieldRef.fieldPath)
+          && variable.valueFrom.fieldRef.fieldPath in ["metadata.annotations['enrichment.zncdata.dev/node-address']","metadata.annotations['enrichment.kubedoop.dev/node-address']","metadata.annotations['topology.kubernetes.io/zone']","metadata.annotations['topology.kubernetes.io/region']"]))
+          || has(object.spec.initContainers) && object.spec.initContainers.exists(container,
+          has(container.env) && container.env.exists(variable, has(variable.valueFrom) &&
+          has(variable.valueFrom.fieldRef) && has(variable.valueFrom.fieldRef.fieldPath)
+          && variable.valueFrom.fieldRef.fieldPath in ["metadata.annotations['enrichment.zncdata.dev/node-address']","metadata.annotations['enrichment.kubedoop.dev/node-address']","metadata.annotations['topology.kubernetes.io/zone']","metadata.annotations['topology.kubernetes.io/region']"])))
+        name: reads-into-variable
 ---
 # Source: berth/templates/webhook-configuration.yaml
 apiVersion: admissionregistration.k8s.io/v1

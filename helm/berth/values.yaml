@@ -22,6 +22,7 @@ webhooks:
   slicePods: { failurePolicy: Fail, timeoutSeconds: 10 }
   slicePolicyPods: { failurePolicy: Ignore, timeoutSeconds: 3 }
   sliceWorkloads: { failurePolicy: Ignore, timeoutSeconds: 5 }
+  enrichmentVariables: { failurePolicy: Fail, timeoutSeconds: 10 }
   enrichmentPods: { failurePolicy: Ignore, timeoutSeconds: 5 }
   enrichmentBindings: { failurePolicy: Ignore, timeoutSeconds: 3 }
   volumeTopology: { failurePolicy: Ignore, timeoutSeconds: 5 }

@@ -81,6 +81,7 @@ function chartEntry(rule, entry) {
     valuesKey: entry.valuesKey,
     defaults: webhookDefaults[entry.valuesKey],
     withPolicy: entry.withPolicy,
+    exception: entry.exception,
     route: rule.routes[0],
     rules: [resourceRuleOf(entry)],
     namespaceSelector: namespaceSelectorOf(rule),

@@ -10,7 +10,7 @@ import type { Hook } from './hook.js';
 import type { Outcome } from './outcome.js';
 import { engineReasons } from './reasons.js';
 import type { AdmissionRequest } from './request.js';
-import { handlesKind } from './rule.js';
+import { handlesKind, isException } from './rule.js';
 import { noTrace, RecordedTrace, type Trace, type TraceEntry } from './trace.js';
 import { settle, type Verdict } from './verdict.js';
 
@@ -100,8 +100,16 @@ export class Engine {
 
   /** Answers for a request that there is no room for: with a skip if the feature fails open. */
   shed(request: AdmissionRequest, error: BudgetError, feature?: string): Admission {
-    if (feature === undefined || !this.failsOpen(feature)) throw error;
+    if (feature === undefined || !this.#maySkip(feature, request)) throw error;
     return skip(feature, request, outcomeOf(error));
+  }
+
+  /** On a feature's own route, a skip would get a write past an entry that fails closed. */
+  #maySkip(feature: string, request: AdmissionRequest): boolean {
+    return (
+      this.failsOpen(feature) &&
+      !this.hooks.some(({ scope }) => scope.feature === feature && isException(scope, request))
+    );
   }
 
   /** Like `admit`, with every check recorded, and with the hooks that only explain. */
@@ -175,7 +183,7 @@ export class Engine {
       };
     if (request.purpose === 'inspection' || !this.failsOpen(feature)) throw error;
     // On its own route a failure is left to the entry's `failurePolicy`, which also counts it as a miss.
-    if (ownRoute && !(error instanceof BudgetError)) throw error;
+    if (ownRoute && !(error instanceof BudgetError && this.#maySkip(feature, request))) throw error;
     return outcomeOf(error);
   }
 }

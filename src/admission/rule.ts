@@ -35,7 +35,7 @@ export interface Scope {
   readonly optIn?: OptIn | undefined;
   /** A label that, set to `true` on a pod or template, opts out of this feature alone. */
   readonly excludeLabel?: string;
-  readonly entries: readonly ResourceRule[];
+  readonly entries: readonly (ResourceRule & Pick<WebhookEntry, 'conditions' | 'exception'>)[];
 }
 
 export interface AdmissionRule extends Scope {
@@ -68,6 +68,8 @@ export interface WebhookEntry extends ResourceRule {
   readonly conditions?: readonly MatchCondition[];
   /** It is registered only if the admission policy is installed (true), or only if it is not (false). */
   readonly withPolicy?: boolean;
+  /** It fails closed in a feature that otherwise fails open. Its `conditions` alone select the writes. */
+  readonly exception?: true;
 }
 
 /**
@@ -112,9 +114,19 @@ export function matchesResource(
   return kinds.some((kind) => kind === target) && operations.some((name) => name === operation);
 }
 
-/** Whether, by default, the API server admits the feature's writes when Berth gives no answer. */
+/** Whether, by default, the API server admits the feature's writes when Berth gives no answer, exceptions aside. */
 export function failsOpen({ entries }: AdmissionRule): boolean {
-  return entries.every(({ failurePolicy }) => failurePolicy === 'Ignore');
+  return entries.every(({ failurePolicy, exception }) => exception ?? failurePolicy === 'Ignore');
+}
+
+/** Whether the write must wait for an answer, although its feature fails open. */
+export function isException({ entries }: Scope, request: AdmissionRequest): boolean {
+  return entries.some(
+    (entry) =>
+      entry.exception &&
+      matchesResource(entry, request) &&
+      (entry.conditions ?? []).every((condition) => condition.holds(request)),
+  );
 }
 
 export function namespaceSelectorOf({ optIn: { label, values } }: AdmissionRule): LabelSelector {

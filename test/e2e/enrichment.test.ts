@@ -1,4 +1,5 @@
 import { ApiProxy } from '../support/api-proxy.js';
+import { runBerth } from '../support/berth.js';
 import { ControlPlane } from '../support/control-plane.js';
 import { deployBerth } from '../support/deployment.js';
 import { ref } from '../support/kube-api.js';
@@ -18,6 +19,17 @@ const PATIENT = { webhooks: { enrichmentBindings: { timeoutSeconds: 30 } } };
 const labelled = (namespace, name, overrides = {}) =>
   pod(namespace, name, merged({ metadata: { labels: { [ENABLE]: 'true' } } }, overrides));
 const on = (nodeName) => ({ spec: { nodeName } });
+const KUBEDOOP_ADDRESS = 'enrichment.kubedoop.dev/node-address';
+const reading = (key, field = 'containers') => {
+  const fieldRef = { fieldPath: `metadata.annotations['${key}']` };
+  const env = [
+    { name: 'PLAIN', value: 'text' },
+    { name: 'FROM_NODE', valueFrom: { fieldRef } },
+  ];
+  return { spec: { [field]: [{ name: 'broker', image: 'broker', env }] } };
+};
+const FORMER = { [ADDRESS]: 'old', [KUBEDOOP_ADDRESS]: 'old', [ZONE]: 'old', [REGION]: 'old' };
+const COPIED = { metadata: { annotations: FORMER } };
 const annotationsFor = (nodeName) => ({
   [ADDRESS]: `${nodeName}.example`,
   [ZONE]: `zone-${nodeName}`,
@@ -54,8 +66,8 @@ describeLive('enrichment with the real scheduler', ['helm', 'kube-scheduler'], (
   const patchesOf = (prefix) => requests('PATCH', new RegExp(`/pods/${prefix}`));
   const parked = (name, overrides = {}) =>
     api.create(labelled('shop', name, merged({ spec: { schedulerName: 'manual' } }, overrides)));
-  const bind = (name, node, path = `pods/${name}/binding`) =>
-    api.request('POST', `/api/v1/namespaces/shop/${path}`, {
+  const bind = (name, node, path = `pods/${name}/binding`, namespace = 'shop') =>
+    api.request('POST', `/api/v1/namespaces/${namespace}/${path}`, {
       apiVersion: 'v1',
       kind: 'Binding',
       metadata: { name },
@@ -240,6 +252,123 @@ describeLive('enrichment with the real scheduler', ['helm', 'kube-scheduler'], (
     expect((await eventOf(missed, 'EnrichedLate')).message).toContain('stays empty');
     expect(await annotationsOf(missed)).toEqual(annotationsFor(missed.spec.nodeName));
     expect(await deployment.berth.metric('berth_enrichment_late_total')).toBe(1);
+  });
+
+  describe("with the chart's defaults", () => {
+    const REFUSED = /failed calling webhook ..enrichment-variables.berth.dev/;
+    const drift = (namespace) =>
+      runBerth(['drift', '-n', namespace], { env: { KUBECONFIG: plane.kubeconfig } });
+    /** Stands in for the kubelet. */
+    const start = (object, restartCount) => {
+      const state = { running: { startedAt: new Date().toISOString() } };
+      const status = { name: 'broker', image: 'broker', imageID: '', ready: true, restartCount };
+      const containerStatuses = [{ ...status, state }];
+      return api.patch(object, { status: { phase: 'Running', containerStatuses } }, 'status');
+    };
+    async function expectDriftUntilRestart(object, restartCount) {
+      const { namespace } = object.metadata;
+      expect(await drift(namespace)).toMatchObject({
+        status: 1,
+        stdout: expect.stringContaining('enrichment-variable-stale'),
+      });
+      await start(object, restartCount);
+      expect(await drift(namespace)).toMatchObject({ status: 0 });
+    }
+
+    beforeAll(async () => {
+      for (const name of ['brokers', 'busy']) await plane.addNamespace(name, OPT_IN);
+      await plane.addNamespace('rehearsal', { ...OPT_IN, 'berth.dev/mode': 'audit' });
+      await deployment.configure();
+    });
+
+    test('only a pod that reads a value into a variable waits while Berth is down', async () => {
+      const kubedoop = { metadata: { labels: { 'enrichment.kubedoop.dev/enable': 'true' } } };
+      const excluded = { metadata: { labels: { 'berth.dev/exclude': 'true' } } };
+      const items = [{ path: 'a', fieldRef: { fieldPath: `metadata.annotations['${ADDRESS}']` } }];
+      const waiting = [
+        labelled('shop', 'reader', reading(ADDRESS)),
+        labelled('shop', 'restored', merged(reading(ADDRESS), merged(COPIED, on('a')))),
+        labelled('shop', 'init', reading(ZONE, 'initContainers')),
+        labelled('shop', 'region', reading(REGION)),
+        pod('shop', 'renamed', merged(kubedoop, reading(KUBEDOOP_ADDRESS))),
+      ];
+      const starting = [
+        labelled('shop', 'no-variable', on('a')),
+        labelled('shop', 'other-variable', reading('example.com/note')),
+        labelled('shop', 'file', { spec: { volumes: [{ name: 'a', downwardAPI: { items } }] } }),
+        labelled('shop', 'opted-out', merged(excluded, reading(ADDRESS))),
+        pod('shop', 'no-label', reading(ADDRESS)),
+        labelled('plain', 'reader', reading(ADDRESS)),
+        labelled('rehearsal', 'reader', reading(ADDRESS)),
+      ];
+      await deployment.berth.stop();
+      try {
+        for (const object of waiting) await expect(api.create(object)).rejects.toThrow(REFUSED);
+        for (const object of starting) await api.create(object, { dryRun: true });
+      } finally {
+        await deployment.start({ server: proxy.server });
+      }
+      for (const object of waiting) {
+        const { metadata, spec } = await scheduled(api, await api.create(object));
+        expect(Object.values(metadata.annotations)).toContain(`${spec.nodeName}.example`);
+        expect(Object.values(metadata.annotations)).not.toContain('old');
+      }
+    });
+
+    test('it also waits while Berth is over budget, and other pods are skipped', async () => {
+      proxy.intercept = ({ url }, response) => {
+        if (!url.endsWith('/nodes/uncached')) return false;
+        response.writeHead(429, { 'retry-after': '30' }).end();
+        return true;
+      };
+      const other = await api.create(labelled('busy', 'other', on('uncached')), { dryRun: true });
+      expect(other.warnings).toEqual([expect.stringContaining('over-budget')]);
+      const reader = labelled('busy', 'reader', merged(reading(ADDRESS), on('uncached')));
+      await expect(api.create(reader)).rejects.toThrow(REFUSED);
+    });
+
+    test('a container that started with no address or an old one is drift until it restarts', async () => {
+      const node = await addReservedNode('host', [{ type: 'Hostname', address: 'one.example' }]);
+      const manual = { spec: { schedulerName: 'manual' } };
+      const copy = labelled('brokers', 'broker', merged(reading(ADDRESS), merged(COPIED, manual)));
+      const broker = await api.create(copy);
+      await deployment.berth.stop();
+      await bind('broker', 'host', undefined, 'brokers');
+      expect(await annotationsOf(broker)).toBeUndefined();
+      await start(broker, 0);
+      await deployment.start({ server: proxy.server });
+      await untilAddress(broker, 'one.example');
+      await expectDriftUntilRestart(broker, 1);
+
+      await setHostname(node, 'two.example');
+      await untilAddress(broker, 'two.example');
+      await expectDriftUntilRestart(broker, 2);
+    });
+
+    test("a copy never has its former node's values, whether it is placed or bound", async () => {
+      await plane.addNode('blank', { spec: { unschedulable: true }, status: { addresses: [] } });
+      const placed = await api.create(labelled('shop', 'copy-a', merged(COPIED, on('blank'))));
+      expect(placed.metadata.annotations).toBeUndefined();
+
+      const bound = await parked('copy-b', COPIED);
+      await bind('copy-b', 'blank');
+      const first = await until('it is bound', () => firstScheduled.get('copy-b'));
+      expect(Object.values(first.metadata.annotations)).toEqual(['', '', '', '']);
+      await eventually(async () => expect(await annotationsOf(bound)).toBeUndefined());
+    });
+
+    test('the controller removes what the node has lost, and all when the pod loses its label', async () => {
+      const node = await addReservedNode('losing', [{ type: 'Hostname', address: 'gone.example' }]);
+      const created = await api.create(labelled('shop', 'loser', on('losing')));
+      await api.patch(node, { metadata: { labels: { [ZONE]: null } } });
+      await api.patch(node, { status: { addresses: null } }, 'status');
+      await eventually(async () =>
+        expect(await annotationsOf(created)).toEqual({ [REGION]: 'west' }),
+      );
+      expect((await eventOf(created, 'EnrichmentRefreshed')).message).toContain('Removed ');
+      await api.patch(created, { metadata: { labels: { [ENABLE]: null } } });
+      await eventually(async () => expect(await annotationsOf(created)).toBeUndefined());
+    });
   });
 
   test('in audit mode neither the hook nor the controller writes', async () => {

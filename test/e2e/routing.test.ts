@@ -35,6 +35,16 @@ const NAMESPACES = [
   namespace('spire', { 'kubeslice.io/slice': 'red', 'berth.dev/load-aware': 'enabled' }),
 ];
 
+const reading = (field, key) => {
+  const fieldRef = { fieldPath: `metadata.annotations['${key}']` };
+  const env = [
+    { name: 'PLAIN' },
+    { name: 'SECRET', valueFrom: { secretKeyRef: { name: 'a', key: 'a' } } },
+    { name: 'FIELD', valueFrom: { fieldRef } },
+  ];
+  return { [field]: [{ name: 'reader', image: 'reader', env }] };
+};
+
 const template = fc.record({
   labels: someOf({
     'berth.dev/exclude': ['true', 'false', 'no', 'no', 'no'],
@@ -48,6 +58,9 @@ const template = fc.record({
     {},
     mounting('data'),
     { nodeName: 'n1' },
+    reading('containers', 'enrichment.kubedoop.dev/node-address'),
+    reading('initContainers', 'topology.kubernetes.io/zone'),
+    reading('containers', 'example.com/other'),
     { volumes: [{ name: 'a', emptyDir: {} }] },
   ),
   ownerReferences: fc.constantFrom(undefined, operatorOwned.metadata.ownerReferences),

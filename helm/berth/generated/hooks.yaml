@@ -184,6 +184,36 @@ hooks:
           - list
           - watch
     entries:
+      - name: enrichment-variables.berth.dev
+        valuesKey: enrichmentVariables
+        defaults:
+          failurePolicy: Fail
+          timeoutSeconds: 10
+        exception: true
+        route: /mutate/enrichment
+        rules:
+          - apiGroups:
+              - ""
+            apiVersions:
+              - v1
+            resources:
+              - pods
+            operations:
+              - CREATE
+            scope: Namespaced
+        namespaceSelector:
+          - key: berth.dev/enrichment
+            operator: In
+            values:
+              - enabled
+        objectSelector:
+          - key: berth.dev/exclude
+            operator: NotIn
+            values:
+              - "true"
+        matchConditions:
+          - name: reads-into-variable
+            expression: has(object.metadata.labels) && ('enrichment.zncdata.dev/enable' in object.metadata.labels && object.metadata.labels['enrichment.zncdata.dev/enable'] == 'true' || 'enrichment.kubedoop.dev/enable' in object.metadata.labels && object.metadata.labels['enrichment.kubedoop.dev/enable'] == 'true') && (has(object.spec.containers) && object.spec.containers.exists(container, has(container.env) && container.env.exists(variable, has(variable.valueFrom) && has(variable.valueFrom.fieldRef) && has(variable.valueFrom.fieldRef.fieldPath) && variable.valueFrom.fieldRef.fieldPath in ["metadata.annotations['enrichment.zncdata.dev/node-address']","metadata.annotations['enrichment.kubedoop.dev/node-address']","metadata.annotations['topology.kubernetes.io/zone']","metadata.annotations['topology.kubernetes.io/region']"])) || has(object.spec.initContainers) && object.spec.initContainers.exists(container, has(container.env) && container.env.exists(variable, has(variable.valueFrom) && has(variable.valueFrom.fieldRef) && has(variable.valueFrom.fieldRef.fieldPath) && variable.valueFrom.fieldRef.fieldPath in ["metadata.annotations['enrichment.zncdata.dev/node-address']","metadata.annotations['enrichment.kubedoop.dev/node-address']","metadata.annotations['topology.kubernetes.io/zone']","metadata.annotations['topology.kubernetes.io/region']"])))
       - name: enrichment-pods.berth.dev
         valuesKey: enrichmentPods
         defaults:

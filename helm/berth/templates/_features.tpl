@@ -39,7 +39,7 @@
 {{- $failClosed := default list .Values.config.failClosed -}}
 {{- range $hook := (include "berth.hooks" . | fromYaml).hooks -}}
   {{- range .entries -}}
-    {{- if and $hook.failsOpen (eq .settings.failurePolicy "Fail") }}{{ $failClosed = append $failClosed $hook.name }}{{ end -}}
+    {{- if and $hook.failsOpen (not .exception) (eq .settings.failurePolicy "Fail") }}{{ $failClosed = append $failClosed $hook.name }}{{ end -}}
   {{- end -}}
 {{- end -}}
 {{- with $failClosed }}{{ $_ := set $own "failClosed" (uniq .) }}{{ end -}}

@@ -5,7 +5,7 @@
 {{- range uniq (list $name (include "berth.controllersName" .)) }}
 {{- $accounts = append $accounts (printf "system:serviceaccount:%s:%s" $.Release.Namespace .) }}
 {{- end }}
-{{- $keys := concat (list "enrichment.zncdata.dev/node-address" "enrichment.kubedoop.dev/node-address" "berth.dev/node-pool") (dig "enrichment" "nodeLabels" (list "topology.kubernetes.io/zone" "topology.kubernetes.io/region") .Values.config) }}
+{{- $keys := concat (list "enrichment.zncdata.dev/node-address" "enrichment.kubedoop.dev/node-address" "berth.dev/enrichment-changes" "berth.dev/node-pool") (dig "enrichment" "nodeLabels" (list "topology.kubernetes.io/zone" "topology.kubernetes.io/region") .Values.config) }}
 {{- $same := list }}
 {{- range list "labels" "ownerReferences" "finalizers" }}
 {{- $same = append $same (printf "object.metadata.?%s == oldObject.metadata.?%s" . .) }}

@@ -3,7 +3,7 @@ import type { NodeFacts } from '../../cluster/nodes.js';
 import type { StringMap } from '../../kube/json.js';
 import { entryOf } from '../../kube/unchecked.js';
 import { getNodeAddress, ORDERED_ADDRESS_TYPES, parseAddressTypes } from './address.js';
-import { ADDRESS_TYPES_ANNOTATION } from './keys.js';
+import { ADDRESS_ANNOTATIONS, ADDRESS_TYPES_ANNOTATION } from './keys.js';
 import type { LabelledPod } from './pods.js';
 import { reasons } from './reasons.js';
 import type { Settings } from './settings.js';
@@ -16,6 +16,8 @@ export interface Enrichment {
   readonly missing: readonly string[];
   /** The keys for which it has another value. */
   readonly stale: readonly string[];
+  /** The keys that the pod has, and for which the node has no value. */
+  readonly obsolete: readonly string[];
   readonly warnings: readonly Warning[];
 }
 
@@ -34,7 +36,11 @@ export function enrichmentFor(pod: LabelledPod, node: NodeFacts, settings: Setti
     const detail = `Node ${node.name} has no address of type ${order.join(', ')}.`;
     warnings.push({ reason: reasons['node-has-no-address'], detail });
   } else {
-    for (const key of pod.addressKeys) annotations[key] = address;
+    // Under a domain whose label the pod lacks, the address is never added, and stays only while right.
+    for (const key of ADDRESS_ANNOTATIONS) {
+      if (pod.addressKeys.includes(key) || pod.annotations[key] === address)
+        annotations[key] = address;
+    }
   }
 
   const differing = Object.keys(annotations).filter(
@@ -45,8 +51,14 @@ export function enrichmentFor(pod: LabelledPod, node: NodeFacts, settings: Setti
     annotations,
     missing: differing.filter((key) => !Object.hasOwn(pod.annotations, key)),
     stale: differing.filter((key) => Object.hasOwn(pod.annotations, key)),
+    obsolete: Object.keys(pod.annotations).filter((key) => !Object.hasOwn(annotations, key)),
     warnings,
   };
+}
+
+/** The obsolete keys that still mislead. A Binding cannot remove a key, so it leaves an empty one. */
+export function leftoverKeys(pod: LabelledPod, { obsolete }: Enrichment): string[] {
+  return obsolete.filter((key) => pod.annotations[key] !== '');
 }
 
 export function addressTypeWarnings({ addressTypes }: LabelledPod): Warning[] {

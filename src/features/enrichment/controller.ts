@@ -36,7 +36,6 @@ export function enrichmentController(
         ...podSources,
       );
       const reconciler = new PodEnrichmentReconciler(context, settings, {
-        podSources,
         cachedPod: (key) => podCaches.map((cache) => cache.get(key)).find(Boolean),
         covers: (name) => isCovered(name, namespaces.get(name)),
         audits: (name = '') => settings.mode === 'audit' || isAudited(namespaces.get(name)?.labels),
@@ -48,11 +47,12 @@ export function enrichmentController(
 
       for (const cache of podCaches) {
         const index = new PodIndex();
-        const notice = (key: string, after?: LabelledPod, before?: LabelledPod): void => {
+        const onPodChange = (key: string, after?: LabelledPod, before?: LabelledPod): void => {
           index.update(key, after, before);
-          if (after?.nodeName) queue.add(key);
+          // A pod leaves the cache when it is deleted, which it is marked for first, or loses its label.
+          if (after ? after.nodeName : before?.nodeName && !before.ignored) queue.add(key);
         };
-        cache.onChange(notice);
+        cache.onChange(onPodChange);
         nodes.onChange((name, after, before) => {
           if (after && !jsonEqual(copiedFrom(after), copiedFrom(before)))
             queue.addAll(index.onNode(name));
@@ -63,7 +63,7 @@ export function enrichmentController(
             queue.addAll(index.inNamespace(name));
         });
         for (const key of cache.keys()) {
-          notice(key, cache.get(key));
+          onPodChange(key, cache.get(key));
           await yieldToEventLoop();
         }
       }

@@ -1,7 +1,6 @@
-import type { Finding } from '../../admission/finding.js';
 import type { Hook } from '../../admission/hook.js';
 import type { Outcome } from '../../admission/outcome.js';
-import { set } from '../../admission/patch.js';
+import { remove, set, type Edit } from '../../admission/patch.js';
 import { engineReasons } from '../../admission/reasons.js';
 import type { AdmissionRequest } from '../../admission/request.js';
 import { EXCLUDE_LABEL } from '../../admission/rule.js';
@@ -14,12 +13,19 @@ import type { StringMap } from '../../kube/json.js';
 import { annotationOf, identityOf } from '../../kube/metadata.js';
 import type { Binding } from '../../kube/objects.js';
 import { nodeNameOf } from '../../kube/pod.js';
-import { asString } from '../../kube/unchecked.js';
+import { asString, entryOf } from '../../kube/unchecked.js';
 import { getNodeAddress } from './address.js';
 import { addressTypeWarnings, enrichmentFor, type Enrichment } from './annotations.js';
-import { addressKeysOf, findPodBeingBound, readPod, type LabelledPod } from './pods.js';
+import { enrichmentDrift } from './drift.js';
+import {
+  addressKeysOf,
+  enrichmentKeys,
+  findPodBeingBound,
+  readPod,
+  type LabelledPod,
+} from './pods.js';
 import { reasons } from './reasons.js';
-import { enrichmentRule } from './rule.js';
+import { enrichmentRule, readsIntoVariable } from './rule.js';
 import type { Settings } from './settings.js';
 
 interface Facts {
@@ -49,19 +55,21 @@ export function enrichmentHook(
         pod = readPod(object, settings.nodeLabels);
       }
       if (pod === undefined || pod.excluded) return { pod };
-      const isWrite = request.purpose === 'admission';
+      const isAdmission = request.purpose === 'admission';
       const name = targetNodeOf(request);
       // A node that has just joined may have got its addresses since it was cached.
-      const isDoubtful = (cached: NodeFacts | undefined): boolean =>
-        isWrite && (!cached || getNodeAddress(cached, settings.addressTypes) === undefined);
+      const needsConfirming = (cached: NodeFacts | undefined): boolean =>
+        isAdmission && (!cached || getNodeAddress(cached, settings.addressTypes) === undefined);
       return {
         pod,
-        node: name ? await reader.get(nodeSource, { name }, isDoubtful) : undefined,
-        controllerOnly: settings.allNamespaces && !(await hasOptedIn(reader, namespace, isWrite)),
+        node: name ? await reader.get(nodeSource, { name }, needsConfirming) : undefined,
+        controllerOnly:
+          settings.allNamespaces && !(await hasOptedIn(reader, namespace, isAdmission)),
       };
     },
     decide: (request, facts, trace) => decide(request, facts, settings, trace),
-    drift: (_request, facts) => facts && drift(facts, settings),
+    drift: (_request, { pod, node, controllerOnly = false } = {}) =>
+      pod && node && enrichmentDrift(pod, node, settings, controllerOnly),
   };
 }
 
@@ -87,8 +95,8 @@ function decide(
   const { pod, node } = facts;
   trace.check('the pod has an enrichment enable label', pod !== undefined);
   if (pod === undefined) return { reason: reasons['pod-not-labelled'] };
-  const refusal = request.target === 'Binding' ? checkBinding(request, pod, trace) : undefined;
-  if (refusal) return refusal;
+  const skip = request.target === 'Binding' ? checkBinding(request, pod, trace) : undefined;
+  if (skip) return skip;
   if (
     settings.allNamespaces &&
     !trace.check(
@@ -100,13 +108,18 @@ function decide(
   }
   const nodeName = targetNodeOf(request);
   if (!trace.check('the pod has a node', Boolean(nodeName))) {
-    return { reason: reasons['enriched-on-binding'], warnings: addressTypeWarnings(pod) };
+    // Berth may be down when the pod is bound, and its variables must then be empty and not wrong.
+    const edits = readsIntoVariable.holds(request) ? editsFor(request, pod, {}, settings) : [];
+    return { reason: reasons['enriched-on-binding'], edits, warnings: addressTypeWarnings(pod) };
   }
   trace.check(`node ${nodeName} exists`, node !== undefined);
   if (node === undefined) {
-    return { reason: reasons['node-not-found'], detail: `Node ${nodeName} was not found.` };
+    const edits = editsFor(request, pod, {}, settings);
+    return { reason: reasons['node-not-found'], detail: `Node ${nodeName} was not found.`, edits };
   }
-  return annotate(request, node.name, enrichmentFor(pod, node, settings), trace);
+  const enrichment = enrichmentFor(pod, node, settings);
+  const edits = editsFor(request, pod, enrichment.annotations, settings);
+  return annotate(node.name, enrichment, edits, trace);
 }
 
 /** A Binding has none of its pod's labels, so the engine cannot see that the pod is excluded. */
@@ -125,14 +138,11 @@ function checkBinding(
 }
 
 function annotate(
-  { object }: AdmissionRequest,
   nodeName: string,
-  { address, annotations, warnings }: Enrichment,
+  { address, warnings }: Enrichment,
+  edits: readonly Edit[],
   trace: Trace,
 ): Outcome {
-  const edits = Object.entries(annotations)
-    .filter(([key, value]) => annotationOf(object, key) !== value)
-    .map(([key, value]) => set(['metadata', 'annotations', key], value));
   trace.check(`node ${nodeName} has an address of a wanted type`, address !== undefined);
   const noAddress = warnings.find(({ reason }) => reason === reasons['node-has-no-address']);
   if (noAddress) {
@@ -146,15 +156,19 @@ function annotate(
   };
 }
 
-function drift({ pod, node }: Facts, settings: Settings): Finding | undefined {
-  if (pod === undefined || node === undefined || pod.inert) return undefined;
-  const { missing, stale } = enrichmentFor(pod, node, settings);
-  const fix = settings.controller ? 'wait' : 'recreate';
-  if (missing.length > 0) {
-    const detail = `Lacks ${missing.join(', ')}.`;
-    return { reason: reasons['enrichment-missing'], detail, fix };
-  }
-  if (stale.length === 0) return undefined;
-  const detail = `Differs from node ${node.name} in ${stale.join(', ')}.`;
-  return { reason: reasons['enrichment-stale'], detail, fix };
+/** Leaves the pod with the `wanted` values and no others, such as a copy brings from its former node. */
+function editsFor(
+  { object, target }: AdmissionRequest,
+  pod: LabelledPod,
+  wanted: StringMap,
+  { nodeLabels }: Settings,
+): Edit[] {
+  return enrichmentKeys(nodeLabels).flatMap((key) => {
+    const path = ['metadata', 'annotations', key] as const;
+    const [value, present] = [entryOf(wanted, key), annotationOf(object, key)];
+    if (value !== undefined) return value === present ? [] : [set(path, value)];
+    if (target === 'Pod') return present === undefined ? [] : [remove(path)];
+    // A Binding can overwrite its pod's annotation but not remove it. To a variable, empty is absent.
+    return (present ?? entryOf(pod.annotations, key)) ? [set(path, '')] : [];
+  });
 }

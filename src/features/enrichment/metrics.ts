@@ -7,6 +7,6 @@ export const enrichmentMetrics = {
   },
   refreshed: {
     name: 'berth_enrichment_refreshed_total',
-    help: "Pods whose annotations were rewritten because their node's address or labels changed.",
+    help: "Pods whose annotations were rewritten or removed because their node's address or labels changed.",
   },
 } satisfies MetricTable;

@@ -13,7 +13,8 @@ import type { Pod } from '../../kube/objects.js';
 import { isFinished, isMirrorPod, nodeNameOf } from '../../kube/pod.js';
 import { pods } from '../../kube/resources.js';
 import { asString, asStringMap } from '../../kube/unchecked.js';
-import { ADDRESS_TYPES_ANNOTATION, DIALECTS } from './keys.js';
+import { ADDRESS_ANNOTATIONS, ADDRESS_TYPES_ANNOTATION, DOMAINS } from './keys.js';
+import { readersOf, recordedChanges, type Changes, type ContainerReads } from './variables.js';
 
 /** What enrichment needs of a pod that has an enable label. */
 export interface LabelledPod {
@@ -22,43 +23,55 @@ export interface LabelledPod {
   /** Where it wants its address: one annotation for each enable label. */
   readonly addressKeys: readonly string[];
   readonly addressTypes: string | undefined;
-  /** Only those that enrichment writes. */
+  /** Only the address, under either domain, and the copies of node labels. */
   readonly annotations: StringMap;
+  /** The containers that read any of those keys into a variable. */
+  readonly readers: readonly ContainerReads[];
+  readonly changes: Changes;
   readonly excluded: boolean;
   /** Finished, terminating or a mirror pod, so no container would read a new annotation. */
-  readonly inert: boolean;
+  readonly ignored: boolean;
 }
 
 export function addressKeysOf(pod: Pod): string[] {
-  return DIALECTS.filter(({ enableLabel }) => labelOf(pod, enableLabel) === 'true').map(
+  return DOMAINS.filter(({ enableLabel }) => labelOf(pod, enableLabel) === 'true').map(
     ({ addressAnnotation }) => addressAnnotation,
   );
 }
 
+/** Every annotation that holds a fact about the node. */
+export function enrichmentKeys(nodeLabels: readonly string[]): string[] {
+  return [...ADDRESS_ANNOTATIONS, ...nodeLabels];
+}
+
 export function readPod(pod: Pod, nodeLabels: readonly string[]): LabelledPod {
-  const addressKeys = addressKeysOf(pod);
+  const keys = enrichmentKeys(nodeLabels);
   return {
     uid: asString(pod.metadata?.uid) ?? '',
     nodeName: nodeNameOf(pod),
-    addressKeys,
+    addressKeys: addressKeysOf(pod),
     addressTypes: annotationOf(pod, ADDRESS_TYPES_ANNOTATION),
-    annotations: asStringMap(
-      pod.metadata?.annotations,
-      (key) => addressKeys.includes(key) || nodeLabels.includes(key),
-    ),
+    annotations: asStringMap(pod.metadata?.annotations, (key) => keys.includes(key)),
+    readers: readersOf(pod, keys),
+    changes: recordedChanges(pod),
     excluded: labelOf(pod, EXCLUDE_LABEL) === 'true',
-    inert: isFinished(pod) || isTerminating(pod) || isMirrorPod(pod),
+    ignored: isFinished(pod) || isTerminating(pod) || isMirrorPod(pod),
   };
 }
 
 /** A label selector has no OR, so each enable label needs a watch of its own. */
 export function labelledPodSources(nodeLabels: readonly string[]): Source<LabelledPod>[] {
-  return DIALECTS.map(({ name, enableLabel }) => ({
+  return DOMAINS.map(({ name, enableLabel }) => ({
     name: `enrichment-${name}-pods`,
     resource: pods,
     labels: [hasLabel(enableLabel, 'true')],
     trim: (raw) => readPod(raw, nodeLabels),
   }));
+}
+
+/** For looking up one pod whatever its labels. It is never watched. */
+export function anyPodSource(nodeLabels: readonly string[]): Source<LabelledPod> {
+  return { name: 'enrichment-any-pod', resource: pods, trim: (raw) => readPod(raw, nodeLabels) };
 }
 
 /**
@@ -74,8 +87,8 @@ export async function findPodBeingBound(
   return cached?.uid === pod.uid ? cached : getLabelledPod(reader, sources, pod, true);
 }
 
-/** A reader remembers what it has confirmed, so all the sources together cost one lookup. */
-export async function getLabelledPod(
+/** A reader caches its lookups for the request, so all the sources together cost one lookup. */
+async function getLabelledPod(
   reader: Reader,
   sources: readonly Source<LabelledPod>[],
   key: Key,

@@ -34,4 +34,10 @@ export const reasons = defineReasons({
     summary: "The pod is scheduled, and lacks its node's address or labels.",
   },
   'enrichment-stale': { summary: "The pod's annotations differ from what its node has now." },
+  'enrichment-variable-stale': {
+    summary:
+      'A container read a missing or wrong value into a variable, and has not restarted since.',
+    remedy:
+      'Restart the container or recreate the pod, in a namespace labelled berth.dev/enrichment=enabled.',
+  },
 });

@@ -5,14 +5,16 @@ import { hasStatus } from '../../cluster/api-errors.js';
 import type { ControllerContext } from '../../controller/controller.js';
 import { formatKey, parseKey, type Identity } from '../../kube/metadata.js';
 import { pods } from '../../kube/resources.js';
-import { enrichmentFor, type Enrichment } from './annotations.js';
+import { entryOf } from '../../kube/unchecked.js';
+import { enrichmentFor, leftoverKeys, type Enrichment } from './annotations.js';
+import { CHANGES_ANNOTATION } from './keys.js';
 import { enrichmentMetrics } from './metrics.js';
-import { getLabelledPod, type LabelledPod } from './pods.js';
+import { anyPodSource, type LabelledPod } from './pods.js';
 import { reasons } from './reasons.js';
 import type { Settings } from './settings.js';
+import { recordChange } from './variables.js';
 
 export interface PodCaches {
-  readonly podSources: readonly Source<LabelledPod>[];
   cachedPod(key: string): LabelledPod | undefined;
   /** Whether the controller may change this namespace's pods. */
   covers(namespace: string): boolean;
@@ -25,65 +27,94 @@ export class PodEnrichmentReconciler {
   readonly #context: ControllerContext;
   readonly #settings: Settings;
   readonly #caches: PodCaches;
+  readonly #anyPod: Source<LabelledPod>;
 
   constructor(context: ControllerContext, settings: Settings, caches: PodCaches) {
     this.#context = context;
     this.#settings = settings;
     this.#caches = caches;
+    this.#anyPod = anyPodSource(settings.nodeLabels);
     // So that dashboards show 0 instead of no data.
     for (const spec of Object.values(enrichmentMetrics)) context.metrics.counter(spec);
   }
 
   async reconcile(text: string): Promise<void> {
     const key = parseKey(text);
-    const cached = this.#caches.cachedPod(text);
-    if (cached === undefined || !this.#caches.covers(key.namespace ?? '')) return;
+    if (!this.#caches.covers(key.namespace ?? '')) return;
     const reader = this.#context.reader();
-    const suspected = await this.#assess(reader, cached, false);
-    if (suspected === undefined) return;
-    if (!differs(suspected)) return this.#warn({ ...key, uid: cached.uid }, suspected.warnings);
+    const cached = this.#caches.cachedPod(text);
+    const fromCache = cached && (await this.#readEnrichment(reader, cached, false));
+    if (cached && !(fromCache && differs(fromCache)))
+      return this.#warn({ ...key, uid: cached.uid }, fromCache?.warnings ?? []);
 
     // The caches may not show our own last patch yet, nor the newer address that a hook saw.
-    const pod = await getLabelledPod(reader, this.#caches.podSources, key, true);
-    const enrichment = pod && (await this.#assess(reader, pod, suspected.stale.length > 0));
-    if (pod === undefined || enrichment === undefined) return;
+    const pod = await reader.get(this.#anyPod, key, () => true);
+    if (pod === undefined) return;
     const identity = { ...key, uid: pod.uid };
+    if (pod.addressKeys.length === 0) return this.#removeAnnotations(identity, pod);
+    const enrichment = await this.#readEnrichment(reader, pod, !fromCache || losesValue(fromCache));
+    if (enrichment === undefined) return;
     this.#warn(identity, enrichment.warnings);
-    if (differs(enrichment)) await this.#updateNodeAddrToPodMeta(identity, enrichment);
+    if (differs(enrichment)) await this.#updateAnnotations(identity, pod, enrichment);
   }
 
   /** Undefined when there is nothing to do until the pod changes or its node appears. */
-  async #assess(
+  async #readEnrichment(
     reader: Reader,
     pod: LabelledPod,
     confirmNode: boolean,
   ): Promise<Enrichment | undefined> {
-    if (pod.nodeName === undefined || pod.excluded || pod.inert) return undefined;
+    if (pod.nodeName === undefined || pod.excluded || pod.ignored) return undefined;
     const node = await reader.get(nodeSource, { name: pod.nodeName }, () => confirmNode);
     return node && enrichmentFor(pod, node, this.#settings);
   }
 
-  async #updateNodeAddrToPodMeta(pod: Identity, enrichment: Enrichment): Promise<void> {
-    const { writer, log } = this.#context;
-    const annotations = Object.fromEntries(
-      [...enrichment.missing, ...enrichment.stale].map((key) => [key, enrichment.annotations[key]]),
+  /** The pod has lost its label, so nothing would keep its values true. */
+  async #removeAnnotations(identity: Identity, pod: LabelledPod): Promise<void> {
+    const keys = Object.keys(pod.annotations);
+    if (keys.length === 0 || pod.excluded || pod.ignored) return;
+    await this.#patch(identity, Object.fromEntries(keys.map((key) => [key, null])));
+  }
+
+  async #updateAnnotations(
+    identity: Identity,
+    pod: LabelledPod,
+    enrichment: Enrichment,
+  ): Promise<void> {
+    const { annotations, missing, stale, obsolete } = enrichment;
+    const patch = Object.fromEntries(
+      [...missing, ...stale, ...obsolete].map((key) => [key, entryOf(annotations, key) ?? null]),
     );
+    // In the same write as the values, so that a pod is never mended without the record.
+    const record = recordChange(pod, annotations, this.#context.clock.now());
+    if (record !== undefined) patch[CHANGES_ANNOTATION] = record;
+    if (await this.#patch(identity, patch))
+      this.#recordEvents(identity, enrichment, leftoverKeys(pod, enrichment));
+  }
+
+  /** Resolves with whether the pod was changed. A null removes its key. */
+  async #patch(pod: Identity, annotations: Record<string, string | null>): Promise<boolean> {
+    const { writer, log } = this.#context;
     if (this.#caches.audits(pod.namespace)) {
       log.info({ pod: formatKey(pod), annotations }, 'audit mode: pod not enriched');
-      return;
+      return false;
     }
     try {
       // With the uid in it, the API server refuses the patch for a later pod of the same name.
       await writer.mergePatch(pods, pod, { metadata: { uid: pod.uid, annotations } });
     } catch (error) {
-      if (hasStatus(error, 404)) return;
+      if (hasStatus(error, 404)) return false;
       throw error;
     }
     log.info({ pod: formatKey(pod), annotations }, 'pod enriched');
-    this.#announce(pod, enrichment);
+    return true;
   }
 
-  #announce(pod: Identity, { annotations, missing, stale }: Enrichment): void {
+  #recordEvents(
+    pod: Identity,
+    { annotations, missing, stale }: Enrichment,
+    removed: readonly string[],
+  ): void {
     const { events, metrics } = this.#context;
     const list = (keys: readonly string[]): string =>
       keys.map((key) => `${key}=${annotations[key]}`).join(', ');
@@ -95,12 +126,18 @@ export class PodEnrichmentReconciler {
         message: `Added ${list(missing)} after scheduling. A variable that was read empty stays empty until its container restarts.`,
       });
     }
-    if (stale.length > 0) {
+    const changes = [
+      ...(stale.length > 0 ? [`Set ${list(stale)} to match the node.`] : []),
+      ...(removed.length > 0
+        ? [`Removed ${removed.join(', ')}, which the node does not have.`]
+        : []),
+    ];
+    if (changes.length > 0) {
       metrics.counter(enrichmentMetrics.refreshed).inc();
       events.record(pods, pod, {
         type: 'Normal',
         reason: 'EnrichmentRefreshed',
-        message: `Set ${list(stale)} to match the node. A variable keeps its old value until its container restarts.`,
+        message: `${changes.join(' ')} A variable keeps its old value until its container restarts.`,
       });
     }
   }
@@ -117,6 +154,10 @@ export class PodEnrichmentReconciler {
   }
 }
 
-function differs({ missing, stale }: Enrichment): boolean {
-  return missing.length > 0 || stale.length > 0;
+function differs(enrichment: Enrichment): boolean {
+  return enrichment.missing.length > 0 || losesValue(enrichment);
+}
+
+function losesValue({ stale, obsolete }: Enrichment): boolean {
+  return stale.length > 0 || obsolete.length > 0;
 }

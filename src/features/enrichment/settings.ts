@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { modeSchema } from '../../admission/hook.js';
 import { labelKeySchema } from '../../kube/names.js';
 import { ORDERED_ADDRESS_TYPES } from './address.js';
+import { DEFAULT_NODE_LABELS } from './keys.js';
 
 export const settingsSchema = z
   .strictObject({
@@ -27,7 +28,7 @@ export const settingsSchema = z
       .describe('The address types to try, in order.'),
     nodeLabels: z
       .array(labelKeySchema)
-      .default(['topology.kubernetes.io/zone', 'topology.kubernetes.io/region'])
+      .default([...DEFAULT_NODE_LABELS])
       .describe('The node labels to copy to pod annotations of the same keys.'),
   })
   .refine(({ controller, allNamespaces }) => controller || !allNamespaces, {

@@ -150,6 +150,22 @@ describe('a pod on CREATE', () => {
     });
   });
 
+  test('keeps an address under the other domain only if it is right', async () => {
+    const other = 'enrichment.kubedoop.dev/node-address';
+    expect(await admit(onNode({ annotations: { [other]: 'old' } }))).toEqual(enriched());
+    expect(await admit(onNode({ annotations: { [other]: 'n1.example' } }))).toEqual(
+      enriched({ ...ENRICHED, [other]: 'n1.example' }),
+    );
+  });
+
+  test('loses inherited values if its node does not exist', async () => {
+    expect(await admit(onNode({ annotations: { ...ENRICHED, note: 'kept' } }), [])).toEqual({
+      code: 'node-not-found',
+      warnings: [expect.stringContaining('Node n1 was not found')],
+      annotations: { note: 'kept' },
+    });
+  });
+
   test('gets the configured node labels that the node has', async () => {
     expect(await admit(onNode(), [n1], { nodeLabels: ['rack', 'row', 'constructor'] })).toEqual(
       enriched({ [ADDRESS]: 'n1.example', rack: 'r1' }),
@@ -217,6 +233,12 @@ describe('drift', () => {
     expect(await drift(onNode({ annotations: { ...ENRICHED, [ADDRESS]: 'old' } }))).toEqual([
       'enrichment-stale',
     ]);
+  });
+
+  test('is a value that the node does not have, unless it has been emptied', async () => {
+    const state = [optedIn, node()];
+    expect(await drift(onNode({ annotations: ENRICHED }), state)).toEqual(['enrichment-stale']);
+    expect(await drift(onNode({ annotations: { ...ENRICHED, [ADDRESS]: '' } }), state)).toEqual([]);
   });
 
   test('is not a pod that is enriched, unscheduled, unlabelled or finished', async () => {
