@@ -24,9 +24,10 @@ import { ANYTHING, isSubset, valueSetOf } from '../../kube/value-set.js';
 import { intersect } from './alternatives.js';
 import type { Additions } from './own-terms.js';
 
-export type Obstacle = 'volumes-conflict' | 'pod-conflicts' | 'too-many-terms' | 'too-large';
+export type NarrowingFailure =
+  'volumes-conflict' | 'pod-conflicts' | 'too-many-terms' | 'too-large';
 
-/** Each further alternative copies one of the pod's terms, and a pod that outgrows etcd is refused. */
+/** Each alternative after the first copies one of the pod's terms, and a pod too large for etcd is refused. */
 export const MAX_COPIED_BYTES = 64 * 1024;
 
 type Term = Unchecked<api.V1NodeSelectorTerm>;
@@ -47,7 +48,7 @@ export function narrowAffinity(
   pod: Pod,
   volumes: readonly VolumeTerms[],
   maxTerms: number,
-): Narrowing | Obstacle {
+): Narrowing | NarrowingFailure {
   const alternatives = intersect(volumes);
   const affinity = requiredAffinityOf(pod);
   const ownTerms = itemsOf(affinity?.nodeSelectorTerms);

@@ -2,7 +2,7 @@ import { labelSetsOf, unsatisfiableKey } from '../../kube/label-sets.js';
 import type { NodeRequirement, Requirements } from '../../kube/node-selector.js';
 import { ANYWHERE, type VolumeTerms } from '../../kube/storage.js';
 
-/** Bounds the work for one request. It is well above maxTerms, because most products fold or contradict. */
+/** Bounds the work for one request. It is well above maxTerms, because most combinations merge or contradict. */
 const MAX_PRODUCTS = 1024;
 
 /**
@@ -46,7 +46,7 @@ function foldOn(key: string, terms: VolumeTerms): Requirements[] {
     groups.set(signatureOf(rest), group);
   }
   return [...groups.values()].map(({ rest, lists }) => {
-    // A term that does not limit the key takes in those that do.
+    // A term that does not limit the key already matches every node that the others do.
     if (lists.includes(undefined)) return rest;
     const values = lists.flatMap((list) => list?.values ?? []);
     return normalize([...rest, { key, operator: 'In', values }]);

@@ -8,7 +8,7 @@ import { requiredAffinityOf } from '../../kube/node-selector.js';
 import type { Pod } from '../../kube/objects.js';
 import { isDaemonSetPod, nodeNameOf } from '../../kube/pod.js';
 import { volumeReferencesOf } from '../../kube/volume-terms.js';
-import { MAX_COPIED_BYTES, narrowAffinity, type Obstacle } from './affinity.js';
+import { MAX_COPIED_BYTES, narrowAffinity, type NarrowingFailure } from './affinity.js';
 import {
   PINNED_CLAIMS_ANNOTATION,
   PINNED_TERMS_ANNOTATION,
@@ -16,9 +16,16 @@ import {
   SPREAD_OVERRIDDEN_ANNOTATION,
   POLICIES,
 } from './keys.js';
-import { describePins, isBound, isPin, recordOf, type Omission, type Pin } from './pins.js';
+import {
+  describePins,
+  isBound,
+  isPin,
+  claimRecordOf,
+  type SkippedVolume,
+  type Pin,
+} from './pins.js';
 import { reasons } from './reasons.js';
-import { hardSpreadOf, hazardOfPinning } from './spread.js';
+import { hardSpreadOf, whyPinCouldStrand } from './spread.js';
 
 /** Each claim may cost three lookups. Cloud nodes attach at most about this many disks. */
 const MAX_CLAIMS = 64;
@@ -27,7 +34,7 @@ export interface Facts {
   /** The pod's own policy label, or else its namespace's. */
   readonly policy: string | undefined;
   /** One for each claim. Left empty when the pod alone decides the outcome. */
-  readonly volumes: readonly (Pin | Omission)[];
+  readonly volumes: readonly (Pin | SkippedVolume)[];
   readonly maxTerms: number;
   readonly topologyKeys: readonly string[];
 }
@@ -92,7 +99,7 @@ function pin(pod: Pod, candidates: readonly Pin[], facts: Facts, trace: Trace): 
   const claims = describePins(pins);
   const terms = pins.map((entry) => entry.terms);
   const narrowing = narrowAffinity(pod, terms, facts.maxTerms);
-  if (typeof narrowing === 'string') return refusal(narrowing, claims, facts.maxTerms, trace);
+  if (typeof narrowing === 'string') return notPinned(narrowing, claims, facts.maxTerms, trace);
   const { edits, additions } = narrowing;
   trace.check('the pod and its volumes have a node in common', true);
   if (!trace.check('a pin would rule out more nodes', edits.length > 0)) {
@@ -108,7 +115,7 @@ function pin(pod: Pod, candidates: readonly Pin[], facts: Facts, trace: Trace): 
     detail: `Pinned${overridden ? ', overriding spread,' : ''} to ${claims}.`,
     edits: [
       ...edits,
-      annotate(PINNED_CLAIMS_ANNOTATION, JSON.stringify(pins.map(recordOf))),
+      annotate(PINNED_CLAIMS_ANNOTATION, JSON.stringify(pins.map(claimRecordOf))),
       annotate(PINNED_TERMS_ANNOTATION, JSON.stringify(additions)),
       ...(overridden ? [annotate(SPREAD_OVERRIDDEN_ANNOTATION, 'true')] : []),
     ],
@@ -125,7 +132,12 @@ function annotate(key: string, value: string): Edit {
   return set(['metadata', 'annotations', key], value);
 }
 
-function refusal(cause: Obstacle, claims: string, maxTerms: number, trace: Trace): Outcome {
+function notPinned(
+  cause: NarrowingFailure,
+  claims: string,
+  maxTerms: number,
+  trace: Trace,
+): Outcome {
   if (cause === 'too-many-terms') {
     trace.check(`the pin fits in ${maxTerms} terms`, false);
     const detail = `Not pinned: it would take over ${maxTerms} terms to say ${claims}.`;
@@ -157,10 +169,10 @@ function checkSpread(
     const detail = `The pod has a hard spread constraint, so it is not pinned to ${claims}.`;
     return { reason: reasons['hard-spread'], detail };
   }
-  const hazard = hazardOfPinning(spread, overriding);
-  if (trace.check('overriding spread cannot strand the pod', !hazard)) return undefined;
+  const risk = whyPinCouldStrand(spread, overriding);
+  if (trace.check('overriding spread cannot strand the pod', !risk)) return undefined;
   return {
     reason: reasons['spread-unsafe'],
-    detail: `Not pinned to ${claims}, because ${hazard}.`,
+    detail: `Not pinned to ${claims}, because ${risk}.`,
   };
 }

@@ -12,7 +12,7 @@ import { narrowAffinity } from './affinity.js';
 import type { Facts } from './decision.js';
 import { PINNED_CLAIMS_ANNOTATION, PINNED_TERMS_ANNOTATION } from './keys.js';
 import { recordedAdditions, removeAdditions, type Additions } from './own-terms.js';
-import { describePins, isPin, recordOf, type Pin } from './pins.js';
+import { describePins, isPin, claimRecordOf, type Pin } from './pins.js';
 import { reasons } from './reasons.js';
 import { MAX_TERMS } from './settings.js';
 
@@ -44,7 +44,7 @@ export function volumeDrift(
     const detail = `Its pin rules out ${describePins(pins)}.`;
     return { reason: reasons['pin-stale'], detail, fix: 'recreate' };
   }
-  // Until a claim has settled, it is what holds the pod up, and what it allows is unknown.
+  // A claim that is missing or in transition blocks the pod anyway, and its zones are not known yet.
   const isSettled = facts.volumes.every(
     (each) => isPin(each) || each.warning !== 'claim-unsettled',
   );
@@ -58,10 +58,11 @@ export function volumeDrift(
 /** Whether a new pin, or none, would allow a node that the pod's present terms do not. */
 function isNarrower(pod: Pod, pins: readonly Pin[], { topologyKeys }: Facts): boolean {
   const additions = recordedAdditions(pod) ?? guessAdditions(pod, pins, topologyKeys);
-  const bare: Pod = applyEdits(pod, removeAdditions(pod, additions)).object;
+  const unpinned: Pod = applyEdits(pod, removeAdditions(pod, additions)).object;
   const terms = pins.map((pin) => pin.terms);
-  const narrowing = narrowAffinity(bare, terms, MAX_TERMS);
-  const fresh = typeof narrowing === 'string' ? bare : applyEdits(bare, narrowing.edits).object;
+  const narrowing = narrowAffinity(unpinned, terms, MAX_TERMS);
+  const fresh =
+    typeof narrowing === 'string' ? unpinned : applyEdits(unpinned, narrowing.edits).object;
   const present = alternativesOf(pod);
   return alternativesOf(fresh).some(
     (wanted) =>
@@ -70,12 +71,12 @@ function isNarrower(pod: Pod, pins: readonly Pin[], { topologyKeys }: Facts): bo
 }
 
 /**
- * A pin without the pinned-terms annotation names its claims alone. If they have changed since, any
- * requirement on a topology key may be what is left of the pin.
+ * Version 0.1.0 recorded a pin's claims and not its terms. If the claims have changed since, any
+ * requirement on a topology key may be the old pin.
  */
 function guessAdditions(pod: Pod, pins: readonly Pin[], keys: readonly string[]): Additions {
   const isCurrent =
-    annotationOf(pod, PINNED_CLAIMS_ANNOTATION) === JSON.stringify(pins.map(recordOf));
+    annotationOf(pod, PINNED_CLAIMS_ANNOTATION) === JSON.stringify(pins.map(claimRecordOf));
   const terms = isCurrent ? [] : requiredTermsOf(pod).slice(0, MAX_TERMS);
   const added = terms.map(({ expressions }) =>
     expressions.filter(({ key }) => keys.includes(key)).slice(-keys.length),

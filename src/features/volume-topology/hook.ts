@@ -8,7 +8,7 @@ import type { ResolvedVolume } from '../../kube/volume-terms.js';
 import { checkClaimCount, checkPod, type Facts } from './decision.js';
 import { isPinned, volumeDrift } from './drift.js';
 import { POLICY_LABEL } from './keys.js';
-import { isBound, isPin, pinFor, type Omission, type Pin } from './pins.js';
+import { isBound, isPin, pinFor, type SkippedVolume, type Pin } from './pins.js';
 import { decide } from './repin.js';
 import { volumeTopologyRule } from './rule.js';
 import type { Settings } from './settings.js';
@@ -20,11 +20,11 @@ export function volumeTopologyHook(settings: Settings): Hook<Facts> {
     sources: STORAGE_SOURCES,
     async gather(request, reader, namespacePolicy) {
       const { object } = request;
-      // A pin is checked even if the pod has a node by now.
+      // An existing pin is compared with the volumes even if the pod has a node by now.
       const needsVolumes = !(isPinned(object) ? checkClaimCount : checkPod)(object, noTrace);
       return {
         policy: labelOf(object, POLICY_LABEL) ?? namespacePolicy,
-        volumes: needsVolumes ? await findPins(request, reader, settings) : [],
+        volumes: needsVolumes ? await readPins(request, reader, settings) : [],
         maxTerms: settings.maxTerms,
         topologyKeys: settings.topologyKeys,
       };
@@ -34,18 +34,18 @@ export function volumeTopologyHook(settings: Settings): Hook<Facts> {
   };
 }
 
-async function findPins(
+async function readPins(
   { object: pod, namespace, purpose }: AdmissionRequest,
   reader: Reader,
   settings: Settings,
-): Promise<(Pin | Omission)[]> {
-  // A pin cannot be taken back, so the cache is trusted only for a bound claim that adds nothing.
+): Promise<(Pin | SkippedVolume)[]> {
+  // A pod's affinity cannot be edited later, so the cache is trusted only for a bound claim that adds nothing.
   const mayPin = (cached: ResolvedVolume): boolean =>
     cached.state !== 'bound' || isPin(pinFor(cached, settings));
   const confirmIf = purpose === 'admission' ? mayPin : undefined;
   const volumes = await readPodVolumes(reader, { namespace, pod, confirmIf });
   const pins = volumes.map((volume) => pinFor(volume, settings));
   if (pins.filter(isPin).every(isBound)) return pins;
-  const stocked = await stockedClasses(reader);
-  return volumes.map((volume) => pinFor(volume, settings, stocked));
+  const classes = await stockedClasses(reader);
+  return volumes.map((volume) => pinFor(volume, settings, classes));
 }

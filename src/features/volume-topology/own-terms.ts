@@ -23,7 +23,7 @@ export interface Additions {
   readonly added: readonly Requirements[];
 }
 
-/** Far more than there are topology keys. The annotation is the user's to edit, so it bounds the work. */
+/** Users can edit the annotation, so its size is limited. A real pin has one requirement or so for each topology key. */
 const MAX_ADDED_TO_A_TERM = 32;
 
 const requirement = z.object({
@@ -84,7 +84,7 @@ function positionsOf(added: Requirements, term: NodeSelectorTerm | undefined): n
   return [...new Set(positions)];
 }
 
-/** Also the parents that hold nothing else. The API server refuses an empty list of terms. */
+/** The API server refuses an empty list of terms, so this removes the list, and any parent left empty. */
 function removeRequiredAffinity(pod: Pod): Edit {
   const affinity = pod.spec?.affinity;
   if (Object.keys(asMap(affinity?.nodeAffinity)).length > 1)

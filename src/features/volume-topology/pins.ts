@@ -9,12 +9,13 @@ import { simplify } from './alternatives.js';
 import { POLICY_LABEL } from './keys.js';
 import type { Settings } from './settings.js';
 
+/** The node affinity that one volume adds to its pod. */
 export interface Pin {
-  readonly origin: ResolvedVolume;
+  readonly resolved: ResolvedVolume;
   readonly terms: VolumeTerms;
 }
 
-export interface Omission {
+export interface SkippedVolume {
   /** Why the volume adds nothing, as a clause. */
   readonly why: string;
   /** Set when the user should hear of it. */
@@ -23,38 +24,39 @@ export interface Omission {
 
 const NO_CLASSES: ReadonlySet<string> = new Set();
 
-/** `stockedClasses` are those with an Available volume. */
+/** `classesWithVolumes` are the classes that have an Available volume. */
 export function pinFor(
-  origin: ResolvedVolume,
+  resolved: ResolvedVolume,
   settings: Settings,
-  stockedClasses = NO_CLASSES,
-): Pin | Omission {
-  const omit = (why: string): Omission => ({ why: `claim ${origin.claimName} ${why}` });
-  const { state, storageClass } = origin;
+  classesWithVolumes = NO_CLASSES,
+): Pin | SkippedVolume {
+  const skip = (why: string): SkippedVolume => ({ why: `claim ${resolved.claimName} ${why}` });
+  const { state, storageClass } = resolved;
   if (storageClass?.labels[POLICY_LABEL] === 'disabled') {
-    return omit(`has class ${storageClass.name}, which is labelled ${POLICY_LABEL}=disabled`);
+    return skip(`has class ${storageClass.name}, which is labelled ${POLICY_LABEL}=disabled`);
   }
-  if (state === 'unbound-classless') return { why: describeVolume(origin) };
+  if (state === 'unbound-classless') return { why: describeVolume(resolved) };
   if (state !== 'bound' && state !== 'unbound' && state !== 'unbound-immediate') {
-    return { why: describeVolume(origin), warning: 'claim-unsettled' };
+    return { why: describeVolume(resolved), warning: 'claim-unsettled' };
   }
-  if (origin.volume?.source === 'in-tree') {
-    return omit('has an in-tree volume, whose keys the scheduler translates');
+  if (resolved.volume?.source === 'in-tree') {
+    return skip('has an in-tree volume, whose keys the scheduler translates');
   }
-  const terms = origin.terms.map((term) =>
+  const terms = resolved.terms.map((term) =>
     term.filter(({ key }) => settings.topologyKeys.includes(key)),
   );
   const invalid = invalidValueIn(terms);
   if (invalid !== undefined) {
     const why = `allows ${JSON.stringify(invalid.slice(0, 64))}, which is not a label value`;
-    return { ...omit(why), warning: 'topology-invalid' };
+    return { ...skip(why), warning: 'topology-invalid' };
   }
   // Dropping an alternative would rule out nodes that the volume allows.
   if (terms.some((term) => term.length === 0)) {
-    return omit('is not limited by topologyKeys');
+    return skip('is not limited by topologyKeys');
   }
-  const doubt = state === 'bound' ? undefined : doubtAboutClass(origin, settings, stockedClasses);
-  return doubt ? omit(`is unbound, and ${doubt}`) : { origin, terms };
+  const whyNot =
+    state === 'bound' ? undefined : whyClassMayNotApply(resolved, settings, classesWithVolumes);
+  return whyNot ? skip(`is unbound, and ${whyNot}`) : { resolved, terms };
 }
 
 /** Classes and old volumes may hold values for which the API server would refuse a pod. */
@@ -69,10 +71,10 @@ function invalidValueIn(terms: VolumeTerms): string | undefined {
  * The scheduler enforces `allowedTopologies` only when it asks for a new volume for this very pod.
  * Any other volume may lie elsewhere, or be reachable from everywhere.
  */
-function doubtAboutClass(
+function whyClassMayNotApply(
   { state, claim, template, storageClass }: ResolvedVolume,
   settings: Settings,
-  stockedClasses: ReadonlySet<string>,
+  classesWithVolumes: ReadonlySet<string>,
 ): string | undefined {
   if (!settings.classTopology) return 'classTopology is off';
   const request = claim ?? template;
@@ -82,31 +84,31 @@ function doubtAboutClass(
   if (request?.hasSelector) return 'selects among existing volumes';
   if (storageClass === undefined || storageClass.provisioner === NO_PROVISIONER)
     return 'its class has no provisioner';
-  return stockedClasses.has(storageClass.name) ? 'its class has Available volumes' : undefined;
+  return classesWithVolumes.has(storageClass.name) ? 'its class has Available volumes' : undefined;
 }
 
-export function isPin(candidate: Pin | Omission): candidate is Pin {
+export function isPin(candidate: Pin | SkippedVolume): candidate is Pin {
   return 'terms' in candidate;
 }
 
-export function isBound({ origin }: Pin): boolean {
-  return origin.state === 'bound';
+export function isBound({ resolved }: Pin): boolean {
+  return resolved.state === 'bound';
 }
 
 /** Such as "data-0: zone in (a); logs-0: zone in (a,b)". Key prefixes are left out to fit a warning. */
 export function describePins(pins: readonly Pin[]): string {
-  const describe = ({ origin, terms }: Pin): string => {
+  const describe = ({ resolved, terms }: Pin): string => {
     const alternatives = simplify(terms).map((term) =>
       formatLabelSelector(term.map((entry) => ({ ...entry, key: entry.key.replace(/.*\//, '') }))),
     );
-    return `${origin.claimName}: ${alternatives.join(' or ') || 'no node'}`;
+    return `${resolved.claimName}: ${alternatives.join(' or ') || 'no node'}`;
   };
   return pins.map(describe).join('; ');
 }
 
 /** The pin's entry in the pinned-claims annotation. */
-export function recordOf({ origin }: Pin): JsonObject {
-  const { claimName, claim, volume, storageClass } = origin;
+export function claimRecordOf({ resolved }: Pin): JsonObject {
+  const { claimName, claim, volume, storageClass } = resolved;
   const uid = claim?.uid || undefined;
   return volume
     ? { claim: claimName, uid, volume: volume.name }

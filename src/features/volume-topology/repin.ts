@@ -19,15 +19,15 @@ export function decide(pod: Pod, facts: Facts, trace: Trace): Outcome {
 
   trace.note('the pod has a pin already, so it is judged without that');
   const removal = unpin(pod, additions);
-  const bare: Pod = applyEdits(pod, removal).object;
+  const unpinned: Pod = applyEdits(pod, removal).object;
   const hasNode = nodeNameOf(pod) !== undefined;
   // The pin of a pod that has a node is checked like any other, but is never replaced by a new one.
-  const unscheduled = { ...bare, spec: { ...bare.spec, nodeName: undefined } };
+  const unscheduled = { ...unpinned, spec: { ...unpinned.spec, nodeName: undefined } };
   const fresh = checkPod(unscheduled, trace) ?? decideFromVolumes(unscheduled, facts, trace);
   if (fresh.reason === reasons['disabled-by-label']) return fresh;
 
-  const pinned = applyEdits(bare, fresh.edits ?? []).object;
-  const isCurrent = isIntact(pod, additions) && jsonEqual(recordOn(pinned), recordOn(pod));
+  const pinned = applyEdits(unpinned, fresh.edits ?? []).object;
+  const isCurrent = isIntact(pod, additions) && jsonEqual(pinRecordOf(pinned), pinRecordOf(pod));
   const pins = facts.volumes.filter(isPin);
   if (!trace.check('that pin is out of date', !isCurrent)) {
     const detail = `The pod already keeps to ${describePins(pins)}.`;
@@ -49,8 +49,8 @@ function unpin(pod: Pod, additions: Additions): Edit[] {
   ];
 }
 
-/** Without the count of the pod's own terms, which grows when another webhook adds to one of Berth's. */
-function recordOn(pod: Pod): unknown[] {
+/** The pin's annotations, for comparing. `own` is left out: it grows when another webhook adds to a term of Berth's. */
+function pinRecordOf(pod: Pod): unknown[] {
   const others = PIN_ANNOTATIONS.filter((key) => key !== PINNED_TERMS_ANNOTATION);
   return [recordedAdditions(pod)?.added, ...others.map((key) => annotationOf(pod, key))];
 }

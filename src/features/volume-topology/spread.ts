@@ -25,7 +25,7 @@ export function hardSpreadOf(pod: Pod): HardSpread[] {
  * Why pinning could strand the pod, if it could. Removing whole domains can only raise the global
  * minimum, and so lower the skew, unless too few domains are left: then the minimum counts as 0.
  */
-export function hazardOfPinning(
+export function whyPinCouldStrand(
   constraints: readonly HardSpread[],
   pins: readonly Pin[],
 ): string | undefined {
