@@ -90,7 +90,7 @@ describeWith('the chart', ['helm', 'kubectl'], () => {
     expect(Number(metadata.annotations['argocd.argoproj.io/sync-wave'])).toBeGreaterThan(0);
   });
 
-  test("entries follow the features' order, spare the excluded namespaces, and only slice pods fail closed", async () => {
+  test("entries follow the features' order, spare the excluded namespaces, and fail closed only for a pod that would start wrong", async () => {
     const objects = await renderChart(
       merged(EVERYTHING, { config: { excludeNamespaces: ['infra'] } }),
     );
@@ -108,7 +108,7 @@ describeWith('the chart', ['helm', 'kubectl'], () => {
     expect(configOf(objects).excludeNamespaces).toEqual(['infra', 'berth']);
     expect(
       entries.filter(({ failurePolicy }) => failurePolicy === 'Fail').map(({ name }) => name),
-    ).toEqual(['slice-pods.berth.dev']);
+    ).toEqual(['slice-pods.berth.dev', 'enrichment-variables.berth.dev']);
     expect(
       entries.flatMap(({ rules }) => rules.flatMap(({ resources }) => resources)),
     ).not.toContain('replicasets');
@@ -117,7 +117,7 @@ describeWith('the chart', ['helm', 'kubectl'], () => {
   test('audit mode forces Ignore, and a change of configuration rolls the pods', async () => {
     const [enforcing, auditing] = await Promise.all([
       renderChart(),
-      renderChart({ config: { slice: { mode: 'audit' } } }),
+      renderChart({ config: { slice: { mode: 'audit' }, enrichment: { mode: 'audit' } } }),
     ]);
     expect(new Set(entriesOf(auditing).map(({ failurePolicy }) => failurePolicy))).toEqual(
       new Set(['Ignore']),

@@ -70,15 +70,18 @@ function runOf(pod: Pod, container: string): Run | undefined {
   const status =
     inits[position] ??
     itemsOf(pod.status?.containerStatuses).find(({ name }) => name === container);
-  const { running, terminated } = status?.state ?? {};
-  // An init container that has succeeded does not run again, and what it wrote is still in use.
-  const succeeded = position >= 0 && terminated?.exitCode === 0 ? terminated : undefined;
-  const startedAt = asString((running ?? succeeded)?.startedAt);
+  const startedAt = status && startOf(status, position >= 0);
   if (startedAt === undefined) return undefined;
   const restarts = asNumber(status?.restartCount) ?? 0;
   const earlier = position < 0 ? inits : inits.slice(0, position);
   const readAt = restarts === 0 ? (firstReadOf(pod, earlier) ?? startedAt) : startedAt;
   return { id: `${restarts}@${startedAt}`, readAt: Date.parse(readAt) || 0 };
+}
+
+/** An init container that has succeeded does not run again, and what it wrote is still in use. */
+function startOf({ state }: ContainerStatus, isInit: boolean): string | undefined {
+  const succeeded = isInit && state?.terminated?.exitCode === 0;
+  return asString((succeeded ? state.terminated : state?.running)?.startedAt);
 }
 
 /**
