@@ -24,6 +24,7 @@ import type { Route } from '../server/review-handler.js';
 import { WebhookServer } from '../server/webhook-server.js';
 import { connect, type Connection } from './connection.js';
 import { driftGauge } from './drift-gauge.js';
+import { registrationOf, type Registration } from './registration.js';
 
 export type Role = 'all' | 'webhook' | 'controllers';
 
@@ -54,6 +55,8 @@ export class Berth {
   readonly #env: Environment;
   readonly #assembly: Assembly;
   readonly #connection: Connection | undefined;
+  readonly #registration: Registration | undefined;
+  readonly #shutdownDelaySeconds: number;
   readonly #probes: ProbeServer;
   readonly #events: DecisionEvents | undefined;
   readonly #running = childController();
@@ -72,6 +75,12 @@ export class Berth {
     const gauges = enabled ? [driftGauge(features.engine, intervalSeconds)] : [];
     this.#assembly = { ...features, controllers: [...features.controllers, ...gauges] };
     this.#connection = cluster instanceof Snapshot ? undefined : connect(cluster, config, env);
+    const shutdownDelaySeconds =
+      config.shutdownDelaySeconds ?? (this.#connection ? DEFAULT_SHUTDOWN_DELAY_SECONDS : 0);
+    this.#shutdownDelaySeconds = shutdownDelaySeconds;
+    this.#registration =
+      this.#connection &&
+      registrationOf(config, { ...this.#connection, ...env, ownNamespace, shutdownDelaySeconds });
     this.#events = config.events.enabled ? new DecisionEvents() : undefined;
     this.#probes = new ProbeServer(env.metrics, () => this.#obstacles());
   }
@@ -97,13 +106,9 @@ export class Berth {
   /** Goes unready, keeps answering for the delay unless `hurry` aborts, drains, and releases the Lease. */
   async stop(hurry?: AbortSignal): Promise<void> {
     const { clock, log } = this.#env;
-    const usualDelay = this.#connection ? DEFAULT_SHUTDOWN_DELAY_SECONDS : 0;
     // A replica that was never ready is nobody's endpoint, and so has nothing to wait for.
     const mayHaveTraffic = this.#obstacles().length === 0 || this.#hasBeenReady;
-    const delaySeconds =
-      this.#webhook && mayHaveTraffic
-        ? (this.#options.config.shutdownDelaySeconds ?? usualDelay)
-        : 0;
+    const delaySeconds = this.#webhook && mayHaveTraffic ? this.#shutdownDelaySeconds : 0;
     this.#phase = 'shutting down';
     this.#webhook?.announceClosing();
     log.info({ delaySeconds }, 'shutting down');
@@ -127,6 +132,7 @@ export class Berth {
       routes: ROUTES,
       limits: config.limits,
       clients: await readClientPolicy(config.certs),
+      paths: this.#registration?.paths,
     });
     this.#webhook = webhook;
     const clock = this.#connection?.serverClock ?? this.#env.clock;
@@ -164,6 +170,11 @@ export class Berth {
         );
       const guard = { signal, assertValid: () => signal.throwIfAborted() };
       this.#background.push(supervisor.runControllers(own, guard, 'replica-events'));
+      // Apart, so that its writes never use up the rotator's allowance for the same objects.
+      if (this.#registration)
+        this.#background.push(
+          supervisor.runControllers([this.#registration.keeper], guard, 'path-events'),
+        );
     }
     if (role !== 'webhook' && this.#assembly.controllers.length > 0)
       this.#background.push(this.#campaign(connection));

@@ -1,12 +1,42 @@
 import { hasStatus } from '../cluster/api-errors.js';
+import { queryFor, type Source } from '../cluster/source.js';
+import type { Writer } from '../cluster/writer.js';
 import type { ControllerContext } from '../controller/controller.js';
-import { annotationOf, identityOf } from '../kube/metadata.js';
-import type { WebhookConfiguration } from '../kube/objects.js';
-import { webhookConfigurations } from '../kube/resources.js';
+import type { Json } from '../kube/json.js';
+import { annotationOf, identityOf, type Key } from '../kube/metadata.js';
+import type { KubeObject, WebhookConfiguration } from '../kube/objects.js';
+import { webhookConfigurations, type Resource } from '../kube/resources.js';
+import { asString } from '../kube/unchecked.js';
 import { bundlePatch, entriesOf } from './ca-bundle.js';
 
 /** An upgrade changes this annotation before the old replicas have stopped. */
 const SOURCE_ANNOTATION = 'berth.dev/certs-source';
+
+/** Resolves with the result. A concurrent write gives a 409, and is not overwritten. */
+export async function patchConfiguration(
+  writer: Writer,
+  configuration: WebhookConfiguration,
+  operations: readonly Json[],
+): Promise<WebhookConfiguration> {
+  if (operations.length === 0) return configuration;
+  const value = versionOf(configuration);
+  const precondition = { op: 'replace', path: '/metadata/resourceVersion', value };
+  const { name } = identityOf(configuration);
+  return writer.jsonPatch(webhookConfigurations, { name }, [precondition, ...operations]);
+}
+
+/** A watch of one object, which only says when to read it. */
+export function versionSource(
+  name: string,
+  resource: Resource,
+  key: Key,
+): Source<string | undefined> {
+  return { name, ...queryFor(resource, key), metadataOnly: true, trim: versionOf };
+}
+
+export function versionOf(object: KubeObject | undefined): string | undefined {
+  return asString(object?.metadata?.resourceVersion);
+}
 
 /** The two webhook configurations whose `caBundle` Berth keeps. Either may be absent. */
 export class Configurations {
@@ -45,10 +75,7 @@ export class Configurations {
       const operations = bundlePatch(entriesOf(configuration), trusted);
       if (source !== 'selfManaged' || operations.length === 0) continue;
       const { name } = identityOf(configuration);
-      // With the resourceVersion in the patch, a concurrent write gives a 409 and is not overwritten.
-      const value = configuration.metadata?.resourceVersion;
-      const precondition = { op: 'replace', path: '/metadata/resourceVersion', value };
-      await writer.jsonPatch(webhookConfigurations, { name }, [precondition, ...operations]);
+      await patchConfiguration(writer, configuration, operations);
       log.info({ configuration: name, authorities: trusted.length }, 'wrote caBundle');
     }
   }

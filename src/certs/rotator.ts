@@ -1,18 +1,16 @@
-import { lateConfigurationName } from '../admission/rule.js';
-import { queryFor, type Source } from '../cluster/source.js';
+import type { Source } from '../cluster/source.js';
 import { hasStatus } from '../cluster/api-errors.js';
 import type { Controller, ControllerContext } from '../controller/controller.js';
 import { WorkQueue } from '../controller/work-queue.js';
 import { annotationOf, type Key } from '../kube/metadata.js';
-import type { KubeObject, Secret, WebhookConfiguration } from '../kube/objects.js';
-import { secrets, webhookConfigurations, type Resource } from '../kube/resources.js';
-import { asString } from '../kube/unchecked.js';
+import type { Secret, WebhookConfiguration } from '../kube/objects.js';
+import { secrets, webhookConfigurations } from '../kube/resources.js';
 import type { Clock } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
 import { untilAborted } from '../runtime/signals.js';
 import { expiryOf, outsideDates } from './authority.js';
 import { bundlePatch, entriesOf, publishedAuthorities, type WebhookEntry } from './ca-bundle.js';
-import { Configurations } from './configurations.js';
+import { Configurations, versionOf, versionSource } from './configurations.js';
 import {
   distinct,
   hasNewerFormat,
@@ -26,7 +24,7 @@ import { certMetrics } from './metrics.js';
 import { serviceHost } from './names.js';
 import { dueStep, isServable, newKeyring, takeStep, type RotationPolicy } from './rotation.js';
 import type { ServingCertificate } from './serving-certificate.js';
-import type { CertsSettings } from './settings.js';
+import { configurationNamesOf, type CertsSettings } from './settings.js';
 
 /** Set on the Secret, with any value, it starts a rotation of the CA. */
 const ROTATE_ANNOTATION = 'berth.dev/rotate-ca';
@@ -46,8 +44,8 @@ export function certificateRotator(
   serving: ServingCertificate,
   clock: Clock,
 ): Controller {
-  const { secretName = '', serviceName = '', webhookName = '' } = settings;
-  const { lateWebhookName = lateConfigurationName(webhookName) } = settings;
+  const { secretName = '', serviceName = '' } = settings;
+  const [webhookName, lateWebhookName] = configurationNamesOf(settings);
   const plan: Plan = {
     secret: { namespace, name: secretName },
     policy: {
@@ -98,14 +96,6 @@ export function certificateRotator(
       await Promise.all([queue.run(), ...sources.map(watch), watchingLate]);
     },
   };
-}
-
-function versionSource(name: string, resource: Resource, key: Key): Source<string | undefined> {
-  return { name, ...queryFor(resource, key), metadataOnly: true, trim: versionOf };
-}
-
-function versionOf(object: KubeObject | undefined): string | undefined {
-  return asString(object?.metadata?.resourceVersion);
 }
 
 /** Replicas run this side by side. Each write names the version that it read, so one of them wins. */

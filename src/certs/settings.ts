@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { lateConfigurationName } from '../admission/rule.js';
 import { objectNameSchema } from '../kube/names.js';
 
 const DAY_SECONDS = 86_400;
@@ -18,7 +19,9 @@ export const certsSchema = z
       ),
     webhookName: objectNameSchema
       .optional()
-      .describe('The MutatingWebhookConfiguration whose `caBundle` Berth writes.'),
+      .describe(
+        'The MutatingWebhookConfiguration that calls Berth. Berth answers at its paths, and with `secret` writes its `caBundle`.',
+      ),
     lateWebhookName: objectNameSchema
       .optional()
       .describe('The second one. The default is `zz-` and the name of the first.'),
@@ -65,3 +68,8 @@ export const certsSchema = z
   });
 
 export type CertsSettings = z.infer<typeof certsSchema>;
+
+export function configurationNamesOf(settings: CertsSettings): [first: string, late: string] {
+  const { webhookName = '', lateWebhookName = lateConfigurationName(webhookName) } = settings;
+  return [webhookName, lateWebhookName];
+}

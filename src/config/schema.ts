@@ -48,6 +48,12 @@ const coreSchema = z.strictObject({
     .max(3600)
     .default(60)
     .describe('How often a watch is reopened, and so how soon a silent stall is noticed.'),
+  openRoutes: z
+    .boolean()
+    .default(false)
+    .describe(
+      'Answer any caller at the documented routes, for a registration that you make by hand. Without `certs.webhookName`, or with `certs.clientCaFile`, they are open anyway.',
+    ),
   limits: limitsSchema.prefault({}),
   failClosed: z
     .array(z.enum(FEATURES.flatMap(({ name, rule }) => (rule ? [name] : []))))

@@ -6,6 +6,7 @@ import type { KeyPair } from '../certs/authority.js';
 import type { Limits } from '../config/schema.js';
 import { codeOf, InputError, messageOf } from '../runtime/errors.js';
 import { FairShare } from '../runtime/fair-share.js';
+import { onlyAt, SECRET_SEGMENT, urlsOf, type AnsweredPaths } from './answered-paths.js';
 import { BodyReader, MAX_BODY_BYTES, MIB, type Body } from './body.js';
 import type { ClientPolicy } from './client-policy.js';
 import { HttpError } from './http-error.js';
@@ -31,6 +32,8 @@ export interface WebhookServerOptions extends ReviewServices {
   readonly routes: readonly Route[];
   readonly limits: Limits;
   readonly clients?: ClientPolicy | undefined;
+  /** Without it, any caller is answered at every route. */
+  readonly paths?: AnsweredPaths | undefined;
 }
 
 interface ReviewRequest {
@@ -146,22 +149,25 @@ export class WebhookServer {
   #addRoute(route: Route): void {
     const { bodies, reviews } = this.#budgetOf(route.feature);
     const handle = reviewHandler(route, reviews, this.#options);
+    const { paths } = this.#options;
     // A plugin, because Fastify keeps content-type parsers for each plugin and not for each route.
     void this.#app.register((scope, _options, registered) => {
       scope.addContentTypeParser('application/json', (request, _payload, done) =>
         bodies.read(request.raw, done),
       );
-      scope.post<ReviewRequest>(route.path, async ({ body, query }, reply) => {
-        try {
-          await endOfTurn();
-          const answer = await handle(body, query.timeout);
-          if (this.#closing) reply.header('connection', 'close');
-          reply.header('content-type', 'application/json; charset=utf-8');
-          return answer;
-        } finally {
-          body?.release();
-        }
-      });
+      if (paths) scope.addHook('onRequest', onlyAt(paths));
+      for (const url of paths ? urlsOf(route) : [route.path])
+        scope.post<ReviewRequest>(url, async ({ body, query }, reply) => {
+          try {
+            await endOfTurn();
+            const answer = await handle(body, query.timeout);
+            if (this.#closing) reply.header('connection', 'close');
+            reply.header('content-type', 'application/json; charset=utf-8');
+            return answer;
+          } finally {
+            body?.release();
+          }
+        });
       registered();
     });
   }
@@ -203,7 +209,7 @@ export class WebhookServer {
   }
 
   #refuse({ statusCode, message }: HttpError, request: FastifyRequest, reply: FastifyReply): void {
-    const route = request.routeOptions.url ?? 'unknown';
+    const route = request.routeOptions.url?.replace(SECRET_SEGMENT, '') ?? 'unknown';
     this.#options.metrics.counter(serverMetrics.errors).inc({ route, code: statusCode });
     this.#options.log.warn({ route, statusCode, error: message }, 'request refused');
     if (statusCode === 405) reply.header('allow', 'POST');

@@ -7,7 +7,7 @@ import { merged } from './objects.js';
 
 /**
  * Berth as the chart configures it: its configuration file, RBAC and webhook entries. Unlike a real
- * install, the entries point at a loopback URL, and no Deployment object is created.
+ * install, the entries point at the open routes of a loopback URL, and no Deployment object is created.
  */
 export class Deployment {
   replicas = [];
@@ -20,7 +20,7 @@ export class Deployment {
   async configure({ config = {}, values = {}, port = this.forwarder.port } = {}) {
     const { api } = this.plane;
     const base = {
-      config: { shutdownDelaySeconds: 0 },
+      config: { shutdownDelaySeconds: 0, openRoutes: true },
       certs: {
         source: 'existingSecret',
         existingSecret: 'test-tls',

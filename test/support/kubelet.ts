@@ -15,7 +15,7 @@ const MOUNT_ACCOUNT = `mount -t tmpfs none /var/run && mkdir -p ${ACCOUNT} && mo
 export async function startPod(
   plane,
   deployment,
-  { args = [], env = {}, server, ready, inCluster } = {},
+  { args = [], env = {}, server, ready, inCluster, image = ROOT } = {},
 ) {
   const { namespace } = deployment.metadata;
   const { containers, volumes, serviceAccountName } = deployment.spec.template.spec;
@@ -60,7 +60,7 @@ export async function startPod(
     words.push(`--kubeconfig=${plane.kubeconfigFor({ token }, server)}`);
   }
   const berth = new BerthProcess(words[0], [...words.slice(1), ...args], {
-    cwd: ROOT,
+    cwd: image,
     env: { ...ownEnv, ...env },
   });
   berth.root = root;

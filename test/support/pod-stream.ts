@@ -1,7 +1,8 @@
 import { setTimeout } from 'node:timers/promises';
-import { pod } from './objects.js';
+import { merged, pod } from './objects.js';
 import { until } from './wait.js';
 
+const NAME = { metadata: { generateName: 'stream-' } };
 const MAX_PODS = 20_000;
 /** The pace of the load. Nothing waits on it. */
 const INTERVAL_MS = 25;
@@ -25,7 +26,7 @@ export class PodStream {
       this.beforeEach();
       await setTimeout(INTERVAL_MS);
       try {
-        const { metadata } = await api.create(pod(namespace, `stream-${this.#count}`, overrides));
+        const { metadata } = await api.create(merged(pod(namespace, undefined, overrides), NAME));
         if (metadata.labels?.['kubeslice.io/slice'] !== slice)
           this.problems.push(`${metadata.name} was missed`);
       } catch (error) {

@@ -21,6 +21,7 @@ export const SECRET = ref('v1', 'Secret', 'berth-certs', 'berth');
  * forwarder listens on the Service's ClusterIP. That needs Linux, which routes all of 127.0.0.0/8.
  */
 export class Release {
+  deployment = ref('apps/v1', 'Deployment', 'berth', 'berth');
   replicas = [];
   #everStarted = [];
 
@@ -51,11 +52,12 @@ export class Release {
   }
 
   /** Starts a pod of the Deployment as it is now. It becomes an endpoint once it is ready. */
-  async startReplica({ env, ready } = {}) {
-    const deployment = await this.plane.api.get(ref('apps/v1', 'Deployment', 'berth', 'berth'));
+  async startReplica({ env, ready, image } = {}) {
+    const deployment = await this.plane.api.get(this.deployment);
     const berth = await startPod(this.plane, deployment, {
       env,
       ready,
+      image,
       args: [`--host=127.${randomInt(1, 255)}.${randomInt(255)}.${randomInt(1, 255)}`],
     });
     this.#everStarted.push(berth);
@@ -78,14 +80,48 @@ export class Release {
     return berth.exited;
   }
 
-  /** A rolling update with `maxUnavailable: 0`. Resolves with the old replicas' exit statuses. */
-  async roll(lag) {
+  /**
+   * A rolling update with `maxUnavailable: 0`. `overlap` runs while a new replica and an old one are both
+   * endpoints. Resolves with the old replicas' exit statuses.
+   */
+  async roll(lag, { image, overlap } = {}) {
     const statuses = [];
+    await this.#reportRollout(0);
     for (const old of [...this.replicas]) {
-      await this.startReplica();
+      await this.startReplica({ image });
+      await overlap?.();
       statuses.push(await this.stopReplica(old, lag));
     }
+    await this.#reportRollout(this.replicas.length);
     return statuses;
+  }
+
+  /** What the Deployment's controller would report, if these processes were its pods. */
+  async #reportRollout(updatedReplicas) {
+    const { api, controllerManager } = this.plane;
+    if (controllerManager) return;
+    const { generation } = (await api.get(this.deployment)).metadata;
+    const status = {
+      observedGeneration: generation,
+      replicas: this.replicas.length,
+      updatedReplicas,
+    };
+    await api.patch(this.deployment, { status }, 'status');
+  }
+
+  async entries() {
+    const selector = { labelSelector: 'app.kubernetes.io/name=berth' };
+    const { apiVersion, kind } = CONFIGURATION;
+    const configurations = await this.plane.api.list(apiVersion, kind, undefined, selector);
+    return configurations.flatMap(({ webhooks = [] }) => webhooks);
+  }
+
+  untilPathsAreSecret() {
+    return until('every path is secret', async () =>
+      (await this.entries()).every(({ clientConfig }) =>
+        /[0-9a-f]{32}$/.test(clientConfig.service.path),
+      ),
+    );
   }
 
   refusals() {

@@ -36,6 +36,8 @@
   {{- $_ := set $certs "clientCaFile" "/etc/berth/config/client-ca.crt" -}}
 {{- end -}}
 {{- $own := dict "certs" $certs "leaderElection" (dict "leaseName" $name) "excludeNamespaces" (include "berth.excludedNamespaces" . | fromJsonArray) -}}
+{{- /* Without the chart's registration, whoever calls Berth was registered by hand. */ -}}
+{{- if not (or .Values.webhookConfiguration.enabled (hasKey .Values.config "openRoutes")) }}{{ $_ := set $own "openRoutes" true }}{{ end -}}
 {{- $failClosed := default list .Values.config.failClosed -}}
 {{- range $hook := (include "berth.hooks" . | fromYaml).hooks -}}
   {{- range .entries -}}

@@ -8,6 +8,11 @@
 zz-{{ include "berth.name" . }}
 {{- end }}
 
+{{/* Not empty if callers are told from the API server by the paths that Berth writes into its registration. */}}
+{{- define "berth.secretPaths" -}}
+{{- if and .Values.webhookConfiguration.enabled (not .Values.certs.clientCa) (not .Values.config.openRoutes) }}true{{ end -}}
+{{- end }}
+
 {{- define "berth.controllersName" -}}
 {{ include "berth.name" . }}{{ if .Values.controllers.separate }}-controllers{{ end }}
 {{- end }}

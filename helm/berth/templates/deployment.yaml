@@ -25,7 +25,9 @@ spec:
         {{- toYaml (merge dict $selector .Values.podLabels) | nindent 8 }}
       annotations:
         {{- $checksum := print (include "berth.config" .) .Values.certs.clientCa | sha256sum }}
-        {{- toYaml (merge (dict "checksum/config" $checksum) .Values.podAnnotations) | nindent 8 }}
+        {{- $annotations := dict "checksum/config" $checksum }}
+        {{- if and $serves (include "berth.secretPaths" .) }}{{ $_ := set $annotations "berth.dev/secret-paths" "true" }}{{ end }}
+        {{- toYaml (merge $annotations .Values.podAnnotations) | nindent 8 }}
     spec:
       serviceAccountName: {{ $name }}
       enableServiceLinks: false
