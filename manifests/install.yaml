@@ -134,6 +134,12 @@ rules:
     verbs:
     - get
   - apiGroups:
+    - '*'
+    resources:
+    - '*/scale'
+    verbs:
+    - get
+  - apiGroups:
     - ""
     resources:
     - nodes
@@ -439,6 +445,7 @@ spec:
         app.kubernetes.io/instance: berth
         app.kubernetes.io/name: berth
       annotations:
+        berth.dev/secret-paths: "true"
         checksum/config: 35e07b2537d03d3d8890d1c0aa1522803752177f71b66ceec13a69342a764dec
     spec:
       serviceAccountName: berth
@@ -535,12 +542,58 @@ metadata:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
     app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/component: registration
   annotations:
     admissions.enforcer/disabled: "true"
     argocd.argoproj.io/sync-wave: "100"
     berth.dev/certs-source: selfManaged
     berth.dev/config-map: berth/berth
+    berth.dev/secret-paths: "true"
 webhooks:
+  - name: slice-labelled-pods.berth.dev
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    reinvocationPolicy: Never
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth"
+        port: 443
+    rules:
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - CREATE
+        resources:
+        - pods
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubeslice.io/slice
+          operator: Exists
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - kube-system
+          - kubeslice-system
+          - spire
+          - berth
+    objectSelector:
+      matchExpressions:
+        - key: berth.dev/exclude
+          operator: NotIn
+          values:
+          - "true"
+        - key: kubeslice.io/exclude
+          operator: NotIn
+          values:
+          - "true"
+        - key: kubeslice.io/slice
+          operator: Exists
   - name: slice-pods.berth.dev
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
@@ -552,7 +605,6 @@ webhooks:
         name: berth
         namespace: "berth"
         port: 443
-        path: /mutate/slice
     rules:
       - apiGroups:
         - ""
@@ -601,10 +653,95 @@ webhooks:
           <= 4096 && object.metadata.?annotations[?''networkservicemesh.io''].orValue('''').matches(r''^[
           -~\t\n]*$'') && object.metadata.?annotations[?''networkservicemesh.io''].orValue('''').split('','').exists(url,
           url.trim() == ''kernel://vl3-service-'' + object.metadata.?labels[?''kubeslice.io/slice''].orValue('''')
-          + ''/nsm0'') && object.metadata.?annotations[?''networkservicemesh.io''].orValue('''').split('','').all(url,
-          (url.trim().find(''^[a-z]+://vl3-service-[^/?@]*'') == '''' || url.trim().find(''^[a-z]+://vl3-service-[^/?@]*'').endsWith(''://vl3-service-''
-          + object.metadata.?labels[?''kubeslice.io/slice''].orValue(''''))))))'
+          + ''/nsm0'') && !object.metadata.?annotations[?''networkservicemesh.io''].orValue('''').findAll(r''(^|,)[^/,]*://vl3-service-[-.0-9A-Z_a-z]*'').exists(start,
+          !start.endsWith(''://vl3-service-'' + object.metadata.?labels[?''kubeslice.io/slice''].orValue('''')))))'
         name: not-injected
+  - name: slice-excluded-pods.berth.dev
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    reinvocationPolicy: Never
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth"
+        port: 443
+    rules:
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - CREATE
+        resources:
+        - pods
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubeslice.io/slice
+          operator: Exists
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - kube-system
+          - kubeslice-system
+          - spire
+          - berth
+    objectSelector:
+      matchExpressions:
+        - key: kubeslice.io/exclude
+          operator: In
+          values:
+          - "true"
+    matchConditions:
+      - expression: object.metadata.?annotations[?'ns.networkservicemesh.io'].orValue('').startsWith('vl3-service-')
+          || size(object.metadata.?annotations[?'networkservicemesh.io'].orValue('').findAll(r'(^|,)[^/,]*://vl3-service-[-.0-9A-Z_a-z]*'))
+          > 0
+        name: asks-for-slice
+  - name: slice-berth-excluded-pods.berth.dev
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    reinvocationPolicy: Never
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth"
+        port: 443
+    rules:
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - CREATE
+        resources:
+        - pods
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubeslice.io/slice
+          operator: Exists
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - kube-system
+          - kubeslice-system
+          - spire
+          - berth
+    objectSelector:
+      matchExpressions:
+        - key: berth.dev/exclude
+          operator: In
+          values:
+          - "true"
+    matchConditions:
+      - expression: object.metadata.?annotations[?'ns.networkservicemesh.io'].orValue('').startsWith('vl3-service-')
+          || size(object.metadata.?annotations[?'networkservicemesh.io'].orValue('').findAll(r'(^|,)[^/,]*://vl3-service-[-.0-9A-Z_a-z]*'))
+          > 0
+        name: asks-for-slice
   - name: slice-workloads.berth.dev
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
@@ -616,7 +753,6 @@ webhooks:
         name: berth
         namespace: "berth"
         port: 443
-        path: /mutate/slice
     rules:
       - apiGroups:
         - apps
@@ -652,7 +788,6 @@ webhooks:
         name: berth
         namespace: "berth"
         port: 443
-        path: /mutate/slice
     rules:
       - apiGroups:
         - ""
@@ -701,9 +836,8 @@ webhooks:
           <= 4096 && object.metadata.?annotations[?''networkservicemesh.io''].orValue('''').matches(r''^[
           -~\t\n]*$'') && object.metadata.?annotations[?''networkservicemesh.io''].orValue('''').split('','').exists(url,
           url.trim() == ''kernel://vl3-service-'' + object.metadata.?labels[?''kubeslice.io/slice''].orValue('''')
-          + ''/nsm0'') && object.metadata.?annotations[?''networkservicemesh.io''].orValue('''').split('','').all(url,
-          (url.trim().find(''^[a-z]+://vl3-service-[^/?@]*'') == '''' || url.trim().find(''^[a-z]+://vl3-service-[^/?@]*'').endsWith(''://vl3-service-''
-          + object.metadata.?labels[?''kubeslice.io/slice''].orValue(''''))))))'
+          + ''/nsm0'') && !object.metadata.?annotations[?''networkservicemesh.io''].orValue('''').findAll(r''(^|,)[^/,]*://vl3-service-[-.0-9A-Z_a-z]*'').exists(start,
+          !start.endsWith(''://vl3-service-'' + object.metadata.?labels[?''kubeslice.io/slice''].orValue('''')))))'
         name: not-injected
   - name: enrichment-variables.berth.dev
     admissionReviewVersions: [v1]
@@ -716,7 +850,6 @@ webhooks:
         name: berth
         namespace: "berth"
         port: 443
-        path: /mutate/enrichment
     rules:
       - apiGroups:
         - ""
@@ -774,7 +907,6 @@ webhooks:
         name: berth
         namespace: "berth"
         port: 443
-        path: /mutate/enrichment
     rules:
       - apiGroups:
         - ""
@@ -822,7 +954,6 @@ webhooks:
         name: berth
         namespace: "berth"
         port: 443
-        path: /mutate/enrichment
     rules:
       - apiGroups:
         - ""
@@ -874,7 +1005,6 @@ webhooks:
         name: berth
         namespace: "berth"
         port: 443
-        path: /mutate/enrichment
     rules:
       - apiGroups:
         - ""
@@ -910,7 +1040,6 @@ webhooks:
         name: berth
         namespace: "berth"
         port: 443
-        path: /mutate/enrichment
     rules:
       - apiGroups:
         - ""
@@ -967,11 +1096,13 @@ metadata:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
     app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/component: registration
   annotations:
     admissions.enforcer/disabled: "true"
     argocd.argoproj.io/sync-wave: "100"
     berth.dev/certs-source: selfManaged
     berth.dev/config-map: berth/berth
+    berth.dev/secret-paths: "true"
 webhooks:
   - name: volume-topology.berth.dev
     admissionReviewVersions: [v1]
@@ -984,7 +1115,6 @@ webhooks:
         name: berth
         namespace: "berth"
         port: 443
-        path: /mutate/volume-topology
     rules:
       - apiGroups:
         - ""
@@ -1035,3 +1165,82 @@ metadata:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
     app.kubernetes.io/version: "0.2.0"
+---
+# Source: berth/templates/slice-guard.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: berth-slice-guard
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/component: slice-guard
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - CREATE
+        resources:
+        - pods
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubeslice.io/slice
+          operator: Exists
+        - key: berth.dev/mode
+          operator: NotIn
+          values:
+          - audit
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - kube-system
+          - kubeslice-system
+          - spire
+          - berth
+  validations:
+  - expression: '!(object.metadata.?annotations[?''ns.networkservicemesh.io''].orValue('''').startsWith(''vl3-service-'')
+      && object.metadata.?annotations[?''ns.networkservicemesh.io''].orValue('''') !=
+      ''vl3-service-'' + variables.slice || object.metadata.?annotations[?''networkservicemesh.io''].orValue('''')
+      != ''kernel://vl3-service-'' + variables.slice + ''/nsm0'' && object.metadata.?annotations[?''networkservicemesh.io''].orValue('''').findAll(r''(^|,)[^/,]*://vl3-service-[-.0-9A-Z_a-z]*'').exists(start,
+      !start.endsWith(''://vl3-service-'' + variables.slice)))'
+    messageExpression: '''This pod asks for the network of a slice other than '' + variables.slice
+      + '', which the kubeslice.io/slice label of namespace '' + request.namespace +
+      '' names. Berth corrects that while it is running: see berth check. Or take the
+      other slice out of the annotations networkservicemesh.io and ns.networkservicemesh.io,
+      in the pod or its template.'''
+    reason: Forbidden
+  - expression: object.spec.containers.all(container, !has(container.env) || !container.env.exists(variable,
+      variable.name == 'NSM_NETWORK_SERVICES' && variable.?value.orValue('').findAll(r'(^|,)[^/,]*://vl3-service-[-.0-9A-Z_a-z]*').exists(start,
+      !start.endsWith('://vl3-service-' + variables.slice)))) && object.spec.?initContainers.orValue([]).all(container,
+      !has(container.env) || !container.env.exists(variable, variable.name == 'NSM_NETWORK_SERVICES'
+      && variable.?value.orValue('').findAll(r'(^|,)[^/,]*://vl3-service-[-.0-9A-Z_a-z]*').exists(start,
+      !start.endsWith('://vl3-service-' + variables.slice))))
+    messageExpression: '''A container of this pod, by its variable NSM_NETWORK_SERVICES,
+      asks for the network of a slice other than '' + variables.slice + '', which the
+      kubeslice.io/slice label of namespace '' + request.namespace + '' names. Remove
+      the containers that the mesh added to the pod that this one was copied from.'''
+    reason: Forbidden
+  variables:
+  - expression: namespaceObject.metadata.labels['kubeslice.io/slice']
+    name: slice
+---
+# Source: berth/templates/slice-guard.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: berth-slice-guard
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/component: slice-guard
+spec:
+  policyName: berth-slice-guard
+  validationActions: [Deny]

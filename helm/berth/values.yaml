@@ -19,6 +19,7 @@ config:
 
 # `npm run generate` writes these defaults from each feature's rule.
 webhooks:
+  sliceCorrections: { failurePolicy: Ignore, timeoutSeconds: 3 }
   slicePods: { failurePolicy: Fail, timeoutSeconds: 10 }
   slicePolicyPods: { failurePolicy: Ignore, timeoutSeconds: 3 }
   sliceWorkloads: { failurePolicy: Ignore, timeoutSeconds: 5 }
@@ -30,6 +31,8 @@ webhooks:
 
 admissionPolicy:
   enabled: auto
+sliceGuard:
+  enabled: true
 
 webhookConfiguration:
   enabled: true

@@ -47,6 +47,11 @@ export const chartValues = z.strictObject({
         'Install the slice rule as a MutatingAdmissionPolicy too. `auto` does so where Helm sees that API, which `helm template` does not.',
       ),
   }),
+  sliceGuard: z.strictObject({
+    enabled: flag(
+      "A ValidatingAdmissionPolicy that refuses a pod which asks for another slice's network, if nothing has corrected it.",
+    ),
+  }),
   webhookConfiguration: z.strictObject({
     enabled: flag(
       'With `false`, Berth runs but is never called, and there is no admission policy.',

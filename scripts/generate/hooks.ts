@@ -5,9 +5,11 @@ import {
   namespaceSelectorOf,
   objectSelectorOf,
 } from '../../src/admission/rule.js';
+import { AUDIT_TWIN, MAX_VALUE_ENTRIES } from '../../src/admission/registration.js';
 import { FEATURES } from '../../src/features/registry.js';
-import { SLICE_POLICIES, SLICE_VARIABLE } from '../../src/features/slice/policy.js';
-import { sliceRule } from '../../src/features/slice/rule.js';
+import { SLICE_GUARD } from '../../src/features/slice/cel/guard.js';
+import { SLICE_POLICIES, SLICE_VARIABLE } from '../../src/features/slice/cel/policy.js';
+import { PODS_ENTRY } from '../../src/features/slice/rule.js';
 import { podKindNamed } from '../../src/kube/workloads.js';
 import { systemClock } from '../../src/runtime/clock.js';
 
@@ -46,13 +48,18 @@ export function hooksFile() {
       entries: rule.entries.map((entry) => chartEntry(rule, entry)),
     };
   });
-  return generatedYaml("each feature's rule.ts", { hooks });
+  return generatedYaml("each feature's rule.ts", {
+    auditTwin: AUDIT_TWIN,
+    maxValueEntries: MAX_VALUE_ENTRIES,
+    hooks,
+  });
 }
 
 /** The policies take their rules and selectors from the webhook entry that stands behind them. */
 export function slicePoliciesFile() {
-  return generatedYaml('src/features/slice/policy.ts', {
-    entry: entryName(sliceRule.entries[0]),
+  return generatedYaml('src/features/slice/cel', {
+    entry: entryName(PODS_ENTRY),
+    guard: SLICE_GUARD,
     sliceVariable: SLICE_VARIABLE,
     policies: SLICE_POLICIES,
   });
@@ -82,6 +89,8 @@ function chartEntry(rule, entry) {
     defaults: webhookDefaults[entry.valuesKey],
     withPolicy: entry.withPolicy,
     exception: entry.exception,
+    narrowedBy: entry.narrowedBy,
+    forEachValueOf: entry.forEachValue && rule.optIn.label,
     route: rule.routes[0],
     rules: [resourceRuleOf(entry)],
     namespaceSelector: namespaceSelectorOf(rule),
@@ -99,7 +108,11 @@ function readRulesOf({ schema, create }) {
   const { hook } = create(schema.parse({ enabled: true }), context);
   const grant =
     (verbs) =>
-    ({ resource }) => ({ apiGroups: [resource.group], resources: [resource.plural], verbs });
+    ({ resource }) => ({
+      apiGroups: [resource.group],
+      resources: [[resource.plural, resource.subresource].filter(Boolean).join('/')],
+      verbs,
+    });
   const rules = [
     ...hook.sources.map(grant(['get', 'list', 'watch'])),
     ...(hook.lookups ?? []).map(grant(['get'])),

@@ -1,9 +1,9 @@
 import { namespaceSource } from '../cluster/namespaces.js';
 import { confirming, type Reader } from '../cluster/source.js';
-import type { Hook } from './hook.js';
+import type { Hook, Withdrawal } from './hook.js';
 import type { Outcome } from './outcome.js';
 import { engineReasons } from './reasons.js';
-import { isWorkload, type AdmissionRequest } from './request.js';
+import type { AdmissionRequest } from './request.js';
 import { checkExcludeLabels, checkOptIn, checkScope, isAudited, isOptedIn } from './scope.js';
 import type { Trace } from './trace.js';
 
@@ -32,8 +32,8 @@ export async function evaluate(
 
   const excluded = checkExcludeLabels(request, hook.scope, trace);
   const withdrawal =
-    excluded?.reason === engineReasons['excluded-by-label'] && isWorkload(request)
-      ? hook.withdraw?.(request)
+    excluded?.reason === engineReasons['excluded-by-label']
+      ? hook.withdrawal?.(request, excluded)
       : undefined;
   if (excluded && !withdrawal) return { outcome: excluded };
 
@@ -54,7 +54,11 @@ export async function evaluate(
 async function read(
   hook: Hook,
   request: AdmissionRequest,
-  { reader, trace, withdrawal }: { reader: Reader; trace: Trace; withdrawal: Outcome | undefined },
+  {
+    reader,
+    trace,
+    withdrawal,
+  }: { reader: Reader; trace: Trace; withdrawal: Withdrawal | undefined },
 ): Promise<({ outcome: Outcome } | { facts: unknown }) & { audited: boolean }> {
   const { optIn } = hook.scope;
   // A namespace is often relabelled just before a write, so a cached "no" or "only audit" is confirmed.
@@ -66,9 +70,9 @@ async function read(
   );
   const audited = isAudited(namespace?.labels);
   const notOptedIn = optIn && checkOptIn(optIn, request.namespace, namespace?.labels, trace);
-  // A withdrawal is an edit, so it too comes after the opt-in.
-  const outcome = notOptedIn ?? withdrawal;
-  if (outcome) return { outcome, audited };
   const optInValue = optIn && namespace?.labels[optIn.label];
+  // A withdrawal is an edit, so it too comes after the opt-in.
+  const outcome = notOptedIn ?? withdrawal?.(optInValue);
+  if (outcome) return { outcome, audited };
   return { facts: await hook.gather(request, reader, optInValue), audited };
 }

@@ -14,6 +14,8 @@ export const modeSchema = z
   .describe('With `audit`, the patch is reported and not sent.');
 export type Mode = z.infer<typeof modeSchema>;
 
+export type Withdrawal = (optInValue: string | undefined) => Outcome;
+
 /** One feature's part in admission. The engine calls it only for requests within its `scope`. */
 export interface Hook<Facts = unknown> {
   readonly scope: Scope;
@@ -35,8 +37,11 @@ export interface Hook<Facts = unknown> {
   decide(request: AdmissionRequest, facts: Facts, trace: Trace): Outcome;
   /** What the review's log line should name, besides the result. */
   logFields?(facts: Facts): StringMap;
-  /** Takes the feature's keys off a workload whose template is excluded by label. */
-  withdraw?(request: AdmissionRequest): Outcome | undefined;
+  /**
+   * For a pod or template that is excluded by label, and may have keys that must go. The engine reads
+   * the namespace only if this returns a function, and passes it the value of the namespace's label.
+   */
+  withdrawal?(request: AdmissionRequest, excluded: Outcome): Withdrawal | undefined;
   /**
    * Judges an object that already exists. `outcome` is what creating it now would give, and `facts` is
    * undefined if the engine stopped before `gather`.

@@ -70,6 +70,16 @@ export interface WebhookEntry extends ResourceRule {
   readonly withPolicy?: boolean;
   /** It fails closed in a feature that otherwise fails open. Its `conditions` alone select the writes. */
   readonly exception?: true;
+  /** The key in `webhooks` whose selectors narrow this entry too. */
+  readonly narrowedBy?: string;
+  /** It is for pods that have an exclude label, which the other entries leave out. */
+  readonly forExcludedPods?: true;
+  /**
+   * It is for pods that have the opt-in label too, unless their value is their namespace's. No selector
+   * can compare the two, so each value that the configuration names gets a copy of the entry, which
+   * leaves out the pods that match. The entry itself covers every other value, and leaves out none.
+   */
+  readonly forEachValue?: true;
 }
 
 /**
@@ -99,7 +109,7 @@ export function lateConfigurationName(name: string): string {
   return LATE_PREFIX + name;
 }
 
-export function entryName({ name }: WebhookEntry): string {
+export function entryName({ name }: Pick<WebhookEntry, 'name'>): string {
   return `${name}.berth.dev`;
 }
 
@@ -138,9 +148,10 @@ export function namespaceSelectorOf({ optIn: { label, values } }: AdmissionRule)
  * Binding has none, so those are sent, and Berth looks.
  */
 export function objectSelectorOf(rule: AdmissionRule, entry: WebhookEntry): LabelSelector {
-  const excludeLabels = entry.kinds.includes('Pod')
-    ? [EXCLUDE_LABEL, ...(rule.excludeLabel === undefined ? [] : [rule.excludeLabel])]
-    : [];
+  const excludeLabels =
+    entry.kinds.includes('Pod') && !entry.forExcludedPods
+      ? [EXCLUDE_LABEL, ...(rule.excludeLabel === undefined ? [] : [rule.excludeLabel])]
+      : [];
   return [
     ...excludeLabels.map((key) => ({ key, operator: 'NotIn', values: ['true'] })),
     ...(entry.objectSelector ?? []),

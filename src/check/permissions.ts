@@ -53,7 +53,7 @@ export async function checkPermissions(context: CheckContext): Promise<Result> {
 function reading(verbs: readonly string[]): (source: Source<unknown>) => Permission {
   return ({ resource, namespace, fields }) => {
     const name = fields?.find(({ field }) => field === 'metadata.name')?.value;
-    return { resource, verbs, namespace, name };
+    return { resource, subresource: resource.subresource, verbs, namespace, name };
   };
 }
 

@@ -11,7 +11,8 @@ export function collectionPath(resource: Resource, namespace: string | undefined
 }
 
 export function objectPath(resource: Resource, key: Key): string {
-  return `${collectionPath(resource, key.namespace)}/${encodeURIComponent(key.name)}`;
+  const path = `${collectionPath(resource, key.namespace)}/${encodeURIComponent(key.name)}`;
+  return resource.subresource ? `${path}/${resource.subresource}` : path;
 }
 
 /** Names come from users' objects. One like `..` would address another API path, so it counts as absent. */

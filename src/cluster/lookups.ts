@@ -189,7 +189,9 @@ export class Lookups {
   }
 
   #count(resource: Resource, result: string): void {
-    this.#env.metrics.counter(clusterMetrics.lookups).inc({ resource: resource.plural, result });
+    // The kind behind a subresource comes from a user's object, and so must not become a label.
+    const name = resource.subresource ?? resource.plural;
+    this.#env.metrics.counter(clusterMetrics.lookups).inc({ resource: name, result });
   }
 }
 

@@ -14,7 +14,7 @@ interface View<T> {
 export class Snapshot implements Cluster, Reader, Inventory {
   readonly #byKind = new Map<string, KubeObject[]>();
   readonly #stored = new Map<string, ReadonlyMap<string, KubeObject>>();
-  readonly #views = new Map<Source<unknown>, View<unknown>>();
+  readonly #views = new WeakMap<Source<unknown>, View<unknown>>();
   readonly #defaultNamespace: string;
 
   constructor(objects: Iterable<KubeObject>, defaultNamespace = 'default') {

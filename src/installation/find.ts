@@ -4,7 +4,7 @@ import { hasStatus } from '../cluster/api-errors.js';
 import { parseConfig } from '../config/load.js';
 import type { Config } from '../config/schema.js';
 import { POLICY_MARK_LABEL } from '../features/slice/keys.js';
-import { SLICE_POLICIES } from '../features/slice/policy.js';
+import { SLICE_POLICIES } from '../features/slice/cel/policy.js';
 import { hasLabel, readLabelSelector } from '../kube/label-selector.js';
 import { annotationOf, formatKey, identityOf, parseKey, type Key } from '../kube/metadata.js';
 import type { ConfigMap, Webhook, WebhookConfiguration } from '../kube/objects.js';

@@ -6,7 +6,7 @@ import { isAudited } from '../admission/scope.js';
 import type { TraceEntry } from '../admission/trace.js';
 import { namespaceSource } from '../cluster/namespaces.js';
 import { FEATURES } from '../features/registry.js';
-import { policyInjects } from '../features/slice/policy.js';
+import { policyInjects } from '../features/slice/cel/policy.js';
 import { sliceRule } from '../features/slice/rule.js';
 import type { Json } from '../kube/json.js';
 import { formatLabelSelector, matchesLabels, readLabelSelector } from '../kube/label-selector.js';

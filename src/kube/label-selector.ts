@@ -77,3 +77,27 @@ export function formatLabelSelector(selector: LabelSelector): string {
     })
     .join(',');
 }
+
+const KEY = String.raw`([\w./-]+)`;
+const PRESENCE = new RegExp(String.raw`^(!?)\s*${KEY}$`);
+const EQUALITY = new RegExp(String.raw`^${KEY}\s*(==?|!=)\s*([\w.-]*)$`);
+const MEMBERSHIP = new RegExp(String.raw`^${KEY}\s+(in|notin)\s*\(([\w\s.,-]*)\)$`);
+
+/** Reads that syntax. Undefined if the text is not in it. */
+export function parseLabelSelector(text: string): LabelSelector | undefined {
+  if (text.trim() === '') return [];
+  const terms = text.split(/,(?![^()]*\))/).map((term) => parseRequirement(term.trim()));
+  return terms.every((term) => term !== undefined) ? terms : undefined;
+}
+
+function parseRequirement(term: string): LabelRequirement | undefined {
+  const [, not, present] = PRESENCE.exec(term) ?? [];
+  if (present) return { key: present, operator: not ? 'DoesNotExist' : 'Exists' };
+  const [, key, operator, values = ''] = EQUALITY.exec(term) ?? MEMBERSHIP.exec(term) ?? [];
+  if (key === undefined) return undefined;
+  return {
+    key,
+    operator: operator === '!=' || operator === 'notin' ? 'NotIn' : 'In',
+    values: values.split(',').map((value) => value.trim()),
+  };
+}

@@ -6,6 +6,8 @@ export interface Resource {
   readonly kind: string;
   readonly plural: string;
   readonly namespaced: boolean;
+  /** If it is set, an object is read through this subresource, and cannot be listed. */
+  readonly subresource?: 'scale';
 }
 
 export function namespacedResource(apiVersion: string, kind: string, plural: string): Resource {
@@ -14,6 +16,20 @@ export function namespacedResource(apiVersion: string, kind: string, plural: str
 
 export function clusterResource(apiVersion: string, kind: string, plural: string): Resource {
   return { ...splitApiVersion(apiVersion), kind, plural, namespaced: false };
+}
+
+/**
+ * The `scale` subresource of the kind that an owner reference names, or undefined if that cannot be
+ * a kind. The plural is guessed as client-go guesses it, which saves a round of discovery.
+ */
+export function scaleOf(apiVersion: string, kind: string): Resource | undefined {
+  if (!/^([a-z0-9][-.a-z0-9]*\/)?[a-z0-9]+ [A-Za-z0-9]+$/.test(`${apiVersion} ${kind}`))
+    return undefined;
+  const plural = `${kind
+    .toLowerCase()
+    .replace(/s$/, 'se')
+    .replace(/(?<![aeiou])y$/, 'ie')}s`;
+  return { ...namespacedResource(apiVersion, kind, plural), subresource: 'scale' };
 }
 
 export function splitApiVersion(apiVersion: string): { group: string; version: string } {

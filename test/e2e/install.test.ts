@@ -1,11 +1,14 @@
 import { X509Certificate } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { CHART, IMAGE } from '../support/chart.js';
 import { ControlPlane } from '../support/control-plane.js';
 import { ref } from '../support/kube-api.js';
-import { merged, pod, sliceKeys, workload } from '../support/objects.js';
+import { merged, pod, review, sliceKeys, workload } from '../support/objects.js';
 import { PodStream } from '../support/pod-stream.js';
-import { run } from '../support/processes.js';
+import { run, succeed } from '../support/processes.js';
 import { CONFIGURATION, LATE_CONFIGURATION, Release, SECRET } from '../support/release.js';
+import { ROOT } from '../support/scratch.js';
 import { startStandInWebhook } from '../support/stand-in-webhook.js';
 import { describeLive, tool } from '../support/tools.js';
 import { eventually, until } from '../support/wait.js';
@@ -98,6 +101,30 @@ describeLive('an installation made with Helm', ['linux', 'helm', 'kube-controlle
           certificate: 'serving',
         }),
       ).toBe(Date.parse(leaf.validTo) / 1000);
+    });
+
+    test('a caller that is not the API server learns nothing, and causes no write', async () => {
+      await release.untilPathsAreSecret();
+      const [berth] = release.replicas;
+      const { path } = (await release.entries())[0].clientConfig.service;
+      const body = JSON.stringify(review(pod('shop', 'web')));
+      const post = (route) => berth.post(route, body, { rejectUnauthorized: false });
+      await until(
+        'no entry has lacked a path of late',
+        async () => (await post('/')).status === 403,
+      );
+      const decisions = await berth.metric('berth_admission_decisions_total');
+      const guessed = path.replace(/\w+$/, '0'.repeat(32));
+      const swapped = path.replace('slice', 'enrichment');
+      for (const route of ['/mutate', '/mutate/slice', '/mutate-webhook', guessed, swapped])
+        expect(await post(route)).toMatchObject({
+          status: 403,
+          text: expect.stringContaining('openRoutes'),
+        });
+      expect(await berth.metric('berth_admission_decisions_total')).toBe(decisions);
+      expect((await post(path)).status).toBe(200);
+      const told = berth.stdout + (await berth.probe('/metrics')).text;
+      expect(told).not.toContain(path.split('/').at(-1));
     });
 
     test('its pods meet the restricted Pod Security profile', async () => {
@@ -357,24 +384,21 @@ describeLive('an installation made with Helm', ['linux', 'helm', 'kube-controlle
     });
 
     test('the emergency exit admits pods, and survives the chart being applied again', async () => {
-      const setExit = (condition) => {
-        const patch = {
-          webhooks: [
-            {
-              name: 'slice-pods.berth.dev',
-              matchConditions: [{ name: 'emergency-exit', ...condition }],
-            },
-          ],
-        };
-        return plane.kubectl([
-          'patch',
-          'mutatingwebhookconfiguration',
-          'berth',
-          '-p',
-          JSON.stringify(patch),
-        ]);
+      const page = readFileSync(join(ROOT, 'docs/operating.md'), 'utf8');
+      const [, exit] = /```sh\n(for configuration[^]*?)```/.exec(page);
+      const env = {
+        KUBECONFIG: plane.kubeconfig,
+        KUBECACHEDIR: plane.scratch.path,
+        PATH: dirname(tool('kubectl')),
       };
-      await setExit({ expression: 'false' });
+      const shell = (script) => succeed('/bin/sh', ['-e', '-c', script], { env });
+      await shell(exit);
+      // Flux takes over, and so undoes, what any of kubectl's own field managers has written.
+      const { managedFields } = (await api.get(CONFIGURATION)).metadata;
+      const writers = managedFields.filter((each) =>
+        JSON.stringify(each).includes('emergency-exit'),
+      );
+      expect(writers).toMatchObject([{ manager: 'flux-client-side-apply' }]);
       await release.upgrade({});
       // Argo CD's self-heal is a `kubectl apply` of the rendered chart.
       const { stdout } = await plane.helm(['get', 'manifest', 'berth', '--namespace=berth']);
@@ -382,7 +406,7 @@ describeLive('an installation made with Helm', ['linux', 'helm', 'kube-controlle
       await plane.webhooksSettled();
       await expect(api.create(pod('shop', 'web'), { dryRun: true })).resolves.toBeDefined();
 
-      await setExit({ $patch: 'delete' });
+      await shell(exit.replace('"expression":"false"', () => '"$patch":"delete"'));
       await plane.webhooksSettled();
       await expect(api.create(pod('shop', 'web'), { dryRun: true })).rejects.toThrow(
         'failed calling webhook',

@@ -1,5 +1,5 @@
 import { decodeReview } from '../../src/admission/review.js';
-import { policyInjects } from '../../src/features/slice/policy.js';
+import { policyInjects } from '../../src/features/slice/cel/policy.js';
 import { runBerth } from '../support/berth.js';
 import { ControlPlane, POLICY_FLAGS } from '../support/control-plane.js';
 import { deployBerth } from '../support/deployment.js';
@@ -79,7 +79,17 @@ describeLive('the webhook alone, with its condition, and behind the policy', ['h
   async function admitted(object) {
     const { metadata, spec } = await api.create(object, { dryRun: true });
     const labels = Object.entries(metadata.labels ?? {}).filter(([key]) => key !== POLICY_MARK);
-    const stable = { ...metadata, uid: '', creationTimestamp: '', managedFields: [], labels };
+    const annotations = Object.entries(metadata.annotations ?? {}).filter(
+      ([key]) => key !== 'berth.dev/controller-labels',
+    );
+    const stable = {
+      ...metadata,
+      annotations,
+      uid: '',
+      creationTimestamp: '',
+      managedFields: [],
+      labels,
+    };
     return { metadata: stable, spec: JSON.stringify(spec).replace(/kube-api-access-\w+/g, '') };
   }
 
@@ -101,7 +111,7 @@ describeLive('the webhook alone, with its condition, and behind the policy', ['h
       ({ metadata }) => metadata.labels[SLICE] === name && listed.includes(metadata.name),
     ).metadata.name;
   const [RED, GREEN] = [memberOf('red', CONFIGURED[0]), memberOf('green', OBJECTS[1])];
-  let callsAlone, callsWithCondition;
+  let callsWithCondition;
 
   beforeAll(async () => {
     plane = await ControlPlane.start({ flags: POLICY_FLAGS });
@@ -123,11 +133,14 @@ describeLive('the webhook alone, with its condition, and behind the policy', ['h
     deployment = await deployBerth(plane, { config: CONFIG });
     pods = draw(sample, 3, 700).map(podOf);
 
-    await api.patch(CONFIGURATION, [{ op: 'remove', path: '/webhooks/0/matchConditions' }]);
+    const { webhooks } = await api.get(CONFIGURATION);
+    const forPods = webhooks.find(({ name }) => name === 'slice-pods.berth.dev');
+    const everyPod = { ...forPods, name: 'all.berth.dev', matchConditions: [], objectSelector: {} };
+    const audited = webhooks.find(({ name }) => name === 'audit-slice-pods.berth.dev');
+    await api.patch(CONFIGURATION, { webhooks: [everyPod, audited] });
     await plane.webhooksSettled();
     expected = [];
     for (const object of pods) expected.push(await admitted(object));
-    callsAlone = await deployment.berth.metric('berth_admission_decisions_total');
   });
   afterAll(() => plane?.stop());
 
@@ -137,6 +150,7 @@ describeLive('the webhook alone, with its condition, and behind the policy', ['h
       'injected',
       'already-injected',
       'label-conflict',
+      'network-corrected',
       'selector-conflict',
       'slice-not-found',
       'namespace-not-listed',
@@ -145,15 +159,15 @@ describeLive('the webhook alone, with its condition, and behind the policy', ['h
       expect(metrics).toContain(`reason="${reason}"`);
   });
 
-  test('the condition saves calls, and changes no pod', async () => {
+  test("the chart's entries give what one entry for every pod gives", async () => {
+    await api.patch(CONFIGURATION, { webhooks: [] });
     await deployment.configure({ config: CONFIG });
     callsWithCondition = await expectTheSame();
-    expect(callsWithCondition).toBeLessThan(callsAlone);
     expect(await handlerOf(pod(RED, 'web'))).toBe('webhook');
     expect(await handlerOf(workload('Deployment', RED, 'web'))).toBeUndefined();
   });
 
-  test('the policy saves more, and changes no pod but for its mark', async () => {
+  test('the policy saves calls, and changes no pod but for its mark', async () => {
     await deployment.configure({ config: CONFIG, values: { admissionPolicy: { enabled: true } } });
     for (const name of [RED, GREEN, 'selected', 'labelled']) {
       await until(
@@ -199,7 +213,7 @@ describeLive('the webhook alone, with its condition, and behind the policy', ['h
       const isHandled = policyInjects(decodeReview(review(object)).request, code);
       handled += Number(isHandled);
       if (typeof result === 'string' && !isHandled)
-        expect(result).toContain('slice-pods.berth.dev');
+        expect(result).toMatch(/slice-pods.berth.dev|berth-slice-guard/);
       else expect({ object, result }).toEqual({ object, result: expected[index] });
     }
     expect(handled).toBeGreaterThan(100);

@@ -6,8 +6,6 @@ import { ROOT } from './scratch.js';
 import { tool } from './tools.js';
 
 export const CHART = join(ROOT, 'helm', 'berth');
-/** `helm package` of the first release. */
-export const RELEASED_CHART = join(ROOT, 'test', 'fixtures', 'berth-0.1.0.tgz');
 export const IMAGE = { image: { repository: 'registry.example/berth' } };
 
 export async function renderChartText(values = {}, release = 'berth') {
@@ -16,7 +14,8 @@ export async function renderChartText(values = {}, release = 'berth') {
     release,
     CHART,
     '--namespace=berth',
-    '--kube-version=1.34.0',
+    '--kube-version=1.34.3',
+    '--api-versions=networking.kubeslice.io/v1beta1/Slice',
     '--skip-tests',
     '--values=-',
   ];

@@ -68,6 +68,7 @@ const url = fc.constantFrom(
   ...NAMES.map((name) => `kernel://vl3-service-${name}/nsm0`),
   'kernel://vl3-service-red/nsm1',
   'vfio://vl3-service-blue?a=b',
+  'KERNEL://vl3-service-green#x',
   'kernel://vl3-service-redder/nsm0',
   'kernel://own/eth1',
   'kernel://it\'s\\ "odd"',

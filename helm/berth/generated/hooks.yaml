@@ -1,4 +1,17 @@
 # Written by `npm run generate` from each feature's rule.ts.
+auditTwin:
+  prefix: audit-
+  audited:
+    key: berth.dev/mode
+    operator: In
+    values:
+      - audit
+  enforced:
+    key: berth.dev/mode
+    operator: NotIn
+    values:
+      - audit
+maxValueEntries: 32
 hooks:
   - name: slice
     configKey: slice
@@ -38,7 +51,47 @@ hooks:
           - jobs
         verbs:
           - get
+      - apiGroups:
+          - "*"
+        resources:
+          - "*/scale"
+        verbs:
+          - get
     entries:
+      - name: slice-labelled-pods.berth.dev
+        valuesKey: sliceCorrections
+        defaults:
+          failurePolicy: Ignore
+          timeoutSeconds: 3
+        withPolicy: false
+        narrowedBy: slicePods
+        forEachValueOf: kubeslice.io/slice
+        route: /mutate/slice
+        rules:
+          - apiGroups:
+              - ""
+            apiVersions:
+              - v1
+            resources:
+              - pods
+            operations:
+              - CREATE
+            scope: Namespaced
+        namespaceSelector:
+          - key: kubeslice.io/slice
+            operator: Exists
+        objectSelector:
+          - key: berth.dev/exclude
+            operator: NotIn
+            values:
+              - "true"
+          - key: kubeslice.io/exclude
+            operator: NotIn
+            values:
+              - "true"
+          - key: kubeslice.io/slice
+            operator: Exists
+        matchConditions: []
       - name: slice-pods.berth.dev
         valuesKey: slicePods
         defaults:
@@ -70,7 +123,7 @@ hooks:
               - "true"
         matchConditions:
           - name: not-injected
-            expression: "!(has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner, owner.?controller.orValue(false)) && object.metadata.?labels[?'kubeslice.io/pod-type'].orValue('') == 'app' && object.metadata.?labels[?'kubeslice.io/slice'].orValue('') != '' && object.metadata.?annotations[?'kubeslice.io/status'].orValue('') == 'injected' && object.metadata.?annotations[?'ns.networkservicemesh.io'].orValue('') == 'vl3-service-' + object.metadata.?labels[?'kubeslice.io/slice'].orValue('') && (object.metadata.?annotations[?'networkservicemesh.io'].orValue('') == 'kernel://vl3-service-' + object.metadata.?labels[?'kubeslice.io/slice'].orValue('') + '/nsm0' || size(object.metadata.?annotations[?'networkservicemesh.io'].orValue('')) <= 4096 && object.metadata.?annotations[?'networkservicemesh.io'].orValue('').matches(r'^[ -~\\t\\n]*$') && object.metadata.?annotations[?'networkservicemesh.io'].orValue('').split(',').exists(url, url.trim() == 'kernel://vl3-service-' + object.metadata.?labels[?'kubeslice.io/slice'].orValue('') + '/nsm0') && object.metadata.?annotations[?'networkservicemesh.io'].orValue('').split(',').all(url, (url.trim().find('^[a-z]+://vl3-service-[^/?@]*') == '' || url.trim().find('^[a-z]+://vl3-service-[^/?@]*').endsWith('://vl3-service-' + object.metadata.?labels[?'kubeslice.io/slice'].orValue(''))))))"
+            expression: "!(has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner, owner.?controller.orValue(false)) && object.metadata.?labels[?'kubeslice.io/pod-type'].orValue('') == 'app' && object.metadata.?labels[?'kubeslice.io/slice'].orValue('') != '' && object.metadata.?annotations[?'kubeslice.io/status'].orValue('') == 'injected' && object.metadata.?annotations[?'ns.networkservicemesh.io'].orValue('') == 'vl3-service-' + object.metadata.?labels[?'kubeslice.io/slice'].orValue('') && (object.metadata.?annotations[?'networkservicemesh.io'].orValue('') == 'kernel://vl3-service-' + object.metadata.?labels[?'kubeslice.io/slice'].orValue('') + '/nsm0' || size(object.metadata.?annotations[?'networkservicemesh.io'].orValue('')) <= 4096 && object.metadata.?annotations[?'networkservicemesh.io'].orValue('').matches(r'^[ -~\\t\\n]*$') && object.metadata.?annotations[?'networkservicemesh.io'].orValue('').split(',').exists(url, url.trim() == 'kernel://vl3-service-' + object.metadata.?labels[?'kubeslice.io/slice'].orValue('') + '/nsm0') && !object.metadata.?annotations[?'networkservicemesh.io'].orValue('').findAll(r'(^|,)[^/,]*://vl3-service-[-.0-9A-Z_a-z]*').exists(start, !start.endsWith('://vl3-service-' + object.metadata.?labels[?'kubeslice.io/slice'].orValue('')))))"
       - name: slice-pods.berth.dev
         valuesKey: slicePods
         defaults:
@@ -102,7 +155,7 @@ hooks:
               - "true"
         matchConditions:
           - name: not-injected
-            expression: "!((has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner, owner.?controller.orValue(false)) || object.metadata.?labels[?'berth.dev/slice-policy'].orValue('') == object.metadata.?labels[?'kubeslice.io/slice'].orValue('')) && object.metadata.?labels[?'kubeslice.io/pod-type'].orValue('') == 'app' && object.metadata.?labels[?'kubeslice.io/slice'].orValue('') != '' && object.metadata.?annotations[?'kubeslice.io/status'].orValue('') == 'injected' && object.metadata.?annotations[?'ns.networkservicemesh.io'].orValue('') == 'vl3-service-' + object.metadata.?labels[?'kubeslice.io/slice'].orValue('') && (object.metadata.?annotations[?'networkservicemesh.io'].orValue('') == 'kernel://vl3-service-' + object.metadata.?labels[?'kubeslice.io/slice'].orValue('') + '/nsm0' || size(object.metadata.?annotations[?'networkservicemesh.io'].orValue('')) <= 4096 && object.metadata.?annotations[?'networkservicemesh.io'].orValue('').matches(r'^[ -~\\t\\n]*$') && object.metadata.?annotations[?'networkservicemesh.io'].orValue('').split(',').exists(url, url.trim() == 'kernel://vl3-service-' + object.metadata.?labels[?'kubeslice.io/slice'].orValue('') + '/nsm0') && object.metadata.?annotations[?'networkservicemesh.io'].orValue('').split(',').all(url, (url.trim().find('^[a-z]+://vl3-service-[^/?@]*') == '' || url.trim().find('^[a-z]+://vl3-service-[^/?@]*').endsWith('://vl3-service-' + object.metadata.?labels[?'kubeslice.io/slice'].orValue(''))))))"
+            expression: "!((has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner, owner.?controller.orValue(false)) || object.metadata.?labels[?'berth.dev/slice-policy'].orValue('') == object.metadata.?labels[?'kubeslice.io/slice'].orValue('')) && object.metadata.?labels[?'kubeslice.io/pod-type'].orValue('') == 'app' && object.metadata.?labels[?'kubeslice.io/slice'].orValue('') != '' && object.metadata.?annotations[?'kubeslice.io/status'].orValue('') == 'injected' && object.metadata.?annotations[?'ns.networkservicemesh.io'].orValue('') == 'vl3-service-' + object.metadata.?labels[?'kubeslice.io/slice'].orValue('') && (object.metadata.?annotations[?'networkservicemesh.io'].orValue('') == 'kernel://vl3-service-' + object.metadata.?labels[?'kubeslice.io/slice'].orValue('') + '/nsm0' || size(object.metadata.?annotations[?'networkservicemesh.io'].orValue('')) <= 4096 && object.metadata.?annotations[?'networkservicemesh.io'].orValue('').matches(r'^[ -~\\t\\n]*$') && object.metadata.?annotations[?'networkservicemesh.io'].orValue('').split(',').exists(url, url.trim() == 'kernel://vl3-service-' + object.metadata.?labels[?'kubeslice.io/slice'].orValue('') + '/nsm0') && !object.metadata.?annotations[?'networkservicemesh.io'].orValue('').findAll(r'(^|,)[^/,]*://vl3-service-[-.0-9A-Z_a-z]*').exists(start, !start.endsWith('://vl3-service-' + object.metadata.?labels[?'kubeslice.io/slice'].orValue('')))))"
       - name: slice-policy-pods.berth.dev
         valuesKey: slicePolicyPods
         defaults:
@@ -135,8 +188,64 @@ hooks:
           - key: berth.dev/slice-policy
             operator: Exists
         matchConditions:
-          - name: has-selecting-owner
-            expression: has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner, owner.?controller.orValue(false) && owner.?kind.orValue('') in ["ReplicaSet","StatefulSet","DaemonSet","Job"])
+          - name: has-controller
+            expression: has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner, owner.?controller.orValue(false))
+      - name: slice-excluded-pods.berth.dev
+        valuesKey: sliceCorrections
+        defaults:
+          failurePolicy: Ignore
+          timeoutSeconds: 3
+        narrowedBy: slicePods
+        route: /mutate/slice
+        rules:
+          - apiGroups:
+              - ""
+            apiVersions:
+              - v1
+            resources:
+              - pods
+            operations:
+              - CREATE
+            scope: Namespaced
+        namespaceSelector:
+          - key: kubeslice.io/slice
+            operator: Exists
+        objectSelector:
+          - key: kubeslice.io/exclude
+            operator: In
+            values:
+              - "true"
+        matchConditions:
+          - name: asks-for-slice
+            expression: object.metadata.?annotations[?'ns.networkservicemesh.io'].orValue('').startsWith('vl3-service-') || size(object.metadata.?annotations[?'networkservicemesh.io'].orValue('').findAll(r'(^|,)[^/,]*://vl3-service-[-.0-9A-Z_a-z]*')) > 0
+      - name: slice-berth-excluded-pods.berth.dev
+        valuesKey: sliceCorrections
+        defaults:
+          failurePolicy: Ignore
+          timeoutSeconds: 3
+        narrowedBy: slicePods
+        route: /mutate/slice
+        rules:
+          - apiGroups:
+              - ""
+            apiVersions:
+              - v1
+            resources:
+              - pods
+            operations:
+              - CREATE
+            scope: Namespaced
+        namespaceSelector:
+          - key: kubeslice.io/slice
+            operator: Exists
+        objectSelector:
+          - key: berth.dev/exclude
+            operator: In
+            values:
+              - "true"
+        matchConditions:
+          - name: asks-for-slice
+            expression: object.metadata.?annotations[?'ns.networkservicemesh.io'].orValue('').startsWith('vl3-service-') || size(object.metadata.?annotations[?'networkservicemesh.io'].orValue('').findAll(r'(^|,)[^/,]*://vl3-service-[-.0-9A-Z_a-z]*')) > 0
       - name: slice-workloads.berth.dev
         valuesKey: sliceWorkloads
         defaults:

@@ -1,10 +1,6 @@
 {{- with $apiVersion := include "berth.policyApiVersion" . }}
 {{- $generated := $.Files.Get "generated/slice-policies.yaml" | fromYaml }}
-{{- $entry := dict }}
-{{- range (include "berth.hooks" $ | fromYaml).hooks }}
-{{- range .entries }}{{ if eq .name $generated.entry }}{{ $entry = . }}{{ end }}{{ end }}
-{{- end }}
-{{- $_ := set $entry "namespaceSelector" (append $entry.namespaceSelector (include "berth.audited" "NotIn" | fromJson) | uniq) }}
+{{- $entry := include "berth.slicePodsEntry" $ | fromJson }}
 {{- $names := list }}
 {{- $selections := list }}
 {{- $memberships := list }}
@@ -15,12 +11,14 @@
 {{- end }}
 {{- range .namespaces }}{{ $memberships = append $memberships (print $slice.name "/" .) }}{{ end }}
 {{- end }}
-{{- range $generated.policies }}
-{{- $name := print (include "berth.name" $) .suffix }}
+{{- range $policy := include "berth.slicePolicies" $ | fromJsonArray }}
+{{- $name := .name }}
+{{- $variables := list }}
+{{- if .configured }}
 {{- $byMembership := eq .configured "membership" }}
 {{- $key := ternary "variables.slice + '/' + request.namespace" "variables.slice" $byMembership }}
 {{- /* An expression may have 100,000 characters, so a long list is cut into several. JSON strings are CEL strings. */}}
-{{- $variables := list $generated.sliceVariable }}
+{{- $variables = list $generated.sliceVariable }}
 {{- $parts := list "false" }}
 {{- range $index, $part := chunk 500 (ternary $memberships $names $byMembership) }}
 {{- $variables = append $variables (dict "name" (print "part" $index) "expression" (printf "%s in %s" $key (toJson $part))) }}
@@ -31,6 +29,7 @@
 {{- $parts = append $parts (print "variables.selected" $index) }}
 {{- end }}
 {{- $variables = append $variables (dict "name" "configured" "expression" (join " || " $parts)) }}
+{{- end }}
 ---
 apiVersion: {{ $apiVersion }}
 kind: MutatingAdmissionPolicy
@@ -47,8 +46,16 @@ spec:
   {{- end }}
   matchConstraints:
     resourceRules:
-      {{- toYaml $entry.rules | nindent 6 }}
+      {{- range $entry.rules }}
+      - {{ set (deepCopy .) "operations" (list $policy.operation) | toJson }}
+      {{- end }}
+    {{- with .requiredLabel }}
+    {{- include "berth.namespaceSelector" (list $ $entry) | nindent 4 }}
+    objectSelector:
+      matchExpressions: [{ key: {{ . }}, operator: Exists }]
+    {{- else }}
     {{- include "berth.selectors" (list $ $entry) | nindent 4 }}
+    {{- end }}
   matchConditions:
     {{- toYaml .matchConditions | nindent 4 }}
   variables:

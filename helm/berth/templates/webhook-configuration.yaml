@@ -5,23 +5,37 @@
 {{- if eq .Values.certs.source "certManager" }}
 {{- $_ := set $annotations "cert-manager.io/inject-ca-from" $qualifiedName }}
 {{- end }}
+{{- $secretPaths := include "berth.secretPaths" . }}
+{{- if $secretPaths }}{{ $_ := set $annotations "berth.dev/secret-paths" "true" }}{{ end }}
+{{- $policies := list }}
+{{- range include "berth.slicePolicies" . | fromJsonArray }}{{ $policies = append $policies .name }}{{ end }}
+{{- with $policies }}{{ $_ := set $annotations "berth.dev/admission-policies" (join "," .) }}{{ end }}
 {{- $annotations = merge $annotations (default dict .Values.webhookConfiguration.annotations) }}
 {{- $hooks := (include "berth.hooks" . | fromYaml).hooks }}
+
+{{- /*
+Berth writes each entry's path and CA, and the chart leaves them out so that no tool sets them back.
+But an entry must work from the moment that an upgrade adds it, and replicas that still serve the
+open routes must keep being called there. So an upgrade copies these two from the cluster.
+*/}}
+{{- $live := dict }}
+{{- $liveBundle := "" }}
+{{- $openRoutes := not $secretPaths }}
+{{- $livePaths := dict }}
+{{- range $configuration := ternary (list $name (include "berth.lateName" .)) list .Release.IsUpgrade }}
+{{- range (lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" .).webhooks }}
+{{- $_ := set $live (print $configuration "/" .name) true }}
+{{- $_ := set $livePaths (dig "service" "path" "" .clientConfig) true }}
+{{- $liveBundle = default $liveBundle .clientConfig.caBundle }}
+{{- end }}
+{{- end }}
+{{- range $hooks }}{{ range .entries }}{{ $openRoutes = or $openRoutes (hasKey $livePaths .route) }}{{ end }}{{ end }}
 
 {{- range $late := list false true }}
 {{- $entries := list }}
 {{- range $hooks }}{{ if eq .late $late }}{{ $entries = concat $entries .entries }}{{ end }}{{ end }}
 {{- if or $entries (not $late) }}
 {{- $ownName := ternary (include "berth.lateName" $) $name $late }}
-{{- $caBundle := "" }}
-{{- if and (eq $.Values.certs.source "existingSecret") $.Values.certs.caBundle }}
-{{- $caBundle = b64enc $.Values.certs.caBundle }}
-{{- else if and $late $.Release.IsUpgrade (not (lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" $ownName)) }}
-{{- /* The upgrade that creates it copies the CA, because the old replicas may not know that it exists. */}}
-{{- range (lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" $name).webhooks }}
-{{- $caBundle = default $caBundle .clientConfig.caBundle }}
-{{- end }}
-{{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
@@ -29,6 +43,7 @@ metadata:
   name: {{ $ownName }}
   labels:
     {{- include "berth.labels" $ | nindent 4 }}
+    app.kubernetes.io/component: registration
   annotations:
     {{- toYaml $annotations | nindent 4 }}
 {{- with $entries }}
@@ -45,9 +60,14 @@ webhooks:
         name: {{ $name }}
         namespace: {{ $.Release.Namespace | quote }}
         port: {{ int $.Values.ports.service }}
+        {{- if $openRoutes }}
         path: {{ .route }}
-      {{- with $caBundle }}
-      caBundle: {{ . }}
+        {{- end }}
+      {{- if and (eq $.Values.certs.source "existingSecret") $.Values.certs.caBundle }}
+      caBundle: {{ b64enc $.Values.certs.caBundle }}
+      {{- else if and $liveBundle (not (hasKey $live (print $ownName "/" .name))) }}
+      {{- /* With a line more Berth rewrites it, and so it is no longer Helm's to remove in the next upgrade. */}}
+      caBundle: {{ print (b64dec $liveBundle) (eq $.Values.certs.source "selfManaged" | ternary "\n" "") | b64enc }}
       {{- end }}
     rules:
       {{- toYaml .rules | nindent 6 }}

@@ -5,10 +5,11 @@ import type { Trace } from '../../admission/trace.js';
 import { templateOf } from '../../kube/workloads.js';
 import { ClusterSlices, sliceSource, type SliceFacts } from './cluster-provider.js';
 import { sliceDrift } from './drift.js';
-import { carriedSlice } from './keys.js';
-import { OWNER_SOURCES, OwnerSelectors, type OwnerSelector } from './owners.js';
+import { carriedSlice, requestedSlices } from './keys.js';
+import { ANY_SCALE, OWNER_SOURCES, OwnerSelectors, type OwnerSelector } from './owners.js';
 import { checkPlacement, findPlacement, isContradictory, type Placement } from './placement.js';
-import { injectPod, needsOwnerSelector, undoPolicy } from './pod.js';
+import { injectPod, keepOffOtherSlices, needsOwnerSelector } from './pod.js';
+import { checkPolicyLabels } from './policy-pods.js';
 import type { SliceLookup } from './provider.js';
 import { sliceRule } from './rule.js';
 import { injectWorkload, leaveTemplate, withdrawWorkload } from './workload.js';
@@ -21,7 +22,7 @@ export interface SliceSettings {
 
 interface Facts {
   readonly placement: Placement;
-  /** Empty unless the pod's controller had to be looked up. */
+  /** Unknown unless the pod's controller had to be looked up. */
   readonly selector: OwnerSelector;
 }
 
@@ -33,7 +34,7 @@ export function clusterSliceHook(
   return {
     ...behaviour(settings),
     sources: [sliceSource],
-    lookups: OWNER_SOURCES,
+    lookups: [...OWNER_SOURCES, ANY_SCALE],
     async gather(request, reader, slice = '') {
       const { object, namespace, target } = request;
       const slices = new ClusterSlices(configured, reader);
@@ -41,7 +42,8 @@ export function clusterSliceHook(
       if (request.purpose === 'inspection' && slice !== '' && !placement.listed)
         placement = { ...placement, incomplete: await slices.isIncomplete(slice) };
       const needsOwner = target === 'Pod' && needsOwnerSelector(object, placement);
-      return { placement, selector: needsOwner ? await owners.of(object, namespace, reader) : [] };
+      const selector = needsOwner ? await owners.read(object, namespace, reader) : 'unknown';
+      return { placement, selector };
     },
     suspectsStaleCache: (request, { placement }) =>
       isContradictory(placement) || removesKeys(request),
@@ -55,7 +57,7 @@ export function providerSliceHook(provider: SliceLookup, mode: Mode): Hook<Facts
     sources: [],
     gather: async ({ namespace }, _reader, slice = '') => ({
       placement: await findPlacement(provider, slice, namespace),
-      selector: [],
+      selector: 'unknown',
     }),
   };
 }
@@ -70,7 +72,15 @@ function behaviour({ mode, templates }: SliceSettings): Omit<Hook<Facts>, 'sourc
         ? decideWorkload(request, facts.placement, templates, trace)
         : decidePod(request, facts, trace),
     logFields: ({ placement }) => ({ sliceName: placement.slice }),
-    withdraw: (request) => withdrawWorkload(request.object, request.oldObject),
+    withdrawal(request, excluded) {
+      const { object, oldObject } = request;
+      if (isWorkload(request)) {
+        const outcome = withdrawWorkload(object, oldObject);
+        return outcome && (() => outcome);
+      }
+      if (requestedSlices(object).length === 0) return undefined;
+      return (slice = '') => keepOffOtherSlices(object, slice, excluded);
+    },
     drift: (request, facts, outcome) => sliceDrift(request, facts?.placement, outcome),
   };
 }
@@ -80,11 +90,12 @@ function decidePod(
   { placement, selector }: Facts,
   trace: Trace,
 ): Outcome {
-  return (
-    undoPolicy(object, selector, trace) ??
-    checkPlacement(placement, namespace, trace) ??
-    injectPod(object, placement.slice, selector, trace)
-  );
+  return checkPolicyLabels(object, selector, trace, () => {
+    const offSlice = checkPlacement(placement, namespace, trace);
+    return offSlice
+      ? keepOffOtherSlices(object, placement.slice, offSlice)
+      : injectPod(object, placement.slice, selector, trace);
+  });
 }
 
 function decideWorkload(

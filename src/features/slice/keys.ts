@@ -1,7 +1,7 @@
 import { remove, set, type Edit, type EditPath } from '../../admission/patch.js';
 import type { StringMap } from '../../kube/json.js';
 import { allowsLabel, type LabelSelector } from '../../kube/label-selector.js';
-import { annotationOf, labelOf } from '../../kube/metadata.js';
+import { annotationOf, controllerOf, labelOf } from '../../kube/metadata.js';
 import type { Pod } from '../../kube/objects.js';
 import type { TEMPLATE_PATH } from '../../kube/workloads.js';
 
@@ -11,13 +11,22 @@ export const POD_TYPE_LABEL = 'kubeslice.io/pod-type';
 export const SLICE_EXCLUDE_LABEL = 'kubeslice.io/exclude';
 /** The admission policy puts this on the pods that it handles. The value is the slice. */
 export const POLICY_MARK_LABEL = 'berth.dev/slice-policy';
+/**
+ * On a controller's pod that the policy has marked, until Berth has checked the controller's selector:
+ * the slice labels that the controller itself gave the pod, as `key=value,key=value`.
+ */
+export const OWN_LABELS_ANNOTATION = 'berth.dev/controller-labels';
 export const STATUS_ANNOTATION = 'kubeslice.io/status';
 export const SERVICE_ANNOTATION = 'ns.networkservicemesh.io';
 /** Network Service Mesh reads this as a comma-separated list of URLs. */
 export const NETWORKS_ANNOTATION = 'networkservicemesh.io';
 
 export const SERVICE_PREFIX = 'vl3-service-';
-const SLICE_NETWORK = /^[a-z]+:\/\/vl3-service-([^/?@]*)/;
+/** The mesh's sidecar has a copy of the list in this variable. */
+export const SIDECAR_VARIABLE = 'NSM_NETWORK_SERVICES';
+/** The characters of a slice's name, in a form that JavaScript and CEL read alike. */
+export const SLICE_NAME_PATTERN = '[-.0-9A-Z_a-z]*';
+const SLICE_NETWORK = new RegExp(`^[^/]*://${SERVICE_PREFIX}(${SLICE_NAME_PATTERN})`);
 
 /** Where a pod's `metadata` is: at the top of a pod, or in a workload's template. */
 type PodRoot = readonly [] | typeof TEMPLATE_PATH;
@@ -39,6 +48,15 @@ export function forbiddenLabel(selector: LabelSelector, labels: StringMap): stri
 
 /** The edits that put a pod or template, found at `root`, on a slice. None if it is already there. */
 export function injectionEdits(pod: Pod | null | undefined, root: PodRoot, slice: string): Edit[] {
+  const edits = networkEdits(pod, root, slice);
+  for (const [key, value] of Object.entries(sliceLabels(slice))) {
+    if (labelOf(pod, key) !== value) edits.push(set([...root, 'metadata', 'labels', key], value));
+  }
+  return edits;
+}
+
+/** The part of an injection that decides the network. No controller can select on annotations. */
+export function networkEdits(pod: Pod | null | undefined, root: PodRoot, slice: string): Edit[] {
   const edits: Edit[] = [];
   const annotate = (key: string, value: string): void => {
     if (annotationOf(pod, key) !== value)
@@ -47,10 +65,17 @@ export function injectionEdits(pod: Pod | null | undefined, root: PodRoot, slice
   annotate(STATUS_ANNOTATION, 'injected');
   annotate(SERVICE_ANNOTATION, SERVICE_PREFIX + slice);
   annotate(NETWORKS_ANNOTATION, networksWith(annotationOf(pod, NETWORKS_ANNOTATION) ?? '', slice));
-  for (const [key, value] of Object.entries(sliceLabels(slice))) {
-    if (labelOf(pod, key) !== value) edits.push(set([...root, 'metadata', 'labels', key], value));
-  }
   return edits;
+}
+
+/** Takes every other slice's network off a pod that is not to be injected. */
+export function otherSliceRemovalEdits(pod: Pod, slice: string): Edit[] {
+  const kept = networksOf(pod).filter((url) => mayStay(url, slice));
+  if (slicesIn(kept).length === 0)
+    return removalEdits(pod, [], () => controllerOf(pod) !== undefined);
+  const edits = [set(['metadata', 'annotations', NETWORKS_ANNOTATION], kept.join(','))];
+  if ((carriedSlice(pod) ?? slice) === slice) return edits;
+  return [...edits, remove(['metadata', 'annotations', SERVICE_ANNOTATION])];
 }
 
 /** The edits that undo an injection. Values that Berth would not have written are the user's, and stay. */
@@ -65,7 +90,7 @@ export function removalEdits(
     edits.push(remove(annotation(STATUS_ANNOTATION)));
   if (carriedSlice(pod) !== undefined) edits.push(remove(annotation(SERVICE_ANNOTATION)));
 
-  const networks = splitNetworks(annotationOf(pod, NETWORKS_ANNOTATION) ?? '');
+  const networks = networksOf(pod);
   const others = networks.filter((url) => !SLICE_NETWORK.test(url));
   if (others.length < networks.length) {
     const path = annotation(NETWORKS_ANNOTATION);
@@ -84,16 +109,23 @@ export function carriedSlice(pod: Pod | null | undefined): string | undefined {
   return service?.startsWith(SERVICE_PREFIX) ? service.slice(SERVICE_PREFIX.length) : undefined;
 }
 
+/** Every slice that a pod's annotations ask for. */
+export function requestedSlices(pod: Pod | null | undefined): string[] {
+  return [carriedSlice(pod) ?? [], slicesIn(networksOf(pod))].flat();
+}
+
+export function otherSliceOf(pod: Pod | null | undefined, slice: string): string | undefined {
+  return requestedSlices(pod).find((name) => name !== slice);
+}
+
 /**
  * The slice whose URL is still among the user's own networks. KubeSlice's offboarding removes the
  * list only if it holds nothing else.
  */
 export function leftoverSlice(pod: Pod | null | undefined): string | undefined {
-  const networks = splitNetworks(annotationOf(pod, NETWORKS_ANNOTATION) ?? '');
+  const networks = networksOf(pod);
   if (networks.length < 2) return undefined;
-  return networks
-    .map((url) => SLICE_NETWORK.exec(url)?.[1])
-    .find((slice) => slice !== undefined && networks.includes(networkOf(slice)));
+  return slicesIn(networks).find((slice) => networks.includes(networkOf(slice)));
 }
 
 /** Adds our URL to the user's list and drops other slices'. A list that is right keeps its spelling. */
@@ -101,9 +133,21 @@ function networksWith(list: string, slice: string): string {
   const ours = networkOf(slice);
   if (list === '' || list === ours) return ours;
   const networks = splitNetworks(list);
-  const kept = networks.filter((url) => (SLICE_NETWORK.exec(url)?.[1] ?? slice) === slice);
+  const kept = networks.filter((url) => mayStay(url, slice));
   if (!kept.includes(ours)) return [...kept, ours].join(',');
   return kept.length === networks.length ? list : kept.join(',');
+}
+
+function mayStay(url: string, slice: string): boolean {
+  return (SLICE_NETWORK.exec(url)?.[1] ?? slice) === slice;
+}
+
+function slicesIn(urls: readonly string[]): string[] {
+  return urls.flatMap((url) => SLICE_NETWORK.exec(url)?.[1] ?? []);
+}
+
+function networksOf(pod: Pod | null | undefined): string[] {
+  return splitNetworks(annotationOf(pod, NETWORKS_ANNOTATION) ?? '');
 }
 
 function splitNetworks(list: string): string[] {

@@ -56,7 +56,7 @@ export async function mutationRequired(
 
 /** The JSON Patch that puts a pod on a slice. Empty if it is there, or cannot safely be put there. */
 export function mutatePod(pod: object, slice: string): PatchOperation[] {
-  return [...verdictOn(pod, injectPod(pod, validSlice(slice), [], noTrace)).operations];
+  return [...verdictOn(pod, injectPod(pod, validSlice(slice), 'unknown', noTrace)).operations];
 }
 
 /** Likewise for a workload. On an update pass `stored` too, so that no rollout is started. */

@@ -1,13 +1,30 @@
-import type { Reader, Source } from '../../cluster/source.js';
+import type * as api from '@kubernetes/client-node';
 import { hasStatus } from '../../cluster/api-errors.js';
-import { readLabelSelector, type LabelSelector } from '../../kube/label-selector.js';
-import { controllerOf, identityOf } from '../../kube/metadata.js';
+import type { Reader, Source } from '../../cluster/source.js';
+import {
+  parseLabelSelector,
+  readLabelSelector,
+  type LabelSelector,
+} from '../../kube/label-selector.js';
+import { controllerOf, identityOf, type Owner } from '../../kube/metadata.js';
 import type { Pod, Workload } from '../../kube/objects.js';
+import { namespacedResource, scaleOf } from '../../kube/resources.js';
+import { asString, type Unchecked } from '../../kube/unchecked.js';
 import { daemonSets, jobs, podKindOf, replicaSets, statefulSets } from '../../kube/workloads.js';
+import { BoundedMap } from '../../runtime/bounded-map.js';
+import { UnavailableError } from '../../runtime/errors.js';
 import { POD_TYPE_LABEL, POLICY_MARK_LABEL, SLICE_LABEL } from './keys.js';
 
-/** What a pod's controller requires of the labels that Berth writes. `forbidden`: RBAC hides it. */
-export type OwnerSelector = LabelSelector | 'forbidden';
+/**
+ * What a pod's controller requires of the labels that Berth writes. `forbidden`: RBAC hides a
+ * built-in controller. `unknown`: it is gone, does not publish a selector, or was not looked up.
+ */
+export type OwnerSelector = LabelSelector | 'forbidden' | 'unknown';
+
+interface OwnerFacts {
+  readonly uid: string;
+  readonly selector: LabelSelector | undefined;
+}
 
 const OUR_LABELS = [POD_TYPE_LABEL, SLICE_LABEL, POLICY_MARK_LABEL];
 /** An entry is a uid and, nearly always, an empty list. */
@@ -17,7 +34,7 @@ const MAX_CACHED_OWNERS = 10_000;
  * The built-in controllers whose selector can forbid a label that their template lacks. That of a
  * ReplicationController can only ask for values, which then show on the pod. These are never watched.
  */
-export const OWNER_SOURCES: readonly Source<{ uid: string; selector: LabelSelector }>[] = [
+export const OWNER_SOURCES: readonly Source<OwnerFacts>[] = [
   replicaSets,
   statefulSets,
   daemonSets,
@@ -25,41 +42,66 @@ export const OWNER_SOURCES: readonly Source<{ uid: string; selector: LabelSelect
 ].map((resource) => ({
   name: `${resource.plural}-selectors`,
   resource,
-  trim: (owner: Workload) => ({
-    uid: identityOf(owner).uid,
-    selector: readLabelSelector(owner.spec?.selector).filter(({ key }) => OUR_LABELS.includes(key)),
-  }),
+  trim: (owner: Workload) => factsOf(owner, readLabelSelector(owner.spec?.selector)),
 }));
+
+/** Stands for the `scale` of every custom controller, where permissions are listed. */
+export const ANY_SCALE: Source<undefined> = {
+  name: 'scale-selectors',
+  resource: { ...namespacedResource('*/*', 'Scale', '*'), subresource: 'scale' },
+  trim: () => undefined,
+};
 
 export const OWNER_KINDS: readonly string[] = OWNER_SOURCES.map(({ resource }) => resource.kind);
 
 /** Looks up the selectors of pods' controllers. A selector is immutable, so each is read once. */
 export class OwnerSelectors {
-  readonly #byUid = new Map<string, LabelSelector>();
+  readonly #byUid = new BoundedMap<string, OwnerSelector>(MAX_CACHED_OWNERS);
 
-  /** Empty for a pod whose controller is not one of OWNER_KINDS, or is gone. */
-  async of(pod: Pod, namespace: string, reader: Reader): Promise<OwnerSelector> {
+  async read(pod: Pod, namespace: string, reader: Reader): Promise<OwnerSelector> {
     const reference = controllerOf(pod);
-    const kind = reference && podKindOf({ ...reference })?.resource;
-    const source = OWNER_SOURCES.find(({ resource }) => resource === kind);
-    if (reference === undefined || source === undefined) return [];
+    if (reference === undefined) return 'unknown';
     const cached = this.#byUid.get(reference.uid);
     if (cached) return cached;
+    const kind = podKindOf({ ...reference })?.resource;
+    const builtIn = OWNER_SOURCES.find(({ resource }) => resource === kind);
+    const source = builtIn ?? scaleSource(reference);
+    if (source === undefined) return 'unknown';
     try {
       const owner = await reader.get(source, { namespace, name: reference.name });
+      if (owner === undefined)
+        return builtIn ? 'unknown' : this.#remember(reference.uid, 'unknown');
       // A manifest has no uid, and so is taken to be the owner.
-      if (owner === undefined || (owner.uid && owner.uid !== reference.uid)) return [];
-      if (owner.uid) this.#remember(owner.uid, owner.selector);
-      return owner.selector;
+      if (owner.uid === '') return owner.selector ?? 'unknown';
+      if (owner.uid !== reference.uid) return 'unknown';
+      return this.#remember(owner.uid, owner.selector ?? 'unknown');
     } catch (error) {
+      // A custom controller's API may be served by a pod that is itself waiting for this answer.
+      if (!builtIn && error instanceof UnavailableError) return 'unknown';
       if (hasStatus(error, 403)) return 'forbidden';
       throw error;
     }
   }
 
-  #remember(uid: string, selector: LabelSelector): void {
-    const [oldest = ''] = this.#byUid.keys();
-    if (this.#byUid.size >= MAX_CACHED_OWNERS) this.#byUid.delete(oldest);
+  #remember(uid: string, selector: OwnerSelector): OwnerSelector {
     this.#byUid.set(uid, selector);
+    return selector;
   }
+}
+
+/** A custom controller publishes its selector where an autoscaler reads it. */
+function scaleSource({ apiVersion, kind }: Owner): Source<OwnerFacts> | undefined {
+  const resource = scaleOf(apiVersion, kind);
+  const trim = (scale: Unchecked<api.V1Scale>): OwnerFacts => {
+    const text = asString(scale.status?.selector);
+    return factsOf(scale, text ? parseLabelSelector(text) : undefined);
+  };
+  return resource && { name: ANY_SCALE.name, resource, trim };
+}
+
+function factsOf(owner: Pick<Workload, 'metadata'>, selector?: LabelSelector): OwnerFacts {
+  return {
+    uid: identityOf(owner).uid,
+    selector: selector?.filter(({ key }) => OUR_LABELS.includes(key)),
+  };
 }

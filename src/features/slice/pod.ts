@@ -1,14 +1,15 @@
 import type { Outcome, Warning } from '../../admission/outcome.js';
-import { remove } from '../../admission/patch.js';
 import type { Trace } from '../../admission/trace.js';
-import { allowsLabel } from '../../kube/label-selector.js';
 import { controllerOf, labelOf } from '../../kube/metadata.js';
 import type { Pod } from '../../kube/objects.js';
 import {
   forbiddenLabel,
   injectionEdits,
+  networkEdits,
+  otherSliceOf,
+  otherSliceRemovalEdits,
   POLICY_MARK_LABEL,
-  removalEdits,
+  SLICE_LABEL,
   sliceLabels,
 } from './keys.js';
 import type { OwnerSelector } from './owners.js';
@@ -19,11 +20,13 @@ import { reasons } from './reasons.js';
 export function needsOwnerSelector(pod: Pod, { slice, listed }: Placement): boolean {
   if (controllerOf(pod) === undefined) return false;
   if (labelOf(pod, POLICY_MARK_LABEL) !== undefined) return true;
-  const lacksLabel = Object.keys(sliceLabels(slice)).some((key) => labelOf(pod, key) === undefined);
-  return listed && lacksLabel && conflictingLabel(pod, slice) === undefined;
+  const changesLabel = Object.entries(sliceLabels(slice)).some(
+    ([key, value]) => labelOf(pod, key) !== value,
+  );
+  const mayMove = otherSliceOf(pod, slice) !== undefined;
+  return listed && changesLabel && conflictingLabel(pod, slice, mayMove) === undefined;
 }
 
-/** A pod that no longer matches its controller's selector is orphaned and replaced, without end. */
 export function injectPod(pod: Pod, slice: string, selector: OwnerSelector, trace: Trace): Outcome {
   const edits = injectionEdits(pod, [], slice);
   const warnings: Warning[] =
@@ -31,9 +34,38 @@ export function injectPod(pod: Pod, slice: string, selector: OwnerSelector, trac
   if (!trace.check(`the pod is not on slice ${slice} yet`, edits.length > 0)) {
     return { reason: reasons['already-injected'], warnings };
   }
+  const other = otherSliceOf(pod, slice);
+  const conflict = checkLabels(pod, slice, selector, trace);
+  if (conflict && other === undefined) return conflict;
+  if (conflict) return { ...networkCorrected(pod, slice), edits: networkEdits(pod, [], slice) };
+  if (other !== undefined) warnings.push(askedForOtherSlice(other, slice));
+  warnings.push(...hostNetworkWarnings(pod));
+  return { reason: reasons.injected, detail: `Joins slice ${slice}.`, edits, warnings };
+}
+
+/** Adds to the outcome for a pod that is not injected, so that it does not start on another slice. */
+export function keepOffOtherSlices(pod: Pod, slice: string, outcome: Outcome): Outcome {
+  const other = otherSliceOf(pod, slice);
+  if (other === undefined) return outcome;
+  const edits = otherSliceRemovalEdits(pod, slice);
+  return { ...outcome, edits, warnings: [askedForOtherSlice(other, slice)] };
+}
+
+/**
+ * The outcome when the slice's labels might take a pod out of its controller's selector. Such a pod
+ * is orphaned and replaced, without end.
+ */
+function checkLabels(
+  pod: Pod,
+  slice: string,
+  selector: OwnerSelector,
+  trace: Trace,
+): Outcome | undefined {
   const owner = controllerOf(pod);
-  const conflict = owner && conflictingLabel(pod, slice);
-  trace.check("no label that the pod's controller set would change", conflict === undefined);
+  const isKnown = typeof selector !== 'string';
+  const mayMove = isKnown && otherSliceOf(pod, slice) !== undefined;
+  const conflict = owner && conflictingLabel(pod, slice, mayMove);
+  trace.check("no label that the pod's controller needs would change", conflict === undefined);
   if (conflict) {
     const [key, value] = conflict;
     return {
@@ -41,35 +73,17 @@ export function injectPod(pod: Pod, slice: string, selector: OwnerSelector, trac
       detail: `Its ${owner.kind} set ${key}=${labelOf(pod, key)}, and the slice needs ${value}.`,
     };
   }
-  if (selector !== 'forbidden' && selector.length > 0) {
-    const forbidden = forbiddenLabel(selector, sliceLabels(slice));
-    trace.check("its controller's selector would still match it", forbidden === undefined);
-    if (forbidden) return selectorConflict(pod, forbidden);
-  }
-  warnings.push(...hostNetworkWarnings(pod));
-  return { reason: reasons.injected, detail: `Joins slice ${slice}.`, edits, warnings };
-}
-
-/** The admission policy cannot see a pod's owner. This takes off what it should not have written. */
-export function undoPolicy(pod: Pod, selector: OwnerSelector, trace: Trace): Outcome | undefined {
-  const slice = labelOf(pod, POLICY_MARK_LABEL);
-  if (slice === undefined || selector === 'forbidden') return undefined;
-  const unmark = remove(['metadata', 'labels', POLICY_MARK_LABEL]);
+  if (!isKnown || selector.length === 0) return undefined;
   const forbidden = forbiddenLabel(selector, sliceLabels(slice));
-  if (forbidden === undefined) {
-    if (allowsLabel(selector, POLICY_MARK_LABEL, slice)) return undefined;
-    return { reason: reasons['already-injected'], edits: [unmark] };
-  }
-  trace.check("its controller's selector matches what the admission policy wrote", false);
-  const edits = removalEdits(pod, [], (key) => !allowsLabel(selector, key, undefined));
-  return { ...selectorConflict(pod, forbidden), edits: [...edits, unmark] };
+  trace.check("its controller's selector would still match it", forbidden === undefined);
+  return forbidden === undefined ? undefined : selectorConflict(pod, forbidden);
 }
 
 export function hostNetworkWarnings(pod: Pod): Warning[] {
   return pod.spec?.hostNetwork === true ? [{ reason: reasons['host-network'] }] : [];
 }
 
-function selectorConflict(pod: Pod, forbidden: string): Outcome {
+export function selectorConflict(pod: Pod, forbidden: string): Outcome {
   const owner = controllerOf(pod);
   return {
     reason: reasons['selector-conflict'],
@@ -77,9 +91,28 @@ function selectorConflict(pod: Pod, forbidden: string): Outcome {
   };
 }
 
-/** A label of the slice for which the pod has another value. */
-function conflictingLabel(pod: Pod, slice: string): [key: string, value: string] | undefined {
+export function networkCorrected(pod: Pod, slice: string): Outcome {
+  const owner = controllerOf(pod);
+  return {
+    reason: reasons['network-corrected'],
+    detail: `It gets the network of slice ${slice}, and keeps the labels that ${owner?.kind} ${owner?.name} may select on.`,
+  };
+}
+
+function askedForOtherSlice(other: string, slice: string): Warning {
+  return {
+    reason: reasons['slice-changed'],
+    detail: `It asked for the network of slice ${other}, and its namespace is labelled for ${slice}.`,
+  };
+}
+
+/** A label of the slice for which the pod has another value. If it may move, its slice label is none. */
+function conflictingLabel(
+  pod: Pod,
+  slice: string,
+  mayMove: boolean,
+): [key: string, value: string] | undefined {
   return Object.entries(sliceLabels(slice)).find(
-    ([key, value]) => (labelOf(pod, key) ?? value) !== value,
+    ([key, value]) => (labelOf(pod, key) ?? value) !== value && !(mayMove && key === SLICE_LABEL),
   );
 }

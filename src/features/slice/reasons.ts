@@ -47,6 +47,13 @@ export const reasons = defineReasons({
       "Correct the label in the controller's template; for a workload, run kubectl rollout restart.",
     warn: true,
   },
+  'network-corrected': {
+    summary:
+      "The pod asked for another slice's network, and got its own. It keeps the labels that its controller may select on.",
+    remedy:
+      "Correct the slice's keys in the controller's template. If its selector has them, recreate the workload.",
+    warn: true,
+  },
   'host-network': {
     summary: "The pod uses hostNetwork, so the slice's interface would be the node's.",
   },

@@ -6,10 +6,10 @@ import {
   type Patched,
 } from '../../admission/patch.js';
 import { isObject, valueAt, type Path } from '../../kube/json.js';
-import { labelOf } from '../../kube/metadata.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { podKindOf, TEMPLATE_PATH } from '../../kube/workloads.js';
-import { POLICY_MARK_LABEL, removalEdits } from './keys.js';
+import { removalEdits } from './keys.js';
+import { unmarkingEdits } from './policy-pods.js';
 import { withdrawalEdits } from './workload.js';
 
 /** Takes the slice keys off a pod or a workload's template, with any map that they leave empty. */
@@ -29,9 +29,5 @@ function editsFor(object: KubeObject): Edit[] {
   const template = podKindOf(object)?.template;
   if (template === TEMPLATE_PATH) return withdrawalEdits(object);
   if (template?.length !== 0) return [];
-  const isMarked = labelOf(object, POLICY_MARK_LABEL) !== undefined;
-  return [
-    ...removalEdits(object, [], () => false),
-    ...(isMarked ? [remove(['metadata', 'labels', POLICY_MARK_LABEL])] : []),
-  ];
+  return [...removalEdits(object, [], () => false), ...unmarkingEdits(object)];
 }

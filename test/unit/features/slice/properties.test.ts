@@ -1,6 +1,14 @@
 import fc from 'fast-check';
 import { engineOver } from '../../../support/engine.js';
-import { merged, namespace, pod, slice, sliceKeys, workload } from '../../../support/objects.js';
+import {
+  merged,
+  namespace,
+  operatorOwned,
+  pod,
+  slice,
+  sliceKeys,
+  workload,
+} from '../../../support/objects.js';
 
 const RUNS = { seed: 20_300_101, numRuns: 400 };
 const engine = engineOver([
@@ -134,5 +142,34 @@ test('a null or a wrong type anywhere gives a patch that applies, or none, from 
       expect((await everything.admit(undefined, after, request)).patch).toEqual([]);
     }),
     { ...RUNS, numRuns: 1500 },
+  );
+});
+
+test("no pod leaves with another slice's network, and a controller's pod keeps the labels that it had", async () => {
+  const spaces = engineOver([
+    namespace('shop', { 'kubeslice.io/slice': 'red' }),
+    namespace('unlisted', { 'kubeslice.io/slice': 'red' }),
+    slice('red', ['shop']),
+  ]);
+  const pods = fc
+    .tuple(
+      fc.constantFrom('shop', 'unlisted'),
+      fc.constantFrom({}, sliceKeys('blue'), sliceKeys('red')),
+      metadata,
+      fc.constantFrom({}, operatorOwned.metadata),
+      fc.constantFrom({}, { labels: { 'berth.dev/exclude': 'true' } }),
+    )
+    .map(([space, ...parts]) => plain(pod(space, 'web', { metadata: parts.reduce(merged) })));
+  await fc.assert(
+    fc.asyncProperty(pods, async (object) => {
+      const { object: after } = await spaces.admit('slice', object);
+      const { annotations } = after.metadata;
+      expect(annotations?.['networkservicemesh.io'] ?? '').not.toContain('vl3-service-blue');
+      expect(annotations?.['ns.networkservicemesh.io']).not.toBe('vl3-service-blue');
+      if (object.metadata.ownerReferences)
+        expect({ ...after.metadata.labels }).toMatchObject({ ...object.metadata.labels });
+      expect((await spaces.admit('slice', after)).patch).toEqual([]);
+    }),
+    RUNS,
   );
 });
