@@ -1,7 +1,15 @@
 import { ControlPlane, POLICY_FLAGS } from '../support/control-plane.js';
 import { deployBerth } from '../support/deployment.js';
 import { ref } from '../support/kube-api.js';
-import { merged, operatorOwned, pod, POLICY_MARK, sliceKeys } from '../support/objects.js';
+import {
+  merged,
+  operatorOwned,
+  pod,
+  POLICY_MARK,
+  slice,
+  SLICE_CRD,
+  sliceKeys,
+} from '../support/objects.js';
 import { until } from '../support/wait.js';
 import { bodiesFile, interleaved, load } from './load.js';
 import { claim, ENRICH, EVERY_OPT_IN, podParts, STORAGE_CLASS, volumeFor } from './objects.js';
@@ -28,6 +36,12 @@ const TEMPLATED = merged(operatorOwned, { metadata: sliceKeys('red') });
 const CASES = {
   constant: { label: 'Webhook with a constant patch' },
   templated: { label: 'Pod from an injected template', pod: TEMPLATED, target: 0.25 },
+  unconfigured: {
+    label: "The same, on one of KubeSlice's slices",
+    pod: merged(operatorOwned, { metadata: sliceKeys('blue') }),
+    labels: { 'kubeslice.io/slice': 'blue' },
+    expected: 'vl3-service-blue',
+  },
   bare: { label: 'Bare pod', target: 1.35 },
   everything: {
     label: 'Templated pod, every feature',
@@ -67,12 +81,15 @@ async function addConstantWebhook(plane, certificate) {
 /** The policy's presence changes every row, so each set of rows has a cluster of its own. */
 async function measure(withPolicy) {
   const plane = await ControlPlane.start({ flags: withPolicy ? POLICY_FLAGS : [] });
-  const names = Object.keys(CASES).slice(0, withPolicy ? 3 : undefined);
+  const names = Object.keys(CASES).slice(0, withPolicy ? 4 : undefined);
   try {
     const { api } = plane;
     await plane.addNamespace('none');
     for (const [name, { labels }] of Object.entries(CASES))
       await plane.addNamespace(name, name === 'constant' ? {} : (labels ?? ON_SLICE));
+    await plane.addCrd(SLICE_CRD);
+    await plane.addNamespace('kubeslice-system');
+    await api.createWithStatus(slice('blue', ['unconfigured']));
     await api.create(STORAGE_CLASS);
     await api.create(volumeFor(await api.create(claim('pinned', 0)), 0));
     await plane.addNode('hot');
@@ -117,8 +134,8 @@ async function measure(withPolicy) {
         connections: 1,
         core: '0,1',
       };
-      await load({ ...request, seconds: 10 });
-      contenders[name] = () => load({ ...request, seconds: 2 });
+      await load({ ...request, seconds: 4 });
+      contenders[name] = () => load({ ...request, seconds: 1 });
     }
     const typical = await interleaved(ROUNDS, contenders);
     const added = (round, name) => round[name].p50 - round.none.p50;
@@ -143,7 +160,11 @@ export async function run() {
     figures: [
       { name: 'A pod create with no webhook', value: `${plain.toFixed(2)} ms` },
       { name: adds(constant), value: '1.00' },
-      ...berth.map((row) => atMost(adds(row), row.ratio, row.target)),
+      ...berth.map((row) =>
+        row.target
+          ? atMost(adds(row), row.ratio, row.target)
+          : { name: adds(row), value: row.ratio.toFixed(2) },
+      ),
       ...policy.map((row) => ({
         name: adds({ ...row, label: `${row.label}, with the policy` }),
         value: row.ratio.toFixed(2),
