@@ -1,6 +1,6 @@
 import { namespaceSource } from '../cluster/namespaces.js';
 import type { Reader, Source } from '../cluster/source.js';
-import { hasStatus } from '../cluster/api-errors.js';
+import { ForbiddenError } from '../cluster/api-errors.js';
 import type { PatchOperation } from '../kube/json-patch.js';
 import type { KubeObject } from '../kube/objects.js';
 import { BudgetError, messageOf } from '../runtime/errors.js';
@@ -165,7 +165,18 @@ export class Engine {
     return results;
   }
 
-  /** The outcome for a feature that could not decide, if the others may go on without it. Otherwise it throws. */
+  /**
+   * The outcome for a feature that could not decide, if the others may go on without it.
+   *
+   * | The request is            | and the error | so it                                          |
+   * | ------------------------- | ------------- | ---------------------------------------------- |
+   * | an explanation            | a 403         | is `unknown`: only an explanation can have gaps |
+   * | a command's               | any other     | throws                                         |
+   * | for a fail-closed feature | any           | throws                                         |
+   * | on the feature's route    | a budget's    | is skipped, unless its entry fails closed      |
+   * | on the feature's route    | any other     | throws, which leaves it to the `failurePolicy` |
+   * | on `/mutate`              | any           | is skipped, and the other features' edits stay |
+   */
   #recover(
     error: unknown,
     {
@@ -175,17 +186,16 @@ export class Engine {
       trace,
     }: { request: AdmissionRequest; feature: string; ownRoute: boolean; trace: Trace },
   ): Outcome {
-    // Only an explanation can have a gap. A preview with one would pass for the whole answer.
-    if (trace.enabled && hasStatus(error, 403))
-      return {
-        reason: engineReasons.unknown,
-        detail: `${messageOf(error).replace(/.*is forbidden: /, '')}.`,
-      };
+    if (trace.enabled && error instanceof ForbiddenError) return unknownOutcomeOf(error);
     if (request.purpose === 'inspection' || !this.failsOpen(feature)) throw error;
-    // On its own route a failure is left to the entry's `failurePolicy`, which also counts it as a miss.
     if (ownRoute && !(error instanceof BudgetError && this.#maySkip(feature, request))) throw error;
     return outcomeOf(error);
   }
+}
+
+/** For an explanation whose facts the user may not read. */
+export function unknownOutcomeOf({ denial }: ForbiddenError): Outcome {
+  return { reason: engineReasons.unknown, detail: `${denial}.` };
 }
 
 function admissionOf<V extends Verdict>(

@@ -3,7 +3,7 @@
  * `npm run generate` writes the chart's webhook entries from it.
  */
 import type { StringMap } from '../kube/json.js';
-import { matchesLabels, type LabelSelector } from '../kube/label-selector.js';
+import type { LabelSelector } from '../kube/label-selector.js';
 import type { Pod } from '../kube/objects.js';
 import type { AdmissionRequest, Target } from './request.js';
 
@@ -156,21 +156,4 @@ export function objectSelectorOf(rule: AdmissionRule, entry: WebhookEntry): Labe
     ...excludeLabels.map((key) => ({ key, operator: 'NotIn', values: ['true'] })),
     ...(entry.objectSelector ?? []),
   ];
-}
-
-/** The entries that the API server calls for a write in a namespace that is not excluded. */
-export function matchingEntries(
-  rule: AdmissionRule,
-  request: AdmissionRequest,
-  namespaceLabels: StringMap,
-  hasPolicy: boolean,
-): WebhookEntry[] {
-  if (!matchesLabels(namespaceSelectorOf(rule), namespaceLabels)) return [];
-  return rule.entries.filter(
-    (entry) =>
-      (entry.withPolicy ?? hasPolicy) === hasPolicy &&
-      matchesResource(entry, request) &&
-      matchesLabels(objectSelectorOf(rule, entry), request.object.metadata?.labels) &&
-      (entry.conditions ?? []).every((condition) => condition.holds(request)),
-  );
 }

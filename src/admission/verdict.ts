@@ -74,6 +74,11 @@ export function settle(
   };
 }
 
+/** Whether `text` holds a warning of this feature's and, if one is given, with this reason code. */
+export function isWarningFor(text: string, feature: string, code?: string): boolean {
+  return text.includes(`berth ${feature} (${code === undefined ? '' : `${code})`}`);
+}
+
 function auditWarning({ reason, detail = reason.summary }: Outcome): Warning {
   return { reason, detail: `Not applied in audit mode: ${detail}` };
 }

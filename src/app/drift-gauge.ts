@@ -46,7 +46,7 @@ async function countDrift(
   { client, peek, signal }: ControllerContext,
 ): Promise<Map<string, number>> {
   const inventory = liveInventory(client, signal);
-  const scanner = { engine, inventory, reader: new InventoryReader(inventory, peek) };
+  const scanner = { engine, inventory, reader: new InventoryReader(inventory, { peek }) };
   const counts = new Map(
     engine.hooks.flatMap((hook) => ('drift' in hook ? [[hook.scope.feature, 0]] : [])),
   );

@@ -13,19 +13,28 @@ import { CannotCheck, failed, ok, warning, type CheckContext, type Result } from
 const SEE_MANUAL = 'See docs/certificates.md.';
 const EXPIRY_WARNING_MS = 7 * 86_400_000;
 
+/** Whether each entry trusts a CA that is in date. It needs no right to read the Secret. */
+export function checkCaBundles({ registrations, clock }: CheckContext): Result {
+  const entries = entriesOf(registrations());
+  if (entries.length === 0) throw new CannotCheck('Berth is not registered');
+  const untrusting = entries.find((entry) => authoritiesOf(entry, clock.now()).length === 0);
+  return untrusting
+    ? failed(
+        `The caBundle of ${asString(untrusting.name)} holds no CA that is in date.`,
+        `Whoever issues the certificate must write it. ${SEE_MANUAL}`,
+      )
+    : ok("Every entry's caBundle holds a CA that is in date.");
+}
+
 /** Judges the serving certificate as the API server would: its name, its dates and its chain. */
 export async function checkCertificate(context: CheckContext): Promise<Result> {
-  const now = context.transport.serverTime() ?? Date.now();
-  const entries = entriesOf(context.registrations());
-  if (entries.length === 0) throw new CannotCheck('Berth is not registered');
-  const untrusting = entries.find((entry) => authoritiesOf(entry, now).length === 0);
-  if (untrusting)
-    return failed(
-      `The caBundle of ${asString(untrusting.name)} holds no CA that is in date.`,
-      `Whoever issues the certificate must write it. ${SEE_MANUAL}`,
-    );
-
-  const key = { namespace: context.installed().home.namespace, name: await secretNameOf(context) };
+  const bundles = checkCaBundles(context);
+  if (bundles.status !== 'ok') return bundles;
+  const [now, entries] = [context.clock.now(), entriesOf(context.registrations())];
+  const key = {
+    namespace: context.installed().home.namespace,
+    name: await findSecretName(context),
+  };
   const secret: Secret | undefined = await context.inventory.find(secrets, key);
   const chain = splitBundle(decode(entryOf(secret?.data, 'tls.crt')));
   const [leaf] = chain;
@@ -51,7 +60,7 @@ export async function checkCertificate(context: CheckContext): Promise<Result> {
   return expiryOf(leaf) - now < EXPIRY_WARNING_MS ? warning(message, replace) : ok(message);
 }
 
-async function secretNameOf(context: CheckContext): Promise<string> {
+async function findSecretName(context: CheckContext): Promise<string> {
   const { certs } = context.installed().config;
   const spec = templateOf((await deploymentsOf(context))[0])?.spec;
   const renamed = itemsOf(itemsOf(spec?.containers)[0]?.env).find(

@@ -8,10 +8,11 @@ import { summarise } from '../runtime/summarise.js';
 import { failed, ok, type CheckContext, type Result } from './result.js';
 
 export async function optedInNamespaces(
-  { reader, installed }: CheckContext,
+  { reader, installation: { configuration } }: CheckContext,
   { optIn }: AdmissionRule,
 ): Promise<NamespaceFacts[]> {
-  const { excludeNamespaces } = installed().config;
+  const excludeNamespaces =
+    configuration instanceof Error ? [] : configuration.config.excludeNamespaces;
   const all = await reader.list(namespaceSource);
   return all.filter(
     ({ name, labels }) => isOptedIn(optIn, labels) && !excludeNamespaces.includes(name),

@@ -6,7 +6,7 @@ import { identityOf } from '../kube/metadata.js';
 import type { WebhookConfiguration } from '../kube/objects.js';
 import { webhookConfigurations } from '../kube/resources.js';
 import { asString, itemsOf } from '../kube/unchecked.js';
-import { entriesOf, expectsPolicy, findPolicy } from '../installation/find.js';
+import { entriesOf, expectsPolicy } from '../installation/find.js';
 import {
   CannotCheck,
   failed,
@@ -94,11 +94,10 @@ export async function checkOrder({ registrations, inventory }: CheckContext): Pr
   );
 }
 
-export async function checkPolicy({ registrations, inventory }: CheckContext): Promise<Result> {
+export function checkPolicy({ registrations, installation: { hasPolicy } }: CheckContext): Result {
   if (!expectsPolicy(registrations())) return ok('The chart has installed no admission policy.');
-  const policy = await findPolicy(inventory, registrations());
-  if (policy === 'forbidden') throw new CannotCheck('you may not read MutatingAdmissionPolicies');
-  return policy
+  if (hasPolicy instanceof Error) throw hasPolicy;
+  return hasPolicy
     ? ok('The admission policies and their bindings exist.')
     : failed(
         'An admission policy or its binding is missing, so pods are refused whenever Berth is down.',

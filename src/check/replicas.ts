@@ -1,16 +1,17 @@
 /** Checks of Berth's own pods. */
+import type * as api from '@kubernetes/client-node';
 import { listAll } from '../cluster/inventory.js';
 import { hasLabel } from '../kube/label-selector.js';
 import { annotationOf, formatKey, identityOf, isTerminating, labelOf } from '../kube/metadata.js';
 import type { ConfigMap, Lease, Pod, Workload } from '../kube/objects.js';
 import { isFinished } from '../kube/pod.js';
-import { configMaps, leases, pods } from '../kube/resources.js';
-import { asNumber, asString, itemsOf } from '../kube/unchecked.js';
+import { configMaps, leases, namespacedResource, pods } from '../kube/resources.js';
+import { asNumber, asString, itemsOf, type Unchecked } from '../kube/unchecked.js';
 import { deployments, templateOf } from '../kube/workloads.js';
 import { entriesOf, OUR_LABELS, servicesOf } from '../installation/find.js';
-import { endpointsOf } from './webhook.js';
 import { CannotCheck, failed, ok, warning, type CheckContext, type Result } from './result.js';
 
+const endpointSlices = namespacedResource('discovery.k8s.io/v1', 'EndpointSlice', 'endpointslices');
 const CHECKSUM = 'checksum/config';
 /** The Lease has the leader's time, and its node's clock may be somewhat off. */
 const CLOCK_SKEW_MS = 30_000;
@@ -18,18 +19,22 @@ const CLOCK_SKEW_MS = 30_000;
 export async function checkEndpoints({ inventory, registrations }: CheckContext): Promise<Result> {
   const [service] = servicesOf(entriesOf(registrations()));
   if (service === undefined) throw new CannotCheck('Berth is not called through a Service');
-  const { ready, all } = await endpointsOf(inventory, service);
+  const slices: Unchecked<api.V1EndpointSlice>[] = await listAll(inventory, {
+    resource: endpointSlices,
+    namespace: service.namespace,
+    labels: [hasLabel('kubernetes.io/service-name', service.name)],
+  });
+  const endpoints = slices.flatMap((slice) => itemsOf(slice.endpoints));
+  // An absent condition means ready.
+  const ready = endpoints.filter(({ conditions }) => conditions?.ready !== false).length;
+  const all = endpoints.length;
   const message = `Service ${formatKey(service)} has ${ready} of ${all} endpoints ready.`;
   const remedy = `kubectl -n ${service.namespace} describe pods -l app.kubernetes.io/name=berth, which shows what /readyz is waiting for`;
   if (ready === 0) return failed(`No replica is ready. ${message}`, remedy);
   return ready < all ? warning(message, remedy) : ok(message);
 }
 
-export async function checkLeader({
-  inventory,
-  installed,
-  transport,
-}: CheckContext): Promise<Result> {
+export async function checkLeader({ inventory, installed, clock }: CheckContext): Promise<Result> {
   const { config, controllers, home } = installed();
   if (controllers.length === 0 && !config.drift.enabled) return ok('No controller is enabled.');
   const key = { namespace: home.namespace, name: config.leaderElection.leaseName };
@@ -37,7 +42,7 @@ export async function checkLeader({
   const lease: Lease | undefined =
     (await inventory.find(leases, key)) ?? (await inventory.find(leases, home));
   const { holderIdentity, renewTime, leaseDurationSeconds } = lease?.spec ?? {};
-  const age = (transport.serverTime() ?? Date.now()) - Date.parse(asString(renewTime) ?? '');
+  const age = clock.now() - Date.parse(asString(renewTime) ?? '');
   const holder = asString(holderIdentity);
   if (holder && age < (asNumber(leaseDurationSeconds) ?? 0) * 1000 + CLOCK_SKEW_MS)
     return ok(`${holder} holds the Lease.`);

@@ -1,8 +1,7 @@
-import type { Inventory } from '../cluster/inventory.js';
 import type { Reader } from '../cluster/source.js';
-import type { Transport } from '../cluster/transport.js';
 import type { Assembly } from '../config/assembly.js';
 import type { Config } from '../config/schema.js';
+import type { UserCluster } from '../installation/cluster.js';
 import type { Key } from '../kube/metadata.js';
 import type { WebhookConfiguration } from '../kube/objects.js';
 
@@ -37,13 +36,11 @@ export const unknown = (message: string, remedy: string | null = null): Result =
 
 export const REAPPLY = 'Run helm upgrade again, or sync the chart, to restore it.';
 
-/** What a check needs is not there, or may not be read. The check is then `unknown`. */
+/** What a check needs is not there. The check is then `unknown`. */
 export class CannotCheck extends Error {}
 
-/** The cluster as the checks see it. The functions throw CannotCheck for what could not be found. */
-export interface CheckContext {
-  readonly transport: Transport;
-  readonly inventory: Inventory;
+/** The cluster as the checks see it. The functions throw for what is missing or may not be read. */
+export interface CheckContext extends UserCluster {
   readonly reader: Reader;
   readonly registrations: () => readonly WebhookConfiguration[];
   readonly installed: () => Installed;

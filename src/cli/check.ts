@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
 import { formatJson } from '../files/dialect.js';
 import type { CheckResult } from '../check/result.js';
+import type { ClusterFlags } from '../installation/cluster.js';
+import { summarise } from '../runtime/summarise.js';
 import { addClusterOptions, outputOption } from './options.js';
 import { asText, lines, notify, painter, print, type Paint } from './terminal.js';
 
-interface CheckFlags {
-  readonly kubeconfig?: string;
-  readonly context?: string;
+interface CheckFlags extends ClusterFlags {
   readonly output: 'text' | 'json';
 }
 
@@ -15,13 +15,18 @@ Examples:
   berth check                                       is Berth doing its job in this cluster?
   berth check -o json | jq '.checks[] | select(.status != "ok")'
 
-It stores nothing: its pods are dry runs. The exit status is 1 if a check failed.`;
+It stores nothing: its pods are dry runs. The exit status is 1 if a check failed, and 4 if
+it could not prove that pods get through.`;
 
 const STYLES = { ok: 'green', warning: 'yellow', failed: 'red', unknown: 'dim' } as const;
 /** With the time that it takes to start, the command then ends within 30 s. */
 const TIME_LIMIT_MS = 26_000;
 
-export function addCheckCommand(program: Command, onFailed: () => void): void {
+export function addCheckCommand(
+  program: Command,
+  onFailed: () => void,
+  onUnproved: () => void,
+): void {
   const command = program
     .command('check')
     .description('test the installation, from registration to a dry-run pod')
@@ -30,22 +35,27 @@ export function addCheckCommand(program: Command, onFailed: () => void): void {
     .addHelpText('after', EXAMPLES)
     .action(async (flags: CheckFlags) => {
       // Imported late, so that the other commands start without them.
-      const [{ connectAsUser }, { runChecks }] = await Promise.all([
-        import('../installation/live-origin.js'),
+      const [{ withCluster }, { runChecks }] = await Promise.all([
+        import('../installation/cluster.js'),
         import('../check/index.js'),
       ]);
-      const { transport, inventory } = await connectAsUser(flags, notify);
-      transport.endBy(AbortSignal.timeout(TIME_LIMIT_MS));
-      const checks = await runChecks(transport, inventory, notify).finally(() => transport.close());
-      await print(
-        lines(
-          flags.output === 'json'
-            ? [formatJson({ checks }, 2)]
-            : checkText(asText(checks), painter()),
-        ),
-      );
+      const deadline = AbortSignal.timeout(TIME_LIMIT_MS);
+      const { checks, unproved } = await withCluster(flags, { notify, deadline }, runChecks);
+      const ending = unprovedText(asText(unproved));
+      if (flags.output === 'json') {
+        await print(lines([formatJson({ checks }, 2)]));
+        ending.forEach(notify);
+      } else await print(lines([...checkText(asText(checks), painter()), ...ending]));
       if (checks.some(({ status }) => status === 'failed')) onFailed();
+      else if (unproved.length > 0) onUnproved();
     });
+}
+
+function unprovedText(unproved: readonly CheckResult[]): string[] {
+  if (unproved.length === 0) return [];
+  const names = summarise(unproved.map(({ name }) => name));
+  const needs = new Set(unproved.map(({ message, remedy }) => remedy ?? message));
+  return [`Not proved: ${names}. Whether new pods reach Berth is unknown.`, ...needs];
 }
 
 function checkText(checks: readonly CheckResult[], paint: Paint): string[] {

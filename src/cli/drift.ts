@@ -1,8 +1,7 @@
 import { Option, type Command } from 'commander';
 import { formatJson } from '../files/dialect.js';
 import { groupDrift } from '../drift/owners.js';
-import { inspect } from '../installation/inspection.js';
-import type { InspectionFlags } from '../installation/origin.js';
+import { inspect, type InspectionFlags } from '../installation/inspection.js';
 import { InputError } from '../runtime/errors.js';
 import { driftText } from './drift-text.js';
 import { addInspectionOptions, outputOption } from './options.js';
@@ -10,7 +9,6 @@ import { scan } from './scan.js';
 import { asText, lines, notify, painter, print } from './terminal.js';
 
 interface DriftFlags extends InspectionFlags {
-  readonly allNamespaces?: boolean;
   readonly output: 'table' | 'json';
 }
 

@@ -3,8 +3,7 @@ import { creationOf } from '../admission/creation.js';
 import type { Admission } from '../admission/engine.js';
 import { undoInjection } from '../features/slice/undo.js';
 import { loadManifests, objectsOf } from '../files/manifests.js';
-import { inspect } from '../installation/inspection.js';
-import type { InspectionFlags } from '../installation/origin.js';
+import { inspect, type InspectionFlags } from '../installation/inspection.js';
 import {
   awaitsBinding,
   preview,

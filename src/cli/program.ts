@@ -10,7 +10,7 @@ import { addServeCommand } from './serve.js';
 import { notify } from './terminal.js';
 import { addValidateCommand } from './validate.js';
 
-const EXIT = { fine: 0, found: 1, badInput: 2, failure: 3 };
+const EXIT = { fine: 0, found: 1, badInput: 2, failure: 3, unproved: 4 };
 
 const EPILOGUE = `
 Examples:
@@ -21,7 +21,7 @@ Examples:
   berth repair -n shop --yes                   fix it, one owner at a time
 
 Exit status: 0 fine, 1 drift, a failed check or a warning under --strict, 2 bad usage or input,
-3 the cluster or the server failed.`;
+3 the cluster or the server failed, 4 check could not prove that pods get through.`;
 
 /** Runs the command line, and resolves with its exit status. */
 export async function run(argv: readonly string[]): Promise<number> {
@@ -33,7 +33,7 @@ export async function run(argv: readonly string[]): Promise<number> {
   let status = EXIT.fine;
   const onFound = (): void => void (status = EXIT.found);
   addServeCommand(program);
-  addCheckCommand(program, onFound);
+  addCheckCommand(program, onFound, () => void (status = EXIT.unproved));
   addExplainCommand(program, onFound);
   addDriftCommand(program, onFound);
   addRepairCommand(program, onFound);

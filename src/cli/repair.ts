@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { formatJson } from '../files/dialect.js';
-import { inspect } from '../installation/inspection.js';
-import type { InspectionFlags } from '../installation/origin.js';
+import type { UserCluster } from '../installation/cluster.js';
+import { inspect, type InspectionFlags } from '../installation/inspection.js';
 import type { LiveInspection } from '../repair/dry-run.js';
 import { planRepair, runRepair, titleOf, type OwnerReport } from '../repair/index.js';
 import { parseDuration } from '../kube/duration.js';
@@ -12,7 +12,6 @@ import { scan } from './scan.js';
 import { asText, lines, notify, painter, print } from './terminal.js';
 
 interface RepairFlags extends InspectionFlags {
-  readonly allNamespaces?: boolean;
   readonly yes?: boolean;
   readonly concurrency: number;
   readonly timeout: number;
@@ -56,7 +55,7 @@ export function addRepairCommand(program: Command, onLeft: () => void): void {
         throw new InputError('repair needs -n NAMESPACE, or -A');
       // With no --state or --offline to give, the inspection is always of a cluster.
       const owners = await inspect(flags, [], notify, (inspection) =>
-        repair(inspection as LiveInspection, flags),
+        repair({ ...inspection, transport: (inspection.cluster as UserCluster).transport }, flags),
       );
       if (owners.some(({ status }) => status !== 'done')) onLeft();
     });

@@ -14,6 +14,34 @@ export class ApiError extends UnavailableError {
   }
 }
 
+/** The API server answered 403. */
+export class ForbiddenError extends ApiError {
+  override readonly name: string = 'ForbiddenError';
+  /** What was denied, without the request that drew it. */
+  readonly denial: string;
+
+  constructor(message: string, denial = message) {
+    super(403, message);
+    this.denial = denial;
+  }
+}
+
+/**
+ * For a read that its caller can do without. `right` replaces the API server's message with a shorter
+ * one: "you may not `right`".
+ */
+export async function orForbidden<T>(
+  read: Promise<T>,
+  right?: string,
+): Promise<T | ForbiddenError> {
+  try {
+    return await read;
+  } catch (error) {
+    if (!(error instanceof ForbiddenError)) throw error;
+    return right === undefined ? error : new ForbiddenError(`you may not ${right}`);
+  }
+}
+
 /** The request's own time limit ran out. */
 export class TimeoutError extends UnavailableError {
   override readonly name: string = 'TimeoutError';

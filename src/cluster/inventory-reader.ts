@@ -1,7 +1,7 @@
 import { formatKey, identityOf, type Key } from '../kube/metadata.js';
 import type { Inventory } from './inventory.js';
 import { selects, type Peek, type Reader, type Source } from './source.js';
-import { hasStatus } from './api-errors.js';
+import { ForbiddenError } from './api-errors.js';
 
 /** After this many single reads of one source, listing it is likely to be cheaper than going on. */
 const LIST_AFTER_READS = 100;
@@ -11,46 +11,54 @@ interface Listing<T> {
   readonly all: readonly T[];
 }
 
-interface Memory<T> {
+interface SourceCache<T> {
   readonly reads: Map<string, Promise<T | undefined>>;
   listing?: Promise<Listing<T>>;
   /** The user may read single objects, but not list them. */
   unlistable?: boolean;
 }
 
+export interface InventoryReaderOptions {
+  /** The process's caches, so that it keeps no second copy of what they hold. */
+  readonly peek?: Peek;
+  /** List each source at its first read, since most of the cluster will be read. */
+  readonly listFirst?: boolean | undefined;
+}
+
 /** A Reader for one command or one scan. It watches nothing, and asks for nothing twice. */
 export class InventoryReader implements Reader {
   readonly #inventory: Inventory;
   readonly #peek: Peek | undefined;
-  readonly #memories = new Map<Source<unknown>, Memory<unknown>>();
+  readonly #listAfterReads: number;
+  readonly #caches = new Map<Source<unknown>, SourceCache<unknown>>();
 
-  /** With `peek`, it keeps no second copy of what the process has cached. */
-  constructor(inventory: Inventory, peek?: Peek) {
+  constructor(inventory: Inventory, { peek, listFirst }: InventoryReaderOptions = {}) {
     this.#inventory = inventory;
     this.#peek = peek;
+    this.#listAfterReads = listFirst ? 0 : LIST_AFTER_READS;
   }
 
   async get<T>(source: Source<T>, key: Key): Promise<T | undefined> {
     const cached = this.#peek && (await this.#peek(source, key));
     if (cached !== undefined) return cached;
-    const memory = this.#memoryOf(source);
+    const cache = this.#cacheOf(source);
     const id = formatKey(key);
-    let read = memory.reads.get(id);
+    let read = cache.reads.get(id);
     if (read) return read;
-    if (!memory.unlistable && (memory.listing || memory.reads.size >= LIST_AFTER_READS)) {
+    if (!cache.unlistable && (cache.listing || cache.reads.size >= this.#listAfterReads)) {
       try {
         // A miss is still confirmed, because the object may be newer than the listing.
         const listed = (await this.#listing(source)).byKey.get(id);
         if (listed !== undefined) return listed;
       } catch (error) {
-        if (!hasStatus(error, 403)) throw error;
-        memory.unlistable = true;
+        if (!(error instanceof ForbiddenError)) throw error;
+        cache.unlistable = true;
       }
     }
     read = this.#inventory
       .find(source.resource, key)
       .then((raw) => (raw && selects(source, raw) ? source.trim(raw) : undefined));
-    memory.reads.set(id, read);
+    cache.reads.set(id, read);
     return read;
   }
 
@@ -59,7 +67,7 @@ export class InventoryReader implements Reader {
   }
 
   #listing<T>(source: Source<T>): Promise<Listing<T>> {
-    return (this.#memoryOf(source).listing ??= this.#load(source));
+    return (this.#cacheOf(source).listing ??= this.#load(source));
   }
 
   async #load<T>(source: Source<T>): Promise<Listing<T>> {
@@ -69,9 +77,9 @@ export class InventoryReader implements Reader {
     return { byKey, all: [...byKey.values()] };
   }
 
-  #memoryOf<T>(source: Source<T>): Memory<T> {
-    const memory = this.#memories.get(source) ?? { reads: new Map() };
-    this.#memories.set(source, memory);
-    return memory as Memory<T>;
+  #cacheOf<T>(source: Source<T>): SourceCache<T> {
+    const cache = this.#caches.get(source) ?? { reads: new Map() };
+    this.#caches.set(source, cache);
+    return cache as SourceCache<T>;
   }
 }

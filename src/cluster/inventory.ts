@@ -4,7 +4,7 @@ import type { KubeObject } from '../kube/objects.js';
 import { apiVersionOf, isBuiltIn, type Resource } from '../kube/resources.js';
 import type { ApiClient } from './api-client.js';
 import { selects, type Query } from './source.js';
-import { hasStatus } from './api-errors.js';
+import { ForbiddenError, hasStatus } from './api-errors.js';
 
 /** Whole objects, read once and not watched. Each has its `apiVersion`, `kind` and namespace. */
 export interface Inventory {
@@ -19,7 +19,8 @@ export function liveInventory(client: ApiClient, signal?: AbortSignal): Inventor
   // RBAC answers 403 even for a CRD that is not installed.
   const isAbsent = async (resource: Resource, error: unknown): Promise<boolean> =>
     !isBuiltIn(resource) &&
-    (hasStatus(error, 404) || (hasStatus(error, 403) && !(await client.serves(resource))));
+    (hasStatus(error, 404) ||
+      (error instanceof ForbiddenError && !(await client.serves(resource))));
   return {
     find: (resource, key) =>
       client.get(resource, key, { signal, retry: true }).catch(async (error: unknown) => {

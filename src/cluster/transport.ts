@@ -8,7 +8,7 @@ import { asString, type Unchecked } from '../kube/unchecked.js';
 import { codeOf, messageOf, UnavailableError } from '../runtime/errors.js';
 import { yieldToEventLoop } from '../runtime/event-loop.js';
 import { childController } from '../runtime/signals.js';
-import { ApiError, TimeoutError, TooLargeError } from './api-errors.js';
+import { ApiError, ForbiddenError, TimeoutError, TooLargeError } from './api-errors.js';
 import type { Credentials } from '../kubeconfig/credentials.js';
 
 export interface ApiRequest {
@@ -184,7 +184,8 @@ async function toApiError(response: IncomingMessage, request: ApiRequest): Promi
     detail = asString((JSON.parse(body) as Unchecked<api.V1Status> | null)?.message) ?? detail;
   }
   const wait = Math.min(Number(response.headers['retry-after']) * 1000 || 0, MAX_RETRY_AFTER_MS);
-  return new ApiError(status, `${describe(request)}: ${status} ${detail}`, wait);
+  const message = `${describe(request)}: ${status} ${detail}`;
+  return status === 403 ? new ForbiddenError(message, detail) : new ApiError(status, message, wait);
 }
 
 function describe({ method, path }: ApiRequest): string {

@@ -1,16 +1,11 @@
-import { engineReasons } from '../admission/reasons.js';
+import { unknownOutcomeOf } from '../admission/engine.js';
 import { settle } from '../admission/verdict.js';
+import { ForbiddenError, orForbidden } from '../cluster/api-errors.js';
 import type { ObjectVerdict } from '../features/feature.js';
 import type { KubeObject } from '../kube/objects.js';
 import { asObject } from '../kube/unchecked.js';
 import type { FeatureReport } from './explanation.js';
 import type { Inspection } from '../installation/inspection.js';
-import { unlessForbidden } from '../installation/find.js';
-
-const FORBIDDEN: ObjectVerdict = {
-  reason: engineReasons.unknown,
-  detail: 'You may not read all that it depends on.',
-};
 
 /** What the controllers make of an object, in the same shape as a hook's report. */
 export async function controllerReports(
@@ -21,9 +16,10 @@ export async function controllerReports(
   const stored = { ...object, metadata: { ...asObject(object.metadata), namespace } };
   const reports: FeatureReport[] = [];
   for (const [feature, explain] of explainers) {
-    const found = await unlessForbidden(explain(stored, reader));
+    const found = await orForbidden(explain(stored, reader));
     if (found === undefined) continue;
-    const outcome = found === 'forbidden' ? FORBIDDEN : found;
+    const outcome: ObjectVerdict =
+      found instanceof ForbiddenError ? unknownOutcomeOf(found) : found;
     const { result, reason, message, remedy, warnings } = settle(
       feature,
       'explain',

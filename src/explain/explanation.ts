@@ -4,6 +4,7 @@ import type { Explanation } from '../admission/engine.js';
 import type { Hook } from '../admission/hook.js';
 import type { AdmissionRequest } from '../admission/request.js';
 import type { TraceEntry } from '../admission/trace.js';
+import { ForbiddenError, orForbidden } from '../cluster/api-errors.js';
 import type { Reader } from '../cluster/source.js';
 import type { ObjectVerdict } from '../features/feature.js';
 import { LAST_APPLIED } from '../kube/applied.js';
@@ -24,9 +25,9 @@ import {
 import { controllerReports } from './controller-reports.js';
 import { groupDrift, type DriftGroup } from '../drift/owners.js';
 import type { Inspection } from '../installation/inspection.js';
-import { unlessForbidden } from '../installation/find.js';
 import { awaitsBinding } from './preview.js';
-import { checkRouting, type Routing } from '../installation/routing.js';
+import type { ReachabilityStep } from './reachability.js';
+import { explainRouting, type Routing } from './routing.js';
 
 /** One feature's part in the explanation of one write. This is also the shape of `-o json`. */
 export interface FeatureReport {
@@ -68,7 +69,7 @@ export interface ObjectReport {
 
 export interface ExplainResult {
   /** Only on a live cluster. */
-  readonly webhook: readonly TraceEntry[] | undefined;
+  readonly webhook: readonly ReachabilityStep[] | undefined;
   readonly objects: readonly ObjectReport[];
 }
 
@@ -106,7 +107,7 @@ export class Explainer {
   async stored(object: Pod): Promise<ObjectReport> {
     if (podKindOf(object) === undefined) return this.manifest(object);
     const pod = podTemplateOf(object);
-    const drift = await unlessForbidden(
+    const drift = await orForbidden(
       groupDrift(this.#inspection, driftWithPods(this.#inspection, object as KubeObject)),
     );
     const stored = {
@@ -116,7 +117,7 @@ export class Explainer {
       labels: asStringMap(pod?.metadata?.labels),
       annotations: asStringMap(pod?.metadata?.annotations, (key) => key !== LAST_APPLIED),
       nodeAffinity: pod?.spec?.affinity?.nodeAffinity,
-      ...(drift === 'forbidden' ? { drift: [], driftUnknown: true as const } : { drift }),
+      ...(drift instanceof ForbiddenError ? { drift: [], driftUnknown: true as const } : { drift }),
     };
     return { ...(await this.#creation(object, this.#inspection.reader, true)), stored };
   }
@@ -166,7 +167,7 @@ export class Explainer {
     const { inventory, reader } = this.#inspection;
     const missing: KubeObject[] = [];
     for (const claim of planned.claims)
-      if (!(await unlessForbidden(inventory.find(claims, identityOf(claim))))) missing.push(claim);
+      if (!(await orForbidden(inventory.find(claims, identityOf(claim))))) missing.push(claim);
     return alsoHolding(reader, missing);
   }
 
@@ -177,12 +178,9 @@ export class Explainer {
     const { engine } = this.#inspection;
     const { object, verdicts } = await engine.explain(request, reader);
     const features: FeatureReport[] = [];
-    for (const [index, verdict] of verdicts.entries()) {
-      const hook = engine.hooks[index] as Hook;
-      const routing = await unlessForbidden(
-        checkRouting(this.#inspection, hook, request, verdict.reason.code),
-      );
-      features.push(reportOf(verdict, routing === 'forbidden' ? { steps: [] } : routing));
+    for (const verdict of verdicts) {
+      const routing = await orForbidden(explainRouting(this.#inspection, request, verdict));
+      features.push(reportOf(verdict, routing instanceof ForbiddenError ? { steps: [] } : routing));
     }
     return { object, features };
   }

@@ -10,7 +10,7 @@ import { podKindOf } from '../kube/workloads.js';
 import { InputError } from '../runtime/errors.js';
 import { summarise } from '../runtime/summarise.js';
 import type { Inspection } from '../installation/inspection.js';
-import type { Notify } from '../installation/origin.js';
+import type { Notify } from '../installation/find.js';
 
 /** `pod/web`, as kubectl takes it. */
 export function referenceTo(object: KubeObject): string {

@@ -1,6 +1,7 @@
+/** What is installed in a cluster. A part that the user may not read is a ForbiddenError. */
 import { LATE_PREFIX } from '../admission/rule.js';
+import { ForbiddenError, orForbidden } from '../cluster/api-errors.js';
 import { listAll, type Inventory } from '../cluster/inventory.js';
-import { hasStatus } from '../cluster/api-errors.js';
 import { parseConfig } from '../config/load.js';
 import type { Config } from '../config/schema.js';
 import { POLICY_MARK_LABEL } from '../features/slice/keys.js';
@@ -13,39 +14,51 @@ import { asString, entryOf, itemsOf } from '../kube/unchecked.js';
 import { InputError } from '../runtime/errors.js';
 
 const CONFIG_MAP_ANNOTATION = 'berth.dev/config-map';
-export const OUR_LABELS = [hasLabel('app.kubernetes.io/name', 'berth')];
 const CONFIG_KEY = 'config.yaml';
+const LIST_REGISTRATIONS = 'list MutatingWebhookConfigurations';
+export const OUR_LABELS = [hasLabel('app.kubernetes.io/name', 'berth')];
 
-/**
- * The MutatingWebhookConfigurations of one installation, in the order in which they are called, or
- * `forbidden` if the user may not list them.
- */
-export type Registrations = readonly WebhookConfiguration[] | 'forbidden';
-
-/** `installed`: every object of the installation's admission policy exists. */
-export type InstalledPolicy = 'installed' | 'forbidden' | undefined;
-
-/** Of several installations it takes the first, and says so. */
-export async function findRegistrations(
-  inventory: Inventory,
-  notify: (message: string) => void,
-): Promise<Registrations> {
-  const all = await unlessForbidden(
-    listAll(inventory, { resource: webhookConfigurations, labels: OUR_LABELS }),
-  );
-  if (all === 'forbidden') return all;
-  const [first, ...others] = new Set(all.map(installationOf));
-  if (others.length > 0)
-    notify(
-      `Berth is installed more than once (${[first, ...others].join(', ')}); this is about the first`,
-    );
-  return all.filter((registration) => installationOf(registration) === first);
+export interface Installation {
+  /** Its MutatingWebhookConfigurations, in the order in which they are called. */
+  readonly registrations: readonly WebhookConfiguration[] | ForbiddenError;
+  /** Whether the chart installed the admission policy, and every object of it exists. */
+  readonly hasPolicy: boolean | ForbiddenError;
+  /** An InputError if it does not parse. */
+  readonly configuration: InstalledConfig | ForbiddenError | NotInstalledError | InputError;
 }
 
-/** The name of the installation's first webhook configuration, which its policy has too. */
-function installationOf(registration: WebhookConfiguration): string {
-  // kustomize may have put a prefix of its own in front.
-  return identityOf(registration).name.replace(new RegExp(`(?<=^|-)${LATE_PREFIX}`), '');
+export interface InstalledConfig {
+  readonly config: Config;
+  readonly configMap: Key;
+}
+
+export class NotInstalledError extends Error {}
+
+/** Tells the user something that is not the command's result. */
+export type Notify = (message: string) => void;
+
+/** Of several installations it takes the first, and says so. */
+export async function findInstallation(
+  inventory: Inventory,
+  notify: Notify,
+): Promise<Installation> {
+  const registrations = await orForbidden(findRegistrations(inventory, notify), LIST_REGISTRATIONS);
+  const readable = registrations instanceof ForbiddenError ? [] : registrations;
+  const [hasPolicy, configuration] = await Promise.all([
+    orForbidden(findPolicy(inventory, readable), 'read MutatingAdmissionPolicies'),
+    readConfig(inventory, registrations).catch((error: unknown) => {
+      const isExpected = error instanceof ForbiddenError || error instanceof NotInstalledError;
+      if (isExpected || error instanceof InputError) return error;
+      throw error;
+    }),
+  ]);
+  return { registrations, hasPolicy, configuration };
+}
+
+/** The webhook entries that the user can see. Over files there is no installation, and so none. */
+export function visibleEntriesOf(installation: Installation | undefined): Webhook[] {
+  const registrations = installation?.registrations ?? [];
+  return registrations instanceof ForbiddenError ? [] : entriesOf(registrations);
 }
 
 export function entriesOf(registrations: readonly WebhookConfiguration[]): Webhook[] {
@@ -59,14 +72,43 @@ export function expectsPolicy(registrations: readonly WebhookConfiguration[]): b
   );
 }
 
-export async function findPolicy(
+/** The distinct Services that the entries call. */
+export function servicesOf(entries: readonly Webhook[]): Key[] {
+  const keys = entries.flatMap(({ clientConfig }) => {
+    const [namespace, name] = [clientConfig?.service?.namespace, clientConfig?.service?.name].map(
+      asString,
+    );
+    return name ? formatKey({ namespace, name }) : [];
+  });
+  return [...new Set(keys)].map(parseKey);
+}
+
+async function findRegistrations(
   inventory: Inventory,
-  registrations: Registrations,
-): Promise<InstalledPolicy> {
+  notify: Notify,
+): Promise<WebhookConfiguration[]> {
+  const all = await listAll(inventory, { resource: webhookConfigurations, labels: OUR_LABELS });
+  const [first, ...others] = new Set(all.map(installationNameOf));
+  if (others.length > 0)
+    notify(
+      `Berth is installed more than once (${[first, ...others].join(', ')}); this is about the first`,
+    );
+  return all.filter((registration) => installationNameOf(registration) === first);
+}
+
+/** The name of the installation's first webhook configuration, which its policy has too. */
+function installationNameOf(registration: WebhookConfiguration): string {
+  // kustomize may have put a prefix of its own in front.
+  return identityOf(registration).name.replace(new RegExp(`(?<=^|-)${LATE_PREFIX}`), '');
+}
+
+async function findPolicy(
+  inventory: Inventory,
+  registrations: readonly WebhookConfiguration[],
+): Promise<boolean> {
   // The API server answers 403 before 404, so it is asked only if the chart installed a policy.
-  if (registrations === 'forbidden' || !registrations[0] || !expectsPolicy(registrations))
-    return undefined;
-  const name = installationOf(registrations[0]);
+  if (!registrations[0] || !expectsPolicy(registrations)) return false;
+  const name = installationNameOf(registrations[0]);
   for (const version of ['v1', 'v1beta1']) {
     const apiVersion = `admissionregistration.k8s.io/${version}`;
     const resources = [
@@ -77,111 +119,70 @@ export async function findPolicy(
         'mutatingadmissionpolicybindings',
       ),
     ];
-    const found = await unlessForbidden(
-      Promise.all(
-        resources.flatMap((resource) =>
-          SLICE_POLICIES.map(({ suffix }) => inventory.find(resource, { name: name + suffix })),
-        ),
+    const found = await Promise.all(
+      resources.flatMap((resource) =>
+        SLICE_POLICIES.map(({ suffix }) => inventory.find(resource, { name: name + suffix })),
       ),
     );
-    if (found === 'forbidden') return found;
-    if (found.every(Boolean)) return 'installed';
+    if (found.every(Boolean)) return true;
   }
-  return undefined;
+  return false;
 }
 
-export async function unlessForbidden<T>(read: Promise<T>): Promise<T | 'forbidden'> {
-  try {
-    return await read;
-  } catch (error) {
-    if (hasStatus(error, 403)) return 'forbidden';
-    throw error;
-  }
-}
-
-/** The configuration that the installed Berth runs with, or the reason why it cannot be had. */
-export async function installedConfig(
+async function readConfig(
   inventory: Inventory,
-  registrations: Registrations,
-): Promise<{ config: Config; key: Key } | Obstacle> {
-  const found = await findConfigMap(inventory, registrations);
-  if ('obstacle' in found) return found;
-  const { key, configMap } = found;
+  registrations: Installation['registrations'],
+): Promise<InstalledConfig> {
+  const registration = registrations instanceof ForbiddenError ? undefined : registrations[0];
+  const configMap = registration
+    ? await findConfigMap(inventory, registration)
+    : await searchForConfigMap(inventory, registrations);
+  const key = identityOf(configMap);
   const name = `ConfigMap ${formatKey(key)}`;
-  if (configMap === 'forbidden')
-    return { obstacle: `you may not read the installed one, in ${name}`, forbidden: true };
-  const text = entryOf(configMap?.data, CONFIG_KEY);
-  if (text === undefined) return { obstacle: `${name} is missing, or has no ${CONFIG_KEY}` };
-  try {
-    return { config: parseConfig({ name, text }), key };
-  } catch (error) {
-    if (!(error instanceof InputError)) throw error;
-    throw new InputError(
-      `${error.message}\nUse the version of berth that is installed, or pass --config.`,
-    );
-  }
-}
-
-interface Obstacle {
-  readonly obstacle: string;
-  /** It may well exist. */
-  readonly forbidden?: boolean;
+  const text = entryOf(configMap.data, CONFIG_KEY);
+  if (text === undefined) throw new NotInstalledError(`${name} has no ${CONFIG_KEY}`);
+  return { config: parseConfig({ name, text }), configMap: key };
 }
 
 async function findConfigMap(
   inventory: Inventory,
-  registrations: Registrations,
-): Promise<{ key: Key; configMap: ConfigMap | undefined | 'forbidden' } | Obstacle> {
-  const registration = registrations === 'forbidden' ? undefined : registrations[0];
-  if (registration === undefined)
-    return searchForConfigMap(inventory, registrations === 'forbidden');
+  registration: WebhookConfiguration,
+): Promise<ConfigMap> {
   // kustomize renames the ConfigMap and the Service alike, and leaves the annotation as it was.
   for (const key of servicesOf(entriesOf([registration]))) {
-    const configMap = await unlessForbidden(inventory.find(configMaps, key));
-    if (configMap && configMap !== 'forbidden') return { key, configMap };
+    const configMap = await orForbidden(inventory.find(configMaps, key));
+    if (configMap && !(configMap instanceof ForbiddenError)) return configMap;
   }
   const reference = annotationOf(registration, CONFIG_MAP_ANNOTATION);
   if (reference === undefined)
-    return {
-      obstacle: `${identityOf(registration).name} has no annotation ${CONFIG_MAP_ANNOTATION}`,
-    };
-  const key = parseKey(reference);
-  return { key, configMap: await unlessForbidden(inventory.find(configMaps, key)) };
+    throw new NotInstalledError(
+      `${identityOf(registration).name} has no annotation ${CONFIG_MAP_ANNOTATION}`,
+    );
+  const configMap = await orForbidden(
+    inventory.find(configMaps, parseKey(reference)),
+    `read the installed one, in ConfigMap ${reference}`,
+  );
+  if (configMap instanceof ForbiddenError) throw configMap;
+  if (configMap === undefined) throw new NotInstalledError(`ConfigMap ${reference} is missing`);
+  return configMap;
 }
 
 /** The emergency exit deletes the webhook configurations, and leaves the ConfigMap. */
 async function searchForConfigMap(
   inventory: Inventory,
-  forbidden: boolean,
-): Promise<{ key: Key; configMap: ConfigMap } | Obstacle> {
-  const found: ConfigMap[] | 'forbidden' = await unlessForbidden(
+  registrations: Installation['registrations'],
+): Promise<ConfigMap> {
+  const found: ConfigMap[] | ForbiddenError = await orForbidden(
     listAll(inventory, { resource: configMaps, labels: OUR_LABELS }),
   );
   const configMap =
-    found === 'forbidden'
+    found instanceof ForbiddenError
       ? undefined
       : found.find(({ data }) => entryOf(data, CONFIG_KEY) !== undefined);
-  if (configMap) return { key: identityOf(configMap), configMap };
-  if (forbidden)
-    return {
-      obstacle: 'you may not list MutatingWebhookConfigurations, which lead to the installed one',
-      forbidden,
-    };
-  return found === 'forbidden'
-    ? {
-        obstacle: 'Berth is not registered, and you may not search for its ConfigMap',
-        forbidden: true,
-      }
-    : { obstacle: 'Berth is not installed in this cluster' };
-}
-
-/** The distinct Services that the entries call. */
-export function servicesOf(entries: readonly Webhook[]): Key[] {
-  const keys = entries.flatMap(({ clientConfig }) => {
-    const [namespace, name] = [clientConfig?.service?.namespace, clientConfig?.service?.name].map(
-      asString,
-    );
-    return name ? formatKey({ namespace, name }) : [];
-  });
-  return [...new Set(keys)].map(parseKey);
+  if (configMap) return configMap;
+  if (registrations instanceof ForbiddenError)
+    throw new ForbiddenError(`you may not ${LIST_REGISTRATIONS}, which lead to the installed one`);
+  throw found instanceof ForbiddenError
+    ? new ForbiddenError('Berth is not registered, and you may not search for its ConfigMap')
+    : new NotInstalledError('Berth is not installed in this cluster');
 }

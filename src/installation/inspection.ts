@@ -1,6 +1,6 @@
 import { MODE_LABEL } from '../admission/rule.js';
 import { InventoryReader } from '../cluster/inventory-reader.js';
-import { afterApplying } from '../cluster/inventory.js';
+import { afterApplying, type Inventory } from '../cluster/inventory.js';
 import { namespaceSource } from '../cluster/namespaces.js';
 import { Snapshot } from '../cluster/snapshot.js';
 import type { Reader, Source } from '../cluster/source.js';
@@ -9,17 +9,38 @@ import { loadConfig } from '../config/load.js';
 import type { Config } from '../config/schema.js';
 import { FEATURES } from '../features/registry.js';
 import { loadState } from '../files/manifests.js';
-import type { Key } from '../kube/metadata.js';
+import { formatKey, type Key } from '../kube/metadata.js';
 import type { KubeObject } from '../kube/objects.js';
 import { systemClock } from '../runtime/clock.js';
-import type { InspectionFlags, Notify, Origin } from './origin.js';
+import { InputError } from '../runtime/errors.js';
+import type { ClusterFlags, UserCluster } from './cluster.js';
+import type { Installation, Notify } from './find.js';
+
+export interface InspectionFlags extends ClusterFlags {
+  readonly state?: readonly string[];
+  readonly offline?: boolean;
+  readonly config?: string;
+  readonly namespace?: string;
+  readonly allNamespaces?: boolean;
+  /** Take every feature to be in enforce mode. */
+  readonly enforce?: boolean;
+}
 
 /** What the commands work with: the webhook's engine, over files or over a cluster. */
-export interface Inspection extends Omit<Origin, 'close'>, Pick<Assembly, 'engine' | 'explainers'> {
+export interface Inspection extends Pick<Assembly, 'engine' | 'explainers'> {
+  readonly inventory: Inventory;
   readonly reader: Reader;
+  /** `defaults`: none was given with files. `guessed`: the defaults stand in for an installed one that could not be read. */
+  readonly configuration: 'installed' | 'given' | 'defaults' | 'guessed';
+  /** For objects that name none. */
+  readonly namespace: string;
   /** The options that point kubectl at the same cluster. */
   readonly kubectlOptions: readonly string[];
+  /** Undefined over files. */
+  readonly cluster: UserCluster | undefined;
 }
+
+type ChosenConfig = Pick<Inspection, 'configuration'> & { readonly config: Config };
 
 /** Runs `work` on the state that the flags name, as it would be once `input` had been applied. */
 export async function inspect<T>(
@@ -28,30 +49,67 @@ export async function inspect<T>(
   notify: Notify,
   work: (inspection: Inspection) => Promise<T>,
 ): Promise<T> {
-  const origin = await open(flags, notify);
-  try {
-    const inventory =
-      input.length > 0
-        ? afterApplying(new Snapshot(input, origin.namespace), origin.inventory)
-        : origin.inventory;
-    const reader = new InventoryReader(inventory);
-    const { engine, explainers } = assemble(
-      flags.enforce ? enforcing(origin.config) : origin.config,
-      systemClock,
-    );
-    return await work({
-      ...origin,
-      inventory,
-      reader: flags.enforce ? withoutAuditLabel(reader) : reader,
-      engine,
-      explainers,
-      kubectlOptions: (['kubeconfig', 'context'] as const).flatMap((name) =>
-        flags[name] === undefined ? [] : [`--${name}`, flags[name]],
-      ),
-    });
-  } finally {
-    origin.close();
+  const config = await loadConfig(flags.config);
+  if (flags.state !== undefined || flags.offline) {
+    const { namespace = 'default', state = [] } = flags;
+    const objects = await loadState(state);
+    // A failed export leaves an empty file.
+    if (state.length > 0 && objects.length === 0) notify('warning: the state holds no objects');
+    const configuration = flags.config === undefined ? 'defaults' : 'given';
+    const inventory = new Snapshot(objects, namespace);
+    const files = { inventory, namespace, cluster: undefined };
+    return work(inspectionOf(flags, input, files, { config, configuration }));
   }
+  // Imported late, so that a run over files does not pay for it.
+  const { withCluster } = await import('./cluster.js');
+  return withCluster(flags, { notify }, (cluster) => {
+    const { inventory, installation } = cluster;
+    const live = { inventory, namespace: flags.namespace ?? cluster.namespace, cluster };
+    if (flags.config === undefined)
+      return work(inspectionOf(flags, input, live, installedOr(config, installation, notify)));
+    notify(`using the configuration in ${flags.config}, not the installed one`);
+    return work(inspectionOf(flags, input, live, { config, configuration: 'given' }));
+  });
+}
+
+function installedOr(defaults: Config, installation: Installation, notify: Notify): ChosenConfig {
+  const installed = installation.configuration;
+  if (installed instanceof InputError)
+    throw new InputError(
+      `${installed.message}\nUse the version of berth that is installed, or pass --config.`,
+    );
+  if (installed instanceof Error) {
+    notify(
+      `using the default configuration, because ${installed.message}; pass --config for another`,
+    );
+    return { config: defaults, configuration: 'guessed' };
+  }
+  notify(`using the installed configuration, from ConfigMap ${formatKey(installed.configMap)}`);
+  return { config: installed.config, configuration: 'installed' };
+}
+
+function inspectionOf(
+  flags: InspectionFlags,
+  input: readonly KubeObject[],
+  stored: Pick<Inspection, 'inventory' | 'namespace' | 'cluster'>,
+  { config, configuration }: ChosenConfig,
+): Inspection {
+  const inventory =
+    input.length > 0
+      ? afterApplying(new Snapshot(input, stored.namespace), stored.inventory)
+      : stored.inventory;
+  const reader = new InventoryReader(inventory, { listFirst: flags.allNamespaces });
+  const clock = stored.cluster?.clock ?? systemClock;
+  return {
+    ...stored,
+    ...assemble(flags.enforce ? enforcing(config) : config, clock),
+    inventory,
+    reader: flags.enforce ? withoutAuditLabel(reader) : reader,
+    configuration,
+    kubectlOptions: (['kubeconfig', 'context'] as const).flatMap((name) =>
+      flags[name] === undefined ? [] : [`--${name}`, flags[name]],
+    ),
+  };
 }
 
 function enforcing(config: Config): Config {
@@ -72,26 +130,5 @@ function withoutAuditLabel(reader: Reader): Reader {
         labels: { ...namespace.labels, [MODE_LABEL]: 'enforce' },
       }) as T;
     },
-  };
-}
-
-async function open(flags: InspectionFlags, notify: Notify): Promise<Origin> {
-  if (flags.state === undefined && !flags.offline) {
-    // Imported late, so that a run over files does not pay for it.
-    const { openCluster } = await import('./live-origin.js');
-    return openCluster(flags, notify);
-  }
-  const { namespace = 'default', state = [] } = flags;
-  const config = await loadConfig(flags.config);
-  const objects = await loadState(state);
-  // A failed export leaves an empty file.
-  if (state.length > 0 && objects.length === 0) notify('warning: the state holds no objects');
-  const configuration = flags.config === undefined ? 'defaults' : 'given';
-  return {
-    config,
-    configuration,
-    namespace,
-    inventory: new Snapshot(objects, namespace),
-    close() {},
   };
 }

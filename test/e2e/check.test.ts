@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import { runBerth } from '../support/berth.js';
 import { issueCertificate } from '../support/certificates.js';
@@ -5,6 +6,7 @@ import { ControlPlane, POLICY_FLAGS } from '../support/control-plane.js';
 import { ref } from '../support/kube-api.js';
 import { pod } from '../support/objects.js';
 import { CONFIGURATION, LATE_CONFIGURATION, Release } from '../support/release.js';
+import { ROOT } from '../support/scratch.js';
 import { startWebhook } from '../support/stand-in-webhook.js';
 import { describeLive } from '../support/tools.js';
 import { eventually, until } from '../support/wait.js';
@@ -149,6 +151,18 @@ describeLive('berth check, with the chart installed by Helm', ['linux', 'helm'],
     await setBundle(own.ca);
   });
 
+  test("check and explain date the CA by the API server's clock, when the user's is a year ahead", async () => {
+    const env = {
+      KUBECONFIG: plane.kubeconfig,
+      NODE_OPTIONS: `--import=${join(ROOT, 'test/support/shifted-clock.js')}`,
+      CLOCK_SHIFT_FILE: plane.scratch.write('shift', String(365 * 86_400_000)),
+    };
+    const input = JSON.stringify(pod('shop', 'web'));
+    const explained = await runBerth(['explain', '--verbose', '-f', '-'], { env, input });
+    expect(explained.stdout).toContain('yes its CA is valid');
+    expect((await runBerth(['check'], { env })).stdout).toMatch(/^ok +certificate/m);
+  });
+
   test('a certificate for another name', async () => {
     await storeCertificate(await issueCertificate({ hosts: ['other'], authority: own.authority }));
     await expectFailure({
@@ -186,7 +200,7 @@ describeLive('berth check, with the chart installed by Helm', ['linux', 'helm'],
       plane.kubeconfigFor({ token: await plane.tokenFor('shop', 'default') }),
     );
     expect([nobody.status, ...new Set(nobody.checks.map(({ status }) => status))]).toEqual([
-      0,
+      4,
       'unknown',
     ]);
 
@@ -201,13 +215,73 @@ describeLive('berth check, with the chart installed by Helm', ['linux', 'helm'],
     });
     await eventually(async () =>
       expect(await check(asTest)).toMatchObject({
-        status: 0,
+        status: 4,
         permissions: { status: 'ok' },
         endpoints: { status: 'ok' },
         certificate: { status: 'unknown' },
         'path/slice/red': { status: 'unknown' },
       }),
     );
+  });
+
+  describe('with ready replicas that the API server cannot reach', () => {
+    const inText = (kubeconfig) => runBerth(['check', '--kubeconfig', kubeconfig]);
+    const asAccount = async (name) =>
+      plane.kubeconfigFor({ token: await plane.tokenFor('shop', name) });
+    beforeAll(async () => {
+      release.forwarder.endpoints.delete(berth);
+      release.forwarder.cut();
+    });
+    afterAll(async () => {
+      release.forwarder.endpoints.add(berth);
+      await plane.addNamespace('shop', EVERY_LABEL);
+    });
+
+    test('an administrator sees every path fail, though the endpoints are ready', () =>
+      expectFailure({
+        endpoints: { status: 'ok' },
+        'path/slice/red': failure(/was refused.*slice-pods.berth.dev/),
+        'path/enrichment': failure(/was not called|was refused/),
+        'path/volume-topology': failure(/was not called|was refused/),
+      }));
+
+    test('a user with no rights gets status 4, and is told which are needed', async () => {
+      expect(await inText(await asAccount('default'))).toMatchObject({
+        status: 4,
+        stdout: expect.stringMatching(
+          /\nNot proved: path\/slice, .*\n.*right to list Namespaces.*\n$/,
+        ),
+      });
+    });
+
+    test('so does one who may read everything, and create no pod', async () => {
+      await api.create(ref('v1', 'ServiceAccount', 'reader', 'shop'));
+      await plane.kubectl(['create', 'clusterrole', 'all', '--verb=get,list', '--resource=*.*']);
+      await plane.kubectl([
+        'create',
+        'clusterrolebinding',
+        'all',
+        '--clusterrole=all',
+        '--serviceaccount=shop:reader',
+      ]);
+      const kubeconfig = await asAccount('reader');
+      await eventually(async () =>
+        expect(await inText(kubeconfig)).toMatchObject({
+          status: 4,
+          stdout: expect.stringMatching(/\nIt takes the right to create pods in shop.\n$/),
+        }),
+      );
+    });
+
+    test('in audit mode, where no pod is refused, the missing warning fails it', async () => {
+      await plane.addNamespace('shop', { ...EVERY_LABEL, 'berth.dev/mode': 'audit' });
+      await expectFailure({
+        'path/slice/red': failure(/drew no warning from slice/),
+        'path/enrichment': failure(/drew no warning from enrichment/),
+        'path/volume-topology': failure(/drew no warning from volume-topology/),
+        'path/load-aware': failure(/drew no warning from load-aware/),
+      });
+    });
   });
 
   test('a missing binding of the policy', async () => {

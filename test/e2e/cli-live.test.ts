@@ -167,8 +167,10 @@ describeLive('the commands against a cluster', ['helm', 'kube-controller-manager
       const explain = async () =>
         (await berth(['explain', '--verbose', '-f', '-'], { input: pod('shop', 'web') })).stdout;
       const text = await explain();
-      expect(text).toContain('no  its CA is valid (caBundle holds no certificate)');
-      expect(text).toContain('no  Service berth/other has ready endpoints (0 of 0)');
+      expect(text).toContain(
+        'no  its CA is valid: The caBundle of slice-pods.berth.dev holds no CA',
+      );
+      expect(text).toMatch(/no {2}its Service has ready endpoints: .*other has 0 of 0/);
       expect(text).toContain('no  its namespaceSelector matches (it needs tier in (gold))');
       expect(text).toContain('The API server would not send it to Berth');
       await api.create({
@@ -185,7 +187,7 @@ describeLive('the commands against a cluster', ['helm', 'kube-controller-manager
           conditions: { ready },
         })),
       });
-      expect(await explain()).toContain('yes Service berth/other has ready endpoints (1 of 2)');
+      expect(await explain()).toMatch(/yes its Service has ready endpoints: .*other has 1 of 2/);
     } finally {
       await api.remove(broken);
     }

@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { decodeReview } from '../../src/admission/review.js';
-import { entryName, matchingEntries } from '../../src/admission/rule.js';
 import { FEATURES } from '../../src/features/registry.js';
+import { entriesOf } from '../../src/installation/find.js';
+import { matchEntries } from '../../src/installation/matcher.js';
 import { renderChart } from '../support/chart.js';
 import { ControlPlane } from '../support/control-plane.js';
 import { engineOver } from '../support/engine.js';
@@ -32,6 +33,7 @@ const NAMESPACES = [
   ...fc
     .sample(namespaceLabels, { seed: 1, numRuns: 16 })
     .map((labels, n) => namespace(`n${n}`, labels)),
+  namespace('audited', { 'kubeslice.io/slice': 'red', 'berth.dev/mode': 'audit' }),
   namespace('spire', { 'kubeslice.io/slice': 'red', 'berth.dev/load-aware': 'enabled' }),
 ];
 
@@ -97,7 +99,7 @@ function objectOf({ kind, space, template: { labels, keys, spec, ownerReferences
 /** The chart's entries call a server that only notes each call, so that no entry changes what the next sees. */
 describeLive("the chart's entries on a real API server", ['helm'], () => {
   let plane;
-  const called = [];
+  const [called, registrations] = [[], []];
 
   beforeAll(async () => {
     plane = await ControlPlane.start();
@@ -115,13 +117,13 @@ describeLive("the chart's entries on a real API server", ['helm'], () => {
         // An error in a condition then fails the test, instead of passing for "no match".
         Object.assign(entry, { clientConfig: clientConfigFor(entry.name), failurePolicy: 'Fail' });
       }
-      await plane.api.create(object);
+      registrations.push(await plane.api.create(object));
     }
     await plane.webhooksSettled();
   });
   afterAll(() => plane?.stop());
 
-  test('are called as the rules say, and for every write that the engine would change', async () => {
+  test('are called as the matcher says, and for every write that the engine would change', async () => {
     const names = NAMESPACES.map(({ metadata }) => metadata.name);
     const enrichable = { metadata: { labels: { 'enrichment.zncdata.dev/enable': 'true' } } };
     const state = names.flatMap((name) => [
@@ -139,11 +141,13 @@ describeLive("the chart's entries on a real API server", ['helm'], () => {
       called.length = 0;
       await plane.api.create(object, { dryRun: true });
       const { request } = decodeReview(review(object));
-      const { labels, name } = sample.space.metadata;
+      const { metadata } = sample.space;
+      const labels = { ...metadata.labels, 'kubernetes.io/metadata.name': metadata.name };
       const expected = [];
       for (const rule of RULES) {
-        const entries =
-          name === 'spire' ? [] : matchingEntries(rule, request, labels, false).map(entryName);
+        const entries = matchEntries(entriesOf(registrations), rule, request, labels)
+          .filter((match) => match.called)
+          .map((match) => match.name);
         expected.push(...entries);
         const { patch } = await engine.admit(rule.feature, object);
         if (patch.length > 0) featuresActing.add(rule.feature);
@@ -152,13 +156,7 @@ describeLive("the chart's entries on a real API server", ['helm'], () => {
       expect({ object, labels, called }).toEqual({ object, labels, called: expected });
       for (const entry of called) entriesSeen.add(entry);
     }
-    expect(entriesSeen).toEqual(
-      new Set(
-        RULES.flatMap(({ entries }) =>
-          entries.filter(({ withPolicy }) => !withPolicy).map(entryName),
-        ),
-      ),
-    );
+    expect(entriesSeen).toEqual(new Set(entriesOf(registrations).map(({ name }) => name)));
     expect(featuresActing).toEqual(new Set(RULES.map(({ feature }) => feature)));
   });
 });

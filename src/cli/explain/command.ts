@@ -8,8 +8,7 @@ import {
   type FeatureReport,
   type ObjectReport,
 } from '../../explain/explanation.js';
-import { inspect, type Inspection } from '../../installation/inspection.js';
-import type { InspectionFlags } from '../../installation/origin.js';
+import { inspect, type Inspection, type InspectionFlags } from '../../installation/inspection.js';
 import { reportNamespaces, reportOutdatedVersions, requireNode } from '../../explain/preview.js';
 import type { KubeObject } from '../../kube/objects.js';
 import type { Resource } from '../../kube/resources.js';
@@ -102,10 +101,10 @@ async function explain(words: readonly string[], flags: ExplainFlags): Promise<b
         { assumed: inspection.namespace, requested: flags.namespace },
         notify,
       );
-      const { registrations } = inspection;
+      const { cluster } = inspection;
       // Imported late, because it brings in the certificate library.
-      const checks = registrations && (await import('../../check/webhook.js'));
-      const webhook = registrations && (await checks?.checkInstallation(inspection, registrations));
+      const reachability = cluster && (await import('../../explain/reachability.js'));
+      const webhook = cluster && (await reachability?.explainReachability(inspection, cluster));
       const explainer = new Explainer(inspection, node);
       const objects: ObjectReport[] = [];
       for (const manifest of manifests) objects.push(await explainer.manifest(manifest));

@@ -1,6 +1,7 @@
 /** The pieces of text that the summary and `--verbose` share. */
 import { engineReasons } from '../../admission/reasons.js';
 import type { TraceEntry } from '../../admission/trace.js';
+import { isWarningFor } from '../../admission/verdict.js';
 import { reasons as enrichmentReasons } from '../../features/enrichment/reasons.js';
 import type { FeatureReport, ObjectReport, StoredReport } from '../../explain/explanation.js';
 import { fixText } from '../drift-text.js';
@@ -69,13 +70,13 @@ export function recordLines({ records = [], notes = [] }: FeatureReport): string
 
 /** The warnings that the headline has not given, and what to do. */
 export function adviceText(
-  { warnings, reason, result, routing, remedy }: FeatureReport,
+  { feature, warnings, reason, result, routing, remedy }: FeatureReport,
   paint: Paint,
 ): string[] {
   const isUnreached = result !== 'skipped' && routing.some(isFailed);
   return [
     ...warnings
-      .filter((text) => !text.includes(`(${reason})`))
+      .filter((text) => !isWarningFor(text, feature, reason))
       .map((text) => paint('yellow', `Warning: ${text}`)),
     ...(isUnreached
       ? [paint('red', 'The API server would not send it to Berth, so this would not happen.')]

@@ -25,7 +25,7 @@ export function summaryText(
   everyFeature: boolean,
   paint: Paint,
 ): string[] {
-  const problems = webhook.filter((step) => isFailed(step) || step.text.startsWith('not checked'));
+  const problems = webhook.filter((step) => isFailed(step) || step.unknown);
   const style = { everyFeature, paint };
   const bodies = objects.map((object) => ({ object, body: objectText(object, style) }));
   const untouched = bodies

@@ -2,7 +2,7 @@ import { InventoryReader } from '../../../src/cluster/inventory-reader.js';
 import { afterApplying, listAll } from '../../../src/cluster/inventory.js';
 import { namespaceSource } from '../../../src/cluster/namespaces.js';
 import { Snapshot } from '../../../src/cluster/snapshot.js';
-import { ApiError } from '../../../src/cluster/api-errors.js';
+import { ForbiddenError } from '../../../src/cluster/api-errors.js';
 import { hasLabel } from '../../../src/kube/label-selector.js';
 import { namespaces, pods } from '../../../src/kube/resources.js';
 import { namespace, pod } from '../../support/objects.js';
@@ -44,7 +44,7 @@ describe('a reader over an inventory', () => {
         },
         pages(query) {
           calls.pages++;
-          if (!mayList) throw new ApiError(403, 'forbidden');
+          if (!mayList) throw new ForbiddenError('forbidden');
           return snapshot.pages(query);
         },
       },
