@@ -6,7 +6,7 @@ import type { KubeObject } from '../kube/objects.js';
 import { BudgetError, messageOf } from '../runtime/errors.js';
 import { evaluate, type Evaluation } from './evaluate.js';
 import type { Finding } from './finding.js';
-import type { Hook } from './hook.js';
+import type { Hook, Mode } from './hook.js';
 import type { Outcome } from './outcome.js';
 import { engineReasons } from './reasons.js';
 import type { AdmissionRequest } from './request.js';
@@ -24,7 +24,7 @@ export interface Admission<V extends Verdict = Verdict> {
 }
 
 export interface Explanation extends Verdict {
-  readonly mode: Hook['mode'];
+  readonly mode: Mode;
   readonly steps: readonly TraceEntry[];
 }
 
@@ -44,7 +44,7 @@ export interface EngineOptions {
 interface HookResult extends Evaluation {
   readonly hook: Hook;
   /** The hook's own, unless the namespace asks for audit. */
-  readonly mode: Hook['mode'];
+  readonly mode: Mode;
   readonly verdict: Verdict;
   readonly steps: readonly TraceEntry[];
   /** As this hook leaves it. */
@@ -63,20 +63,18 @@ interface RunOptions {
 /** Runs hooks over a request. The webhook, the library and every command are thin callers of this. */
 export class Engine {
   readonly hooks: readonly Hook[];
-  readonly #admitting: readonly Hook[];
   readonly #excludedNamespaces: ReadonlySet<string>;
   readonly #failOpen: ReadonlySet<string>;
 
   constructor(hooks: readonly Hook[], { excludeNamespaces, failOpen }: EngineOptions) {
     this.hooks = hooks;
-    this.#admitting = hooks.filter((hook) => hook.mode !== 'explain');
     this.#excludedNamespaces = new Set(excludeNamespaces);
     this.#failOpen = new Set(failOpen);
   }
 
   /** What a serving replica must watch. */
   admissionSources(): Set<Source<unknown>> {
-    return new Set([namespaceSource, ...this.#admitting.flatMap((hook) => hook.sources)]);
+    return new Set([namespaceSource, ...this.hooks.flatMap((hook) => hook.sources)]);
   }
 
   failsOpen(feature: string | undefined): boolean {
@@ -86,7 +84,7 @@ export class Engine {
   /** Runs one feature's hook, or all of them. It rejects only when a fact could not be learned. */
   async admit(request: AdmissionRequest, reader: Reader, feature?: string): Promise<Admission> {
     const ownRoute = feature !== undefined;
-    const hooks = this.#admitting.filter(({ scope }) => !ownRoute || scope.feature === feature);
+    const hooks = this.hooks.filter(({ scope }) => !ownRoute || scope.feature === feature);
     // During an upgrade, a new webhook entry reaches old replicas. That must not fail the write.
     if (ownRoute && hooks.length === 0)
       return skip(feature, request, { reason: engineReasons['feature-disabled'] });
@@ -112,7 +110,7 @@ export class Engine {
     );
   }
 
-  /** Like `admit`, with every check recorded, and with the hooks that only explain. */
+  /** Like `admit`, with every check recorded. */
   async explain(request: AdmissionRequest, reader: Reader): Promise<Admission<Explanation>> {
     const newTrace = (): Trace => new RecordedTrace();
     const results = await this.#run(request, reader, { hooks: this.hooks, newTrace });

@@ -19,8 +19,7 @@ export type Withdrawal = (optInValue: string | undefined) => Outcome;
 /** One feature's part in admission. The engine calls it only for requests within its `scope`. */
 export interface Hook<Facts = unknown> {
   readonly scope: Scope;
-  /** `explain` means that the webhook never runs it: it shows what a controller would decide. */
-  readonly mode: Mode | 'explain';
+  readonly mode: Mode;
   /** What `gather` reads from caches. Namespaces are always watched. */
   readonly sources: readonly Source<unknown>[];
   /** What it reads one object at a time, with no cache. */

@@ -2,7 +2,7 @@ import type { PatchOperation } from '../kube/json-patch.js';
 import type { StringMap } from '../kube/json.js';
 import type { KubeObject } from '../kube/objects.js';
 import type { Reason } from '../runtime/reasons.js';
-import type { Hook } from './hook.js';
+import type { Mode } from './hook.js';
 import type { Outcome, Warning } from './outcome.js';
 import { applyEdits, MalformedObjectError, type Patched } from './patch.js';
 import { engineReasons } from './reasons.js';
@@ -29,7 +29,7 @@ const MAX_WARNING_LENGTH = 256;
 /** Carries out an outcome, and returns the object that the next hook sees. */
 export function settle(
   feature: string,
-  mode: Hook['mode'],
+  mode: Mode,
   outcome: Outcome,
   object: KubeObject,
 ): { verdict: Verdict; object: KubeObject } {
@@ -48,12 +48,7 @@ export function settle(
   const { reason, detail, remedy = reason.remedy } = outcome;
   const { operations } = patched;
   const result = operations.length === 0 ? 'skipped' : mode === 'enforce' ? 'patched' : 'audited';
-  const own =
-    result === 'audited' && mode === 'audit'
-      ? [auditWarning(outcome)]
-      : reason.warn
-        ? [outcome]
-        : [];
+  const own = result === 'audited' ? [auditWarning(outcome)] : reason.warn ? [outcome] : [];
   const warnings = [...own, ...(outcome.warnings ?? [])].map((warning) =>
     formatWarning(feature, warning),
   );

@@ -58,7 +58,7 @@ function reading(verbs: readonly string[]): (source: Source<unknown>) => Permiss
 }
 
 function servingNeeds({ engine, monitors, config }: Installed): Permission[] {
-  const hooks = engine.hooks.filter(({ mode }) => mode !== 'explain');
+  const { hooks } = engine;
   return [
     ...[...engine.admissionSources()].map(reading(['get', 'list', 'watch'])),
     ...hooks.flatMap(({ lookups = [] }) => lookups.map(reading(['get']))),

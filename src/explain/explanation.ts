@@ -1,7 +1,7 @@
 import { alsoHolding, bindingOf, creationOf } from '../admission/creation.js';
 import { driftWithPods } from '../drift/scan.js';
 import type { Explanation } from '../admission/engine.js';
-import type { Hook } from '../admission/hook.js';
+import type { Mode } from '../admission/hook.js';
 import type { AdmissionRequest } from '../admission/request.js';
 import type { TraceEntry } from '../admission/trace.js';
 import { ForbiddenError, orForbidden } from '../cluster/api-errors.js';
@@ -14,7 +14,7 @@ import { displayName, identityOf } from '../kube/metadata.js';
 import type { KubeObject, Pod } from '../kube/objects.js';
 import { nodeNameOf } from '../kube/pod.js';
 import { namespacedResource, splitApiVersion } from '../kube/resources.js';
-import { asString, asStringMap } from '../kube/unchecked.js';
+import { asObject, asString, asStringMap } from '../kube/unchecked.js';
 import {
   plannedOwner,
   plannedPods,
@@ -22,7 +22,7 @@ import {
   podTemplateOf,
   type PlannedPod,
 } from '../kube/workloads.js';
-import { controllerReports } from './controller-reports.js';
+import { explainControllers, type ControllerExplanation } from './controllers.js';
 import { groupDrift, type DriftGroup } from '../drift/owners.js';
 import type { Inspection } from '../installation/inspection.js';
 import { awaitsBinding } from './preview.js';
@@ -32,7 +32,7 @@ import { explainRouting, type Routing } from './routing.js';
 /** One feature's part in the explanation of one write. This is also the shape of `-o json`. */
 export interface FeatureReport {
   readonly feature: string;
-  readonly mode: Hook['mode'];
+  readonly mode: Mode | 'explain';
   /** On a live cluster: whether the API server would send the write to this feature. */
   readonly routing: readonly TraceEntry[];
   /** On a live cluster: whether the admission policy or the webhook deals with the write, if either does. */
@@ -48,7 +48,7 @@ export interface FeatureReport {
   readonly warnings: readonly string[];
   /** Only from a controller that judges the object as it is, and not its creation. */
   readonly records?: ObjectVerdict['records'];
-  readonly notes?: readonly string[];
+  readonly notes?: ObjectVerdict['notes'];
 }
 
 export interface ObjectReport {
@@ -125,7 +125,14 @@ export class Explainer {
   async #creation(object: KubeObject, reader: Reader, exists = false): Promise<ObjectReport> {
     const request = creationOf(object, this.#inspection.namespace);
     const created = await this.#write(request, reader);
-    const controllers = await controllerReports(this.#inspection, object, request.namespace);
+    const metadata = { ...asObject(created.object.metadata), namespace: request.namespace };
+    const controllers = (
+      await explainControllers(this.#inspection.explainers, { ...created.object, metadata }, reader)
+    ).map((each) => ({
+      ...reportOf(each, { steps: [] }),
+      records: each.records,
+      notes: each.notes,
+    }));
     const report = {
       kind: request.kind,
       // Nothing here says whether another kind has namespaces.
@@ -192,7 +199,7 @@ function mayCreatePods(object: KubeObject): boolean {
   return group.includes('.') && !group.endsWith('.k8s.io');
 }
 
-function reportOf(verdict: Explanation, routing: Routing): FeatureReport {
+function reportOf(verdict: Explanation | ControllerExplanation, routing: Routing): FeatureReport {
   const { feature, mode, steps, result, reason, message, remedy, operations, warnings } = verdict;
   const last = steps.findLastIndex(({ holds }) => holds !== undefined);
   return {

@@ -2,6 +2,7 @@ import type { ZodType } from 'zod';
 import type { Hook } from '../admission/hook.js';
 import type { Outcome } from '../admission/outcome.js';
 import type { AdmissionRule } from '../admission/rule.js';
+import type { Trace } from '../admission/trace.js';
 import type { Reader } from '../cluster/source.js';
 import type { Controller, Monitor } from '../controller/controller.js';
 import type { Path } from '../kube/json.js';
@@ -46,10 +47,11 @@ export interface ObjectVerdict extends Omit<Outcome, 'edits'> {
   readonly notes?: readonly string[];
 }
 
-/** What a controller makes of an object that no admission is about. Undefined if it is none of its concern. */
+/** What a controller makes of an object, for `berth explain`. Undefined if it is none of its concern. */
 export type ObjectExplainer = (
   object: KubeObject,
   reader: Reader,
+  trace: Trace,
 ) => Promise<ObjectVerdict | undefined>;
 
 export interface FeatureParts {

@@ -57,8 +57,8 @@ function resultText({ mode, result, reason }: FeatureReport, paint: Paint): stri
 }
 
 /** It is about the object as it is, so it does not belong under "If it were created now". */
-export function isFromController({ records }: FeatureReport): boolean {
-  return records !== undefined;
+export function isFromController({ mode }: FeatureReport): boolean {
+  return mode === 'explain';
 }
 
 export function recordLines({ records = [], notes = [] }: FeatureReport): string[] {

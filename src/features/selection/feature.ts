@@ -1,6 +1,6 @@
 import { defineFeature } from '../feature.js';
 import { selectionController } from './controller/controller.js';
-import { selectionHook, selectionScope } from './hook.js';
+import { selectionExplainer, selectionScope } from './explain.js';
 import { reasons } from './reasons.js';
 import { selectionSchema } from './settings.js';
 
@@ -10,7 +10,7 @@ export const selection = defineFeature({
   schema: selectionSchema,
   reasons,
   create: (settings, { excludeNamespaces }) => ({
-    hook: selectionHook(settings),
+    explainer: selectionExplainer(settings, excludeNamespaces),
     controllers: [selectionController(settings, excludeNamespaces)],
   }),
 });

@@ -25,11 +25,10 @@ const marker = (name, { optIn, ...overrides } = {}) => ({
   ...overrides,
 });
 
-test('hooks share one draft, which audited and explain-only hooks leave alone', async () => {
-  const engine = new Engine(
-    [marker('a'), marker('b', { mode: 'audit' }), marker('c', { mode: 'explain' }), marker('d')],
-    { excludeNamespaces: [] },
-  );
+test('hooks share one draft, which an audited hook leaves alone', async () => {
+  const engine = new Engine([marker('a'), marker('b', { mode: 'audit' }), marker('d')], {
+    excludeNamespaces: [],
+  });
   const admitted = await engine.admit(request, cluster);
   const explained = await engine.explain(request, cluster);
   expect(admitted.object.metadata.annotations).toEqual({ a: '', d: 'a' });
@@ -39,7 +38,7 @@ test('hooks share one draft, which audited and explain-only hooks leave alone', 
     'd patched',
   ]);
   expect(explained.operations).toEqual(admitted.operations);
-  expect(explained.verdicts).toHaveLength(4);
+  expect(explained.verdicts).toHaveLength(3);
 });
 
 test('a failed lookup is thrown, never turned into a skip', async () => {

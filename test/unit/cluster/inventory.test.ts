@@ -48,7 +48,7 @@ describe('a reader over an inventory', () => {
           return snapshot.pages(query);
         },
       },
-      peek,
+      { peek },
     );
     for (const name of [...names, ...names])
       expect(await reader.get(namespaceSource, { name })).toMatchObject({ name });

@@ -22,7 +22,9 @@ const DB = { labels: { app: 'db' } };
 
 async function explain(object, state, settings = {}) {
   const engine = engineOver(state, { selection: { enabled: true, ...settings } });
-  const { verdicts } = await engine.explain(object.kind ? object : stuckPod('web', object, DB));
+  const verdicts = await engine.explainControllers(
+    object.kind ? object : stuckPod('web', object, DB),
+  );
   const { message, reason } = verdicts.find(({ feature }) => feature === 'selection');
   return { message, choice: /^Selected \w+ ([\w-]+)/.exec(message)?.[1] ?? reason.code };
 }

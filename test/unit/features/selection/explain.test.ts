@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
-import { Engine, type Explanation } from '../../../../src/admission/engine.js';
+import { explainControllers } from '../../../../src/explain/controllers.js';
 import { Snapshot } from '../../../../src/cluster/snapshot.js';
-import { selectionHook } from '../../../../src/features/selection/hook.js';
+import { selectionExplainer } from '../../../../src/features/selection/explain.js';
 import { selectionSchema } from '../../../../src/features/selection/settings.js';
 import type { JsonObject } from '../../../../src/kube/json.js';
 import { LOAD_AWARE_MARKER } from '../../../../src/features/load-aware-term.js';
@@ -25,14 +25,10 @@ import {
 const ARCH = 'kubernetes.io/arch';
 
 /** `world` holds cluster objects and, where an entry has no kind, configured pools. */
-async function explainPod(object: JsonObject, world: readonly JsonObject[]): Promise<Explanation> {
+async function explainPod(object: JsonObject, world: readonly JsonObject[]) {
   const settings = selectionSchema.parse({ pools: world.filter((entry) => !entry.kind) });
-  const { verdicts, operations } = await new Engine([selectionHook(settings)], []).explain(
-    { kind: 'Pod', target: 'Pod', operation: 'CREATE', namespace: 'shop', object },
-    new Snapshot(world),
-  );
-  expect(operations).toEqual([]);
-  return verdicts[0]!;
+  const explainers = new Map([['selection', selectionExplainer(settings, new Set())]]);
+  return (await explainControllers(explainers, object, new Snapshot(world)))[0]!;
 }
 
 const explain = (spec: JsonObject, ...world: JsonObject[]) =>

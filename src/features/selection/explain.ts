@@ -1,11 +1,13 @@
-import type { Hook } from '../../admission/hook.js';
+import { creationOf } from '../../admission/creation.js';
 import type { Outcome } from '../../admission/outcome.js';
 import type { AdmissionRequest } from '../../admission/request.js';
 import { POD_CREATE } from '../../admission/rule.js';
+import { checkExcludeLabels, checkScope } from '../../admission/scope.js';
 import type { Trace } from '../../admission/trace.js';
 import type { Reader, Source } from '../../cluster/source.js';
 import { annotationOf } from '../../kube/metadata.js';
 import { describeVolume } from '../../kube/volume-terms.js';
+import type { ObjectExplainer } from '../feature.js';
 import { describeSelection } from './decide/message.js';
 import { isUnschedulable, NODE_POOL_ANNOTATION, whyNotProvisionable } from './pods/pending-pod.js';
 import { placedPodSource, type PlacedPod } from './pods/placed-pods.js';
@@ -16,7 +18,6 @@ import { nodePoolSource, provisionerSource } from './pools/karpenter.js';
 import { reasons } from './reasons.js';
 import { selectPool, type Question } from './decide/select.js';
 import type { Settings } from './settings.js';
-import { selectionSources } from './sources.js';
 import { readSurroundings } from './decide/cluster-facts.js';
 
 export const selectionScope = { feature: 'selection', entries: [POD_CREATE] } as const;
@@ -24,39 +25,47 @@ export const selectionScope = { feature: 'selection', entries: [POD_CREATE] } as
 type Facts = Omit<Question, 'relaxation'> | undefined;
 
 /** What a command reads once for all of its pods. Ranking can mean adding up every Node. */
-interface Memory {
+interface SharedReads {
   readonly pools: Promise<Pool[]>;
   readonly placed: Map<string, Source<PlacedPod>>;
 }
 
 /** Shows what the controller would decide for a pod that has all its preferences. */
-export function selectionHook(settings: Settings): Hook<Facts> {
-  const memories = new WeakMap<Reader, Memory>();
-  return {
-    scope: selectionScope,
-    mode: 'explain',
-    sources: selectionSources(settings),
-    async gather({ namespace, object: pod }, reader) {
-      if (whyNotProvisionable(pod) !== undefined) return undefined;
-      const memory: Memory = memories.get(reader) ?? {
-        pools: readPools(settings, reader),
-        placed: new Map(),
-      };
-      memories.set(reader, memory);
-      const pools = await memory.pools;
-      const source = memory.placed.get(namespace) ?? placedPodSource(namespace);
-      memory.placed.set(namespace, source);
-      const needs = readNeeds(pod);
-      const surroundings = await readSurroundings(needs, pod, {
-        namespace,
-        reader,
-        pods: needs.spread.length > 0 ? await reader.list(source) : [],
-        claimsInUse: async () =>
-          new Set((await reader.list(source)).flatMap(({ claims }) => claims)),
-      });
-      return { ...surroundings, needs, pools };
-    },
-    decide,
+export function selectionExplainer(
+  settings: Settings,
+  excludeNamespaces: ReadonlySet<string>,
+): ObjectExplainer {
+  const sharedReads = new WeakMap<Reader, SharedReads>();
+  const gather = async (
+    { namespace, object: pod }: AdmissionRequest,
+    reader: Reader,
+  ): Promise<Facts> => {
+    if (whyNotProvisionable(pod) !== undefined) return undefined;
+    const shared: SharedReads = sharedReads.get(reader) ?? {
+      pools: readPools(settings, reader),
+      placed: new Map(),
+    };
+    sharedReads.set(reader, shared);
+    const pools = await shared.pools;
+    const source = shared.placed.get(namespace) ?? placedPodSource(namespace);
+    shared.placed.set(namespace, source);
+    const needs = readNeeds(pod);
+    const surroundings = await readSurroundings(needs, pod, {
+      namespace,
+      reader,
+      pods: needs.spread.length > 0 ? await reader.list(source) : [],
+      claimsInUse: async () => new Set((await reader.list(source)).flatMap(({ claims }) => claims)),
+    });
+    return { ...surroundings, needs, pools };
+  };
+  return async (object, reader, trace) => {
+    const request = creationOf(object, '');
+    if (request.target !== 'Pod') return undefined;
+    return (
+      checkScope(request, selectionScope, excludeNamespaces, trace) ??
+      checkExcludeLabels(request, selectionScope, trace) ??
+      decide(request, await gather(request, reader), trace)
+    );
   };
 }
 
