@@ -100,7 +100,7 @@ function suite(Server, signed: boolean) {
 
   test('tells its own records from all others, whatever their type', async () => {
     const zone = await provider().read(ZONE);
-    expect([...zone.ownedNames()]).toEqual([`adopted.${ZONE}`]);
+    expect([...zone.owned.keys()]).toEqual([`adopted.${ZONE}`]);
     expect(zone.at(`adopted.${ZONE}`)).toMatchObject({
       owned: { sets: [{ type: 'AAAA', ttl: 300, values: ['2001:db8::1'] }] },
       foreignTypes: ['MX'],

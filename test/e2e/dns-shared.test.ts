@@ -40,8 +40,7 @@ describeLive(
     const explain = async (...args) => {
       const { stdout, stderr, status } = await runBerth([
         'explain',
-        '-n',
-        'shop',
+        ...(args.includes('-n') ? [] : ['-n', 'shop']),
         '--kubeconfig',
         plane.kubeconfig,
         ...args,
@@ -55,7 +54,8 @@ describeLive(
       api = plane.api;
       knot = await Knot.start({ 'example.test': { signed: true } });
       plane.defer(() => knot.stop());
-      for (const name of ['shop', 'noisy', 'tenant']) await plane.addNamespace(name, DNS_LABEL);
+      for (const name of ['shop', 'noisy', 'tenant', 'lab', 'store'])
+        await plane.addNamespace(name, DNS_LABEL);
       await plane.addNamespace('infra');
       // With no reading at an interval, whatever is repaired was repaired at once.
       const dns = { gatewayRoutes: true, ingressClasses: ['public'], intervalSeconds: 3600 };
@@ -171,6 +171,53 @@ describeLive(
       for (const label of ['other', 'notb']) await answers(label, []);
       await allow(host('a'));
       await answers('www.b', []);
+    });
+
+    const point = (ns, name, labels, address) =>
+      api.createWithStatus(service(ns, name, { [EXTERNAL]: labels.map(host).join() }, address));
+    const [OURS, THEIRS] = ['192.0.2.30', '192.0.2.66'];
+
+    test("a namespace's domain is closed to the others, even while its own names are away", async () => {
+      const give = (domains) =>
+        api.patch(namespace('store'), { metadata: { annotations: { [DOMAINS]: domains } } });
+      const wanted = ['pay.store.m', 'www.store.m', 'x.cart.store.m', '*.m'];
+      const rival = await point('lab', 'rival', wanted, THEIRS);
+      await answers('pay.store.m', [`A ${THEIRS}`]);
+      await give(host('store.m'));
+      for (const label of ['pay.store.m', 'any.store.m']) await answers(label, []);
+      expect((await event(rival, 'DnsNameTaken')).message).toContain('given to namespace store');
+      expect(await explain('svc/rival', '-n', 'lab')).toContain('given to namespace store');
+
+      const wildcard = await point('store', 'wildcard', ['*.store.m'], OURS);
+      const www = await point('store', 'www', ['www.store.m'], '192.0.2.31');
+      await answers('www.store.m', ['A 192.0.2.31']);
+      await api.remove(www);
+      for (const label of ['www', 'pay', 'cart']) await answers(`${label}.store.m`, [`A ${OURS}`]);
+      await api.remove(wildcard);
+      await answers('www.store.m', []);
+
+      await give(null);
+      await answers('www.store.m', [`A ${THEIRS}`]);
+    });
+
+    test('with no domains given, a wildcard and the names under it stay with who came first', async () => {
+      const older = await point('lab', 'older', ['own.lab'], THEIRS);
+      const wildcard = await point('shop', 'wildcard', ['*.w'], OURS);
+      await point('shop', 'first', ['www.v'], OURS);
+      for (const label of ['any.w', 'www.v']) await answers(label, [`A ${OURS}`]);
+
+      const names = ['pay.w', 'x.cart.w', '*.v', 'seen.lab'].map(host).join();
+      await api.patch(older, { metadata: { annotations: { [EXTERNAL]: names } } });
+      await answers('seen.lab', [`A ${THEIRS}`]);
+      for (const label of ['pay.w', 'cart.w']) await answers(label, [`A ${OURS}`]);
+      await answers('any.v', []);
+      expect((await event(older, 'DnsNameTaken')).message).toContain('belongs to namespace shop');
+      await api.remove(older);
+
+      await point('lab', 'newer', ['pay.w'], THEIRS);
+      expect(await explain('svc/newer', '-n', 'lab')).toContain('is under *.w.example.test');
+      await api.remove(wildcard);
+      await answers('pay.w', [`A ${THEIRS}`]);
     });
 
     test('a flood of names stops nobody, and gives a few Events', async () => {

@@ -1,6 +1,7 @@
-/** `berth explain` for DNS. It runs the controller's own watchers over the one object. */
+/** `berth explain` for DNS. It runs the controller's own watchers over the object, and weighs its names against the cluster's. */
 
 import { EXCLUDE_LABEL } from '../../admission/rule.js';
+import { hasStatus } from '../../cluster/api-errors.js';
 import { namespaceSource } from '../../cluster/namespaces.js';
 import { nodeSource, type NodeFacts } from '../../cluster/nodes.js';
 import type { Reader } from '../../cluster/source.js';
@@ -13,8 +14,11 @@ import { asString } from '../../kube/unchecked.js';
 import type { Clock } from '../../runtime/clock.js';
 import { childController } from '../../runtime/signals.js';
 import type { ExplainedKind, ObjectExplainer, ObjectVerdict } from '../feature.js';
+import { readClusterNames, type ClusterNames } from './cluster-names.js';
+import { DomainGrants } from './domains.js';
 import { EndpointIndex } from './endpoints.js';
 import { mergeEndpoints } from './merge.js';
+import type { Problem } from './problems.js';
 import { reasons } from './reasons.js';
 import { watcherRulesOf, type DnsSettings } from './settings.js';
 import { annotatedNames } from './watchers/annotations.js';
@@ -26,7 +30,7 @@ import { endpointSliceSource } from './watchers/ready-endpoints.js';
 import { RouteController, ROUTE_SOURCES } from './watchers/route.js';
 import { ServiceController, serviceSource } from './watchers/service.js';
 import type { Publisher } from './watchers/vetting.js';
-import type { Cache, Watcher, WatcherScope } from './watchers/watcher.js';
+import { cacheOf, type Cache, type Watcher, type WatcherScope } from './watchers/watcher.js';
 
 export const DNS_KINDS: readonly ExplainedKind[] = [
   { resource: ingressSource.resource, shortName: 'ing' },
@@ -39,13 +43,27 @@ const HOSTNAME_ANNOTATIONS = [
   'external-dns.alpha.kubernetes.io/hostname',
 ];
 const ONLY_THE_ZONE =
-  "Only the zone can tell whether another namespace or somebody else's record holds a name, and whether the server takes it. The object's Events say so.";
+  "Only the zone can tell who published a name first, whether somebody else's record is in the way, and whether the server takes it. The object's Events say so.";
+const RIVALS_UNKNOWN =
+  'You may not list the other namespaces and their objects, so it is not known whether their domains or wildcards close a name.';
 
 export function dnsExplainer(settings: DnsSettings, clock: Clock): ObjectExplainer {
+  // One command may explain many objects, and reads the cluster's names once for all of them.
+  const namesByReader = new WeakMap<Reader, Promise<ClusterNames | undefined>>();
+  const readNames = (reader: Reader): Promise<ClusterNames | undefined> => {
+    const names =
+      namesByReader.get(reader) ??
+      readClusterNames(settings, reader, clock).catch((error: unknown) => {
+        if (hasStatus(error, 403)) return undefined;
+        throw error;
+      });
+    namesByReader.set(reader, names);
+    return names;
+  };
   return async (object, reader) => {
     if (!isRelevant(object)) return undefined;
-    const obstacle = obstacleIn(object, settings);
-    if (obstacle) return { reason: reasons['dns-no-names'], detail: obstacle };
+    const ignored = whyIgnored(object, settings);
+    if (ignored) return { reason: reasons['dns-no-names'], detail: ignored };
 
     const rules = watcherRulesOf(settings);
     const { namespace: name = '' } = identityOf(object);
@@ -57,14 +75,12 @@ export function dnsExplainer(settings: DnsSettings, clock: Clock): ObjectExplain
         remedy: `Give the namespace labels that match: ${formatLabelSelector(rules.selector) || 'any'}.`,
       };
     }
+    const cluster = await readNames(reader);
+    const namespaces = cacheOf([[name, namespace]]);
+    const grants = cluster?.grants ?? new DomainGrants(namespaces);
     const stop = childController();
-    const scope = {
-      ...rules,
-      clock,
-      signal: stop.signal,
-      namespaces: cacheOf([[name, namespace]]),
-    };
-    return evaluate(object, { settings, reader, scope }).finally(() => stop.abort());
+    const scope = { ...rules, clock, signal: stop.signal, namespaces, grants };
+    return evaluate(object, { settings, reader, scope, cluster }).finally(() => stop.abort());
   };
 }
 
@@ -83,7 +99,7 @@ function hostnameAnnotationOf(object: KubeObject): string | undefined {
 }
 
 /** Why the controller would not even keep the object. */
-function obstacleIn(object: Pod, { gatewayRoutes }: DnsSettings): string | undefined {
+function whyIgnored(object: Pod, { gatewayRoutes }: DnsSettings): string | undefined {
   if (labelOf(object, EXCLUDE_LABEL) === 'true') return `It has the label ${EXCLUDE_LABEL}=true.`;
   const foreign = hostnameAnnotationOf(object);
   const hint = foreign ? ` Berth does not read external-dns's annotation ${foreign}.` : '';
@@ -93,24 +109,26 @@ function obstacleIn(object: Pod, { gatewayRoutes }: DnsSettings): string | undef
     return gatewayRoutes ? undefined : 'Routes are not read, because dns.gatewayRoutes is off.';
   if (annotatedNames(object) === undefined)
     return `It has no dns.alpha.kubernetes.io/external or /internal annotation.${hint}`;
-  return object.kind === 'Pod' ? obstacleInPod(object) : undefined;
+  return object.kind === 'Pod' ? whyPodIsIgnored(object) : undefined;
 }
 
-function obstacleInPod(pod: Pod): string | undefined {
+function whyPodIsIgnored(pod: Pod): string | undefined {
   if (pod.spec?.hostNetwork !== true) return 'Only a pod with hostNetwork is published.';
   if (isFinished(pod)) return 'The pod has finished.';
   return nodeNameOf(pod) ? undefined : 'The pod gives its names once it has a node.';
 }
 
-interface Setting {
+interface EvaluationContext {
+  /** Undefined if the user may not read it. */
+  readonly cluster: ClusterNames | undefined;
   readonly settings: DnsSettings;
   readonly reader: Reader;
-  readonly scope: Omit<WatcherScope, 'endpoints' | 'board'>;
+  readonly scope: Omit<WatcherScope, 'endpoints' | 'reporter'>;
 }
 
 async function evaluate(
   object: KubeObject,
-  { settings, reader, scope }: Setting,
+  { settings, reader, scope, cluster }: EvaluationContext,
 ): Promise<ObjectVerdict> {
   const needsNodes =
     object.kind === 'Pod' ||
@@ -126,17 +144,19 @@ async function evaluate(
   const watcher = await watcherFor(object, reader, nodeCache, {
     ...scope,
     endpoints,
-    board: { set() {} },
+    reporter: { set() {} },
   });
   await nodes.start(() => {});
   await watcher.start();
 
   const vetted = watcher.evaluate(formatKey(identityOf(object)));
   const rules = { ...settings, zones: scope.zones };
-  const merged = [...endpoints.names()].map((name) => ({
-    name,
-    ...mergeEndpoints(name, endpoints.on(name), rules),
-  }));
+  const refusals: Problem[] = [];
+  const merged = [...endpoints.names()].flatMap((name) => {
+    const refused = cluster?.holders.admit(name, endpoints.on(name)).refused.slice(0, 1) ?? [];
+    refusals.push(...refused);
+    return refused.length > 0 ? [] : { name, ...mergeEndpoints(name, endpoints.on(name), rules) };
+  });
   const records = merged.flatMap(({ name, sets }) => sets.map((set) => ({ name, ...set })));
   const waiting = merged.filter(({ sets, problems }) => sets.length + problems.length === 0);
   const foreign = hostnameAnnotationOf(object);
@@ -145,14 +165,18 @@ async function evaluate(
     ...waiting.map(({ name }) => `${name} has no address yet.`),
     ...(foreign ? [`Berth does not read external-dns's annotation ${foreign}.`] : []),
   ];
-  const warnings = [...(vetted?.problems ?? []), ...merged.flatMap(({ problems }) => problems)];
+  const warnings = [
+    ...(vetted?.problems ?? []),
+    ...refusals,
+    ...merged.flatMap(({ problems }) => problems),
+  ];
   if (merged.length === 0)
     return { reason: reasons['dns-no-names'], detail: notes.join(' ') || undefined, warnings };
   return {
     reason: reasons['dns-names'],
     detail: `It asks for ${merged.length === 1 ? '1 name' : `${merged.length} names`}${settings.dryRun ? ', but dns.dryRun is on' : ''}.`,
     records,
-    notes: [...notes, ONLY_THE_ZONE],
+    notes: [...notes, ...(cluster ? [] : [RIVALS_UNKNOWN]), ONLY_THE_ZONE],
     warnings,
   };
 }
@@ -189,9 +213,4 @@ async function watcherFor(
     ),
   );
   return new RouteController(source.resource.kind, holding(route), cacheOf(gateways), scope);
-}
-
-function cacheOf<T>(entries: readonly (readonly [string, T | undefined])[]): Cache<T> {
-  const items = new Map(entries);
-  return { get: (key) => items.get(key), keys: () => items.keys(), onChange() {} };
 }

@@ -44,6 +44,16 @@ export function* suffixesOf(name: string): Generator<string> {
   yield ROOT_ZONE;
 }
 
+/** The names above `name`, nearest first. */
+export function parentsOf(name: string): string[] {
+  return [...suffixesOf(name)].slice(1);
+}
+
+/** `example.com` for `*.example.com`. Undefined for a name that is no wildcard. */
+export function wildcardBaseOf(name: string): string | undefined {
+  return name.startsWith('*.') ? name.slice(2) : undefined;
+}
+
 /** The longest zone that holds `name`. */
 export function zoneOf(name: string, zones: ReadonlySet<string>): string | undefined {
   for (const suffix of suffixesOf(name)) if (zones.has(suffix)) return suffix;

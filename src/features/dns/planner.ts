@@ -2,7 +2,7 @@ import { jsonEqual } from '../../kube/json.js';
 import type { Endpoint, SourceObject } from './endpoints.js';
 import { mergeEndpoints, type MergeRules } from './merge.js';
 import type { Problem } from './problems.js';
-import type { Actual, Change, Owned } from './provider.js';
+import type { ExistingRecords, Change, Owned } from './provider.js';
 import { reasons } from './reasons.js';
 import { RECORD_TYPES, type Publication } from './records.js';
 
@@ -13,6 +13,8 @@ export interface PlanRules extends MergeRules {
 export interface Plan {
   /** Absent when the name is as it should be. */
   readonly change: Change | undefined;
+  /** The namespace that has records at the name once the change is made, or waits for its address. */
+  readonly holder?: string | undefined;
   /** The objects that the name belongs to. */
   readonly objects: readonly SourceObject[];
   readonly problems: readonly Problem[];
@@ -21,15 +23,15 @@ export interface Plan {
 /** Records that answer for addresses. PowerDNS and others work the last three out for each query. */
 const ANSWERING_TYPES = [...RECORD_TYPES, 'ALIAS', 'ANAME', 'LUA'];
 
-/** Decides what one name needs. Names never depend on each other, so a bad one harms no other. */
+/** Decides what one name needs, apart from every other name. */
 export function planName(
   name: string,
   allEndpoints: readonly Endpoint[],
-  actual: Actual,
+  existing: ExistingRecords,
   rules: PlanRules,
 ): Plan {
   const byAge = allEndpoints.toSorted((one, other) => compareAge(one.object, other.object));
-  const namespace = rightfulNamespace(byAge, actual.owned);
+  const namespace = rightfulNamespace(byAge, existing.owned);
   const endpoints = byAge.filter(({ object }) => object.namespace === namespace);
   const objects = endpoints.map(({ object }) => object);
   const merged = mergeEndpoints(name, endpoints, rules);
@@ -41,7 +43,7 @@ export function planName(
     problems.push({ reason: reasons['dns-name-taken'], detail, object });
   }
   const sets = merged.sets.filter(({ type }) => {
-    const obstacle = obstacleTo(type, actual);
+    const obstacle = obstacleTo(type, existing);
     if (obstacle === undefined) return true;
     const reason = reasons['dns-foreign-record'];
     const detail = `The ${type} record for ${name} is not published: ${obstacle}.`;
@@ -49,13 +51,15 @@ export function planName(
     return false;
   });
 
-  const before = actual.owned;
+  const before = existing.owned;
   const after = namespace !== undefined && sets.length > 0 ? { namespace, sets } : undefined;
-  const held = before?.namespace === namespace && endpoints.some(({ hold }) => hold);
+  const isWaiting = endpoints.some(({ hold }) => hold);
+  const held = isWaiting && before?.namespace === namespace;
   const settled = after
     ? isPublished(after, before)
-    : before === undefined || held || rules.policy === 'upsert-only';
-  return { change: settled ? undefined : { name, before, after }, objects, problems };
+    : !before || held || rules.policy === 'upsert-only';
+  const holder = after || isWaiting ? namespace : undefined;
+  return { change: settled ? undefined : { name, before, after }, holder, objects, problems };
 }
 
 /** The marker's holder for as long as it has something to publish, else the oldest object's. */
@@ -78,7 +82,10 @@ function compareAge(one: SourceObject, other: SourceObject): number {
   return 0;
 }
 
-function obstacleTo(type: string, { owned, foreignTypes, obstacle }: Actual): string | undefined {
+function obstacleTo(
+  type: string,
+  { owned, foreignTypes, obstacle }: ExistingRecords,
+): string | undefined {
   if (obstacle !== undefined) return obstacle;
   // A CNAME cannot share its name with other records. Nor do we add an AAAA beside somebody else's A, or the reverse.
   const rival = foreignTypes.find(

@@ -24,16 +24,16 @@ const REPEAT_MS = 40 * 60_000;
 /** For one object and reason. Events share one queue, so a flood would hold up every other namespace's. */
 const MAX_EVENTS = 3;
 
-type BoardContext = Pick<ControllerContext, 'clock' | 'log' | 'metrics' | 'signal' | 'events'>;
+type ReporterContext = Pick<ControllerContext, 'clock' | 'log' | 'metrics' | 'signal' | 'events'>;
 
 /** The problems that hold now. A new one gives an Event and a log line, and all count in a gauge. */
-export class ProblemBoard {
-  readonly #context: BoardContext;
+export class ProblemReporter {
+  readonly #context: ReporterContext;
   readonly #byTopic = new Map<string, ReadonlyMap<string, Problem>>();
   /** By object and reason: the details that have an Event. */
-  readonly #told = new MultiMap<string>();
+  readonly #recorded = new MultiMap<string>();
 
-  constructor(context: BoardContext) {
+  constructor(context: ReporterContext) {
     this.#context = context;
   }
 
@@ -47,7 +47,7 @@ export class ProblemBoard {
     if (current.size > 0) this.#byTopic.set(topic, current);
     else this.#byTopic.delete(topic);
     for (const [id, problem] of known ?? [])
-      if (!current.has(id)) this.#told.delete(groupOf(problem), problem.detail);
+      if (!current.has(id)) this.#recorded.delete(groupOf(problem), problem.detail);
     for (const [id, problem] of current) {
       if (known?.has(id)) continue;
       if (!problem.logged) this.#log(problem);
@@ -92,8 +92,8 @@ export class ProblemBoard {
   #record(problem: Problem): void {
     const { reason, detail, object } = problem;
     if (object === undefined) return;
-    const told = this.#told.get(groupOf(problem));
-    if (told.size >= MAX_EVENTS && !told.has(detail)) {
+    const recorded = this.#recorded.get(groupOf(problem));
+    if (recorded.size >= MAX_EVENTS && !recorded.has(detail)) {
       const message = `More of its names have problems than are shown. Run berth explain on it, or read Berth's log.`;
       const type = reason.warn ? 'Warning' : 'Normal';
       return this.#context.events.record(object.resource, object, {
@@ -103,7 +103,7 @@ export class ProblemBoard {
         topic: `limited ${type}`,
       });
     }
-    this.#told.add(groupOf(problem), detail);
+    this.#recorded.add(groupOf(problem), detail);
     this.#context.events.record(object.resource, object, {
       type: reason.warn ? 'Warning' : 'Normal',
       reason: eventReasonOf(reason),

@@ -11,7 +11,7 @@ export interface Owned extends Publication {
 }
 
 /** What a provider has at one name. */
-export interface Actual {
+export interface ExistingRecords {
   readonly owned?: Owned | undefined;
   /** The types of the records there that are not ours. */
   readonly foreignTypes: readonly string[];
@@ -34,11 +34,11 @@ export interface Rejection {
 
 /** A zone as it was read, and as our own changes have left it since. */
 export interface Zone {
-  readonly size: number;
+  /** The names that carry our marker. */
+  readonly owned: ReadonlyMap<string, Owned>;
   /** A change was made that some servers acknowledge and then apply only in part. */
   readonly inDoubt?: boolean;
-  ownedNames(): Iterable<string>;
-  at(name: string): Actual;
+  at(name: string): ExistingRecords;
   /**
    * Yields each change once it has been applied or rejected. One rejection does not hold up the others.
    * A throw means that the whole zone failed, and must be read again.

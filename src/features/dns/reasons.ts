@@ -48,8 +48,10 @@ export const problemReasons = defineReasons({
     warn: true,
   },
   'dns-name-taken': {
-    summary: 'The name belongs to another namespace.',
-    remedy: 'Use another name, or remove it from the objects in that namespace.',
+    summary:
+      'The name belongs to another namespace, is in its domain, or overlaps it through a wildcard.',
+    remedy:
+      'Use another name, or ask whoever manages the namespaces to give yours the domain with berth.dev/dns-domains.',
     warn: true,
   },
   'dns-foreign-record': {

@@ -5,11 +5,13 @@ import { backoffDelay } from '../../runtime/backoff.js';
 import { messageOf } from '../../runtime/errors.js';
 import { yieldToEventLoop } from '../../runtime/event-loop.js';
 import type { Reason } from '../../runtime/reasons.js';
+import type { DomainGrants } from './domains.js';
 import type { Endpoint, EndpointIndex } from './endpoints.js';
+import { NameHolders } from './holders.js';
 import { dnsMetrics } from './metrics.js';
 import { zoneOf } from './names.js';
 import { planName, type Plan, type PlanRules } from './planner.js';
-import type { Problem, ProblemBoard } from './problems.js';
+import type { Problem, ProblemReporter } from './problems.js';
 import {
   ReadAgainError,
   ZoneError,
@@ -24,7 +26,8 @@ import { describeSets } from './records.js';
 export interface SyncParts {
   readonly provider: Provider;
   readonly endpoints: EndpointIndex;
-  readonly board: ProblemBoard;
+  readonly grants: DomainGrants;
+  readonly reporter: ProblemReporter;
   readonly rules: PlanRules & { readonly dryRun: boolean; readonly intervalSeconds: number };
 }
 
@@ -60,6 +63,7 @@ export class ZoneSync {
   readonly #parts: SyncParts;
   readonly #context: SyncContext;
   readonly #queue: WorkQueue;
+  readonly #holders: NameHolders;
   readonly #touched = new Set<string>();
   /** The names whose objects have been told of the outage. */
   readonly #waiting = new Set<string>();
@@ -72,6 +76,9 @@ export class ZoneSync {
     this.#name = name;
     this.#parts = parts;
     this.#context = { ...context, log: context.log.child({ zone: name }) };
+    this.#holders = new NameHolders({ ...parts, zones: parts.rules.zones }, (waiting) =>
+      this.#touched.add(waiting),
+    );
     this.#queue = new WorkQueue(context, {
       name: `dns:${name}`,
       concurrency: 1,
@@ -103,7 +110,7 @@ export class ZoneSync {
       if (zone.inDoubt) this.#readAgainAt = 0;
       if (this.#outage) log.info({}, 'the zone is available again');
       this.#outage = undefined;
-      metrics.gauge(dnsMetrics.names).set(labels, zone.size);
+      metrics.gauge(dnsMetrics.names).set(labels, zone.owned.size);
       this.#queue.addAfter(PASS, this.#nextPassAt() - clock.monotonic());
     } catch (error) {
       if (signal.aborted) return;
@@ -119,25 +126,29 @@ export class ZoneSync {
     const { provider, endpoints, rules } = this.#parts;
     if (this.#zone && clock.monotonic() < this.#readAgainAt) return this.#zone;
     // Include names that somebody else has removed, so that their reported problems are cleared.
-    for (const name of this.#zone?.ownedNames() ?? []) this.#touched.add(name);
+    for (const name of this.#zone?.owned.keys() ?? []) this.#touched.add(name);
     this.#zone = await provider.read(this.#name);
     this.#waiting.clear();
     this.#readAgainAt = clock.monotonic() + rules.intervalSeconds * 1000;
-    for (const name of this.#zone.ownedNames()) this.#touched.add(name);
+    for (const [name, { namespace }] of this.#zone.owned) {
+      this.#holders.set(name, namespace);
+      this.#touched.add(name);
+      await yieldToEventLoop();
+    }
     for (const name of endpoints.names()) {
-      if (this.#holds(name)) this.#touched.add(name);
+      if (this.#contains(name)) this.#touched.add(name);
       await yieldToEventLoop();
     }
     return this.#zone;
   }
 
-  #holds(name: string): boolean {
+  #contains(name: string): boolean {
     return zoneOf(name, this.#parts.provider.zones) === this.#name;
   }
 
   /** A name that was published here may since have moved to a nested zone, and its endpoints with it. */
   #endpointsOf(name: string): Endpoint[] {
-    return this.#holds(name) ? this.#parts.endpoints.on(name) : [];
+    return this.#contains(name) ? this.#parts.endpoints.on(name) : [];
   }
 
   /** Reports on every touched name, and puts those with a change to send in `toSend`. */
@@ -146,7 +157,7 @@ export class ZoneSync {
     const now = this.#context.clock.monotonic();
     for (const [name, { retryAt }] of this.#failedChanges)
       if (retryAt <= now) this.#touched.add(name);
-    for (const name of [...this.#touched]) {
+    for (const name of await this.#holders.inTurn([...this.#touched])) {
       await yieldToEventLoop();
       this.#touched.delete(name);
       const plan = this.#planOne(name, zone);
@@ -162,7 +173,10 @@ export class ZoneSync {
   #planOne(name: string, zone: Zone): Plan {
     const endpoints = this.#endpointsOf(name);
     try {
-      return planName(name, endpoints, zone.at(name), this.#parts.rules);
+      const { admitted, refused } = this.#holders.admit(name, endpoints);
+      const plan = planName(name, admitted, zone.at(name), this.#parts.rules);
+      this.#holders.set(name, plan.holder);
+      return { ...plan, problems: [...refused, ...plan.problems] };
     } catch (error) {
       const detail = `Cannot work out the records of ${name}: ${messageOf(error)}.`;
       const problems = [
@@ -176,7 +190,7 @@ export class ZoneSync {
     const changes = [...toSend.values()].flatMap(({ change }) => change ?? []);
     const removalsFirst = changes.sort((one, other) => Number(!!one.after) - Number(!!other.after));
     for await (const [change, rejection] of zone.apply(removalsFirst)) {
-      if (rejection) this.#setBack(change, rejection);
+      if (rejection) this.#noteRejection(change, rejection);
       else this.#noteSuccess(change);
       const plan = toSend.get(change.name);
       if (plan) this.#report(change.name, plan);
@@ -195,7 +209,7 @@ export class ZoneSync {
     log.info({ dnsName: name, action, records }, 'DNS name changed');
   }
 
-  #setBack(change: Change, rejection: Rejection): void {
+  #noteRejection(change: Change, rejection: Rejection): void {
     const failures = (this.#failedChanges.get(change.name)?.failures ?? 0) + 1;
     const retryAt = this.#context.clock.monotonic() + backoffDelay(NAME_RETRY, failures);
     this.#failedChanges.set(change.name, { ...rejection, change, failures, retryAt });
@@ -216,7 +230,7 @@ export class ZoneSync {
       // A first conflict with another writer is not reported, because reading the zone again resolves it.
       more = toAll(reasons['dns-change-rejected'], `Cannot change ${name}: ${failed.cause}.`);
     }
-    this.#parts.board.set(`${this.#name} ${name}`, [...problems, ...more]);
+    this.#parts.reporter.set(`${this.#name} ${name}`, [...problems, ...more]);
   }
 
   #nextPassAt(): number {
@@ -249,7 +263,7 @@ export class ZoneSync {
   /** Tells the objects of touched names why nothing happens. The next reading plans them again. */
   async #notify(): Promise<void> {
     if (this.#outage === undefined) return;
-    const { board } = this.#parts;
+    const { reporter } = this.#parts;
     const { reason, cause } = this.#outage;
     for (const name of [...this.#touched]) {
       this.#touched.delete(name);
@@ -260,7 +274,7 @@ export class ZoneSync {
         object,
         logged: true,
       }));
-      board.set(`${this.#name} ${name}`, problems);
+      reporter.set(`${this.#name} ${name}`, problems);
       if (problems.length > 0) this.#waiting.add(name);
       else this.#waiting.delete(name);
       await yieldToEventLoop();

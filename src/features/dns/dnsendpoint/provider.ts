@@ -5,10 +5,10 @@ import type { Writer } from '../../../cluster/writer.js';
 import { formatKey, type Key } from '../../../kube/metadata.js';
 import { messageOf, UnavailableError } from '../../../runtime/errors.js';
 import { ROOT_ZONE } from '../names.js';
-import type { Actual, Change, Provider, Rejection, Zone } from '../provider.js';
+import type { ExistingRecords, Change, Owned, Provider, Rejection, Zone } from '../provider.js';
 import { dnsEndpoints, endpointBody, endpointName, type EndpointFacts } from './objects.js';
 
-interface Home {
+interface DnsEndpointOptions {
   readonly ownerId: string;
   /** Berth's own, where tenants cannot forge a marker. */
   readonly namespace: string;
@@ -22,12 +22,12 @@ const CONCURRENT_WRITES = 8;
  */
 export class DnsEndpointProvider implements Provider, Zone {
   readonly zones: ReadonlySet<string> = new Set([ROOT_ZONE]);
-  readonly #home: Home;
+  readonly #options: DnsEndpointOptions;
   readonly #cache: Watched<EndpointFacts>;
   readonly #writer: Writer;
 
-  constructor(home: Home, cache: Watched<EndpointFacts>, writer: Writer) {
-    this.#home = home;
+  constructor(options: DnsEndpointOptions, cache: Watched<EndpointFacts>, writer: Writer) {
+    this.#options = options;
     this.#cache = cache;
     this.#writer = writer;
   }
@@ -42,15 +42,15 @@ export class DnsEndpointProvider implements Provider, Zone {
     return Promise.reject(new UnavailableError(cause));
   }
 
-  get size(): number {
-    return this.ownedNames().length;
+  get owned(): ReadonlyMap<string, Owned> {
+    return new Map(
+      this.#cache
+        .list()
+        .flatMap(({ dnsName, owned }) => (dnsName && owned ? [[dnsName, owned]] : [])),
+    );
   }
 
-  ownedNames(): string[] {
-    return this.#cache.list().flatMap(({ dnsName }) => dnsName ?? []);
-  }
-
-  at(name: string): Actual {
+  at(name: string): ExistingRecords {
     const key = formatKey(this.#keyOf(name));
     const object = this.#cache.get(key);
     const unmarked = object !== undefined && object.owned === undefined;
@@ -85,7 +85,7 @@ export class DnsEndpointProvider implements Provider, Zone {
       await this.#writer.delete(dnsEndpoints, { ...key, uid: before?.proof });
       return;
     }
-    const { metadata, spec } = endpointBody(this.#home.ownerId, name, after);
+    const { metadata, spec } = endpointBody(this.#options.ownerId, name, after);
     if (before === undefined) {
       await this.#writer.create(dnsEndpoints, { metadata: { ...metadata, ...key }, spec });
     } else {
@@ -95,6 +95,6 @@ export class DnsEndpointProvider implements Provider, Zone {
   }
 
   #keyOf(name: string): Key {
-    return { namespace: this.#home.namespace, name: endpointName(this.#home.ownerId, name) };
+    return { namespace: this.#options.namespace, name: endpointName(this.#options.ownerId, name) };
   }
 }

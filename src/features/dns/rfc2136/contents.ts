@@ -1,7 +1,7 @@
 import { yieldToEventLoop } from '../../../runtime/event-loop.js';
 import { markerPlace, nameMarkedAt, parseMarker } from '../marker.js';
 import { MARKER_PREFIX, suffixesOf } from '../names.js';
-import type { Actual, Owned } from '../provider.js';
+import type { ExistingRecords, Owned } from '../provider.js';
 import { RECORD_TYPES, type RecordSet } from '../records.js';
 import type { ZoneRecord } from './replies.js';
 
@@ -26,8 +26,8 @@ export class ZoneContents {
     const contents = new ZoneContents(zone);
     for (const record of records) {
       if (DNSSEC_TYPES.includes(record.type)) continue;
-      const neighbours = contents.#foreign.get(record.name);
-      if (neighbours) neighbours.push(record);
+      const atName = contents.#foreign.get(record.name);
+      if (atName) atName.push(record);
       else contents.#foreign.set(record.name, [record]);
       await yieldToEventLoop();
     }
@@ -38,7 +38,7 @@ export class ZoneContents {
     return contents;
   }
 
-  at(name: string): Actual {
+  at(name: string): ExistingRecords {
     // Sorted, because PowerDNS varies its order, and a problem's wording must not vary with it.
     const foreignTypes = (this.#foreign.get(name) ?? []).map(({ type }) => type).sort();
     const obstacle = this.#handoverOf(name) ?? this.#rivalMarkerOf(name);

@@ -3,8 +3,9 @@ import { messageOf, UnavailableError } from '../../../runtime/errors.js';
 import { yieldToEventLoop } from '../../../runtime/event-loop.js';
 import {
   ReadAgainError,
-  type Actual,
+  type ExistingRecords,
   type Change,
+  type Owned,
   type Provider,
   type Rejection,
   type Zone,
@@ -58,7 +59,7 @@ export class Rfc2136Provider implements Provider {
   }
 }
 
-interface Writing {
+interface UpdateContext {
   readonly ownerId: string;
   readonly client: DnsClient;
   readonly limit: BatchLimit;
@@ -68,24 +69,20 @@ interface Writing {
 class ServedZone implements Zone {
   readonly #name: string;
   readonly #contents: ZoneContents;
-  readonly #writing: Writing;
+  readonly #context: UpdateContext;
   inDoubt = false;
 
-  constructor(name: string, contents: ZoneContents, writing: Writing) {
+  constructor(name: string, contents: ZoneContents, context: UpdateContext) {
     this.#name = name;
     this.#contents = contents;
-    this.#writing = writing;
+    this.#context = context;
   }
 
-  get size(): number {
-    return this.#contents.owned.size;
+  get owned(): ReadonlyMap<string, Owned> {
+    return this.#contents.owned;
   }
 
-  ownedNames(): Iterable<string> {
-    return this.#contents.owned.keys();
-  }
-
-  at(name: string): Actual {
+  at(name: string): ExistingRecords {
     return this.#contents.at(name);
   }
 
@@ -99,7 +96,7 @@ class ServedZone implements Zone {
         yield [change, { cause: update, stale: false }];
         continue;
       }
-      if (bytes + update.bytes > MAX_BATCH_BYTES || batch.length >= this.#writing.limit.names) {
+      if (bytes + update.bytes > MAX_BATCH_BYTES || batch.length >= this.#context.limit.names) {
         yield* this.#send(batch, true);
         batch = [];
         bytes = 0;
@@ -113,7 +110,7 @@ class ServedZone implements Zone {
   /** Or says why it cannot be sent. */
   #encode(change: Change): NameUpdate | string {
     try {
-      const update = encodeChange(change, this.#name, this.#writing.ownerId);
+      const update = encodeChange(change, this.#name, this.#context.ownerId);
       return update.bytes > MAX_BATCH_BYTES ? 'its records do not fit in one DNS message' : update;
     } catch (error) {
       return `its records cannot be encoded: ${messageOf(error)}`;
@@ -145,7 +142,7 @@ class ServedZone implements Zone {
   }
 
   async #update(batch: readonly NameUpdate[]): Promise<string> {
-    const { client, limit, clock } = this.#writing;
+    const { client, limit, clock } = this.#context;
     const startedAt = clock.monotonic();
     try {
       const verdict = await client.update(
@@ -169,7 +166,7 @@ class ServedZone implements Zone {
 
   /** If even an empty update fails, no name is to blame, and bisecting would only flood the server. */
   async #assertWritable(): Promise<void> {
-    const verdict = await this.#writing.client.update(this.#name, [], []);
+    const verdict = await this.#context.client.update(this.#name, [], []);
     if (verdict === 'NOERROR') return;
     throw new UnavailableError(`the server answers ${verdict} to any update of ${this.#name}`);
   }

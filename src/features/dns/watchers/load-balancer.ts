@@ -10,7 +10,7 @@ export interface LoadBalancerStatus {
   readonly invalid: readonly string[];
 }
 
-interface Memory {
+interface LastStatus {
   readonly uid: string;
   /** The latest that were not empty. There are none if the status was empty when first seen. */
   readonly targets: readonly Target[];
@@ -43,7 +43,7 @@ export function loadBalancerStatus(
 
 /** Bridges the gap that a restarting ingress controller leaves in its objects' status. */
 export class LoadBalancers {
-  readonly #memories = new Map<string, Memory>();
+  readonly #lastStatuses = new Map<string, LastStatus>();
   readonly #scope: GraceScope;
   readonly #onGraceOver: (key: string) => void;
 
@@ -51,7 +51,7 @@ export class LoadBalancers {
     this.#scope = scope;
     this.#onGraceOver = onGraceOver;
     scope.signal.addEventListener('abort', () => {
-      for (const key of this.#memories.keys()) this.forget(key);
+      for (const key of this.#lastStatuses.keys()) this.forget(key);
     });
   }
 
@@ -70,22 +70,22 @@ export class LoadBalancers {
   }
 
   forget(key: string): void {
-    this.#memories.get(key)?.grace?.cancel();
-    this.#memories.delete(key);
+    this.#lastStatuses.get(key)?.grace?.cancel();
+    this.#lastStatuses.delete(key);
   }
 
-  #remember(key: string, uid: string, targets: readonly Target[]): Memory {
-    if (targets.length > 0 || this.#memories.get(key)?.uid !== uid) this.forget(key);
-    const memory = this.#memories.get(key) ?? { uid, targets };
-    this.#memories.set(key, memory);
-    if (targets.length === 0 && memory.grace === undefined) {
+  #remember(key: string, uid: string, targets: readonly Target[]): LastStatus {
+    if (targets.length > 0 || this.#lastStatuses.get(key)?.uid !== uid) this.forget(key);
+    const last = this.#lastStatuses.get(key) ?? { uid, targets };
+    this.#lastStatuses.set(key, last);
+    if (targets.length === 0 && last.grace === undefined) {
       const cancel = this.#scope.clock.after(this.#scope.graceMs, () => {
         grace.over = true;
         this.#onGraceOver(key);
       });
       const grace = { over: false, cancel };
-      memory.grace = grace;
+      last.grace = grace;
     }
-    return memory;
+    return last;
   }
 }

@@ -9,14 +9,14 @@ import type { Cache } from './watcher.js';
 
 const SERVICE_LABEL = 'kubernetes.io/service-name';
 
-export interface SliceFacts {
+export interface EndpointSliceFacts {
   /** As `namespace/name`. */
   readonly service: string;
   /** Those with a ready endpoint. */
   readonly nodes: readonly string[];
 }
 
-export const endpointSliceSource: Source<SliceFacts> = {
+export const endpointSliceSource: Source<EndpointSliceFacts> = {
   name: 'dns-endpoint-slices',
   resource: namespacedResource('discovery.k8s.io/v1', 'EndpointSlice', 'endpointslices'),
   labels: [
@@ -35,10 +35,10 @@ export const endpointSliceSource: Source<SliceFacts> = {
 
 /** The nodes on which each Service has a ready endpoint. */
 export class ReadyEndpoints {
-  readonly #cache: Cache<SliceFacts>;
+  readonly #cache: Cache<EndpointSliceFacts>;
   readonly #slicesByService = new MultiMap<string>();
 
-  constructor(cache: Cache<SliceFacts>) {
+  constructor(cache: Cache<EndpointSliceFacts>) {
     this.#cache = cache;
   }
 

@@ -6,7 +6,7 @@ import { reasons } from '../reasons.js';
 import { annotatedNames, type AnnotatedNames } from './annotations.js';
 import { LoadBalancers, loadBalancerStatus, type LoadBalancerStatus } from './load-balancer.js';
 import { workersAlias } from './node.js';
-import { ReadyEndpoints, type SliceFacts } from './ready-endpoints.js';
+import { ReadyEndpoints, type EndpointSliceFacts } from './ready-endpoints.js';
 import type { Publisher, Request } from './vetting.js';
 import { publisherOf, Watcher, type Cache, type WatcherScope } from './watcher.js';
 
@@ -38,7 +38,7 @@ export class ServiceController extends Watcher<ServiceFacts> {
 
   constructor(
     cache: Cache<ServiceFacts | undefined>,
-    slices: Cache<SliceFacts>,
+    slices: Cache<EndpointSliceFacts>,
     scope: WatcherScope,
   ) {
     super(services.kind, cache, scope);

@@ -1,6 +1,6 @@
 import type { NamespaceFacts } from '../../../cluster/namespaces.js';
 import type { Reason } from '../../../runtime/reasons.js';
-import { domainFilter, DOMAINS_ANNOTATION } from '../domains.js';
+import { DOMAINS_ANNOTATION, type DomainGrants } from '../domains.js';
 import type { Endpoint, SourceObject } from '../endpoints.js';
 import { normaliseName, recordNameFlaw, zoneOf } from '../names.js';
 import type { Problem } from '../problems.js';
@@ -37,7 +37,7 @@ export function vet(
   { object, ttl: ttlText }: Publisher,
   { desired, warnings = [], notes = [] }: Request,
   namespace: NamespaceFacts,
-  { zones, maxNamesPerObject }: VettingRules,
+  { zones, maxNamesPerObject, grants }: VettingRules & { readonly grants: DomainGrants },
 ): Vetted {
   const endpoints: Endpoint[] = [];
   const problems: Problem[] = warnings.map((warning) => ({ ...warning, object }));
@@ -47,7 +47,6 @@ export function vet(
   const ttl = ttlText === undefined ? undefined : parseTtl(ttlText);
   if (ttlText !== undefined && ttl === undefined)
     report(reasons['dns-ttl-invalid'], `${quote(ttlText)} is not a TTL.`);
-  const mayClaim = domainFilter(namespace);
   const seen = new Set<string>();
   for (const wanted of desired) {
     const name = normaliseName(wanted.name);
@@ -56,20 +55,44 @@ export function vet(
       report(reasons['dns-too-many-names'], detail);
       break;
     }
-    const flaw = recordNameFlaw(name);
-    if (flaw !== undefined) {
-      report(reasons['dns-name-invalid'], `The name ${quote(wanted.name)} ${flaw}.`);
-    } else if (zoneOf(name, zones) === undefined) {
-      report(reasons['dns-outside-zones'], `${name} is in none of the configured zones.`);
-    } else if (!mayClaim(name)) {
-      const allowed = quote(namespace.annotations?.[DOMAINS_ANNOTATION] ?? '');
-      const detail = `Namespace ${namespace.name} may not publish ${name}: its domains are ${allowed}.`;
-      report(reasons['dns-domain-not-allowed'], detail);
-    } else {
-      endpoints.push({ ...wanted, name, object, ttl });
-    }
+    const refusal =
+      nameRefusal(wanted.name, zones) ?? domainRefusal(name, namespace, grants, zones);
+    if (refusal) report(refusal.reason, refusal.detail);
+    else endpoints.push({ ...wanted, name, object, ttl });
   }
   return { endpoints, problems, notes };
+}
+
+function nameRefusal(written: string, zones: ReadonlySet<string>): Problem | undefined {
+  const name = normaliseName(written);
+  const flaw = recordNameFlaw(name);
+  if (flaw !== undefined)
+    return { reason: reasons['dns-name-invalid'], detail: `The name ${quote(written)} ${flaw}.` };
+  if (zoneOf(name, zones) !== undefined) return undefined;
+  return {
+    reason: reasons['dns-outside-zones'],
+    detail: `${name} is in none of the configured zones.`,
+  };
+}
+
+/** A namespace that was given domains keeps to them, and every namespace keeps out of the others'. */
+function domainRefusal(
+  name: string,
+  { name: namespace, annotations }: NamespaceFacts,
+  grants: DomainGrants,
+  zones: ReadonlySet<string>,
+): Problem | undefined {
+  const own = annotations?.[DOMAINS_ANNOTATION];
+  if (own !== undefined && !grants.includes(namespace, name)) {
+    const detail = `Namespace ${namespace} may not publish ${name}: its domains are ${quote(own)}.`;
+    return { reason: reasons['dns-domain-not-allowed'], detail };
+  }
+  const covering = grants.covering(name);
+  const grant = covering ?? grants.under(name, zones);
+  if (grant === undefined || grant.namespaces.has(namespace)) return undefined;
+  const given = `${grant.domain}, which was given to namespace ${[...grant.namespaces].sort()[0]}`;
+  const detail = `${name} ${covering ? 'is in' : 'would cover'} the domain ${given}.`;
+  return { reason: reasons['dns-name-taken'], detail };
 }
 
 /** An annotation can be 256 kB of anything. */

@@ -9,13 +9,19 @@ import { asString } from '../../../kube/unchecked.js';
 import type { Clock } from '../../../runtime/clock.js';
 import { yieldToEventLoop } from '../../../runtime/event-loop.js';
 import { MultiMap } from '../../../runtime/multimap.js';
+import type { DomainGrants } from '../domains.js';
 import type { EndpointIndex } from '../endpoints.js';
-import type { ProblemBoard } from '../problems.js';
+import type { ProblemReporter } from '../problems.js';
 import { ttlAnnotation } from './annotations.js';
 import { vet, type Publisher, type Request, type Vetted, type VettingRules } from './vetting.js';
 
 /** A watch cache, or for `explain` a few objects that never change. */
 export type Cache<T> = Pick<Watched<T>, 'get' | 'keys' | 'onChange'>;
+
+export function cacheOf<T>(entries: readonly (readonly [string, T | undefined])[]): Cache<T> {
+  const items = new Map(entries);
+  return { get: (key) => items.get(key), keys: () => items.keys(), onChange() {} };
+}
 
 export interface WatcherRules extends VettingRules {
   readonly selector: LabelSelector;
@@ -28,15 +34,19 @@ export interface WatcherScope extends WatcherRules {
   readonly clock: Clock;
   readonly signal: AbortSignal;
   readonly endpoints: Pick<EndpointIndex, 'replace'>;
-  readonly board: Pick<ProblemBoard, 'set'>;
+  readonly reporter: Pick<ProblemReporter, 'set'>;
   readonly namespaces: Cache<NamespaceFacts>;
+  readonly grants: DomainGrants;
 }
+
+/** An object in a file has not been created yet, so it is younger than any that has. */
+const NOT_YET_CREATED = '9999-12-31T23:59:59Z';
 
 /** Undefined for an object that has opted out. */
 export function publisherOf(resource: Resource, raw: KubeObject): Publisher | undefined {
   if (labelOf(raw, EXCLUDE_LABEL) === 'true') return undefined;
   const { namespace = '', name, uid } = identityOf(raw);
-  const createdAt = asString(raw.metadata?.creationTimestamp) ?? '';
+  const createdAt = asString(raw.metadata?.creationTimestamp) ?? NOT_YET_CREATED;
   return { object: { resource, namespace, name, uid, createdAt }, ttl: ttlAnnotation(raw) };
 }
 
@@ -65,6 +75,7 @@ export abstract class Watcher<T extends Publisher> {
     this.#scope.namespaces.onChange(
       (namespace) => void this.refreshAll(this.#byNamespace.get(namespace)),
     );
+    this.#scope.grants.onChange(() => void this.refreshAll(this.#cache.keys()));
     await this.refreshAll(this.#cache.keys());
   }
 
@@ -78,7 +89,7 @@ export abstract class Watcher<T extends Publisher> {
   }
 
   protected refresh(key: string): void {
-    const { endpoints, board, signal } = this.#scope;
+    const { endpoints, reporter, signal } = this.#scope;
     if (signal.aborted) return;
     const { namespace = '' } = parseKey(key);
     if (this.#cache.get(key)) this.#byNamespace.add(namespace, key);
@@ -88,7 +99,7 @@ export abstract class Watcher<T extends Publisher> {
     if (vetted === undefined) this.forget(key);
     const id = `${this.#kind}/${key}`;
     endpoints.replace(id, vetted?.endpoints ?? []);
-    board.set(id, vetted?.problems ?? []);
+    reporter.set(id, vetted?.problems ?? []);
   }
 
   /** The keys are copied, because refreshing an object may put it back at the end of the set that they are in. */

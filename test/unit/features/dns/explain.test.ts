@@ -1,3 +1,4 @@
+import { ApiError } from '../../../../src/cluster/api-errors.js';
 import { Snapshot } from '../../../../src/cluster/snapshot.js';
 import { dnsExplainer } from '../../../../src/features/dns/explain.js';
 import { dnsSchema } from '../../../../src/features/dns/settings.js';
@@ -95,6 +96,64 @@ test.each([
   const limited = merged(shop, { metadata: { annotations: { 'berth.dev/dns-domains': domains } } });
   const hosts = ['a.test', 'x.a.test', '*.a.test', '*.test', 'xa.test'];
   expect(await namesOf(ingress('shop', 'web', hosts, '192.0.2.1'), [limited])).toEqual(expected);
+});
+
+describe('beside another namespace', () => {
+  const given = (name, domains) =>
+    merged(namespace(name, DNS_LABEL), {
+      metadata: { annotations: domains === undefined ? {} : { 'berth.dev/dns-domains': domains } },
+    });
+  const stored = (ns, host, day) =>
+    merged(ingress(ns, 'web', host, '192.0.2.1'), {
+      metadata: { creationTimestamp: `2026-01-0${day}T00:00:00Z` },
+    });
+  const warningsOf = async (object, ...state) =>
+    (await explain(object, [object, ...state])).warnings.map(({ detail }) => detail).join();
+
+  test.each([
+    // lab's domains, shop's domains, shop's name, lab's name, and why lab may not have it
+    [undefined, 'a.test', 'www.a.test', 'a.test', 'is in the domain a.test'],
+    [undefined, 'A.test.', 'www.a.test', 'x.y.a.test', 'given to namespace shop'],
+    [undefined, 'a.test', 'www.a.test', '*.test', 'would cover the domain a.test'],
+    [undefined, '*.a.test', 'www.a.test', '*.a.test', 'is in the domain *.a.test'],
+    [undefined, '*.a.test', '*.a.test', 'a.test', ''],
+    [undefined, 'a.test', '*.a.test', 'xa.test', ''],
+    ['test', 'a.test', 'www.a.test', 'pay.a.test', 'is in the domain a.test'],
+    ['test', 'a.test', 'www.a.test', '*.test', ''],
+    ['lab.a.test', 'a.test', '*.a.test', 'x.lab.a.test', ''],
+    ['a.test', 'a.test', 'www.a.test', 'pay.a.test', ''],
+    ['a.test', 'a.test', '*.a.test', 'pay.a.test', 'is under *.a.test'],
+    [undefined, undefined, '*.a.test', 'x.cart.a.test', 'is under *.a.test'],
+    [undefined, undefined, '*.a.test', '*.cart.a.test', 'is under *.a.test'],
+    [undefined, undefined, 'www.a.test', '*.test', 'would cover www.a.test'],
+    [undefined, undefined, '*.a.test', 'a.test', ''],
+  ])('with domains %j and %j, %s beside %s: %j', async (labs, shops, theirs, ours, why) => {
+    const state = [given('lab', labs), given('shop', shops)];
+    const [older, newer] = [stored('shop', theirs, 1), stored('lab', ours, 2)];
+    expect(await warningsOf(newer, older, ...state)).toEqual(why && expect.stringContaining(why));
+    expect(await namesOf(newer, [newer, older, ...state])).toEqual(why ? [] : [ours]);
+    expect(await warningsOf(older, newer, ...state)).toBe('');
+  });
+
+  test('an object in a file is younger than a stored one', async () => {
+    const state = [given('lab'), stored('shop', 'www.a.test', 1)];
+    const manifest = ingress('lab', 'web', '*.a.test', '192.0.2.1');
+    expect(await warningsOf(manifest, ...state)).toContain('would cover www.a.test');
+  });
+
+  test('a wildcard does not reach into a nested zone', async () => {
+    const object = stored('lab', 'www.eu.a.test', 2);
+    const state = [object, given('lab'), stored('shop', '*.a.test', 1)];
+    expect(await namesOf(object, state, { zones: ['a.test', 'eu.a.test'] })).toHaveLength(1);
+  });
+
+  test('a user who may not list is told what is not known', async () => {
+    const reader = new Snapshot([shop]);
+    reader.list = () => Promise.reject(new ApiError(403, 'forbidden'));
+    const explainer = dnsExplainer(dnsSchema.parse(DNS), systemClock);
+    const { notes } = await explainer(stored('shop', 'a.test', 1), reader);
+    expect(notes).toContainEqual(expect.stringContaining('You may not list'));
+  });
 });
 
 test.each([

@@ -2,13 +2,13 @@ import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import type { Endpoint } from '../../../../src/features/dns/endpoints.js';
 import { planName, type Plan, type PlanRules } from '../../../../src/features/dns/planner.js';
-import type { Actual } from '../../../../src/features/dns/provider.js';
+import type { ExistingRecords } from '../../../../src/features/dns/provider.js';
 import { addressTarget, type Publication } from '../../../../src/features/dns/records.js';
 import { services } from '../../../../src/kube/resources.js';
 
 const NAME = 'www.example.com';
 const RULES: PlanRules = { zones: new Set(['example.com']), maxValuesPerSet: 100, policy: 'sync' };
-const NOTHING: Actual = { foreignTypes: [] };
+const NOTHING: ExistingRecords = { foreignTypes: [] };
 
 /** `key` is `namespace/name`, and an object is as old as its name sorts. */
 function endpoint(key: string, values: string[], more: Partial<Endpoint> = {}): Endpoint {
@@ -21,13 +21,16 @@ function endpoint(key: string, values: string[], more: Partial<Endpoint> = {}): 
   };
 }
 
-function holding(publication: Publication | undefined, foreignTypes: string[] = []): Actual {
+function holding(
+  publication: Publication | undefined,
+  foreignTypes: string[] = [],
+): ExistingRecords {
   const types = publication?.sets.map(({ type }) => type) ?? [];
   return { owned: publication && { ...publication, types, proof: '' }, foreignTypes };
 }
 
-const plan = (endpoints: Endpoint[], actual = NOTHING, rules: Partial<PlanRules> = {}): Plan =>
-  planName(NAME, endpoints, actual, { ...RULES, ...rules });
+const plan = (endpoints: Endpoint[], existing = NOTHING, rules: Partial<PlanRules> = {}): Plan =>
+  planName(NAME, endpoints, existing, { ...RULES, ...rules });
 const published = (...endpoints: Endpoint[]): Publication | undefined =>
   plan(endpoints).change?.after;
 const valuesOf = ({ change }: Plan): string[] =>
@@ -138,10 +141,14 @@ describe('ownership', () => {
   });
 
   test('removes an unclaimed name, unless the policy is upsert-only', () => {
-    const actual = holding(published(address));
-    expect(plan([], actual).change).toEqual({ name: NAME, before: actual.owned, after: undefined });
-    expect(plan([], actual, { policy: 'upsert-only' }).change).toBeUndefined();
-    expect(valuesOf(plan([host], actual, { policy: 'upsert-only' }))).toEqual(['lb.test']);
+    const existing = holding(published(address));
+    expect(plan([], existing).change).toEqual({
+      name: NAME,
+      before: existing.owned,
+      after: undefined,
+    });
+    expect(plan([], existing, { policy: 'upsert-only' }).change).toBeUndefined();
+    expect(valuesOf(plan([host], existing, { policy: 'upsert-only' }))).toEqual(['lb.test']);
   });
 });
 
@@ -159,9 +166,9 @@ test('settles in one step, whatever the order of the endpoints', () => {
       endpoints,
       fc.subarray(['A', 'AAAA', 'TXT']),
       (earlier, now, foreign) => {
-        const actual = holding(plan(earlier, holding(undefined, foreign)).change?.after, foreign);
-        const { change } = plan(now, actual);
-        expect(plan(now.toReversed(), actual).change).toEqual(change);
+        const existing = holding(plan(earlier, holding(undefined, foreign)).change?.after, foreign);
+        const { change } = plan(now, existing);
+        expect(plan(now.toReversed(), existing).change).toEqual(change);
         const types = change?.after?.sets.map(({ type }) => type) ?? [];
         expect(types.filter((type) => foreign.includes(type))).toEqual([]);
         if (types.includes('CNAME')) expect([...types, ...foreign]).toEqual(['CNAME']);

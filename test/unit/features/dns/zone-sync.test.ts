@@ -1,3 +1,5 @@
+import { DomainGrants } from '../../../../src/features/dns/domains.js';
+import { cacheOf } from '../../../../src/features/dns/watchers/watcher.js';
 import { EndpointIndex } from '../../../../src/features/dns/endpoints.js';
 import { ZoneSync } from '../../../../src/features/dns/zone-sync.js';
 import { services } from '../../../../src/kube/resources.js';
@@ -17,14 +19,15 @@ const stops = [];
 afterEach(() => Promise.all(stops.splice(0).map((stop) => stop())));
 
 /** Syncs example.com, held in memory, so that its intervals can pass in fake time. */
-function startSync({ owned, claimed = [], obstacle, dryRun = false }) {
+function startSync({ owned, claimed = [], rival = [], obstacle, dryRun = false }) {
   const env = fakeEnvironment();
-  const served = new Map(owned.map((name) => [name, OWNED]));
+  const served = new Map(
+    owned.map((name) => [name, { ...OWNED, namespace: claimed.includes(name) ? 'shop' : 'lab' }]),
+  );
   const read = async () => {
     const reading = new Map(served);
     return {
-      size: reading.size,
-      ownedNames: () => reading.keys(),
+      owned: reading,
       at(name) {
         if (name.startsWith('faulty.')) throw new RangeError('too deep');
         return { owned: reading.get(name), foreignTypes: [], obstacle };
@@ -32,6 +35,9 @@ function startSync({ owned, claimed = [], obstacle, dryRun = false }) {
       async *apply(changes) {
         for (const change of changes) {
           if (!change.after) for (const names of [reading, served]) names.delete(change.name);
+          else
+            for (const names of [reading, served])
+              names.set(change.name, { ...OWNED, ...change.after });
           yield [change];
         }
       },
@@ -41,17 +47,29 @@ function startSync({ owned, claimed = [], obstacle, dryRun = false }) {
     () => [],
     () => {},
   );
-  const object = { resource: services, namespace: 'shop', name: 'web', uid: '1', createdAt: '' };
+  const object = {
+    resource: services,
+    namespace: 'shop',
+    name: 'web',
+    uid: '1',
+    createdAt: '2021',
+  };
   const targets = [{ type: 'A', value: '192.0.2.1' }];
   endpoints.replace(
     'web',
     claimed.map((name) => ({ name, object, targets })),
   );
+  const older = { ...object, namespace: 'lab', uid: '2', createdAt: '2020' };
+  endpoints.replace(
+    'rival',
+    rival.map((name) => ({ name, object: older, targets })),
+  );
   const topics = new Map();
   const parts = {
     provider: { zones: ZONES, read },
     endpoints,
-    board: { set: (topic, problems) => topics.set(topic, problems) },
+    grants: new DomainGrants(cacheOf([])),
+    reporter: { set: (topic, problems) => topics.set(topic, problems) },
     rules: { zones: ZONES, maxValuesPerSet: 100, dryRun, intervalSeconds: INTERVAL_SECONDS },
   };
   const running = new ZoneSync('example.com', parts, env).run();
@@ -80,6 +98,35 @@ test('stops reporting a withheld removal once somebody has made it by hand', asy
   served.clear();
   await clock.advance(INTERVAL_SECONDS * 1000);
   await eventually(() => expect(problems()).toEqual([]));
+});
+
+test.each([
+  ['*.example.com', 'www.example.com'],
+  ['www.example.com', '*.example.com'],
+])("after a restart, a published %s keeps out an older object's %s", async (ours, theirs) => {
+  const { served, problems } = startSync({ owned: [ours], claimed: [ours], rival: [theirs] });
+  await eventually(() => expect(problems()).toEqual(['dns-name-taken']));
+  expect([...served.keys()]).toEqual([ours]);
+});
+
+test.each([
+  ['*.example.com', 'www.example.com'],
+  ['www.example.com', '*.example.com'],
+])("in an empty zone, %s gives way to an older object's %s", async (ours, theirs) => {
+  const { served, problems } = startSync({ owned: [], claimed: [ours], rival: [theirs] });
+  await eventually(() => expect([...served.keys()]).toEqual([theirs]));
+  expect(problems()).toEqual(['dns-name-taken']);
+});
+
+test('a wildcard and a name under it that are both published stay', async () => {
+  const [claimed, rival] = [['*.example.com'], ['www.example.com']];
+  const { served, problems } = startSync({
+    owned: [...claimed, ...rival, 'old.example.com'],
+    claimed,
+    rival,
+  });
+  await eventually(() => expect([...served.keys()]).toEqual([...claimed, ...rival]));
+  expect(problems()).toEqual([]);
 });
 
 test('an exception in one name leaves that name as it is, and stops no other', async () => {
