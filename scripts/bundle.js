@@ -18,8 +18,6 @@ const { metafile } = await build({
   // Nothing is minified, so a stack names its functions. `--enable-source-maps` adds the source's lines.
   sourcemap: true,
   sourcesContent: false,
-  // Of this library only KubeConfig runs, and its index brings in a client for every API.
-  alias: { '@kubernetes/client-node': '@kubernetes/client-node/dist/config.js' },
   // The CommonJS dependencies call `require` for Node's own modules.
   banner: {
     js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",

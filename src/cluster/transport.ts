@@ -25,8 +25,6 @@ export interface ApiRequest {
 const LARGE_RESPONSE = 100_000;
 const DEFAULT_TIMEOUT_MS = 30_000;
 const MAX_RETRY_AFTER_MS = 60_000;
-/** Go trusts any CA that it is given, where OpenSSL would want the root above it too. */
-const TRUST_INTERMEDIATES = { allowPartialTrustChain: true };
 
 /** HTTP to the API server, over kept-alive connections. It knows nothing of resources. */
 export class Transport {
@@ -132,7 +130,6 @@ export class Transport {
       this.#credentials.server.href.replace(/\/$/, '') + request.path,
       {
         agent: this.#agent,
-        ...TRUST_INTERMEDIATES,
         ...options,
         method: request.method,
         headers: {
@@ -183,6 +180,7 @@ async function toApiError(response: IncomingMessage, request: ApiRequest): Promi
   if (response.headers['content-type']?.includes('json')) {
     detail = asString((JSON.parse(body) as Unchecked<api.V1Status> | null)?.message) ?? detail;
   }
+  if (status === 401) detail += '; the credentials are wrong or have expired, so log in again';
   const wait = Math.min(Number(response.headers['retry-after']) * 1000 || 0, MAX_RETRY_AFTER_MS);
   const message = `${describe(request)}: ${status} ${detail}`;
   return status === 403 ? new ForbiddenError(message, detail) : new ApiError(status, message, wait);

@@ -16,6 +16,9 @@ export interface Credentials {
   refresh(): void | Promise<void>;
 }
 
+/** Go trusts any CA that it is given, where OpenSSL would want the root above it too. */
+export const TRUST_INTERMEDIATES = { allowPartialTrustChain: true };
+
 /** A projected token is replaced with at least two minutes left to run. */
 const REREAD_MS = 10_000;
 
@@ -70,6 +73,7 @@ export function inClusterCredentials(
     requestOptions: () =>
       Promise.resolve({
         ca: ca.text(),
+        ...TRUST_INTERMEDIATES,
         headers: { authorization: `Bearer ${token.text().trim()}` },
       }),
     refresh() {

@@ -1,9 +1,13 @@
+import { accessSync, constants, existsSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, resolve, sep } from 'node:path';
 import { readDocuments } from '../files/documents.js';
+import { formatJson } from '../files/dialect.js';
+import { rewriteYaml } from '../files/rewrite.js';
 import { readText } from '../files/text.js';
-import type { JsonObject } from '../kube/json.js';
-import { asMap, asString, entryOf, itemsOf, type Unchecked } from '../kube/unchecked.js';
+import type { JsonObject, StringMap } from '../kube/json.js';
+import { asMap, asObject, asString, entryOf, itemsOf, type Unchecked } from '../kube/unchecked.js';
 import { InputError } from '../runtime/errors.js';
+import { RotatedFile } from './credentials.js';
 import type { ExecShape } from './exec-plugin.js';
 
 type Strings<Name extends string> = Record<Name, string>;
@@ -25,7 +29,7 @@ export type User = Unchecked<
     Pem<'client-certificate' | 'client-key'> & {
       'as-groups': string[];
       'as-user-extra': Record<string, string[]>;
-      'auth-provider': { name: string };
+      'auth-provider': { name: string; config: Record<string, string> };
       exec: ExecShape;
     }
 >;
@@ -40,6 +44,8 @@ export interface Selection {
   readonly context: Context;
   readonly cluster: Cluster;
   readonly user: User;
+  /** The file that defines the user. */
+  readonly userFile: string;
 }
 
 /** kubectl resolves these against the folder of the file that holds them. */
@@ -58,7 +64,7 @@ export async function selectContext(
   );
   const find = (type: EntryType, name: string | undefined): JsonObject | undefined => {
     for (const { path, content } of files) {
-      const entry = itemsOf(content?.[`${type}s`]).find((item) => asString(item.name) === name);
+      const entry = entryIn(content, type, name);
       if (entry !== undefined) return withAbsolutePaths(asMap(entry[type]), dirname(path));
     }
     return undefined;
@@ -73,7 +79,61 @@ export async function selectContext(
     find('context', contextName) ?? fail(`there is no context "${contextName}"`);
   const clusterName = asString(context.cluster);
   const cluster = find('cluster', clusterName) ?? fail(`there is no cluster "${clusterName}"`);
-  return { contextName, context, cluster, user: find('user', asString(context.user)) ?? {} };
+  const userName = asString(context.user);
+  const userFile = files.find(({ content }) => entryIn(content, 'user', userName))?.path ?? '';
+  return { contextName, context, cluster, user: find('user', userName) ?? {}, userFile };
+}
+
+function entryIn(
+  file: Kubeconfig | undefined,
+  type: EntryType,
+  name: string | undefined,
+): Unchecked<Entry> | undefined {
+  return itemsOf(file?.[`${type}s`]).find((item) => asString(item.name) === name);
+}
+
+/** Inline data wins over a file. */
+export function pemOf(entry: JsonObject, field: string): (() => string) | undefined {
+  const [data, path] = [entryOf(entry, `${field}-data`), entryOf(entry, field)];
+  const inline = Buffer.from(data ?? '', 'base64').toString();
+  if (data) return () => inline;
+  const file = path ? new RotatedFile(path) : undefined;
+  return file && (() => file.text());
+}
+
+/** Ask before spending a refresh token, whose successor must be saved. */
+export function assertWritable(path: string): void {
+  accessSync(path, constants.W_OK);
+  accessSync(dirname(path), constants.W_OK);
+  if (existsSync(lockOf(path))) throw new Error(`${lockOf(path)} is held by another program`);
+}
+
+/** Sets these keys in the user's auth-provider, under kubectl's lock. Comments and layout stay. */
+export async function saveTokens(
+  { userFile, context }: Selection,
+  tokens: StringMap,
+): Promise<void> {
+  writeFileSync(lockOf(userFile), '', { flag: 'wx' });
+  try {
+    const [document] = readDocuments(await readText(userFile));
+    const entry = entryIn(
+      document?.value as Kubeconfig | undefined,
+      'user',
+      asString(context.user),
+    );
+    const config = asObject((entry?.user as User | undefined)?.['auth-provider']?.config);
+    if (!document || !config) throw new Error(`the user has been removed from ${userFile}`);
+    Object.assign(config, tokens);
+    const { value, yaml } = document;
+    // In place, as kubectl does, so that a link, the owner and the mode all stay.
+    writeFileSync(userFile, yaml ? rewriteYaml(yaml, value) : `${formatJson(value, 2)}\n`);
+  } finally {
+    rmSync(lockOf(userFile));
+  }
+}
+
+function lockOf(path: string): string {
+  return `${path}.lock`;
 }
 
 function withAbsolutePaths(entry: JsonObject, folder: string): JsonObject {

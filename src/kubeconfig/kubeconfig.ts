@@ -1,18 +1,38 @@
 import { existsSync } from 'node:fs';
 import type { OutgoingHttpHeaders } from 'node:http';
 import type { RequestOptions } from 'node:https';
+import type { ConnectionOptions } from 'node:tls';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import type { JsonObject } from '../kube/json.js';
-import { asMap, asObject, asString, asStrings, entryOf, itemsOf } from '../kube/unchecked.js';
+import { asMap, asObject, asString, asStrings, itemsOf } from '../kube/unchecked.js';
 import { InputError, messageOf } from '../runtime/errors.js';
-import { inClusterCredentials, RotatedFile, type Credentials } from './credentials.js';
-import { ExecPlugin } from './exec-plugin.js';
-import { selectContext, type Cluster, type Selection, type User } from './kubeconfig-files.js';
-import { proxyAgentFor } from './proxy.js';
+import {
+  inClusterCredentials,
+  RotatedFile,
+  TRUST_INTERMEDIATES,
+  type Credentials,
+} from './credentials.js';
+import { ExecPlugin, type ExecCredential } from './exec-plugin.js';
+import {
+  pemOf,
+  selectContext,
+  type Cluster,
+  type Selection,
+  type User,
+} from './kubeconfig-files.js';
+import { OidcLogin } from './oidc.js';
+import { routeTo } from './proxy.js';
 
 /** Gives a part of the options of each request. */
 type OptionSource = () => RequestOptions | Promise<RequestOptions>;
+
+/** A way to log in whose credential expires: an exec plugin, or OIDC. */
+interface Login {
+  credential(): Promise<Partial<ExecCredential>>;
+  /** The server refused the credential. */
+  forget(): void;
+}
 
 /** Connects as kubectl would with these kubeconfig files. */
 export async function kubeconfigCredentials(
@@ -20,7 +40,7 @@ export async function kubeconfigCredentials(
   contextName?: string,
 ): Promise<Credentials> {
   const first = await selectContext(paths, contextName);
-  const { cluster, user, context } = first;
+  const { cluster, context } = first;
   const address = asString(cluster.server) ?? '';
   if (!/^https?:\/\//.test(address) || !URL.canParse(address)) {
     throw new InputError(
@@ -29,17 +49,21 @@ export async function kubeconfigCredentials(
   }
   const server = new URL(address);
   try {
-    const agent = await proxyAgentFor(server, asString(cluster['proxy-url']), process.env);
-    const exec = asObject(user.exec);
-    const plugin = exec && new ExecPlugin(exec, clusterInfo(cluster));
-    let sources = await optionSources(first, server, plugin);
+    const reread = (): Promise<Selection> => selectContext(paths, first.contextName);
+    const route = await routeTo(server, {
+      proxyUrl: asString(cluster['proxy-url']),
+      serverName: asString(cluster['tls-server-name']),
+      tls: server.protocol === 'http:' ? {} : tlsOf(first)(),
+    });
+    const login = loginOf(first, reread);
+    let sources = optionSources(first, server, login);
     const requestOptions = async (): Promise<RequestOptions> => {
       const parts = await Promise.all(sources.map(async (source) => source()));
       const headers = Object.assign(
         {},
         ...parts.map((part) => part.headers),
       ) as OutgoingHttpHeaders;
-      return Object.assign({}, ...parts, { headers }, agent && { agent }) as RequestOptions;
+      return Object.assign({}, ...parts, { headers }, route) as RequestOptions;
     };
     // A login may take minutes, so it happens here and not within a request's timeout.
     await requestOptions();
@@ -49,12 +73,8 @@ export async function kubeconfigCredentials(
       namespace: asString(context.namespace),
       requestOptions,
       async refresh() {
-        plugin?.forget();
-        sources = await optionSources(
-          await selectContext(paths, first.contextName),
-          server,
-          plugin,
-        );
+        login?.forget();
+        sources = optionSources(await reread(), server, login);
       },
     };
   } catch (error) {
@@ -64,37 +84,53 @@ export async function kubeconfigCredentials(
   }
 }
 
-async function optionSources(
+function loginOf(
   { cluster, user }: Selection,
+  reread: () => Promise<Selection>,
+): Login | undefined {
+  const exec = asObject(user.exec);
+  if (exec) return new ExecPlugin(exec, clusterInfo(cluster));
+  const provider = asString(user['auth-provider']?.name);
+  if (provider === undefined) return undefined;
+  if (provider === 'oidc') return new OidcLogin(reread);
+  throw new Error(
+    `kubectl no longer has the auth-provider ${JSON.stringify(provider)}, and nor has Berth; use an exec plugin, such as gke-gcloud-auth-plugin or kubelogin`,
+  );
+}
+
+function optionSources(
+  selection: Selection,
   server: URL,
-  plugin: ExecPlugin | undefined,
-): Promise<OptionSource[]> {
+  login: Login | undefined,
+): OptionSource[] {
+  const { user } = selection;
   const impersonation = (): RequestOptions => ({ headers: impersonationHeaders(user) });
   // kubectl sends no credentials without TLS, as to `kubectl proxy`.
   if (server.protocol === 'http:') return [impersonation];
+  // kubectl does not run a plugin for a user who has a client certificate.
+  const isNeedless = login instanceof ExecPlugin && pemOf(user, 'client-certificate');
+  const authentication =
+    staticAuthorization(user) ?? (login && !isNeedless ? fromLogin(login) : []);
+  return [tlsOf(selection), impersonation, authentication].flat();
+}
+
+/** A function, because the files may be rotated. */
+function tlsOf({
+  cluster,
+  user,
+}: Selection): () => Pick<ConnectionOptions, 'ca' | 'cert' | 'key' | 'rejectUnauthorized'> {
   const ca = pemOf(cluster, 'certificate-authority');
   const [cert, key] = [pemOf(user, 'client-certificate'), pemOf(user, 'client-key')];
-  const servername = asString(cluster['tls-server-name']);
-  const tls = (): RequestOptions => ({
+  const rejectUnauthorized = cluster['insecure-skip-tls-verify'] !== true;
+  if (ca && !rejectUnauthorized)
+    throw new Error('its cluster has both a certificate authority and insecure-skip-tls-verify');
+  return () => ({
     ca: ca?.(),
     cert: cert?.(),
     key: key?.(),
-    rejectUnauthorized: cluster['insecure-skip-tls-verify'] !== true,
-    ...(servername && { servername }),
+    rejectUnauthorized,
+    ...TRUST_INTERMEDIATES,
   });
-  const authentication =
-    staticAuthorization(user) ?? (cert ? undefined : plugin && fromPlugin(plugin));
-  const provider = asObject(user['auth-provider']) && (await fromAuthProvider(user));
-  return [tls, impersonation, authentication ?? provider ?? []].flat();
-}
-
-/** Inline data wins over a file. */
-function pemOf(entry: JsonObject, field: string): (() => string) | undefined {
-  const [data, path] = [entryOf(entry, `${field}-data`), entryOf(entry, field)];
-  const inline = Buffer.from(data ?? '', 'base64').toString();
-  if (data) return () => inline;
-  const file = path ? new RotatedFile(path) : undefined;
-  return file && (() => file.text());
 }
 
 function staticAuthorization(user: User): OptionSource | undefined {
@@ -113,25 +149,11 @@ function staticAuthorization(user: User): OptionSource | undefined {
     : undefined;
 }
 
-function fromPlugin(plugin: ExecPlugin): OptionSource {
+function fromLogin(login: Login): OptionSource {
   return async () => {
-    const { token, cert, key } = await plugin.credential();
-    return { cert, key, headers: token ? { authorization: `Bearer ${token}` } : {} };
-  };
-}
-
-/** The older way to OIDC. The client library has it, and is imported late because it is so large. */
-async function fromAuthProvider(user: User): Promise<OptionSource> {
-  const config = new (await import('@kubernetes/client-node')).KubeConfig();
-  const only = { name: 'only', authProvider: user['auth-provider'] };
-  config.loadFromClusterAndUser(
-    { name: 'only', server: 'https://unused', skipTLSVerify: false },
-    only,
-  );
-  return async () => {
-    const options: RequestOptions = {};
-    await config.applyToHTTPSOptions(options);
-    return { headers: options.headers ?? {} };
+    const { token, cert, key } = await login.credential();
+    const headers = token ? { authorization: `Bearer ${token}` } : {};
+    return { ...(cert && { cert, key }), headers };
   };
 }
 

@@ -1,6 +1,5 @@
 import { chmodSync, readFileSync } from 'node:fs';
-import http from 'node:http';
-import { connect, createServer } from 'node:net';
+import { connect } from 'node:net';
 import { ApiProxy } from '../support/api-proxy.js';
 import { runBerth } from '../support/berth.js';
 import { issueCertificate, issueIntermediate } from '../support/certificates.js';
@@ -8,6 +7,7 @@ import { ControlPlane } from '../support/control-plane.js';
 import { deployBerth } from '../support/deployment.js';
 import { merged, pod, sliceKeys } from '../support/objects.js';
 import { Child, run } from '../support/processes.js';
+import { connectProxy, socksProxy } from '../support/proxies.js';
 import { describeLive, tool } from '../support/tools.js';
 import { until } from '../support/wait.js';
 
@@ -145,23 +145,10 @@ describeLive('connecting to a cluster', ['linux', 'helm', 'unshare'], () => {
   });
 
   test('HTTPS_PROXY and proxy-url lead through an HTTP or a SOCKS5 proxy, but the former not for loopback', async () => {
-    const connectPort = await listen(
-      http.createServer().on('connect', ({ url }, client) => {
-        client.write('HTTP/1.1 200 OK\r\n\r\n');
-        tunnel(`connect ${url}`, client);
-      }),
-    );
-    const socksPort = await listen(
-      createServer((client) =>
-        client.once('data', () => {
-          client.write(Buffer.from([5, 0]));
-          client.once('data', (request) => {
-            client.write(Buffer.from([5, 0, 0, 1, 0, 0, 0, 0, 0, 0]));
-            tunnel(`socks ${request.subarray(5, -2)}`, client);
-          });
-        }),
-      ),
-    );
+    const [connectPort, socksPort] = [
+      await listen(connectProxy(tunnel)),
+      await listen(socksProxy(tunnel)),
+    ];
     const server = `https://${UNRESOLVABLE}:6443`;
     const HTTPS_PROXY = `http://127.0.0.1:${connectPort}`;
     const tunnelOf = async (...args) => (await expectAsKubectl(...args)).seen.tunnel;
@@ -188,14 +175,6 @@ describeLive('connecting to a cluster', ['linux', 'helm', 'unshare'], () => {
     await expectAsKubectl({
       cluster: { server: `http://${address}` },
       user: { token: 'never sent' },
-    });
-  });
-
-  test('an auth-provider, which is the one use of the client library, works from the bundle', async () => {
-    const config = { 'access-token': plane.token, expiry: '2100-01-01T00:00:00Z' };
-    const file = plane.kubeconfigFor({ 'auth-provider': { name: 'gcp', config } });
-    expect(await runBerth(['drift', '-n', 'default', '--kubeconfig', file])).toMatchObject({
-      status: 0,
     });
   });
 
