@@ -130,18 +130,13 @@ async function evaluate(
   object: KubeObject,
   { settings, reader, scope, cluster }: EvaluationContext,
 ): Promise<ObjectVerdict> {
-  const needsNodes =
-    object.kind === 'Pod' ||
-    (object.kind === 'Service' && serviceSource.trim(object)?.type === 'NodePort');
-  const nodeCache = cacheOf(
-    (needsNodes ? await reader.list(nodeSource) : []).map((node) => [node.name, node]),
-  );
+  const nodeCache = await readNodesFor(object, reader);
   const nodes = new NodeController(nodeCache, settings.maxValuesPerSet);
   const endpoints = new EndpointIndex(
     (alias, only) => nodes.resolve(alias, only),
     () => {},
   );
-  const watcher = await watcherFor(object, reader, nodeCache, {
+  const watcher = await openWatcher(object, reader, nodeCache, {
     ...scope,
     endpoints,
     reporter: { set() {} },
@@ -181,7 +176,16 @@ async function evaluate(
   };
 }
 
-async function watcherFor(
+async function readNodesFor(object: KubeObject, reader: Reader): Promise<Cache<NodeFacts>> {
+  const needsNodes =
+    object.kind === 'Pod' ||
+    (object.kind === 'Service' && serviceSource.trim(object)?.type === 'NodePort');
+  return cacheOf(
+    (needsNodes ? await reader.list(nodeSource) : []).map((node) => [node.name, node]),
+  );
+}
+
+async function openWatcher(
   object: KubeObject,
   reader: Reader,
   nodes: Cache<NodeFacts>,

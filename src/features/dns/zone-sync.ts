@@ -92,6 +92,8 @@ export class ZoneSync {
   }
 
   async run(): Promise<void> {
+    // Touched before the first reading, so that their objects are told if that fails.
+    await this.#touchWanted();
     this.#queue.add(PASS);
     await this.#queue.run();
     for (const spec of [dnsMetrics.names, dnsMetrics.zoneHealthy]) {
@@ -123,7 +125,7 @@ export class ZoneSync {
 
   async #currentZone(): Promise<Zone> {
     const { clock } = this.#context;
-    const { provider, endpoints, rules } = this.#parts;
+    const { provider, rules } = this.#parts;
     if (this.#zone && clock.monotonic() < this.#readAgainAt) return this.#zone;
     // Include names that somebody else has removed, so that their reported problems are cleared.
     for (const name of this.#zone?.owned.keys() ?? []) this.#touched.add(name);
@@ -135,11 +137,15 @@ export class ZoneSync {
       this.#touched.add(name);
       await yieldToEventLoop();
     }
-    for (const name of endpoints.names()) {
+    await this.#touchWanted();
+    return this.#zone;
+  }
+
+  async #touchWanted(): Promise<void> {
+    for (const name of this.#parts.endpoints.names()) {
       if (this.#contains(name)) this.#touched.add(name);
       await yieldToEventLoop();
     }
-    return this.#zone;
   }
 
   #contains(name: string): boolean {
