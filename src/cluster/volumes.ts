@@ -41,16 +41,16 @@ const storageClassSource: Source<ClassFacts> = {
 /** Everything that `readPodVolumes` reads. */
 export const STORAGE_SOURCES = [claimSource, volumeSource, storageClassSource] as const;
 
-const stockedByList = new WeakMap<readonly VolumeFacts[], ReadonlySet<string>>();
+const classesByList = new WeakMap<readonly VolumeFacts[], ReadonlySet<string>>();
 
 /** The classes that have an Available volume. The list is scanned again only after it has changed. */
-export async function stockedClasses(reader: Reader): Promise<ReadonlySet<string>> {
+export async function listClassesWithFreeVolumes(reader: Reader): Promise<ReadonlySet<string>> {
   const volumes = await reader.list(volumeSource);
-  const stocked =
-    stockedByList.get(volumes) ??
+  const classes =
+    classesByList.get(volumes) ??
     new Set(volumes.filter((volume) => volume.available).map((volume) => volume.className));
-  stockedByList.set(volumes, stocked);
-  return stocked;
+  classesByList.set(volumes, classes);
+  return classes;
 }
 
 export interface VolumeQuery {

@@ -24,11 +24,7 @@ export function isObject(value: unknown): value is JsonObject {
 
 export function childOf(value: unknown, step: string | number): Json | undefined {
   if (typeof step === 'number') return isArray(value) ? value[step] : undefined;
-  if (!isObject(value)) return undefined;
-  const child = value[step];
-  // All that an object inherits is functions and `__proto__`, so only those need the slower check.
-  const mayBeInherited = typeof child === 'function' || step === '__proto__';
-  return mayBeInherited && !Object.hasOwn(value, step) ? undefined : child;
+  return isObject(value) && Object.hasOwn(value, step) ? value[step] : undefined;
 }
 
 /** For paths that are computed. A field that is known by name is read through `unchecked.ts`. */

@@ -15,11 +15,6 @@ export type LabelSets = ReadonlyMap<string, ValueSet>;
 export const NO_LABELS: LabelSets = new Map();
 
 export function labelSetsOf(requirements: Requirements): LabelSets {
-  // Most pods have no requirement, and most volumes have one.
-  const [first] = requirements;
-  if (first === undefined) return NO_LABELS;
-  if (requirements.length === 1)
-    return new Map<string, ValueSet>().set(first.key, valueSetOf(first));
   const byKey = new Map<string, ValueSet[]>();
   for (const requirement of requirements) {
     const sets = byKey.get(requirement.key) ?? [];

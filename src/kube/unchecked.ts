@@ -86,6 +86,5 @@ export function entryOf(map: Json | undefined, key: string): string | undefined 
 /** Empty when it is not a list. An item that is not an object reads as `{}`, so that indexes hold. */
 export function itemsOf<T>(list: UncheckedList<T> | undefined): readonly Unchecked<T>[] {
   if (!isArray(list)) return [];
-  const items = list.every(isObject) ? list : list.map((item) => (isObject(item) ? item : {}));
-  return items;
+  return list.every(isObject) ? list : list.map((item) => (isObject(item) ? item : {}));
 }

@@ -190,8 +190,7 @@ function integerOf(text = ''): bigint | undefined {
 }
 
 function isWithin({ min, max }: Range, text: string): boolean {
-  // Fifteen digits are exact as a number, which is much quicker to make than a bigint.
-  const value = /^\d{1,15}$/.test(text) ? Number(text) : integerOf(text);
+  const value = integerOf(text);
   return value !== undefined && min <= value && value <= max;
 }
 

@@ -42,7 +42,7 @@ export interface ClusterLoad {
 export class HotSet {
   readonly #options: HotSetOptions;
   readonly #fresh = new Map<string, NodeLoad>();
-  /** Hottest first. */
+  /** Kept hottest first, because sorting 5,000 hot nodes would cost a review 3 ms. */
   readonly #hot: NodeLoad[] = [];
   /** Nothing expires before this. Timestamps are whole seconds, so sweeps are a second apart at least. */
   #nextExpiry = Infinity;

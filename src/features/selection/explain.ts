@@ -10,24 +10,24 @@ import { describeVolume } from '../../kube/volume-terms.js';
 import type { ObjectExplainer } from '../feature.js';
 import { describeSelection } from './decide/message.js';
 import { isUnschedulable, NODE_POOL_ANNOTATION, whyNotProvisionable } from './pods/pending-pod.js';
-import { placedPodSource, type PlacedPod } from './pods/placed-pods.js';
+import { scheduledPodSource, type ScheduledPod } from './pods/scheduled-pods.js';
 import { readNeeds } from './pods/pod-needs.js';
 import { rankPools, type Pool } from './pools/pool.js';
 import { readConfiguredPools } from './pools/configured.js';
 import { nodePoolSource, provisionerSource } from './pools/karpenter.js';
 import { reasons } from './reasons.js';
-import { selectPool, type Question } from './decide/select.js';
+import { selectPool, type SelectionInput } from './decide/select.js';
 import type { Settings } from './settings.js';
-import { readSurroundings } from './decide/cluster-facts.js';
+import { readClusterFacts } from './decide/cluster-facts.js';
 
 export const selectionScope = { feature: 'selection', entries: [POD_CREATE] } as const;
 
-type Facts = Omit<Question, 'relaxation'> | undefined;
+type Facts = Omit<SelectionInput, 'relaxation'> | undefined;
 
 /** What a command reads once for all of its pods. Ranking can mean adding up every Node. */
 interface SharedReads {
   readonly pools: Promise<Pool[]>;
-  readonly placed: Map<string, Source<PlacedPod>>;
+  readonly placed: Map<string, Source<ScheduledPod>>;
 }
 
 /** Shows what the controller would decide for a pod that has all its preferences. */
@@ -47,16 +47,16 @@ export function selectionExplainer(
     };
     sharedReads.set(reader, shared);
     const pools = await shared.pools;
-    const source = shared.placed.get(namespace) ?? placedPodSource(namespace);
+    const source = shared.placed.get(namespace) ?? scheduledPodSource(namespace);
     shared.placed.set(namespace, source);
     const needs = readNeeds(pod);
-    const surroundings = await readSurroundings(needs, pod, {
+    const cluster = await readClusterFacts(needs, pod, {
       namespace,
       reader,
       pods: needs.spread.length > 0 ? await reader.list(source) : [],
       claimsInUse: async () => new Set((await reader.list(source)).flatMap(({ claims }) => claims)),
     });
-    return { ...surroundings, needs, pools };
+    return { ...cluster, needs, pools };
   };
   return async (object, reader, trace) => {
     const request = creationOf(object, '');

@@ -2,7 +2,11 @@ import type { Hook } from '../../admission/hook.js';
 import type { AdmissionRequest } from '../../admission/request.js';
 import { noTrace } from '../../admission/trace.js';
 import type { Reader } from '../../cluster/source.js';
-import { readPodVolumes, stockedClasses, STORAGE_SOURCES } from '../../cluster/volumes.js';
+import {
+  readPodVolumes,
+  listClassesWithFreeVolumes,
+  STORAGE_SOURCES,
+} from '../../cluster/volumes.js';
 import { labelOf } from '../../kube/metadata.js';
 import type { ResolvedVolume } from '../../kube/volume-terms.js';
 import { checkClaimCount, checkPod, type Facts } from './decision.js';
@@ -46,6 +50,6 @@ async function readPins(
   const volumes = await readPodVolumes(reader, { namespace, pod, confirmIf });
   const pins = volumes.map((volume) => pinFor(volume, settings));
   if (pins.filter(isPin).every(isBound)) return pins;
-  const classes = await stockedClasses(reader);
+  const classes = await listClassesWithFreeVolumes(reader);
   return volumes.map((volume) => pinFor(volume, settings, classes));
 }

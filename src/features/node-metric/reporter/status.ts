@@ -15,17 +15,8 @@ export interface Periods {
   readonly windows: readonly number[];
 }
 
-const periodsByPolicy = new WeakMap<CollectPolicy, Periods>();
-
-/** Asked for several times for each node and sample, so it is worked out once for each policy. */
-export function periodsOf(policy: CollectPolicy): Periods {
-  const periods = periodsByPolicy.get(policy) ?? readPeriods(policy);
-  periodsByPolicy.set(policy, periods);
-  return periods;
-}
-
 /** The policy is as stored, and may hold anything until the controller has corrected it. */
-function readPeriods(policy: CollectPolicy): Periods {
+export function periodsOf(policy: CollectPolicy): Periods {
   const seconds = (field: 'reportIntervalSeconds' | 'aggregateDurationSeconds'): number =>
     policy[field] > 0 ? policy[field] : DEFAULT_POLICY[field];
   return {

@@ -1,6 +1,6 @@
 import type { ControllerContext } from '../../../controller/controller.js';
 import { parseKey } from '../../../kube/metadata.js';
-import { placedPodSource } from '../pods/placed-pods.js';
+import { scheduledPodSource } from '../pods/scheduled-pods.js';
 
 /**
  * Which claims a namespace's scheduled pods use, for pods with a ReadWriteOncePod claim. It lists the
@@ -33,7 +33,7 @@ export class ClaimUsers {
 
   async #list(namespace: string): Promise<ReadonlySet<string>> {
     const { client, signal } = this.#context;
-    const source = placedPodSource(namespace);
+    const source = scheduledPodSource(namespace);
     const claims = new Set<string>();
     for await (const { items } of client.pages(source, { signal }))
       for (const claim of items.flatMap((raw) => source.trim(raw).claims)) claims.add(claim);

@@ -13,16 +13,16 @@ import { ClaimUsers } from './claim-users.js';
 import { Dependencies } from './dependencies.js';
 import { describeSelection } from '../decide/message.js';
 import { NODE_POOL_ANNOTATION, pendingPodSource, type PendingPod } from '../pods/pending-pod.js';
-import { PlacedPodWatch } from './placed-pod-watch.js';
+import { ScheduledPodWatch } from './scheduled-pod-watch.js';
 import type { Pool } from '../pools/pool.js';
 import { PoolWatch } from '../pools/watch.js';
 import { CLEANUP_INTERVAL_MS, Preferences } from '../decide/preferences.js';
-import { Batcher } from '../scaling/batcher.js';
+import { ScalingLoop } from '../scaling/loop.js';
 import { targetPermissions } from '../scaling/target.js';
 import { selectPool, type Selection } from '../decide/select.js';
 import type { Settings } from '../settings.js';
 import { selectionSources } from '../sources.js';
-import { readSurroundings } from '../decide/cluster-facts.js';
+import { readClusterFacts } from '../decide/cluster-facts.js';
 
 const EVENTS = {
   'pool-selected': { type: 'Normal', reason: 'PoolSelected' },
@@ -36,7 +36,7 @@ const RESYNC_INTERVAL_MS = 40 * 60_000;
 const EVERY_POD = 'all';
 const USAGE = 'usage';
 /** Nodes and scheduled pods change in streams, and each change may concern thousands of pods. */
-const WAKE_DELAY_MS = 1000;
+const REQUEUE_DELAY_MS = 1000;
 /** No namespace has this name. */
 const NODES = '(nodes)';
 
@@ -81,16 +81,16 @@ class SelectionController {
   readonly #dependencies = new Dependencies();
   readonly #backlog = new Backlog();
   /** The annotation that each decided pod should have. */
-  readonly #wanted = new Map<string, string | undefined>();
+  readonly #desiredAnnotations = new Map<string, string | undefined>();
   readonly #decisions: WorkQueue;
   readonly #annotations: WorkQueue;
   /** Has a key for each kind of change, so that a burst of changes to pools costs one pass over the pods. */
   readonly #resyncs: WorkQueue;
-  /** By namespace, or NODES. */
-  readonly #wakes: WorkQueue;
-  readonly #placed: PlacedPodWatch;
+  /** Requeues the pods that depend on a namespace's scheduled pods, or with the key NODES, on Nodes. */
+  readonly #delayed: WorkQueue;
+  readonly #scheduled: ScheduledPodWatch;
   readonly #claimUsers: ClaimUsers;
-  readonly #batcher: Batcher;
+  readonly #scaling: ScalingLoop;
   #poolsSeen: readonly Pool[] = [];
 
   constructor(
@@ -117,20 +117,20 @@ class SelectionController {
       concurrency: 1,
       reconcile: (key) => (key === USAGE ? this.#followUsage() : this.#resync()),
     });
-    this.#wakes = new WorkQueue(context, {
+    this.#delayed = new WorkQueue(context, {
       name: 'selection-neighbours',
       reconcile: (key) =>
         this.#decisions.addAll(
           key === NODES
             ? this.#dependencies.podsThatRead(nodeSource, key)
-            : this.#placed.waitingIn(key),
+            : this.#scheduled.waitingIn(key),
         ),
     });
-    this.#placed = new PlacedPodWatch(context, (namespace) =>
-      this.#wakes.addAfter(namespace, WAKE_DELAY_MS),
+    this.#scheduled = new ScheduledPodWatch(context, (namespace) =>
+      this.#delayed.addAfter(namespace, REQUEUE_DELAY_MS),
     );
     this.#claimUsers = new ClaimUsers(context);
-    this.#batcher = new Batcher(context, { ...caches, backlog: this.#backlog }, settings.pools);
+    this.#scaling = new ScalingLoop(context, { ...caches, backlog: this.#backlog }, settings.pools);
   }
 
   async run(): Promise<void> {
@@ -140,14 +140,14 @@ class SelectionController {
     const { pools } = this.#caches;
     metrics.beforeScrape(() => {
       this.#backlog.publish(metrics, pools.ranked());
-      this.#batcher.publish();
+      this.#scaling.publish();
     }, signal);
     const tasks = [
       this.#decisions,
       this.#annotations,
       this.#resyncs,
-      this.#wakes,
-      this.#batcher,
+      this.#delayed,
+      this.#scaling,
       pools,
     ];
     await Promise.all([...tasks.map((task) => task.run()), this.#sweep()]);
@@ -156,7 +156,7 @@ class SelectionController {
 
   #subscribe(): void {
     const { pools, pending, nodes, storage } = this.#caches;
-    nodes.onChange(() => this.#wakes.addAfter(NODES, WAKE_DELAY_MS));
+    nodes.onChange(() => this.#delayed.addAfter(NODES, REQUEUE_DELAY_MS));
     pools.onChange((change) => {
       if (change === 'declaration') this.#preferences.resetAll();
       this.#resyncs.add(change === 'usage' ? USAGE : EVERY_POD);
@@ -165,17 +165,17 @@ class SelectionController {
       // When nothing but the annotation differs, the decision stands. Mostly it is our own write.
       const isSamePod = after?.identity.uid === before?.identity.uid;
       if (isSamePod && jsonEqual(after?.wants, before?.wants)) return this.#annotations.add(key);
-      this.#wanted.delete(key);
-      this.#startOver(key);
+      this.#desiredAnnotations.delete(key);
+      this.#decideAfresh(key);
     });
     STORAGE_SOURCES.forEach((source, index) =>
       storage[index]?.onChange((key) => {
-        for (const pod of this.#dependencies.podsThatRead(source, key)) this.#startOver(pod);
+        for (const pod of this.#dependencies.podsThatRead(source, key)) this.#decideAfresh(pod);
       }),
     );
   }
 
-  #startOver(key: string): void {
+  #decideAfresh(key: string): void {
     this.#preferences.reset(key);
     this.#decisions.add(key);
   }
@@ -183,12 +183,12 @@ class SelectionController {
   /** Usage changes with every node. While no pool opens or closes, it matters only to the largest pods. */
   #followUsage(): void {
     const [before, after] = [this.#poolsSeen, this.#caches.pools.ranked()];
-    const outline = (pools: readonly Pool[]): unknown =>
+    const summary = (pools: readonly Pool[]): unknown =>
       pools.map(({ title, closed, devices }) => [title, closed, [...devices]]);
-    if (!jsonEqual(outline(before), outline(after))) return this.#resync();
+    if (!jsonEqual(summary(before), summary(after))) return this.#resync();
     this.#poolsSeen = after;
     this.#decisions.addAll(this.#backlog.largerThanRoomIn([...before, ...after]));
-    this.#batcher.notice();
+    this.#scaling.trigger();
   }
 
   #resync(): void {
@@ -212,40 +212,40 @@ class SelectionController {
     const namespace = pod?.identity.namespace ?? '';
     if (pod?.wants === undefined || this.#excludeNamespaces.has(namespace)) {
       this.#dependencies.forget(key);
-      this.#placed.release(key);
+      this.#scheduled.release(key);
       this.#withdraw(key);
-      if (pod && !this.#excludeNamespaces.has(namespace)) this.#want(key, undefined);
+      if (pod && !this.#excludeNamespaces.has(namespace)) this.#setAnnotation(key, undefined);
       return;
     }
     const { needs, storage, createdAt } = pod.wants;
-    const placed = needs.spread.length > 0 ? this.#placed.acquire(key) : [];
-    if (placed === undefined) {
+    const scheduled = needs.spread.length > 0 ? this.#scheduled.acquire(key) : [];
+    if (scheduled === undefined) {
       this.#withdraw(key);
-      return this.#wakes.addAfter(namespace, WAKE_DELAY_MS);
+      return this.#delayed.addAfter(namespace, REQUEUE_DELAY_MS);
     }
-    const surroundings = await readSurroundings(needs, storage, {
+    const cluster = await readClusterFacts(needs, storage, {
       namespace,
       reader: this.#dependencies.track(key, this.#context.reader()),
-      pods: placed,
+      pods: scheduled,
       claimsInUse: () => this.#claimUsers.read(key),
     });
     // The pod changed while its volumes were read, so this answer would be for another one.
     if (pending.get(key) !== pod) return this.#decisions.add(key);
 
     const relaxation = this.#preferences.relaxationOf(key);
-    const question = { ...surroundings, needs, pools: pools.ranked(), relaxation };
-    const selection = selectPool(question, noTrace);
-    this.#record(key, { identity: pod.identity, createdAt, question, selection });
+    const input = { ...cluster, needs, pools: pools.ranked(), relaxation };
+    const selection = selectPool(input, noTrace);
+    this.#record(key, { identity: pod.identity, createdAt, input, selection });
   }
 
   #record(key: string, pod: DecidedPod): void {
     const { selection, identity } = pod;
     const selected = selection.result === 'pool-selected' ? selection : undefined;
     if (selected) this.#preferences.relax(key, selected.relaxation);
-    this.#want(key, selected?.pool.spec.name);
+    this.#setAnnotation(key, selected?.pool.spec.name);
     if (selection.result === 'not-provisionable') return this.#withdraw(key);
     this.#backlog.set(key, pod);
-    this.#batcher.notice();
+    this.#scaling.trigger();
     const message = describeSelection(selection);
     this.#context.events.record(pods, identity, {
       ...EVENTS[selection.result],
@@ -255,18 +255,18 @@ class SelectionController {
   }
 
   #withdraw(key: string): void {
-    if (this.#backlog.delete(key)) this.#batcher.notice();
+    if (this.#backlog.delete(key)) this.#scaling.trigger();
   }
 
-  #want(key: string, pool: string | undefined): void {
-    this.#wanted.set(key, pool);
+  #setAnnotation(key: string, pool: string | undefined): void {
+    this.#desiredAnnotations.set(key, pool);
     if (this.#caches.pending.get(key)?.annotation !== pool) this.#annotations.add(key);
   }
 
   async #annotate(key: string): Promise<void> {
     const pod = this.#caches.pending.get(key);
-    const pool = this.#wanted.get(key);
-    if (pod === undefined || !this.#wanted.has(key) || pod.annotation === pool) return;
+    const pool = this.#desiredAnnotations.get(key);
+    if (pod === undefined || !this.#desiredAnnotations.has(key) || pod.annotation === pool) return;
     const annotations = { [NODE_POOL_ANNOTATION]: pool ?? null };
     try {
       await this.#context.writer.mergePatch(pods, pod.identity, {

@@ -2,57 +2,58 @@
 
 import { nodeSource } from '../../../cluster/nodes.js';
 import type { Reader } from '../../../cluster/source.js';
-import { readPodVolumes, stockedClasses } from '../../../cluster/volumes.js';
+import { readPodVolumes, listClassesWithFreeVolumes } from '../../../cluster/volumes.js';
 import type { Pod } from '../../../kube/objects.js';
 import { entryOf } from '../../../kube/unchecked.js';
 import type { ResolvedVolume } from '../../../kube/volume-terms.js';
 import { HOSTNAME } from '../labels.js';
-import type { PlacedPod } from '../pods/placed-pods.js';
 import type { PodNeeds } from '../pods/pod-needs.js';
+import type { ScheduledPod } from '../pods/scheduled-pods.js';
 import { countDomains, type Domains } from './spread.js';
-import { isExclusive, isLimitedByClass, volumeDoubts } from './volume-rules.js';
+import { isExclusive, isLimitedByClass, volumeProblemsOf } from './volume-rules.js';
 
-export interface Surroundings {
+export interface ClusterFacts {
   readonly volumes: readonly ResolvedVolume[];
   /** One for each hard spread constraint. */
   readonly spread: readonly Domains[];
   /** Sentences about volumes that keep the pod off every new node, or may. */
-  readonly doubts: readonly string[];
+  readonly volumeProblems: readonly string[];
   /** A claim that may get an existing volume outside its class's topology. */
   readonly mayBindElsewhere: string | undefined;
   /** The hostnames that the pod or its volumes ask for, and that a Node has. */
   readonly hostnames: readonly string[];
 }
 
-export interface Neighbours {
+export interface FactSources {
   readonly namespace: string;
   readonly reader: Reader;
   /** The namespace's scheduled pods. It may be empty for a pod with no hard spread constraint. */
-  readonly pods: readonly PlacedPod[];
+  readonly pods: readonly ScheduledPod[];
   claimsInUse(): Promise<ReadonlySet<string>>;
 }
 
 /** Each list is read only for a pod that needs it, because a change to it wakes every pod that read it. */
-export async function readSurroundings(
+export async function readClusterFacts(
   needs: PodNeeds,
   pod: Pod,
-  neighbours: Neighbours,
-): Promise<Surroundings> {
-  const { namespace, reader, pods } = neighbours;
+  sources: FactSources,
+): Promise<ClusterFacts> {
+  const { namespace, reader, pods } = sources;
   const volumes = await readPodVolumes(reader, { namespace, pod });
   const wanted = hostnamesIn(needs, volumes);
   const readsNodes =
     needs.spread.length > 0 || wanted.size > 0 || volumes.some(({ claim }) => claim?.selectedNode);
   const nodes = readsNodes ? await reader.list(nodeSource) : [];
-  const inUse = volumes.some(isExclusive) ? await neighbours.claimsInUse() : undefined;
+  const inUse = volumes.some(isExclusive) ? await sources.claimsInUse() : undefined;
   const limited = volumes.filter(isLimitedByClass);
-  const stocked = limited.length > 0 ? await stockedClasses(reader) : undefined;
+  const withFreeVolumes = limited.length > 0 ? await listClassesWithFreeVolumes(reader) : undefined;
   return {
     volumes,
     spread: needs.spread.length > 0 ? countDomains(needs, { namespace, nodes, pods }) : [],
-    doubts: volumeDoubts(volumes, nodes, inUse),
-    mayBindElsewhere: limited.find(({ storageClass }) => stocked?.has(storageClass?.name ?? ''))
-      ?.claimName,
+    volumeProblems: volumeProblemsOf(volumes, nodes, inUse),
+    mayBindElsewhere: limited.find(({ storageClass }) =>
+      withFreeVolumes?.has(storageClass?.name ?? ''),
+    )?.claimName,
     hostnames: (wanted.size > 0 ? nodes : [])
       .map(({ labels }) => entryOf(labels, HOSTNAME) ?? '')
       .filter((hostname) => wanted.has(hostname)),

@@ -1,4 +1,4 @@
-/** One pod against one pool. Tests are kept apart from their wording, which most never need. */
+/** One pod against one pool. Matching is kept apart from wording a mismatch, which most pools never need. */
 
 import type { LabelSets } from '../../../kube/label-sets.js';
 import { formatAmount } from '../../../kube/pod-requests.js';
@@ -11,18 +11,17 @@ import {
   overlaps,
   type ValueSet,
 } from '../../../kube/value-set.js';
-import { describeDemands, type Alternative } from './alternative.js';
 import { unmentioned } from '../labels.js';
-import { describeLimit, isDevice } from '../pools/limits.js';
 import type { PodNeeds } from '../pods/pod-needs.js';
+import { describeLimit, isDevice } from '../pools/limits.js';
 import type { Pool } from '../pools/pool.js';
+import { describeDemands, type Alternative } from './alternative.js';
 
 /** What rules a pool out whatever its labels and the pod's preferences, to follow its title. */
-export function obstacle(pool: Pool, needs: PodNeeds): string | undefined {
+export function whyRuledOut(pool: Pool, needs: PodNeeds): string | undefined {
   if (pool.closed !== undefined) return pool.closed;
   const taint = untolerated(pool, needs, 'hard');
   if (taint) return describeTaint(taint);
-  if (pool.nodeSize.size === 0 && pool.remaining.size === 0) return undefined;
   for (const [resource, requested] of needs.requests) {
     const shortage = describeShortage(pool, resource, requested);
     if (shortage) return `${shortage}, but the pod requests ${formatAmount(resource, requested)}`;
@@ -72,9 +71,7 @@ export function firstMet(
   pool: Pool,
   alternatives: readonly Alternative[],
 ): Alternative | undefined {
-  for (const alternative of alternatives)
-    if (conflictingKey(pool, alternative.labels) === undefined) return alternative;
-  return undefined;
+  return alternatives.find(({ labels }) => conflictingKey(pool, labels) === undefined);
 }
 
 function conflictingKey(pool: Pool, wanted: LabelSets): string | undefined {

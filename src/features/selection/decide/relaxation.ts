@@ -2,6 +2,8 @@ import type { Trace } from '../../../admission/trace.js';
 import { lengthOf } from '../../../kube/label-sets.js';
 import { formatTaint, type Taint } from '../../../kube/tolerations.js';
 import { describeLabel } from '../../../kube/value-set.js';
+import type { PodNeeds } from '../pods/pod-needs.js';
+import type { Pool } from '../pools/pool.js';
 import {
   demand,
   extend,
@@ -11,8 +13,6 @@ import {
   type Demand,
 } from './alternative.js';
 import { describeConflict, describeTaint, firstMet } from './match.js';
-import type { PodNeeds } from '../pods/pod-needs.js';
-import type { Pool } from '../pools/pool.js';
 import type { Relaxation } from './preferences.js';
 
 /** One thing that a pod can give up. */

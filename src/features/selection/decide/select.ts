@@ -3,32 +3,32 @@ import { lengthOf, unsatisfiableKey, type LabelSets } from '../../../kube/label-
 import type { Requirements } from '../../../kube/node-selector.js';
 import { ANYTHING, countValues, has } from '../../../kube/value-set.js';
 import type { ResolvedVolume } from '../../../kube/volume-terms.js';
+import { HOSTNAME } from '../labels.js';
+import type { PodNeeds } from '../pods/pod-needs.js';
+import type { Pool } from '../pools/pool.js';
 import {
   alternativesOf,
   describeDemands,
   firstOfEachTerm,
   type Alternative,
 } from './alternative.js';
-import { HOSTNAME } from '../labels.js';
+import type { ClusterFacts } from './cluster-facts.js';
 import {
   describeConflict,
   describeNarrowing,
   firstMet,
-  obstacle,
+  whyRuledOut,
   unjudgedSize,
   unknownDevice,
   untolerated,
 } from './match.js';
-import type { PodNeeds } from '../pods/pod-needs.js';
-import type { Pool } from '../pools/pool.js';
 import type { Relaxation } from './preferences.js';
 import { costOfRelaxing, relax, type RelaxedFit } from './relaxation.js';
 import { spreadRequirements } from './spread.js';
-import type { Surroundings } from './cluster-facts.js';
 import { unjudgedVolumeRules } from './volume-rules.js';
 import { injectVolumeTopology } from './volume-topology.js';
 
-export interface Question extends Surroundings {
+export interface SelectionInput extends ClusterFacts {
   readonly needs: PodNeeds;
   /** As `rankPools` gives them. */
   readonly pools: readonly Pool[];
@@ -77,30 +77,31 @@ const TOO_COMPLEX: Selection = {
 };
 
 /** Which pool can take a pod, or why none can. It is pure, and changes nothing that it is given. */
-export function selectPool(question: Question, trace: Trace): Selection {
-  const { needs, volumes, pools } = question;
-  const spread = spreadRequirements(question.spread);
+export function selectPool(input: SelectionInput, trace: Trace): Selection {
+  const { needs, volumes, pools } = input;
+  const spread = spreadRequirements(input.spread);
   if (costOfReading(needs, spread) > MAX_COST) return TOO_COMPLEX;
   const alternatives = injectVolumeTopology(alternativesOf(needs, spread), volumes, MAX_COST);
   if (alternatives === undefined || costOfRelaxing(needs, alternatives) > MAX_COST)
     return TOO_COMPLEX;
   const why = contradiction(alternatives, volumes);
   trace.check("some node could meet the pod's hard constraints", why === undefined);
-  if (why !== undefined) return unlessInDoubt(question, { result: 'pod-unsatisfiable', why });
-  const host = existingHost(alternatives, question.hostnames);
+  if (why !== undefined)
+    return unlessClaimMayBindElsewhere(input, { result: 'pod-unsatisfiable', why });
+  const host = existingHost(alternatives, input.hostnames);
   if (host !== undefined)
     return { result: 'not-provisionable', why: `The pod is tied to the existing node ${host}.` };
 
   const usable = pools.filter(
-    (pool) => obstacle(pool, needs) === undefined && firstMet(pool, alternatives) !== undefined,
+    (pool) => whyRuledOut(pool, needs) === undefined && firstMet(pool, alternatives) !== undefined,
   );
   const terms = firstOfEachTerm(alternatives);
-  const whyNot = (pool: Pool): string => obstacle(pool, needs) ?? conflicts(pool, terms);
+  const whyNot = (pool: Pool): string => whyRuledOut(pool, needs) ?? conflicts(pool, terms);
   for (const pool of trace.enabled ? pools : [])
     trace.note(`${pool.title} ${usable.includes(pool) ? 'meets them' : whyNot(pool)}`);
   trace.check('a pool meets the hard constraints', usable.length > 0);
   if (usable.length === 0)
-    return unlessInDoubt(question, { result: 'no-pool-fits', pools, whyNot });
+    return unlessClaimMayBindElsewhere(input, { result: 'no-pool-fits', pools, whyNot });
 
   // A pool that is known to have the pod's devices goes before a heavier one that may not.
   const sure = usable.filter((pool) => unknownDevice(pool, needs) === undefined);
@@ -108,11 +109,11 @@ export function selectPool(question: Question, trace: Trace): Selection {
     pool,
     softTaint: untolerated(pool, needs, 'soft'),
   }));
-  const fit = relax({ needs, alternatives, candidates, trace }, question.relaxation);
-  return conclude(question, fit, trace);
+  const fit = relax({ needs, alternatives, candidates, trace }, input.relaxation);
+  return conclude(input, fit, trace);
 }
 
-/** Known before anything is built. What always holds is copied into every term. */
+/** The size of the pod's constraints, counted before any is built. Each term repeats those that always hold. */
 function costOfReading(
   { nodeSelector, terms = [[]], tolerations }: PodNeeds,
   spread: Requirements,
@@ -125,7 +126,10 @@ function costOfReading(
 }
 
 /** A class's topology rules nothing out while the claim may still get one of the existing volumes. */
-function unlessInDoubt({ mayBindElsewhere }: Question, refusal: Selection): Selection {
+function unlessClaimMayBindElsewhere(
+  { mayBindElsewhere }: SelectionInput,
+  refusal: Selection,
+): Selection {
   if (mayBindElsewhere === undefined) return refusal;
   const why = `The pod's claim ${mayBindElsewhere} may get an existing volume outside its class's allowedTopologies`;
   return { result: 'pool-not-judged', why };
@@ -142,12 +146,16 @@ function existingHost(
   return hostnames.find((hostname) => sets.some((set) => has(set, hostname)));
 }
 
-function conclude({ needs, volumes, doubts }: Question, fit: RelaxedFit, trace: Trace): Selection {
+function conclude(
+  { needs, volumes, volumeProblems }: SelectionInput,
+  fit: RelaxedFit,
+  trace: Trace,
+): Selection {
   const { pool, alternative, relaxation, relaxed } = fit;
   trace.note(`${pool.title} is the first that fits`);
   const device = unknownDevice(pool, needs);
   const unknowns = [
-    ...doubts,
+    ...volumeProblems,
     ...(device ? [`No pool that fits is known to have ${device}`] : []),
     ...needs.undecidable.map((what) => `The pod's ${what} cannot be judged without placing pods`),
   ];

@@ -6,8 +6,8 @@ import type { Requirements } from '../../../kube/node-selector.js';
 import { entryOf } from '../../../kube/unchecked.js';
 import { HOSTNAME } from '../labels.js';
 import { affinityFilter, toleratesAll } from '../pods/node-filter.js';
-import type { PlacedPod } from '../pods/placed-pods.js';
 import { exists, type PodNeeds, type SpreadConstraint } from '../pods/pod-needs.js';
+import type { ScheduledPod } from '../pods/scheduled-pods.js';
 
 /** One hard constraint, with how many matching pods each of its domains has. */
 export interface Domains {
@@ -17,18 +17,18 @@ export interface Domains {
   readonly counts: ReadonlyMap<string, number>;
 }
 
-export interface Placement {
+export interface NodesAndPods {
   readonly namespace: string;
   readonly nodes: readonly NodeFacts[];
-  readonly pods: readonly PlacedPod[];
+  readonly pods: readonly ScheduledPod[];
 }
 
 /** A cache gives the same list until it changes, so a workload's pods are counted once for all replicas. */
-const counted = new WeakMap<Placement['pods'], { nodes: unknown; byId: Map<string, Domains> }>();
+const counted = new WeakMap<NodesAndPods['pods'], { nodes: unknown; byId: Map<string, Domains> }>();
 const MAX_REMEMBERED = 64;
 
-export function countDomains(needs: PodNeeds, placement: Placement): Domains[] {
-  const { namespace, nodes, pods } = placement;
+export function countDomains(needs: PodNeeds, cluster: NodesAndPods): Domains[] {
+  const { namespace, nodes, pods } = cluster;
   let memo = counted.get(pods);
   if (memo?.nodes !== nodes || memo.byId.size > MAX_REMEMBERED) memo = { nodes, byId: new Map() };
   counted.set(pods, memo);
@@ -38,7 +38,7 @@ export function countDomains(needs: PodNeeds, placement: Placement): Domains[] {
     const affinity = constraint.honoursAffinity && [needs.nodeSelector, needs.terms];
     const tolerations = constraint.honoursTaints && needs.tolerations;
     const id = JSON.stringify([namespace, constraint, keys, affinity, tolerations]);
-    const domains = byId.get(id) ?? { id, constraint, counts: count(constraint, needs, placement) };
+    const domains = byId.get(id) ?? { id, constraint, counts: count(constraint, needs, cluster) };
     byId.set(id, domains);
     return domains;
   });
@@ -47,7 +47,7 @@ export function countDomains(needs: PodNeeds, placement: Placement): Domains[] {
 function count(
   { key, selector, honoursAffinity, honoursTaints }: SpreadConstraint,
   needs: PodNeeds,
-  { nodes, pods }: Placement,
+  { nodes, pods }: NodesAndPods,
 ): Map<string, number> {
   const meetsAffinity = affinityFilter(needs);
   const isEligible = (node: NodeFacts): boolean =>
@@ -75,7 +75,7 @@ export function ceilingOf({ constraint, counts }: Domains): number {
 }
 
 /** The domains in which a new node would not help. A domain that has no node yet is never one. */
-export function crowdedDomains(domains: Domains): string[] {
+export function domainsAtMaxSkew(domains: Domains): string[] {
   // A new node is a domain of its own.
   if (domains.constraint.key === HOSTNAME) return [];
   const room = ceilingOf(domains) - Number(domains.constraint.matchesItself);
@@ -85,7 +85,7 @@ export function crowdedDomains(domains: Domains): string[] {
 export function spreadRequirements(spread: readonly Domains[]): Requirements {
   return spread.flatMap((domains) => {
     const { key } = domains.constraint;
-    const values = crowdedDomains(domains);
+    const values = domainsAtMaxSkew(domains);
     return values.length > 0 ? [exists(key), { key, operator: 'NotIn', values }] : [exists(key)];
   });
 }

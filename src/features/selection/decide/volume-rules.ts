@@ -13,7 +13,7 @@ export function isLimitedByClass({ state, terms }: ResolvedVolume): boolean {
 }
 
 /** Why no new node can be promised to suit the volumes, as sentences. */
-export function volumeDoubts(
+export function volumeProblemsOf(
   volumes: readonly ResolvedVolume[],
   nodes: readonly NodeFacts[],
   claimsInUse: ReadonlySet<string> | undefined,
@@ -23,12 +23,12 @@ export function volumeDoubts(
     if (state !== 'bound' && state !== 'unbound') return `The pod's ${describeVolume(volume)}`;
     if (isExclusive(volume) && claimsInUse?.has(claimName))
       return `The pod's claim ${claimName} is ReadWriteOncePod, and another pod uses it`;
-    const doubt = state === 'unbound' ? doubtAboutUnbound(volume, nodes) : undefined;
-    return doubt ? `The pod's claim ${claimName} ${doubt}` : [];
+    const problem = state === 'unbound' ? problemWithUnbound(volume, nodes) : undefined;
+    return problem ? `The pod's claim ${claimName} ${problem}` : [];
   });
 }
 
-function doubtAboutUnbound(
+function problemWithUnbound(
   { claim, template, storageClass }: ResolvedVolume,
   nodes: readonly NodeFacts[],
 ): string | undefined {

@@ -6,7 +6,6 @@ import {
   readLabelSelector,
   type LabelSelector,
 } from '../../../kube/label-selector.js';
-import { isLoadAwareTerm } from '../../load-aware-term.js';
 import {
   isEmptyTerm,
   nodeSelectorOf,
@@ -28,6 +27,7 @@ import {
   itemsOf,
   type Unchecked,
 } from '../../../kube/unchecked.js';
+import { isLoadAwareTerm } from '../../load-aware-term.js';
 import { HOSTNAME, NODE_NAME } from '../labels.js';
 import type { AmountList } from '../pools/limits.js';
 

@@ -6,13 +6,13 @@ import { readAmounts } from '../../../kube/pod-requests.js';
 import type { Nanos } from '../../../kube/quantity.js';
 import { yieldToEventLoop } from '../../../runtime/event-loop.js';
 import { labelRequirements, stableLabelSets } from '../labels.js';
-import { remainingOf } from './limits.js';
 import { hasLabels } from '../pods/node-filter.js';
-import type { PoolFacts, PoolRequirement } from './pool.js';
-import { ANY_PROVIDER } from './providers.js';
 import type { PoolSettings, Settings } from '../settings.js';
+import { remainingOf } from './limits.js';
 import { learnNodeGroups } from './node-groups.js';
 import { daemonSetSource, learnNodeSize, type Daemon } from './node-size.js';
+import type { PoolFacts, PoolRequirement } from './pool.js';
+import { ANY_PROVIDER } from './providers.js';
 
 export function readsDaemonSets({ pools, nodeGroupLabels }: Settings): boolean {
   return nodeGroupLabels.length > 0 || pools.some(learnsSize);

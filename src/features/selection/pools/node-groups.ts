@@ -7,8 +7,8 @@ import { entryOf } from '../../../kube/unchecked.js';
 import { yieldToEventLoop } from '../../../runtime/event-loop.js';
 import { HOSTNAME } from '../labels.js';
 import { exists } from '../pods/pod-needs.js';
-import type { PoolFacts } from './pool.js';
 import { learnNodeSize, type Daemon } from './node-size.js';
+import type { PoolFacts } from './pool.js';
 
 /** These say how a node is doing, or that it is on its way in or out. A new node ends up with none. */
 const PASSING_TAINT =

@@ -38,7 +38,7 @@ export interface PoolSpec {
 }
 
 /** Why a pool's scale target can give it no more nodes. `why` follows the pool's title. */
-export interface Closure {
+export interface ScalingBlock {
   readonly state: 'full' | 'inactive';
   readonly why: string;
 }
@@ -48,7 +48,7 @@ export interface PoolFacts {
   readonly spec: PoolSpec;
   readonly remaining: AmountList;
   readonly devicesInUse?: readonly string[];
-  readonly closure?: Closure | undefined;
+  readonly block?: ScalingBlock | undefined;
 }
 
 export const POOL_STATES = ['open', 'full', 'inactive', 'invalid'] as const;
@@ -84,7 +84,7 @@ export function rankPools(facts: readonly PoolFacts[], wellKnown: LabelPatterns)
 }
 
 function compile(facts: PoolFacts, wellKnown: LabelPatterns): Pool {
-  const { spec, remaining, devicesInUse = [], closure } = facts;
+  const { spec, remaining, devicesInUse = [], block } = facts;
   const labels = stableLabelSets(spec.requirements);
   const minValues = new Map<string, number>();
   for (const requirement of spec.requirements) {
@@ -105,7 +105,7 @@ function compile(facts: PoolFacts, wellKnown: LabelPatterns): Pool {
   const problem = declarationFlaw(spec) ?? contradiction(labels, minValues);
   if (problem) return { ...pool, state: 'invalid', closed: `is invalid: ${problem}` };
   if (spec.inactive) return { ...pool, state: 'inactive', closed: spec.inactive };
-  if (closure) return { ...pool, state: closure.state, closed: closure.why };
+  if (block) return { ...pool, state: block.state, closed: block.why };
   const reached = reachedLimit(remaining, pool.nodeSize);
   if (reached === undefined) return { ...pool, state: 'open', closed: undefined };
   const closed = `is at its limit of ${describeLimit(spec.limits, reached)}`;

@@ -4,11 +4,11 @@ import type { Source } from '../../../cluster/source.js';
 import type { ControllerContext } from '../../../controller/controller.js';
 import { WorkQueue } from '../../../controller/work-queue.js';
 import { jsonEqual } from '../../../kube/json.js';
-import { rankPools, type Closure, type Pool, type PoolFacts } from './pool.js';
 import type { Settings } from '../settings.js';
 import { readConfiguredPools, readsDaemonSets, readsNodes } from './configured.js';
 import { nodePoolSource, provisionerSource } from './karpenter.js';
 import { daemonSetSource } from './node-size.js';
+import { rankPools, type ScalingBlock, type Pool, type PoolFacts } from './pool.js';
 
 /** `usage`: a pool has more or less room, and is otherwise as it was. */
 export type PoolChange = 'declaration' | 'usage';
@@ -22,7 +22,7 @@ export class PoolWatch {
   readonly #settings: Settings;
   readonly #objects: readonly Watched<PoolFacts>[];
   readonly #refreshes: WorkQueue;
-  readonly #closures = new Map<string, Closure | undefined>();
+  readonly #blocks = new Map<string, ScalingBlock | undefined>();
   #configured: readonly PoolFacts[] = [];
   #ranked: readonly Pool[] | undefined;
   #reported: ReadonlySet<string> = new Set();
@@ -70,9 +70,9 @@ export class PoolWatch {
   }
 
   /** Makes an entry of `selection.pools` give way to the next, or with undefined lets it take pods again. */
-  setClosure(name: string, closure: Closure | undefined): void {
-    if (jsonEqual(this.#closures.get(name), closure)) return;
-    this.#closures.set(name, closure);
+  setBlock(name: string, block: ScalingBlock | undefined): void {
+    if (jsonEqual(this.#blocks.get(name), block)) return;
+    this.#blocks.set(name, block);
     this.#changed('usage');
   }
 
@@ -81,7 +81,7 @@ export class PoolWatch {
       [
         ...this.#configured.map((facts) =>
           facts.spec.kind === 'pool'
-            ? { ...facts, closure: this.#closures.get(facts.spec.name) }
+            ? { ...facts, block: this.#blocks.get(facts.spec.name) }
             : facts,
         ),
         ...this.#objects.flatMap((cache) => cache.list()),

@@ -1,10 +1,10 @@
 import { matchesLabels } from '../../../kube/label-selector.js';
 import { combine, isCompatible, type LabelSets } from '../../../kube/label-sets.js';
 import type { Nanos } from '../../../kube/quantity.js';
+import { ceilingOf, type Domains } from '../decide/spread.js';
 import { HOSTNAME } from '../labels.js';
 import type { PodNeeds } from '../pods/pod-needs.js';
 import type { Pool } from '../pools/pool.js';
-import { ceilingOf, type Domains } from '../decide/spread.js';
 
 /** The kubelet's default. */
 const MAX_PODS = 110;
@@ -78,7 +78,7 @@ export class Packing {
   }
 }
 
-/** Thousandths are exact as numbers up to 9 TB, and compare much faster than bigints. */
+/** Thousandths are exact as numbers up to 9 TB. */
 function toMillis(amount: Nanos): number {
   return Number(amount / 1_000_000n);
 }

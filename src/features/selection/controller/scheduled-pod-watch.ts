@@ -3,14 +3,14 @@ import type { ControllerContext } from '../../../controller/controller.js';
 import { parseKey } from '../../../kube/metadata.js';
 import { MultiMap } from '../../../runtime/multimap.js';
 import { childController } from '../../../runtime/signals.js';
-import { placedPodSource, type PlacedPod } from '../pods/placed-pods.js';
+import { scheduledPodSource, type ScheduledPod } from '../pods/scheduled-pods.js';
 
 /** Watches a namespace's scheduled pods only while one of its pending pods has a hard spread constraint. */
-export class PlacedPodWatch {
+export class ScheduledPodWatch {
   readonly #context: ControllerContext;
   readonly #onChange: (namespace: string) => void;
   readonly #waiting = new MultiMap<string>();
-  readonly #caches = new Map<string, { cache: Watched<PlacedPod>; stop: AbortController }>();
+  readonly #caches = new Map<string, { cache: Watched<ScheduledPod>; stop: AbortController }>();
 
   /** `onChange` is also called when a cache has loaded. */
   constructor(context: ControllerContext, onChange: (namespace: string) => void) {
@@ -24,7 +24,7 @@ export class PlacedPodWatch {
   }
 
   /** Undefined until the cache has loaded, and while it is out of date. */
-  acquire(pod: string): readonly PlacedPod[] | undefined {
+  acquire(pod: string): readonly ScheduledPod[] | undefined {
     const { namespace = '' } = parseKey(pod);
     this.#waiting.add(namespace, pod);
     const cache = this.#caches.get(namespace)?.cache ?? this.#open(namespace);
@@ -39,9 +39,9 @@ export class PlacedPodWatch {
     this.#caches.delete(namespace);
   }
 
-  #open(namespace: string): Watched<PlacedPod> {
+  #open(namespace: string): Watched<ScheduledPod> {
     const stop = childController(this.#context.signal);
-    const cache = this.#context.watchUntil(placedPodSource(namespace), stop.signal);
+    const cache = this.#context.watchUntil(scheduledPodSource(namespace), stop.signal);
     this.#caches.set(namespace, { cache, stop });
     cache.onChange(() => this.#onChange(namespace));
     void cache.synced.then(() => this.#onChange(namespace));

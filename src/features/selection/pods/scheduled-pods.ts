@@ -7,7 +7,7 @@ import { pods } from '../../../kube/resources.js';
 import { asStringMap } from '../../../kube/unchecked.js';
 import { volumeReferencesOf } from '../../../kube/volume-terms.js';
 
-export interface PlacedPod {
+export interface ScheduledPod {
   readonly node: string;
   /** Undefined while it is being deleted, since spread then no longer counts it. */
   readonly labels: StringMap | undefined;
@@ -15,7 +15,7 @@ export interface PlacedPod {
 }
 
 /** The pods of one namespace that have a node and have not finished, as the scheduler sees them. */
-export function placedPodSource(namespace: string): Source<PlacedPod> {
+export function scheduledPodSource(namespace: string): Source<ScheduledPod> {
   return {
     name: 'scheduled-pods',
     resource: pods,

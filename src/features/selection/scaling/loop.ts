@@ -3,24 +3,24 @@ import type { NodeFacts } from '../../../cluster/nodes.js';
 import type { ControllerContext } from '../../../controller/controller.js';
 import { WorkQueue } from '../../../controller/work-queue.js';
 import type { Backlog, WaitingPod } from '../controller/backlog.js';
+import { domainsAtMaxSkew } from '../decide/spread.js';
 import { selectionMetrics } from '../metrics.js';
 import type { Pool } from '../pools/pool.js';
 import type { PoolWatch } from '../pools/watch.js';
 import type { PoolSettings } from '../settings.js';
-import { crowdedDomains } from '../decide/spread.js';
-import { SETTLE_MS } from './arrivals.js';
-import { planNodes, type Need } from './plan.js';
+import { estimateNodes, type Estimate } from './estimate.js';
+import { SETTLE_MS } from './pool-nodes.js';
 import { Scaler } from './scaler.js';
 
 /** Karpenter's window: a batch ends after a second without a change, or after ten in all. */
 const BATCH = { idleMs: 1000, maxMs: 10_000 };
 /** Targets are read and not watched, so that RBAC can name each one and its CRD may come late. */
 const POLL = { busyMs: 3000, idleMs: 30_000 };
-const PLAN = 'plan';
+const ROUND = 'round';
 
-/** Where a spread constraint turns pods away, and since when. */
-interface Crowding {
-  readonly crowded: string;
+/** The domains in which a spread constraint turns pods away, and since when they have been these. */
+interface Skew {
+  readonly atMaxSkew: string;
   readonly since: number;
 }
 
@@ -31,16 +31,16 @@ export interface Inputs {
   readonly pending: Pick<Watched<unknown>, 'state'>;
 }
 
-/** Plans for the waiting pods in batches, publishes the plan, and hands it to the pools that can scale. */
-export class Batcher {
+/** In each round, estimates the nodes that the waiting pods need, and scales the pools that have a target. */
+export class ScalingLoop {
   readonly #context: ControllerContext;
   readonly #inputs: Inputs;
   readonly #scalers: ReadonlyMap<string, Scaler>;
   readonly #queue: WorkQueue;
   #batch: { readonly firstAt: number; lastAt: number } | undefined;
-  #needs: ReadonlyMap<string, Need> | undefined;
+  #estimates: ReadonlyMap<string, Estimate> | undefined;
   /** By `Domains.id`. */
-  #crowding = new Map<string, Crowding>();
+  #skews = new Map<string, Skew>();
 
   constructor(context: ControllerContext, inputs: Inputs, settings: readonly PoolSettings[]) {
     this.#context = context;
@@ -58,37 +58,37 @@ export class Batcher {
   }
 
   run(): Promise<void> {
-    this.notice();
+    this.trigger();
     return this.#queue.run();
   }
 
-  /** Something has changed that the plan depends on. */
-  notice(): void {
+  /** Something has changed that the estimate depends on. A burst of calls starts one round. */
+  trigger(): void {
     const now = this.#context.clock.monotonic();
     if (this.#batch) {
       this.#batch.lastAt = now;
       return;
     }
     this.#batch = { firstAt: now, lastAt: now };
-    this.#queue.addAfter(PLAN, BATCH.idleMs);
+    this.#queue.addAfter(ROUND, BATCH.idleMs);
   }
 
-  /** There is no series before the first plan, or for a pool whose nodes have no known size. */
+  /** There is no series before the first round, or for a pool whose nodes have no known size. */
   publish(): void {
     const { metrics } = this.#context;
-    for (const pool of this.#needs ? this.#inputs.pools.ranked() : []) {
+    for (const pool of this.#estimates ? this.#inputs.pools.ranked() : []) {
       const labels = { pool: pool.spec.name, kind: pool.spec.kind };
       if (pool.nodeSize.size > 0)
         metrics
           .gauge(selectionMetrics.neededNodes)
-          .set(labels, this.#needs?.get(pool.title)?.nodes ?? 0);
+          .set(labels, this.#estimates?.get(pool.title)?.nodes ?? 0);
       const scaler = this.#scalerOf(pool);
       if (scaler === undefined) continue;
       const own = { pool: scaler.name };
-      metrics.gauge(selectionMetrics.awaitedNodes).set(own, scaler.missing);
+      metrics.gauge(selectionMetrics.awaitedNodes).set(own, scaler.provisioning);
       metrics
         .gauge(selectionMetrics.scalingBlocked)
-        .set(own, Number(scaler.closure?.state === 'inactive'));
+        .set(own, Number(scaler.block?.state === 'inactive'));
     }
   }
 
@@ -96,31 +96,31 @@ export class Batcher {
     const now = this.#context.clock.monotonic();
     const { firstAt = -Infinity, lastAt = -Infinity } = this.#batch ?? {};
     const wait = Math.min(lastAt + BATCH.idleMs, firstAt + BATCH.maxMs) - now;
-    if (wait > 0) return this.#queue.addAfter(PLAN, wait);
+    if (wait > 0) return this.#queue.addAfter(ROUND, wait);
     this.#batch = undefined;
-    if (this.#scalers.size > 0) return this.#handOver();
-    this.#needs = await this.#plan(this.#inputs.backlog.waiting());
+    if (this.#scalers.size > 0) return this.#scale();
+    this.#estimates = await this.#estimate(this.#inputs.backlog.waiting());
   }
 
-  async #handOver(): Promise<void> {
+  async #scale(): Promise<void> {
     const { backlog, pools, nodes, pending } = this.#inputs;
     const scalers = [...this.#scalers.values()];
     await this.#observe();
     const waiting = backlog.waiting();
-    if (scalers.every(({ coming, closure }) => coming === 0 || closure))
-      for (const scaler of scalers) scaler.endRound(waiting);
-    const needs = (this.#needs = await this.#plan(this.#steady(waiting)));
+    if (scalers.every(({ upcoming, block }) => upcoming === 0 || block))
+      for (const scaler of scalers) scaler.endScaleUp(waiting);
+    const estimates = (this.#estimates = await this.#estimate(this.#withSettledSpread(waiting)));
     // A cache that is behind may show pods that have a node by now.
     const isCurrent = nodes.state() === 'current' && pending.state() === 'current';
     await Promise.all(
       (isCurrent ? pools.ranked() : []).map(async (pool) => {
-        const need = needs.get(pool.title);
-        if (need) await this.#scalerOf(pool)?.ask(need);
+        const estimate = estimates.get(pool.title);
+        if (estimate) await this.#scalerOf(pool)?.scaleUp(estimate);
       }),
     );
-    for (const { name, closure } of scalers) pools.setClosure(name, closure);
-    const isBusy = !backlog.isEmpty || scalers.some(({ coming }) => coming > 0);
-    this.#queue.addAfter(PLAN, isBusy ? POLL.busyMs : POLL.idleMs);
+    for (const { name, block } of scalers) pools.setBlock(name, block);
+    const isBusy = !backlog.isEmpty || scalers.some(({ upcoming }) => upcoming > 0);
+    this.#queue.addAfter(ROUND, isBusy ? POLL.busyMs : POLL.idleMs);
   }
 
   async #observe(): Promise<void> {
@@ -131,30 +131,30 @@ export class Batcher {
         .ranked()
         .map(async (pool) => this.#scalerOf(pool)?.observe(pool, () => nodes.list(), newestPod)),
     );
-    for (const { name, closure } of this.#scalers.values()) pools.setClosure(name, closure);
+    for (const { name, block } of this.#scalers.values()) pools.setBlock(name, block);
   }
 
-  #plan(pods: readonly WaitingPod[]): Promise<Map<string, Need>> {
-    return planNodes(pods, {
+  #estimate(pods: readonly WaitingPod[]): Promise<Map<string, Estimate>> {
+    return estimateNodes(pods, {
       pools: this.#inputs.pools.ranked(),
       room: (pool) => this.#scalerOf(pool)?.room ?? Infinity,
-      passesOver: (pool, pod) => this.#scalerOf(pool)?.hasFailed(pod) ?? false,
+      isBackedOff: (pool, pod) => this.#scalerOf(pool)?.backoff.has(pod) ?? false,
     });
   }
 
   /** Leaves out the pods to which spread has only just opened a domain: the scheduler has yet to try it. */
-  #steady(pods: readonly WaitingPod[]): WaitingPod[] {
+  #withSettledSpread(pods: readonly WaitingPod[]): WaitingPod[] {
     const now = this.#context.clock.monotonic();
-    const before = this.#crowding;
-    const crowding = (this.#crowding = new Map<string, Crowding>());
-    for (const domains of pods.flatMap(({ question }) => question.spread)) {
-      if (crowding.has(domains.id)) continue;
-      const crowded = crowdedDomains(domains).join();
+    const before = this.#skews;
+    const skews = (this.#skews = new Map<string, Skew>());
+    for (const domains of pods.flatMap(({ input }) => input.spread)) {
+      if (skews.has(domains.id)) continue;
+      const atMaxSkew = domainsAtMaxSkew(domains).join();
       const known = before.get(domains.id);
-      crowding.set(domains.id, known?.crowded === crowded ? known : { crowded, since: now });
+      skews.set(domains.id, known?.atMaxSkew === atMaxSkew ? known : { atMaxSkew, since: now });
     }
-    return pods.filter(({ question }) =>
-      question.spread.every(({ id }) => now - (crowding.get(id)?.since ?? now) >= SETTLE_MS),
+    return pods.filter(({ input }) =>
+      input.spread.every(({ id }) => now - (skews.get(id)?.since ?? now) >= SETTLE_MS),
     );
   }
 

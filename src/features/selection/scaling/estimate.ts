@@ -6,67 +6,70 @@ import { NANOS_PER_UNIT, type Nanos } from '../../../kube/quantity.js';
 import { has, intersect } from '../../../kube/value-set.js';
 import { yieldToEventLoop } from '../../../runtime/event-loop.js';
 import type { WaitingPod } from '../controller/backlog.js';
+import { offered } from '../decide/match.js';
+import { selectPool, type Selected } from '../decide/select.js';
+import { domainsAtMaxSkew, type Domains } from '../decide/spread.js';
 import { HOSTNAME, stableKey, stableLabelSets } from '../labels.js';
 import { isDevice } from '../pools/limits.js';
-import { offered } from '../decide/match.js';
 import type { Pool } from '../pools/pool.js';
-import { selectPool, type Selected } from '../decide/select.js';
-import { crowdedDomains, type Domains } from '../decide/spread.js';
 import { Packing } from './packing.js';
 
-export interface Need {
+export interface Estimate {
   readonly nodes: number;
   readonly pods: readonly WaitingPod[];
 }
 
-export interface PlanOptions {
+export interface EstimateOptions {
   readonly pools: readonly Pool[];
   /** How many nodes the pool may add, apart from its limits. */
   room(pool: Pool): number;
-  /** Whether the pool is not to be tried for this pod. */
-  passesOver(pool: Pool, pod: WaitingPod): boolean;
+  /** Whether an earlier scale-up of this pool for this pod was in vain. */
+  isBackedOff(pool: Pool, pod: WaitingPod): boolean;
 }
 
 /** A constraint's counts as they would be once the pods before this one had been placed. */
 interface Forecast extends Domains {
   readonly counts: Map<string, number>;
   /** Where the constraint turns pods away today. Those domains may well have room. */
-  readonly crowdedNow: readonly string[];
+  readonly atMaxSkewNow: readonly string[];
 }
 
 /** By the pool's title. A pod for which its pool has no room goes to the next that fits. */
-export async function planNodes(
+export async function estimateNodes(
   pods: readonly WaitingPod[],
-  options: PlanOptions,
-): Promise<Map<string, Need>> {
-  const planner = new Planner(options);
+  options: EstimateOptions,
+): Promise<Map<string, Estimate>> {
+  const estimator = new Estimator(options);
   for (const pod of largestFirst(pods)) {
-    planner.place(pod);
+    estimator.place(pod);
     await yieldToEventLoop();
   }
-  return planner.needs();
+  return estimator.estimates();
 }
 
-class Planner {
-  readonly #options: PlanOptions;
-  readonly #plans = new Map<string, { packing: Packing; pods: WaitingPod[] }>();
+class Estimator {
+  readonly #options: EstimateOptions;
+  readonly #packings = new Map<string, { packing: Packing; pods: WaitingPod[] }>();
   readonly #forecasts = new Map<string, Forecast>();
   readonly #openPools: ReadonlyMap<string, Pool>;
 
-  constructor(options: PlanOptions) {
+  constructor(options: EstimateOptions) {
     this.#options = options;
     const open = options.pools.filter(({ state }) => state === 'open');
     this.#openPools = new Map(open.map((pool) => [pool.title, pool]));
   }
 
-  needs(): Map<string, Need> {
+  estimates(): Map<string, Estimate> {
     return new Map(
-      [...this.#plans].map(([title, { packing, pods }]) => [title, { nodes: packing.nodes, pods }]),
+      [...this.#packings].map(([title, { packing, pods }]) => [
+        title,
+        { nodes: packing.nodes, pods },
+      ]),
     );
   }
 
   place(pod: WaitingPod): void {
-    const { needs, spread: present } = pod.question;
+    const { needs, spread: present } = pod.input;
     const spread = present
       .filter(({ constraint }) => constraint.key !== HOSTNAME)
       .map((domains) => this.#forecastOf(domains));
@@ -78,10 +81,10 @@ class Planner {
       const { pool } = selection;
       const domains = spread.map((forecast) => emptiestDomain(forecast, selection));
       const labels = combine(selection.labels, labelsOf(spread, domains));
-      const plan = this.#planOf(pool);
+      const { packing, pods } = this.#packingOf(pool);
       const packed = { namespace: pod.identity.namespace ?? '', needs, labels, spread: present };
-      if (!this.#options.passesOver(pool, pod) && plan.packing.add(packed)) {
-        plan.pods.push(pod);
+      if (!this.#options.isBackedOff(pool, pod) && packing.add(packed)) {
+        pods.push(pod);
         return spread.forEach((forecast, index) => count(forecast, domains[index]));
       }
       pools = pools.filter((other) => other !== pool);
@@ -93,28 +96,25 @@ class Planner {
     const own = this.#openPools.get(pod.selection.pool.title);
     if (own && spread.length === 0 && pools === this.#options.pools)
       return { ...pod.selection, pool: own };
-    const byHost = pod.question.spread.filter(({ constraint }) => constraint.key === HOSTNAME);
-    const selection = selectPool(
-      { ...pod.question, pools, spread: [...spread, ...byHost] },
-      noTrace,
-    );
+    const byHost = pod.input.spread.filter(({ constraint }) => constraint.key === HOSTNAME);
+    const selection = selectPool({ ...pod.input, pools, spread: [...spread, ...byHost] }, noTrace);
     return selection.result === 'pool-selected' ? selection : undefined;
   }
 
-  #planOf(pool: Pool): { packing: Packing; pods: WaitingPod[] } {
-    const plan = this.#plans.get(pool.title) ?? {
+  #packingOf(pool: Pool): { packing: Packing; pods: WaitingPod[] } {
+    const entry = this.#packings.get(pool.title) ?? {
       packing: new Packing(pool, Math.min(this.#options.room(pool), roomWithinLimits(pool))),
       pods: [],
     };
-    this.#plans.set(pool.title, plan);
-    return plan;
+    this.#packings.set(pool.title, entry);
+    return entry;
   }
 
   #forecastOf(domains: Domains): Forecast {
     const forecast = this.#forecasts.get(domains.id) ?? {
       ...domains,
       counts: new Map(domains.counts),
-      crowdedNow: crowdedDomains(domains),
+      atMaxSkewNow: domainsAtMaxSkew(domains),
     };
     this.#forecasts.set(domains.id, forecast);
     return forecast;
@@ -123,11 +123,11 @@ class Planner {
 
 /**
  * A domain that spread rules out today is not known to be full, so its share of the pods asks for no
- * node. If it is full, that shows once the others have caught up, and a later plan asks for it.
+ * node. If it is full, that shows once the others have caught up, and a later estimate asks for it.
  */
 function placeOnExistingNode(forecast: Forecast): boolean {
-  const crowded = crowdedDomains(forecast);
-  const domain = forecast.crowdedNow.find((each) => !crowded.includes(each));
+  const atMaxSkew = domainsAtMaxSkew(forecast);
+  const domain = forecast.atMaxSkewNow.find((each) => !atMaxSkew.includes(each));
   count(forecast, domain);
   return domain !== undefined;
 }
@@ -178,7 +178,7 @@ function largestFirst(pods: readonly WaitingPod[]): WaitingPod[] {
   const sized = pods.map((pod) => {
     const sum = (counts: (resource: string) => boolean): number =>
       Number(
-        pod.question.needs.requests.reduce<Nanos>(
+        pod.input.needs.requests.reduce<Nanos>(
           (total, [resource, amount]) => (counts(resource) ? total + amount : total),
           0n,
         ),

@@ -7,19 +7,16 @@ import type { Pool } from '../pools/pool.js';
 /** The scheduler backs off from a pod for up to 10 s, so it may take that long to use a new node. */
 export const SETTLE_MS = 15_000;
 
-export interface Census {
+/** Counts one pool's Nodes as they become usable. A new leader takes all of them to have just done so. */
+export class PoolNodes {
   /** Nodes that can take pods, or that once could, or that have been there too long to be starting. */
-  readonly joined: number;
+  joined = 0;
   /** Those of them that the scheduler has had time to fill. */
-  readonly settled: number;
-}
-
-/** Follows one pool's Nodes as they become usable. A new leader takes all of them to have just done so. */
-export class Arrivals {
+  settled = 0;
   #usableSince = new Map<string, number>();
 
   /** `now` is monotonic. A Node created before `startedAfter`, by the API server's clock, is not starting. */
-  count(pool: Pool, nodes: readonly NodeFacts[], now: number, startedAfter: number): Census {
+  update(pool: Pool, nodes: readonly NodeFacts[], now: number, startedAfter: number): void {
     const usableSince = new Map<string, number>();
     let broken = 0;
     for (const node of nodes) {
@@ -29,7 +26,8 @@ export class Arrivals {
     }
     this.#usableSince = usableSince;
     const settled = [...usableSince.values()].filter((since) => now - since >= SETTLE_MS);
-    return { joined: usableSince.size + broken, settled: settled.length + broken };
+    this.joined = usableSince.size + broken;
+    this.settled = settled.length + broken;
   }
 }
 
