@@ -64,21 +64,25 @@ function requestOf(fields: Unchecked<RequestShape>): AdmissionRequest {
 
 /** The reply's JSON. It always allows: a fault of ours is an HTTP error, so that `failurePolicy` decides. */
 export function encodeResponse(uid: string, { verdicts, operations }: Admission): string {
-  // Joined as text, which spares a second scan of the patch. Only our own names go in unescaped.
-  let fields = `"uid":${JSON.stringify(uid)},"allowed":true`;
-  if (operations.length > 0) {
-    const patch = Buffer.from(JSON.stringify(operations)).toString('base64');
-    fields += `,"patchType":"JSONPatch","patch":"${patch}"`;
-  }
-  if (verdicts.some(({ warnings }) => warnings.length > 0))
-    fields += `,"warnings":${JSON.stringify(verdicts.flatMap(({ warnings }) => warnings))}`;
-  fields += `,"auditAnnotations":{${verdicts.map(auditAnnotationsOf).join(',')}}`;
-  return `{"apiVersion":"${API_VERSION}","kind":"AdmissionReview","response":{${fields}}}`;
+  const warnings = verdicts.flatMap((verdict) => verdict.warnings);
+  const hasPatch = operations.length > 0;
+  const response = {
+    uid,
+    allowed: true,
+    patchType: hasPatch ? 'JSONPatch' : undefined,
+    patch: hasPatch ? Buffer.from(JSON.stringify(operations)).toString('base64') : undefined,
+    warnings: warnings.length > 0 ? warnings : undefined,
+    auditAnnotations: auditAnnotationsOf(verdicts),
+  };
+  return JSON.stringify({ apiVersion: API_VERSION, kind: 'AdmissionReview', response });
 }
 
 /** The result is in the key because a reinvocation may not change a key's value. */
-function auditAnnotationsOf({ feature, result, reason, operations }: Verdict): string {
-  const decision = `"${feature}-${result}":"${reason.code}"`;
-  if (result !== 'audited') return decision;
-  return `${decision},"${feature}-patch":${JSON.stringify(JSON.stringify(operations))}`;
+function auditAnnotationsOf(verdicts: readonly Verdict[]): Record<string, string> {
+  const annotations: Record<string, string> = {};
+  for (const { feature, result, reason, operations } of verdicts) {
+    annotations[`${feature}-${result}`] = reason.code;
+    if (result === 'audited') annotations[`${feature}-patch`] = JSON.stringify(operations);
+  }
+  return annotations;
 }

@@ -13,13 +13,18 @@ export const SECRET_PATHS_ANNOTATION = 'berth.dev/secret-paths';
 /** The API server takes the name from the user agent. */
 const FIELD_MANAGER = 'berth';
 export const SECRET_BYTES = 16;
-const SECRET = new RegExp(`/[0-9a-f]{${SECRET_BYTES * 2}}$`);
+const SECRET = new RegExp(`/[0-9a-f]{${SECRET_BYTES * 2}}\\b`);
 
 /** `unsupported`: the pods that it starts serve only the open routes, as after a rollback. */
 export type Rollout = 'unsupported' | 'unobserved' | 'in-progress' | 'complete';
 
 export function isSecret(path: string): boolean {
   return SECRET.test(path);
+}
+
+/** For an error of the API server's, which quotes the URL that it called. */
+export function withoutSecrets(message: string): string {
+  return message.replace(new RegExp(SECRET, 'g'), '/...');
 }
 
 /** The path that the API server calls. */

@@ -7,7 +7,8 @@ import { contextOf, runCheck } from './context.js';
 import { checkNamespaces } from './namespaces.js';
 import { checkPaths, type PathReport } from './paths.js';
 import { checkPermissions } from './permissions.js';
-import { checkEmergencyExit, checkOrder, checkPolicy, checkRegistration } from './registration.js';
+import { checkPolicy, checkSliceGuard } from './policies.js';
+import { checkEmergencyExit, checkOrder, checkRegistration } from './registration.js';
 import { checkEndpoints, checkLeader, checkReplicas } from './replicas.js';
 import { failed, ok, REAPPLY, unknown, type CheckContext, type Result } from './result.js';
 
@@ -19,6 +20,7 @@ const CHECKS: Readonly<Record<string, Check>> = {
   'emergency-exit': checkEmergencyExit,
   'webhook-order': checkOrder,
   policy: checkPolicy,
+  'slice-guard': checkSliceGuard,
   endpoints: checkEndpoints,
   certificate: checkCertificate,
   permissions: checkPermissions,

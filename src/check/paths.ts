@@ -4,7 +4,7 @@ import { isAudited } from '../admission/scope.js';
 import type { NamespaceFacts } from '../cluster/namespaces.js';
 import { FEATURES } from '../features/registry.js';
 import { sliceRule } from '../features/slice/rule.js';
-import { expectsPolicy } from '../installation/find.js';
+import { policyCovers } from '../installation/find.js';
 import { notChecked } from './context.js';
 import { optedInNamespaces, sliceVerdicts } from './namespaces.js';
 import { entriesForProbe, probePolicy, probeWebhook, type ProbeResult } from './probe.js';
@@ -66,7 +66,9 @@ async function findPaths(context: CheckContext, rule: AdmissionRule): Promise<Pa
 async function findSlicePaths(context: CheckContext): Promise<Path[]> {
   const verdicts = await sliceVerdicts(context);
   const { registrations } = context.installation;
-  const hasPolicy = !(registrations instanceof Error) && expectsPolicy(registrations);
+  const hasPolicy = (slice: string): boolean =>
+    !(registrations instanceof Error) &&
+    policyCovers(registrations, context.installed().config, slice);
   const sliceOf = ({ namespace }: (typeof verdicts)[number]): string =>
     namespace.labels[sliceRule.optIn.label] ?? '';
   return [...new Set(verdicts.map(sliceOf))].flatMap((slice) => {
@@ -81,7 +83,7 @@ async function findSlicePaths(context: CheckContext): Promise<Path[]> {
       name: `${name}/policy`,
       probe: () => probeOneOf(enforced, context, sliceRule, probePolicy),
     };
-    return hasPolicy && enforced.length > 0 ? [webhook, policy] : [webhook];
+    return hasPolicy(slice) && enforced.length > 0 ? [webhook, policy] : [webhook];
   });
 }
 

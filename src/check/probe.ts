@@ -4,6 +4,7 @@ import jsonPatch from 'fast-json-patch';
 import { creationOf } from '../admission/creation.js';
 import type { AdmissionRule, Probe } from '../admission/rule.js';
 import { isWarningFor, type Verdict } from '../admission/verdict.js';
+import { withoutSecrets } from '../certs/secret-paths.js';
 import { isAllowed } from '../cluster/access.js';
 import { ForbiddenError, hasStatus, TimeoutError } from '../cluster/api-errors.js';
 import { collectionPath } from '../cluster/api-paths.js';
@@ -120,7 +121,7 @@ async function dryRun(
       );
     // This is how the API server reports a webhook that it could not call. Its message names the entry.
     if (hasStatus(error, 500))
-      return failed(`${subject} was refused: ${messageOf(error)}`, SEE_OTHERS);
+      return failed(`${subject} was refused: ${withoutSecrets(messageOf(error))}`, SEE_OTHERS);
     // A quota or a policy answers 403 too.
     const lacksRight =
       error instanceof ForbiddenError &&

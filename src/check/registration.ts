@@ -1,12 +1,13 @@
 /** Checks of the objects that make the API server call Berth. */
-import { entryName } from '../admission/rule.js';
+import { entryNamesOf } from '../admission/registration.js';
+import { isSecret, pathOf, wantsSecretPaths } from '../certs/secret-paths.js';
 import { listAll } from '../cluster/inventory.js';
 import { FEATURES } from '../features/registry.js';
 import { identityOf } from '../kube/metadata.js';
 import type { WebhookConfiguration } from '../kube/objects.js';
 import { webhookConfigurations } from '../kube/resources.js';
 import { asString, itemsOf } from '../kube/unchecked.js';
-import { entriesOf, expectsPolicy } from '../installation/find.js';
+import { entriesOf, policyNamesOf } from '../installation/find.js';
 import {
   CannotCheck,
   failed,
@@ -26,15 +27,23 @@ export function checkRegistration({ registrations, installed }: CheckContext): R
       'There is no MutatingWebhookConfiguration of Berth, so it is never called and pods are missed.',
       `${REAPPLY} Then run berth drift -A.`,
     );
-  const present = entriesOf(found).map(({ name }) => asString(name));
+  const entries = new Map(entriesOf(found).map((entry) => [asString(entry.name), entry]));
   const { config } = installed();
+  const settings = {
+    hasPolicy: policyNamesOf(found).length > 0,
+    values: config.slice.slices.length,
+    failsClosed: (name: string) => entries.get(name)?.failurePolicy === 'Fail',
+  };
   const missing = FEATURES.filter(({ configKey }) => config[configKey].enabled)
-    .flatMap(({ rule }) => rule?.entries ?? [])
-    .filter(({ withPolicy }) => withPolicy !== true)
-    .map(entryName)
-    .filter((name) => !present.includes(name));
+    .flatMap(({ rule }) => (rule ? entryNamesOf(rule, settings) : []))
+    .filter((name) => !entries.has(name));
   if (missing.length > 0)
     return failed(`These webhook entries are missing: ${missing.join(', ')}.`, REAPPLY);
+  if (!entriesOf(found.filter(wantsSecretPaths)).map(pathOf).every(isSecret))
+    return warning(
+      'Some entries have no secret path yet, so any pod can ask Berth about any namespace.',
+      "Berth writes them once its rollout has finished. If it has, see Berth's log.",
+    );
   return ok(`${found.map(nameOf).join(' and ')}: every enabled feature has its entries.`);
 }
 
@@ -56,9 +65,10 @@ export function checkEmergencyExit({ registrations }: CheckContext): Result {
   const first = exit ?? added[0];
   if (first === undefined) return ok('No entry has a condition that was added by hand.');
   const name = asString(first.condition.name);
-  const patch = JSON.stringify({
-    webhooks: [{ name: first.entry, matchConditions: [{ name, $patch: 'delete' }] }],
-  });
+  const webhooks = added
+    .filter((each) => each.configuration === first.configuration && each.condition.name === name)
+    .map(({ entry }) => ({ name: entry, matchConditions: [{ name, $patch: 'delete' }] }));
+  const patch = JSON.stringify({ webhooks });
   const remedy = `kubectl patch mutatingwebhookconfiguration ${nameOf(first.configuration)} -p '${patch}'`;
   return exit
     ? failed(
@@ -92,15 +102,4 @@ export async function checkOrder({ registrations, inventory }: CheckContext): Pr
       ? "Berth is called before Network Service Mesh's injector."
       : 'Network Service Mesh has no webhook here.',
   );
-}
-
-export function checkPolicy({ registrations, installation: { hasPolicy } }: CheckContext): Result {
-  if (!expectsPolicy(registrations())) return ok('The chart has installed no admission policy.');
-  if (hasPolicy instanceof Error) throw hasPolicy;
-  return hasPolicy
-    ? ok('The admission policies and their bindings exist.')
-    : failed(
-        'An admission policy or its binding is missing, so pods are refused whenever Berth is down.',
-        REAPPLY,
-      );
 }

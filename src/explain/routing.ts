@@ -9,7 +9,7 @@ import { namespaceSource } from '../cluster/namespaces.js';
 import { FEATURES } from '../features/registry.js';
 import { policyInjects } from '../features/slice/cel/policy.js';
 import { sliceRule } from '../features/slice/rule.js';
-import { entriesOf } from '../installation/find.js';
+import { entriesOf, policyCovers } from '../installation/find.js';
 import type { Inspection } from '../installation/inspection.js';
 import { matchEntries, type EntryMatch } from '../installation/matcher.js';
 import { formatLabelSelector } from '../kube/label-selector.js';
@@ -27,7 +27,7 @@ export async function explainRouting(
 ): Promise<Routing> {
   const rule = FEATURES.find(({ name }) => name === feature)?.rule;
   if (!rule || !cluster || !handlesKind(rule, request)) return { steps: [] };
-  const { registrations, hasPolicy } = cluster.installation;
+  const { registrations, hasPolicy, configuration } = cluster.installation;
   if (registrations instanceof ForbiddenError) return { steps: [] };
   const labels = (await reader.get(namespaceSource, { name: request.namespace }))?.labels;
   const match = closestOf(matchEntries(entriesOf(registrations), rule, request, labels));
@@ -37,7 +37,10 @@ export async function explainRouting(
     };
   // The policy has the selectors of the entry for pods, and leaves audited namespaces out.
   const isSelected = rule === sliceRule && match.selected && !isAudited(labels);
-  if (hasPolicy && isSelected && policyInjects(request, reason.code))
+  const isCovered =
+    configuration instanceof Error ||
+    policyCovers(registrations, configuration.config, labels?.[sliceRule.optIn.label]);
+  if (hasPolicy && isCovered && isSelected && policyInjects(request, reason.code))
     return policyRouting(hasPolicy, match);
   return { steps: stepsOf(match), handledBy: match.called ? 'webhook' : undefined };
 }

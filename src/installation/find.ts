@@ -4,9 +4,8 @@ import { ForbiddenError, orForbidden } from '../cluster/api-errors.js';
 import { listAll, type Inventory } from '../cluster/inventory.js';
 import { parseConfig } from '../config/load.js';
 import type { Config } from '../config/schema.js';
-import { POLICY_MARK_LABEL } from '../features/slice/keys.js';
 import { SLICE_POLICIES } from '../features/slice/cel/policy.js';
-import { hasLabel, readLabelSelector } from '../kube/label-selector.js';
+import { hasLabel } from '../kube/label-selector.js';
 import { annotationOf, formatKey, identityOf, parseKey, type Key } from '../kube/metadata.js';
 import type { ConfigMap, Webhook, WebhookConfiguration } from '../kube/objects.js';
 import { clusterResource, configMaps, webhookConfigurations } from '../kube/resources.js';
@@ -14,6 +13,7 @@ import { asString, entryOf, itemsOf } from '../kube/unchecked.js';
 import { InputError } from '../runtime/errors.js';
 
 const CONFIG_MAP_ANNOTATION = 'berth.dev/config-map';
+const POLICIES_ANNOTATION = 'berth.dev/admission-policies';
 const CONFIG_KEY = 'config.yaml';
 const LIST_REGISTRATIONS = 'list MutatingWebhookConfigurations';
 export const OUR_LABELS = [hasLabel('app.kubernetes.io/name', 'berth')];
@@ -65,11 +65,27 @@ export function entriesOf(registrations: readonly WebhookConfiguration[]): Webho
   return registrations.flatMap(({ webhooks }) => itemsOf(webhooks));
 }
 
-/** The chart has an entry for the policy's pods only if it installs the policy. */
-export function expectsPolicy(registrations: readonly WebhookConfiguration[]): boolean {
-  return entriesOf(registrations).some(({ objectSelector }) =>
-    readLabelSelector(objectSelector).some(({ key }) => key === POLICY_MARK_LABEL),
+/** The MutatingAdmissionPolicies that the chart installed with this registration. */
+export function policyNamesOf([first]: readonly WebhookConfiguration[]): string[] {
+  return annotationOf(first, POLICIES_ANNOTATION)?.split(',') ?? [];
+}
+
+/** Whether one of them puts pods on KubeSlice's slices, and not only on the configured ones. */
+export function readsSliceObjects(registrations: readonly WebhookConfiguration[]): boolean {
+  const [name, ...others] = policyNamesOf(registrations);
+  return SLICE_POLICIES.some(
+    ({ paramKind, suffix }) => paramKind && others.includes(name + suffix),
   );
+}
+
+/** Whether the chart installed a policy that puts pods on this slice. */
+export function policyCovers(
+  registrations: readonly WebhookConfiguration[],
+  { slice: { slices } }: Config,
+  slice: string | undefined,
+): boolean {
+  const isConfigured = slices.some(({ name }) => name === slice);
+  return isConfigured ? policyNamesOf(registrations).length > 0 : readsSliceObjects(registrations);
 }
 
 /** The distinct Services that the entries call. */
@@ -96,7 +112,7 @@ async function findRegistrations(
   return all.filter((registration) => installationNameOf(registration) === first);
 }
 
-/** The name of the installation's first webhook configuration, which its policy has too. */
+/** The name of the installation's first webhook configuration. */
 function installationNameOf(registration: WebhookConfiguration): string {
   // kustomize may have put a prefix of its own in front.
   return identityOf(registration).name.replace(new RegExp(`(?<=^|-)${LATE_PREFIX}`), '');
@@ -107,8 +123,8 @@ async function findPolicy(
   registrations: readonly WebhookConfiguration[],
 ): Promise<boolean> {
   // The API server answers 403 before 404, so it is asked only if the chart installed a policy.
-  if (!registrations[0] || !expectsPolicy(registrations)) return false;
-  const name = installationNameOf(registrations[0]);
+  const names = policyNamesOf(registrations);
+  if (names.length === 0) return false;
   for (const version of ['v1', 'v1beta1']) {
     const apiVersion = `admissionregistration.k8s.io/${version}`;
     const resources = [
@@ -120,9 +136,7 @@ async function findPolicy(
       ),
     ];
     const found = await Promise.all(
-      resources.flatMap((resource) =>
-        SLICE_POLICIES.map(({ suffix }) => inventory.find(resource, { name: name + suffix })),
-      ),
+      resources.flatMap((resource) => names.map((name) => inventory.find(resource, { name }))),
     );
     if (found.every(Boolean)) return true;
   }

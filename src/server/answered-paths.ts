@@ -1,5 +1,4 @@
 import type { onRequestHookHandler } from 'fastify';
-import { messageOf } from '../runtime/errors.js';
 import { HttpError } from './http-error.js';
 import type { Route } from './review-handler.js';
 
@@ -27,8 +26,7 @@ export function onlyAt(paths: AnsweredPaths): onRequestHookHandler {
     if (paths.has(path)) return done();
     paths.read().then(
       () => done(paths.has(path) ? undefined : refusal),
-      (error) =>
-        done(new HttpError(503, `Berth cannot read its registration: ${messageOf(error)}.`)),
+      () => done(new HttpError(503, 'Berth cannot read its registration.')),
     );
   };
 }

@@ -89,10 +89,7 @@ export class BodyReader {
       if (size > SMALL_BODY_BYTES && mustWait(sizeClass, request)) request.pause();
     };
     const onEnd = (): void => {
-      // Most bodies arrive in one piece, which need not be copied.
-      const json = parse(
-        chunks.length === 1 ? (chunks.pop() as Buffer) : Buffer.concat(chunks.splice(0)),
-      );
+      const json = parse(Buffer.concat(chunks.splice(0)));
       if (json instanceof HttpError) finish(json);
       else finish(null, { json, unreservedBytes: isLarge ? 0 : size, release });
     };

@@ -9,7 +9,6 @@ import type { FairShare } from '../runtime/fair-share.js';
 import type { Log } from '../runtime/log.js';
 import type { Body } from './body.js';
 import type { DecisionEvents } from './decision-events.js';
-import { DecisionTally } from './decision-tally.js';
 import { HttpError } from './http-error.js';
 import { serverMetrics } from './metrics.js';
 
@@ -42,7 +41,7 @@ export function reviewHandler(
   { engine, cluster, events, clock, log, metrics }: ReviewServices,
 ): ReviewHandler {
   const duration = metrics.histogram(serverMetrics.duration).labels(route.path);
-  const decisions = new DecisionTally(metrics);
+  const decisions = metrics.counter(serverMetrics.decisions);
 
   return async (body, timeout) => {
     const startedAt = clock.monotonic();
@@ -68,7 +67,9 @@ export function reviewHandler(
 
     const line = describe(review);
     for (const verdict of admission.verdicts) {
-      line[verdict.feature] = decisions.count(verdict);
+      const { feature, result, reason } = verdict;
+      decisions.inc({ feature, result, reason: reason.code });
+      line[feature] = `${result}:${reason.code}`;
       Object.assign(line, verdict.logFields);
       logVerdict(log, review, verdict);
       if (!review.dryRun) events?.offer(request, verdict);

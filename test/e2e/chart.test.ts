@@ -92,7 +92,7 @@ describeWith('the chart', ['helm', 'kubectl'], () => {
 
   test("entries follow the features' order, spare the excluded namespaces, and fail closed only for a pod that would start wrong", async () => {
     const objects = await renderChart(
-      merged(EVERYTHING, { config: { excludeNamespaces: ['infra'] } }),
+      merged(EVERYTHING, { config: { excludeNamespaces: ['infra'], openRoutes: true } }),
     );
     const entries = entriesOf(objects);
     expect([...new Set(entries.map(({ clientConfig }) => clientConfig.service.path))]).toEqual(
@@ -263,7 +263,7 @@ describeWith('the second webhook configuration and the policy', ['helm'], () => 
   });
 
   test.each([
-    [2, { admissionPolicy: { enabled: true } }],
+    [3, { admissionPolicy: { enabled: true } }],
     [0, {}],
     [0, { admissionPolicy: null }],
     [0, { admissionPolicy: { enabled: true }, webhookConfiguration: { enabled: false } }],

@@ -4,7 +4,7 @@ import { runBerth } from '../support/berth.js';
 import { issueCertificate } from '../support/certificates.js';
 import { ControlPlane, POLICY_FLAGS } from '../support/control-plane.js';
 import { ref } from '../support/kube-api.js';
-import { pod } from '../support/objects.js';
+import { pod, SLICE_CRD } from '../support/objects.js';
 import { CONFIGURATION, LATE_CONFIGURATION, Release } from '../support/release.js';
 import { ROOT } from '../support/scratch.js';
 import { startWebhook } from '../support/stand-in-webhook.js';
@@ -138,15 +138,39 @@ describeLive('berth check, with the chart installed by Helm', ['linux', 'helm'],
     await expectAllWell();
   });
 
+  test.each(['audit-slice-pods', 'slice-policy-pods'])('the entry %s gone', async (name) => {
+    const { webhooks } = await api.get(CONFIGURATION);
+    const others = webhooks.filter((entry) => entry.name !== `${name}.berth.dev`);
+    await api.patch(CONFIGURATION, { webhooks: others });
+    await expectFailure({ registration: failure(`missing: ${name}.berth.dev.$`) });
+    await api.patch(CONFIGURATION, { webhooks });
+  });
+
+  test('the slice guard unbound, and KubeSlice installed after the chart', async () => {
+    const kind = 'ValidatingAdmissionPolicyBinding';
+    const binding = await api.get(ref(CONFIGURATION.apiVersion, kind, 'berth-slice-guard'));
+    await api.remove(binding);
+    await plane.addCrd(SLICE_CRD);
+    expect(await check()).toMatchObject({
+      'slice-guard': { status: 'warning', message: expect.stringContaining('guard is missing') },
+      policy: { status: 'warning', remedy: expect.stringContaining('helm upgrade') },
+    });
+    await api.create({ ...binding, metadata: { ...binding.metadata, resourceVersion: '' } });
+    await api.remove(SLICE_CRD);
+  });
+
   test('a wrong caBundle', async () => {
+    const index = (await release.entries()).findIndex(
+      ({ name }) => name === 'slice-pods.berth.dev',
+    );
     const setBundle = (pem) =>
       api.patch(CONFIGURATION, [
-        { op: 'add', path: '/webhooks/0/clientConfig/caBundle', value: btoa(pem) },
+        { op: 'add', path: `/webhooks/${index}/clientConfig/caBundle`, value: btoa(pem) },
       ]);
     await setBundle((await issueCertificate()).ca);
     await expectFailure({
       certificate: failure(/caBundle of slice-pods.berth.dev lacks the CA/),
-      'path/slice/red': failure(/x509/),
+      'path/slice/red': failure(/mutate\/slice\/\.\.\..*x509/),
     });
     await setBundle(own.ca);
   });
