@@ -102,6 +102,14 @@ metadata:
   name: berth
 rules:
   - apiGroups:
+    - ""
+    resources:
+    - namespaces
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
     - networking.kubeslice.io
     resources:
     - slices
@@ -113,17 +121,7 @@ rules:
     - apps
     resources:
     - replicasets
-    verbs:
-    - get
-  - apiGroups:
-    - apps
-    resources:
     - statefulsets
-    verbs:
-    - get
-  - apiGroups:
-    - apps
-    resources:
     - daemonsets
     verbs:
     - get
@@ -143,13 +141,6 @@ rules:
     - ""
     resources:
     - nodes
-    verbs:
-    - get
-    - list
-    - watch
-  - apiGroups:
-    - ""
-    resources:
     - pods
     verbs:
     - get
@@ -159,13 +150,6 @@ rules:
     - ""
     resources:
     - persistentvolumeclaims
-    verbs:
-    - get
-    - list
-    - watch
-  - apiGroups:
-    - ""
-    resources:
     - persistentvolumes
     verbs:
     - get
@@ -179,30 +163,33 @@ rules:
     - get
     - list
     - watch
+  # This allows nothing. The write guard knows Berth's accounts by it.
+  - { apiGroups: [berth.dev], resources: [writeguards], verbs: [obey] }
+---
+# Source: berth/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: berth
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: 0.2.0
+  name: berth-certs
+rules:
   - apiGroups:
-    - ""
+    - admissionregistration.k8s.io
+    resourceNames:
+    - berth
+    - zz-berth
     resources:
-    - namespaces
+    - mutatingwebhookconfigurations
     verbs:
     - get
     - list
     - watch
-  - apiGroups:
-    - ""
-    resources:
-    - events
-    verbs:
-    - create
     - patch
-  - apiGroups:
-    - apps
-    resources:
-    - deployments
-    - statefulsets
-    - daemonsets
-    - replicasets
-    verbs:
-    - get
+  # This allows nothing. The write guard knows Berth's accounts by it.
+  - { apiGroups: [berth.dev], resources: [writeguards], verbs: [obey] }
 ---
 # Source: berth/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -227,6 +214,8 @@ rules:
     verbs:
     - create
     - patch
+  # This allows nothing. The write guard knows Berth's accounts by it.
+  - { apiGroups: [berth.dev], resources: [writeguards], verbs: [obey] }
 ---
 # Source: berth/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -236,20 +225,26 @@ metadata:
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
     app.kubernetes.io/version: 0.2.0
-  name: berth-certs
+  name: berth-webhook
 rules:
   - apiGroups:
-    - admissionregistration.k8s.io
-    resourceNames:
-    - berth
-    - zz-berth
+    - ""
     resources:
-    - mutatingwebhookconfigurations
+    - events
+    verbs:
+    - create
+    - patch
+  - apiGroups:
+    - apps
+    resources:
+    - deployments
+    - statefulsets
+    - daemonsets
+    - replicasets
     verbs:
     - get
-    - list
-    - watch
-    - patch
+  # This allows nothing. The write guard knows Berth's accounts by it.
+  - { apiGroups: [berth.dev], resources: [writeguards], verbs: [obey] }
 ---
 # Source: berth/templates/reader-role.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -260,7 +255,6 @@ metadata:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
     app.kubernetes.io/version: "0.2.0"
-    rbac.authorization.k8s.io/aggregate-to-view: 'true'
 rules:
   - { apiGroups: [''], resources: [namespaces, nodes, persistentvolumes], verbs: [get, list] }
   - { apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get, list] }
@@ -268,7 +262,12 @@ rules:
   - { apiGroups: [karpenter.sh], resources: [nodepools, provisioners], verbs: [get, list] }
   - { apiGroups: [slo.koordinator.sh], resources: [nodemetrics], verbs: [get, list] }
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingwebhookconfigurations, mutatingadmissionpolicies, mutatingadmissionpolicybindings]
+    resources:
+      - mutatingwebhookconfigurations
+      - mutatingadmissionpolicies
+      - mutatingadmissionpolicybindings
+      - validatingadmissionpolicies
+      - validatingadmissionpolicybindings
     verbs: [get, list]
 ---
 # Source: berth/templates/rbac.yaml
@@ -281,6 +280,19 @@ metadata:
     app.kubernetes.io/version: 0.2.0
   name: berth
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth }
+subjects:
+  - { kind: ServiceAccount, name: berth, namespace: "berth" }
+---
+# Source: berth/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: berth
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: 0.2.0
+  name: berth-certs
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth-certs }
 subjects:
   - { kind: ServiceAccount, name: berth, namespace: "berth" }
 ---
@@ -305,10 +317,43 @@ metadata:
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
     app.kubernetes.io/version: 0.2.0
-  name: berth-certs
-roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth-certs }
+  name: berth-webhook
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth-webhook }
 subjects:
   - { kind: ServiceAccount, name: berth, namespace: "berth" }
+---
+# Source: berth/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: berth
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: 0.2.0
+  name: berth-certs
+  namespace: berth
+rules:
+  - apiGroups:
+    - ""
+    resourceNames:
+    - berth-certs
+    resources:
+    - secrets
+    verbs:
+    - get
+    - list
+    - watch
+    - patch
+  - apiGroups:
+    - apps
+    resourceNames:
+    - berth
+    resources:
+    - deployments
+    verbs:
+    - get
+    - list
+    - watch
 ---
 # Source: berth/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -339,7 +384,7 @@ rules:
 ---
 # Source: berth/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
+kind: RoleBinding
 metadata:
   labels:
     app.kubernetes.io/instance: berth
@@ -347,28 +392,9 @@ metadata:
     app.kubernetes.io/version: 0.2.0
   name: berth-certs
   namespace: berth
-rules:
-  - apiGroups:
-    - apps
-    resourceNames:
-    - berth
-    resources:
-    - deployments
-    verbs:
-    - get
-    - list
-    - watch
-  - apiGroups:
-    - ""
-    resourceNames:
-    - berth-certs
-    resources:
-    - secrets
-    verbs:
-    - get
-    - list
-    - watch
-    - patch
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth-certs }
+subjects:
+  - { kind: ServiceAccount, name: berth, namespace: "berth" }
 ---
 # Source: berth/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -381,20 +407,6 @@ metadata:
   name: berth-controllers
   namespace: berth
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth-controllers }
-subjects:
-  - { kind: ServiceAccount, name: berth, namespace: "berth" }
----
-# Source: berth/templates/rbac.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  labels:
-    app.kubernetes.io/instance: berth
-    app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.2.0
-  name: berth-certs
-  namespace: berth
-roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth-certs }
 subjects:
   - { kind: ServiceAccount, name: berth, namespace: "berth" }
 ---
@@ -1155,6 +1167,26 @@ webhooks:
           in object.metadata.annotations
         name: has-claim
 ---
+# Source: berth/templates/flow-schema.yaml
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  labels:
+    app.kubernetes.io/instance: berth
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: 0.2.0
+  name: berth
+  namespace: berth
+spec:
+  matchingPrecedence: 850
+  priorityLevelConfiguration: { name: berth }
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: { name: berth, namespace: "berth" }
+      resourceRules:
+        - { verbs: [get], apiGroups: ['*'], resources: ['*'], namespaces: ['*'], clusterScope: true }
+---
 # Source: berth/templates/lease.yaml
 apiVersion: coordination.k8s.io/v1
 kind: Lease
@@ -1165,6 +1197,25 @@ metadata:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
     app.kubernetes.io/version: "0.2.0"
+---
+# Source: berth/templates/flow-schema.yaml
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: PriorityLevelConfiguration
+metadata:
+  labels:
+    app.kubernetes.io/instance: berth
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: 0.2.0
+  name: berth
+  namespace: berth
+spec:
+  type: Limited
+  limited:
+    nominalConcurrencyShares: 10
+    lendablePercent: 75
+    limitResponse:
+      type: Queue
+      queuing: { queues: 1, handSize: 1, queueLengthLimit: 1000 }
 ---
 # Source: berth/templates/slice-guard.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -1231,6 +1282,189 @@ spec:
   - expression: namespaceObject.metadata.labels['kubeslice.io/slice']
     name: slice
 ---
+# Source: berth/templates/write-guard.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/component: write-guard
+    app.kubernetes.io/instance: berth
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: 0.2.0
+  name: berth-events
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Exact
+    resourceRules:
+      - { apiGroups: [""], apiVersions: ['*'], resources: ["events"], operations: ["CREATE","UPDATE"] }
+  matchConditions:
+    - name: written-by-berth
+      expression: "request.userInfo.?username.orValue('').matches('^system:serviceaccount:[^:]+:.*berth') && authorizer.group('berth.dev').resource('writeguards').check('obey').allowed() && !authorizer.group('berth.dev').resource('writeguards').check('bypass').allowed()"
+  variables:
+    - { name: before, expression: 'oldObject == null ? dyn({}) : dyn(oldObject.metadata)' }
+    - { name: after, expression: 'object == null ? variables.before : dyn(object.metadata)' }
+  validations:
+    - reason: Forbidden
+      message: Berth may not change an object's finalizers, owners or generateName
+      expression: "['finalizers', 'ownerReferences', 'generateName'].all(field, variables.after[?field] == variables.before[?field])"
+    - reason: Forbidden
+      message: "Berth may write only its own Events"
+      expression: "[object, oldObject].all(event, event == null || event.?source.?component.orValue('') == 'berth' && event.?reportingComponent.orValue('') == 'berth')"
+---
+# Source: berth/templates/write-guard.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/component: write-guard
+    app.kubernetes.io/instance: berth
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: 0.2.0
+  name: berth-leases
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Exact
+    namespaceSelector:
+      matchExpressions:
+        - { key: kubernetes.io/metadata.name, operator: In, values: ["berth"] }
+    resourceRules:
+      - { apiGroups: ["coordination.k8s.io"], apiVersions: ['*'], resources: ["leases"], operations: ["UPDATE","CREATE"] }
+  matchConditions:
+    - name: written-by-berth
+      expression: "request.userInfo.?username.orValue('').matches('^system:serviceaccount:[^:]+:.*berth') && authorizer.group('berth.dev').resource('writeguards').check('obey').allowed() && !authorizer.group('berth.dev').resource('writeguards').check('bypass').allowed()"
+  variables:
+    - { name: before, expression: 'oldObject == null ? dyn({}) : dyn(oldObject.metadata)' }
+    - { name: after, expression: 'object == null ? variables.before : dyn(object.metadata)' }
+  validations:
+    - reason: Forbidden
+      message: Berth may not change an object's finalizers, owners or generateName
+      expression: "['finalizers', 'ownerReferences', 'generateName'].all(field, variables.after[?field] == variables.before[?field])"
+    - reason: Forbidden
+      message: "Berth may create only its own Lease"
+      expression: "request.operation != 'CREATE' || authorizer.group('coordination.k8s.io').resource('leases') .namespace(request.namespace).name(object.metadata.name).check('patch').allowed()"
+---
+# Source: berth/templates/write-guard.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/component: write-guard
+    app.kubernetes.io/instance: berth
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: 0.2.0
+  name: berth-mutatingwebhookconfigurations
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Exact
+    resourceRules:
+      - { apiGroups: ["admissionregistration.k8s.io"], apiVersions: ['*'], resources: ["mutatingwebhookconfigurations"], operations: ["UPDATE"] }
+  matchConditions:
+    - name: written-by-berth
+      expression: "request.userInfo.?username.orValue('').matches('^system:serviceaccount:[^:]+:.*berth') && authorizer.group('berth.dev').resource('writeguards').check('obey').allowed() && !authorizer.group('berth.dev').resource('writeguards').check('bypass').allowed()"
+  variables:
+    - { name: before, expression: 'oldObject == null ? dyn({}) : dyn(oldObject.metadata)' }
+    - { name: after, expression: 'object == null ? variables.before : dyn(object.metadata)' }
+  validations:
+    - reason: Forbidden
+      message: Berth may not change an object's finalizers, owners or generateName
+      expression: "['finalizers', 'ownerReferences', 'generateName'].all(field, variables.after[?field] == variables.before[?field])"
+    - reason: Forbidden
+      message: Berth may change only its own annotations, and no label
+      expression: >-
+        variables.after.?labels == variables.before.?labels &&
+        [variables.before, variables.after].all(metadata, metadata.?annotations.orValue({}).all(key,
+        key in [] ||
+        variables.after.?annotations[?key] == variables.before.?annotations[?key]))
+    - reason: Forbidden
+      message: "Berth may change only caBundle and the Service's path in a webhook configuration"
+      expression: "object.?webhooks.orValue([]).map(entry, entry.name) == oldObject.?webhooks.orValue([]).map(entry, entry.name) && object.?webhooks.orValue([]).all(entry, oldObject.webhooks.exists(old, entry.name == old.name && entry.?rules == old.?rules && entry.?namespaceSelector == old.?namespaceSelector && entry.?objectSelector == old.?objectSelector && entry.?matchConditions == old.?matchConditions && entry.?failurePolicy == old.?failurePolicy && entry.?matchPolicy == old.?matchPolicy && entry.?sideEffects == old.?sideEffects && entry.?timeoutSeconds == old.?timeoutSeconds && entry.?reinvocationPolicy == old.?reinvocationPolicy && entry.?admissionReviewVersions == old.?admissionReviewVersions && entry.?clientConfig.?url == old.?clientConfig.?url && entry.?clientConfig.?service.?name == old.?clientConfig.?service.?name && entry.?clientConfig.?service.?namespace == old.?clientConfig.?service.?namespace && entry.?clientConfig.?service.?port == old.?clientConfig.?service.?port))"
+---
+# Source: berth/templates/write-guard.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/component: write-guard
+    app.kubernetes.io/instance: berth
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: 0.2.0
+  name: berth-pods
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Exact
+    resourceRules:
+      - { apiGroups: [""], apiVersions: ['*'], resources: ["pods"], operations: ["UPDATE"] }
+  matchConditions:
+    - name: written-by-berth
+      expression: "request.userInfo.?username.orValue('').matches('^system:serviceaccount:[^:]+:.*berth') && authorizer.group('berth.dev').resource('writeguards').check('obey').allowed() && !authorizer.group('berth.dev').resource('writeguards').check('bypass').allowed()"
+  variables:
+    - { name: before, expression: 'oldObject == null ? dyn({}) : dyn(oldObject.metadata)' }
+    - { name: after, expression: 'object == null ? variables.before : dyn(object.metadata)' }
+  validations:
+    - reason: Forbidden
+      message: Berth may not change an object's finalizers, owners or generateName
+      expression: "['finalizers', 'ownerReferences', 'generateName'].all(field, variables.after[?field] == variables.before[?field])"
+    - reason: Forbidden
+      message: Berth may change only its own annotations, and no label
+      expression: >-
+        variables.after.?labels == variables.before.?labels &&
+        [variables.before, variables.after].all(metadata, metadata.?annotations.orValue({}).all(key,
+        key in ["enrichment.zncdata.dev/node-address","enrichment.kubedoop.dev/node-address","berth.dev/enrichment-changes","topology.kubernetes.io/zone","topology.kubernetes.io/region"] ||
+        variables.after.?annotations[?key] == variables.before.?annotations[?key]))
+    - reason: Forbidden
+      message: "Berth may change only its own annotations on a pod"
+      expression: "object.spec == oldObject.spec"
+    - reason: Forbidden
+      message: "Berth may not change a pod in one of its excludeNamespaces"
+      expression: "!(request.namespace in [\"kube-system\",\"kubeslice-system\",\"spire\"])"
+    - reason: Forbidden
+      message: "Berth may not change who has applied a pod's spec and labels"
+      expression: "[[object, oldObject], [oldObject, object]].all(pair, pair[0].metadata.?managedFields.orValue([]).all(entry, entry.operation != 'Apply' || !entry.?fieldsV1[?'f:spec'].hasValue() && !entry.?fieldsV1[?'f:metadata'][?'f:labels'].hasValue() || pair[1].metadata.?managedFields.orValue([]).exists(other, other.operation == 'Apply' && other.manager == entry.manager && other.?fieldsV1[?'f:spec'] == entry.?fieldsV1[?'f:spec'] && other.?fieldsV1[?'f:metadata'][?'f:labels'] == entry.?fieldsV1[?'f:metadata'][?'f:labels'])))"
+---
+# Source: berth/templates/write-guard.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/component: write-guard
+    app.kubernetes.io/instance: berth
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: 0.2.0
+  name: berth-secrets
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Exact
+    namespaceSelector:
+      matchExpressions:
+        - { key: kubernetes.io/metadata.name, operator: In, values: ["berth"] }
+    resourceRules:
+      - { apiGroups: [""], apiVersions: ['*'], resources: ["secrets"], operations: ["UPDATE"] }
+  matchConditions:
+    - name: written-by-berth
+      expression: "request.userInfo.?username.orValue('').matches('^system:serviceaccount:[^:]+:.*berth') && authorizer.group('berth.dev').resource('writeguards').check('obey').allowed() && !authorizer.group('berth.dev').resource('writeguards').check('bypass').allowed()"
+  variables:
+    - { name: before, expression: 'oldObject == null ? dyn({}) : dyn(oldObject.metadata)' }
+    - { name: after, expression: 'object == null ? variables.before : dyn(object.metadata)' }
+  validations:
+    - reason: Forbidden
+      message: Berth may not change an object's finalizers, owners or generateName
+      expression: "['finalizers', 'ownerReferences', 'generateName'].all(field, variables.after[?field] == variables.before[?field])"
+    - reason: Forbidden
+      message: Berth may change only its own annotations, and no label
+      expression: >-
+        variables.after.?labels == variables.before.?labels &&
+        [variables.before, variables.after].all(metadata, metadata.?annotations.orValue({}).all(key,
+        key in ["berth.dev/rotate-ca"] ||
+        variables.after.?annotations[?key] == variables.before.?annotations[?key]))
+    - reason: Forbidden
+      message: "Berth may change only the data of its Secret"
+      expression: "object.?immutable == oldObject.?immutable"
+---
 # Source: berth/templates/slice-guard.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -1243,4 +1477,74 @@ metadata:
     app.kubernetes.io/component: slice-guard
 spec:
   policyName: berth-slice-guard
+  validationActions: [Deny]
+---
+# Source: berth/templates/write-guard.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: write-guard
+    app.kubernetes.io/instance: berth
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: 0.2.0
+  name: berth-events
+spec:
+  policyName: berth-events
+  validationActions: [Deny]
+---
+# Source: berth/templates/write-guard.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: write-guard
+    app.kubernetes.io/instance: berth
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: 0.2.0
+  name: berth-leases
+spec:
+  policyName: berth-leases
+  validationActions: [Deny]
+---
+# Source: berth/templates/write-guard.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: write-guard
+    app.kubernetes.io/instance: berth
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: 0.2.0
+  name: berth-mutatingwebhookconfigurations
+spec:
+  policyName: berth-mutatingwebhookconfigurations
+  validationActions: [Deny]
+---
+# Source: berth/templates/write-guard.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: write-guard
+    app.kubernetes.io/instance: berth
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: 0.2.0
+  name: berth-pods
+spec:
+  policyName: berth-pods
+  validationActions: [Deny]
+---
+# Source: berth/templates/write-guard.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: write-guard
+    app.kubernetes.io/instance: berth
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: 0.2.0
+  name: berth-secrets
+spec:
+  policyName: berth-secrets
   validationActions: [Deny]

@@ -6,6 +6,8 @@ nameReference:
       - { kind: Deployment, path: spec/template/spec/containers/args }
       - kind: MutatingWebhookConfiguration
         path: webhooks/namespaceSelector/matchExpressions/values
+      - kind: ValidatingAdmissionPolicy
+        path: spec/matchConstraints/namespaceSelector/matchExpressions/values
   - kind: Secret
     fieldSpecs:
       - { kind: Deployment, path: spec/template/spec/containers/env/value }
@@ -22,3 +24,12 @@ nameReference:
     fieldSpecs:
       - { kind: ClusterRole, path: rules/resourceNames }
       - { kind: Deployment, path: spec/template/spec/containers/env/value }
+  - kind: ValidatingAdmissionPolicy
+    fieldSpecs:
+      - { kind: ValidatingAdmissionPolicyBinding, path: spec/policyName }
+  - kind: PriorityLevelConfiguration
+    fieldSpecs:
+      - { kind: FlowSchema, path: spec/priorityLevelConfiguration/name }
+  - kind: ServiceAccount
+    fieldSpecs:
+      - { kind: FlowSchema, path: spec/rules/subjects/serviceAccount }

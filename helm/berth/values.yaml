@@ -97,10 +97,11 @@ networkPolicy:
 readerRole:
   enabled: true
 writeGuard:
-  enabled: false
+  enabled: true
 flowSchema:
-  enabled: false
-  concurrencyShares: 20
+  enabled: true
+  concurrencyShares: 10
+forKustomize: false
 
 serviceMonitor:
   enabled: false

@@ -121,18 +121,24 @@ export const chartValues = z.strictObject({
   }),
   readerRole: z.strictObject({
     enabled: flag(
-      'Add what `berth explain` reads, such as Slices, Nodes and volumes, to the `view` role.',
+      'A ClusterRole, bound to nobody, with what `berth explain` reads beyond the `view` role.',
     ),
   }),
   writeGuard: z.strictObject({
     enabled: flag(
-      "ValidatingAdmissionPolicies that hold Berth's patches to its own annotations and to `caBundle`.",
+      "ValidatingAdmissionPolicies that let Berth's accounts write only what Berth writes.",
     ),
   }),
   flowSchema: z.strictObject({
     enabled: flag("Give Berth's lookups an API priority level of their own."),
-    concurrencyShares: z.int().min(1).describe("That level's shares."),
+    concurrencyShares: z
+      .int()
+      .min(1)
+      .describe("That level's shares. It lends three quarters of its seats while idle."),
   }),
+  forKustomize: flag(
+    'Set this if kustomize renames or moves the rendered objects. The write guard then follows the accounts, and `helm test` is left out.',
+  ),
   serviceMonitor: z.strictObject({
     enabled: flag('A ServiceMonitor for the Prometheus operator.'),
     labels: labels('Labels that your Prometheus selects it by.'),

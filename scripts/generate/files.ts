@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { hooksFile, slicePoliciesFile, withWebhookDefaults } from './hooks.js';
+import { permissionsFile, withPermissionsTable } from './permissions.js';
 import { chartValuesPage, configurationPage, metricsPage, reasonsPage } from './reference.js';
 import { configJsonSchema, valuesSchema } from './schemas.js';
 
@@ -26,9 +27,12 @@ const NAMES = {
 /** The files that follow from the code alone, by path. */
 export async function derivedFiles() {
   const values = readFileSync(new URL('../../helm/berth/values.yaml', import.meta.url), 'utf8');
+  const operating = readFileSync(new URL('../../docs/operating.md', import.meta.url), 'utf8');
   return {
     'helm/berth/generated/hooks.yaml': hooksFile(),
     'helm/berth/generated/slice-policies.yaml': slicePoliciesFile(),
+    'helm/berth/generated/permissions.yaml': permissionsFile(),
+    'docs/operating.md': withPermissionsTable(operating),
     'helm/berth/values.yaml': withWebhookDefaults(values),
     'docs/reasons.md': reasonsPage(),
     'docs/metrics.md': await metricsPage(),
@@ -48,7 +52,7 @@ export function plainInstall(helm) {
     '--namespace=berth',
     '--set=image.repository=berth',
     '--kube-version=1.34.0',
-    '--skip-tests',
+    '--set=forKustomize=true',
     `--set-json=env=${JSON.stringify(Object.entries(NAMES).map(([name, value]) => ({ name, value })))}`,
   ];
   // Helm versions differ in their blank lines.

@@ -11,7 +11,6 @@ import { SLICE_GUARD } from '../../src/features/slice/cel/guard.js';
 import { SLICE_POLICIES, SLICE_VARIABLE } from '../../src/features/slice/cel/policy.js';
 import { PODS_ENTRY } from '../../src/features/slice/rule.js';
 import { podKindNamed } from '../../src/kube/workloads.js';
-import { systemClock } from '../../src/runtime/clock.js';
 
 const admitting = FEATURES.filter(({ rule }) => rule);
 
@@ -44,7 +43,6 @@ export function hooksFile() {
       enabledByDefault: schema.parse({}).enabled,
       failsOpen: failsOpen(rule),
       late: rule.late ?? false,
-      rbac: readRulesOf(feature),
       entries: rule.entries.map((entry) => chartEntry(rule, entry)),
     };
   });
@@ -65,7 +63,7 @@ export function slicePoliciesFile() {
   });
 }
 
-function generatedYaml(source, value) {
+export function generatedYaml(source, value) {
   const options = { aliasDuplicateObjects: false, lineWidth: 0, version: '1.1' };
   return `# Written by \`npm run generate\` from ${source}.\n${stringify(value, options)}`;
 }
@@ -97,25 +95,4 @@ function chartEntry(rule, entry) {
     objectSelector: objectSelectorOf(rule, entry),
     matchConditions: (entry.conditions ?? []).map(({ name, expression }) => ({ name, expression })),
   };
-}
-
-/**
- * The RBAC rules for what a hook reads. They are cluster-wide even for a source in one namespace,
- * because a Role would need that namespace to exist.
- */
-function readRulesOf({ schema, create }) {
-  const context = { clock: systemClock, excludeNamespaces: new Set(), ownNamespace: 'default' };
-  const { hook } = create(schema.parse({ enabled: true }), context);
-  const grant =
-    (verbs) =>
-    ({ resource }) => ({
-      apiGroups: [resource.group],
-      resources: [[resource.plural, resource.subresource].filter(Boolean).join('/')],
-      verbs,
-    });
-  const rules = [
-    ...hook.sources.map(grant(['get', 'list', 'watch'])),
-    ...(hook.lookups ?? []).map(grant(['get'])),
-  ];
-  return [...new Map(rules.map((rule) => [JSON.stringify(rule), rule])).values()];
 }

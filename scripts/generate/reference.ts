@@ -6,10 +6,10 @@ import { webhookDefaults } from './hooks.js';
 import { chartJsonSchema, configJsonSchema, keysOf } from './schemas.js';
 
 const root = new URL('../../', import.meta.url);
-const code = (text) => `\`${text}\``;
+export const code = (text) => `\`${text}\``;
 const row = (cells) =>
   `| ${cells.map((cell) => String(cell ?? '').replaceAll('|', '\\|')).join(' | ')} |`;
-const table = (headings, rows) =>
+export const table = (headings, rows) =>
   [headings, headings.map(() => '---'), ...rows].map(row).join('\n');
 const page = (title, ...blocks) =>
   `${[`# ${title}`, '<!-- Written by `npm run generate`. -->', ...blocks].join('\n\n')}\n`;

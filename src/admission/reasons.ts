@@ -52,7 +52,7 @@ export const engineReasons = defineReasons({
   },
   unknown: {
     summary: 'In berth explain: you may not read something that the feature goes by.',
-    remedy: "Ask for a ClusterRoleBinding to view, which includes the chart's reader role.",
+    remedy: "Ask an administrator to bind the chart's reader role to you, beside view.",
     warn: true,
   },
   'malformed-object': {

@@ -27,7 +27,7 @@ import type { ServingCertificate } from './serving-certificate.js';
 import { configurationNamesOf, type CertsSettings } from './settings.js';
 
 /** Set on the Secret, with any value, it starts a rotation of the CA. */
-const ROTATE_ANNOTATION = 'berth.dev/rotate-ca';
+export const ROTATE_ANNOTATION = 'berth.dev/rotate-ca';
 /** How long a new replica lets the running ones restore a wiped Secret before it starts afresh. */
 const RESTORE_GRACE_MS = 5000;
 const MAX_CHECK_INTERVAL_MS = 60_000;

@@ -6,7 +6,7 @@ import { checkCertificate } from './certificate.js';
 import { contextOf, runCheck } from './context.js';
 import { checkNamespaces } from './namespaces.js';
 import { checkPaths, type PathReport } from './paths.js';
-import { checkPermissions } from './permissions.js';
+import { checkPermissions, checkWriteGuard } from './permissions.js';
 import { checkPolicy, checkSliceGuard } from './policies.js';
 import { checkEmergencyExit, checkOrder, checkRegistration } from './registration.js';
 import { checkEndpoints, checkLeader, checkReplicas } from './replicas.js';
@@ -24,6 +24,7 @@ const CHECKS: Readonly<Record<string, Check>> = {
   endpoints: checkEndpoints,
   certificate: checkCertificate,
   permissions: checkPermissions,
+  'write-guard': checkWriteGuard,
   leader: checkLeader,
   replicas: checkReplicas,
   namespaces: checkNamespaces,

@@ -2,7 +2,6 @@ import type { ApiClient } from '../cluster/api-client.js';
 import type { Watched } from '../cluster/live.js';
 import type { Peek, Reader, Source } from '../cluster/source.js';
 import type { WriteGuard, Writer } from '../cluster/writer.js';
-import type { Resource } from '../kube/resources.js';
 import type { Environment } from '../runtime/environment.js';
 import type { EventRecorder } from './events.js';
 
@@ -18,7 +17,7 @@ export type WatchedAll<S> = { [I in keyof S]: S[I] extends Source<infer T> ? Wat
 /** Read-only background work that runs on every replica that serves admission. */
 export interface Monitor {
   readonly name: string;
-  /** Everything that it watches. A test holds the chart's RBAC to this list. */
+  /** Everything that it watches. */
   readonly sources: readonly Source<unknown>[];
   /** Resolves once `signal` has aborted. If it rejects, it is started again after a pause. */
   run(context: MonitorContext): Promise<void>;
@@ -43,15 +42,5 @@ export interface ControllerContext extends MonitorContext, WriteGuard {
 export interface Controller {
   readonly name: string;
   readonly sources: readonly Source<unknown>[];
-  /** What it needs besides watching its sources. `berth check` asks the API server about these. */
-  readonly permissions?: readonly Permission[];
   run(context: ControllerContext): Promise<void>;
-}
-
-export interface Permission {
-  readonly resource: Resource;
-  readonly verbs: readonly string[];
-  readonly subresource?: string;
-  readonly namespace?: string | undefined;
-  readonly name?: string | undefined;
 }

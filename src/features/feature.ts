@@ -3,6 +3,7 @@ import type { Hook } from '../admission/hook.js';
 import type { Outcome } from '../admission/outcome.js';
 import type { AdmissionRule } from '../admission/rule.js';
 import type { Trace } from '../admission/trace.js';
+import type { Permission } from '../cluster/permission.js';
 import type { Reader } from '../cluster/source.js';
 import type { Controller, Monitor } from '../controller/controller.js';
 import type { Path } from '../kube/json.js';
@@ -72,6 +73,11 @@ export interface Feature<Config extends FeatureConfig = FeatureConfig> {
   readonly rule?: AdmissionRule;
   readonly reasons: ReasonTable;
   readonly explains?: readonly ExplainedKind[];
+  /**
+   * What it may do while it is enabled. The sources that `create` gives with the default settings need
+   * no entry here, unless they name one object.
+   */
+  readonly permissions?: readonly Permission[];
   /** What `berth validate` warns of: settings that are legal, but cannot be what was meant. */
   lint?(config: Config, excludeNamespaces: ReadonlySet<string>): readonly Lint[];
   /** Called only when enabled, and by every command, so it starts nothing and opens nothing. */

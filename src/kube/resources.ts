@@ -62,3 +62,13 @@ export const webhookConfigurations = clusterResource(
   'MutatingWebhookConfiguration',
   'mutatingwebhookconfigurations',
 );
+export const validatingPolicies = clusterResource(
+  'admissionregistration.k8s.io/v1',
+  'ValidatingAdmissionPolicy',
+  'validatingadmissionpolicies',
+);
+export const validatingPolicyBindings = clusterResource(
+  'admissionregistration.k8s.io/v1',
+  'ValidatingAdmissionPolicyBinding',
+  'validatingadmissionpolicybindings',
+);

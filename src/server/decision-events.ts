@@ -1,7 +1,7 @@
 import type { AdmissionRequest } from '../admission/request.js';
 import type { Verdict } from '../admission/verdict.js';
 import { hasStatus } from '../cluster/api-errors.js';
-import type { Controller, ControllerContext, Permission } from '../controller/controller.js';
+import type { Controller, ControllerContext } from '../controller/controller.js';
 import type { Notice } from '../controller/events.js';
 import { WorkQueue } from '../controller/work-queue.js';
 import {
@@ -11,25 +11,11 @@ import {
   type Identity,
   type Owner,
 } from '../kube/metadata.js';
-import { events, namespaces, type Resource } from '../kube/resources.js';
+import { namespaces, type Resource } from '../kube/resources.js';
 import { asString } from '../kube/unchecked.js';
-import {
-  daemonSets,
-  deployments,
-  podKindOf,
-  replicaSets,
-  statefulSets,
-} from '../kube/workloads.js';
+import { deployments, podKindOf, replicaSets } from '../kube/workloads.js';
 import { eventReasonOf } from '../runtime/reasons.js';
 import { serverMetrics } from './metrics.js';
-
-export const EVENT_PERMISSIONS: readonly Permission[] = [
-  { resource: events, verbs: ['create', 'patch'] },
-  ...[deployments, statefulSets, daemonSets, replicaSets].map((resource) => ({
-    resource,
-    verbs: ['get'],
-  })),
-];
 
 /** One decision that should be seen in the cluster. */
 interface Pending {

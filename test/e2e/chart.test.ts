@@ -2,10 +2,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { plainInstall } from '../../scripts/generate/files.js';
 import { declaredMetrics } from '../../scripts/generate/reference.js';
-import { assemble } from '../../src/config/assembly.js';
 import { parseConfig } from '../../src/config/load.js';
 import { FEATURES } from '../../src/features/registry.js';
-import { systemClock } from '../../src/runtime/clock.js';
 import { startBerth } from '../support/berth.js';
 import { CHART, renderChart, renderChartText } from '../support/chart.js';
 import { merged } from '../support/objects.js';
@@ -43,23 +41,11 @@ function rulesFor(objects, account) {
     );
 }
 
-function mayWatch(rules, { resource, namespace }) {
-  return ['list', 'watch'].every((verb) =>
-    rules.some(
-      (rule) =>
-        rule.verbs.includes(verb) &&
-        rule.apiGroups.includes(resource.group) &&
-        rule.resources.includes(resource.plural) &&
-        [undefined, namespace].includes(rule.namespace),
-    ),
-  );
-}
-
 describeWith('the chart', ['helm', 'kubectl'], () => {
   test('two renders are identical, and hold no caBundle or key material', async () => {
     const text = await renderChartText(EVERYTHING);
     expect(await renderChartText(EVERYTHING)).toBe(text);
-    expect(text).not.toMatch(/caBundle|BEGIN |LS0tLS1CRUdJTi/);
+    expect(text).not.toMatch(/caBundle:|BEGIN |LS0tLS1CRUdJTi/);
     expect(ofKind(await renderChart(), 'Secret')[0].data).toBeUndefined();
   });
 
@@ -126,33 +112,6 @@ describeWith('the chart', ['helm', 'kubectl'], () => {
       ofKind(enforcing, 'Deployment')[0].spec.template,
     );
   });
-
-  test.each(FEATURES.map(({ configKey }) => configKey))(
-    'with only %s on, RBAC covers what it watches',
-    async (key) => {
-      const objects = await renderChart({
-        config: merged(everyFeature(false), { [key]: on, dns: DNS }),
-        controllers: { separate: true },
-      });
-      const { engine, monitors, controllers } = assemble(configOf(objects), systemClock, 'berth');
-      const denied = (account, sources) =>
-        sources
-          .filter((source) => !mayWatch(rulesFor(objects, account), source))
-          .map(({ name }) => name);
-      expect(
-        denied('berth', [
-          ...engine.admissionSources(),
-          ...monitors.flatMap(({ sources }) => sources),
-        ]),
-      ).toEqual([]);
-      expect(
-        denied(
-          'berth-controllers',
-          controllers.flatMap(({ sources }) => sources),
-        ),
-      ).toEqual([]);
-    },
-  );
 
   test('features that are off get no RBAC, and a webhook apart from its controllers writes only Events and its certificates', async () => {
     const resources = (rules) => [...new Set(rules.flatMap((rule) => rule.resources))].sort();

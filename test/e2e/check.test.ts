@@ -1,5 +1,4 @@
 import { join } from 'node:path';
-import { parseAllDocuments } from 'yaml';
 import { runBerth } from '../support/berth.js';
 import { issueCertificate } from '../support/certificates.js';
 import { ControlPlane, POLICY_FLAGS } from '../support/control-plane.js';
@@ -219,7 +218,7 @@ describeLive('berth check, with the chart installed by Helm', ['linux', 'helm'],
     await expectAllWell();
   });
 
-  test("what the caller may not read is unknown, and helm test's account fails nothing", async () => {
+  test('what the caller may not read is unknown', async () => {
     const nobody = await check(
       plane.kubeconfigFor({ token: await plane.tokenFor('shop', 'default') }),
     );
@@ -227,25 +226,6 @@ describeLive('berth check, with the chart installed by Helm', ['linux', 'helm'],
       4,
       'unknown',
     ]);
-
-    const hooks = parseAllDocuments(
-      (await plane.helm(['get', 'hooks', 'berth', '--namespace=berth'])).stdout,
-    ).map((each) => each.toJS());
-    for (const object of hooks) await api.create(object);
-    const { serviceAccountName, containers } = hooks.find(({ kind }) => kind === 'Pod').spec;
-    expect(containers[0].args).toEqual(['check']);
-    const asTest = plane.kubeconfigFor({
-      token: await plane.tokenFor('berth', serviceAccountName),
-    });
-    await eventually(async () =>
-      expect(await check(asTest)).toMatchObject({
-        status: 4,
-        permissions: { status: 'ok' },
-        endpoints: { status: 'ok' },
-        certificate: { status: 'unknown' },
-        'path/slice/red': { status: 'unknown' },
-      }),
-    );
   });
 
   describe('with ready replicas that the API server cannot reach', () => {

@@ -123,6 +123,13 @@ describeLive(
           '--serviceaccount=typo:viewer',
         ]);
         await plane.kubectl([
+          'create',
+          'clusterrolebinding',
+          'reader',
+          '--clusterrole=berth-reader',
+          '--serviceaccount=typo:viewer',
+        ]);
+        await plane.kubectl([
           '-n',
           'typo',
           'create',

@@ -1,7 +1,7 @@
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
-import { runBerth } from '../support/berth.js';
+import { refusalsOf, runBerth } from '../support/berth.js';
 import { renderChart } from '../support/chart.js';
 import { ControlPlane } from '../support/control-plane.js';
 import { deployBerth } from '../support/deployment.js';
@@ -127,40 +127,6 @@ describeLive('installations that differ from the usual one', ['linux', 'helm'], 
     expect(stdout).toMatch(/enrichment-missing.*\n +fix: .*kubectl replace --force/);
   });
 
-  test("the write guard holds Berth's account to its own annotations, and to caBundle", async () => {
-    for (const object of await renderChart({ writeGuard: { enabled: true } }))
-      if (/^(ValidatingAdmission|ClusterRole)/.test(object.kind)) await api.apply(object, 'chart');
-    const asBerth = new KubeApi(plane.server, plane.ca, await plane.tokenFor('berth', 'berth'));
-    plane.defer(() => asBerth.close());
-    const target = pod('shop', 'missed');
-    const entry = (path, value) => [{ op: 'add', path: `/webhooks/0/${path}`, value }];
-    const refused = [
-      [target, { metadata: { labels: { a: 'b' } } }],
-      [target, { metadata: { annotations: { 'other.example/a': 'b' } } }],
-      [target, [{ op: 'replace', path: '/spec/containers/0/image', value: 'other' }]],
-      [CONFIGURATION, entry('namespaceSelector', {})],
-      [CONFIGURATION, entry('clientConfig/url', 'https://127.0.0.1:1/')],
-    ];
-    let probes = 0;
-    for (const probe of [target, CONFIGURATION])
-      await eventually(() =>
-        expect(
-          asBerth.patch(probe, { metadata: { labels: { probe: `p${probes++}` } } }),
-        ).rejects.toThrow('Berth may change only'),
-      );
-    for (const [object, patch] of refused)
-      await expect(asBerth.patch(object, patch)).rejects.toThrow('Berth may change only');
-    await asBerth.patch(target, {
-      metadata: {
-        annotations: {
-          'enrichment.zncdata.dev/node-address': 'n1',
-          'topology.kubernetes.io/zone': 'a',
-        },
-      },
-    });
-    await asBerth.patch(CONFIGURATION, entry('clientConfig/caBundle', btoa('new')));
-  });
-
   test('the plain manifests work under an overlay with another namespace and a prefix', async () => {
     for (const name of ['berth', 'zz-berth'])
       await api.remove({ ...CONFIGURATION, metadata: { name } });
@@ -179,23 +145,64 @@ describeLive('installations that differ from the usual one', ['linux', 'helm'], 
     );
     await isLeading(berth);
 
-    const entries = (await api.list(CONFIGURATION.apiVersion, CONFIGURATION.kind)).flatMap(
-      ({ webhooks }) => webhooks,
-    );
+    const entries = await until('every entry has its path', async () => {
+      const all = (await api.list(CONFIGURATION.apiVersion, CONFIGURATION.kind)).flatMap(
+        ({ webhooks }) => webhooks,
+      );
+      return all.every(({ clientConfig }) => clientConfig.service.path) && all;
+    });
     expect(entries).toHaveLength(
       parseAllDocuments(stdout).flatMap((each) => each.toJS().webhooks ?? []).length,
     );
     for (const { clientConfig, namespaceSelector } of entries) {
-      const { name, namespace } = clientConfig.service;
+      const { name, namespace, path } = clientConfig.service;
       const tls = { ca: atob(clientConfig.caBundle), servername: `${name}.${namespace}.svc` };
-      expect(
-        (await berth.post('/mutate', JSON.stringify(review(pod('shop', 'web'))), tls)).status,
-      ).toBe(200);
+      expect((await berth.post(path, JSON.stringify(review(pod('shop', 'web'))), tls)).status).toBe(
+        200,
+      );
       expect(namespaceSelector.matchExpressions.at(-1).values).toContain('platform');
     }
     const { stderr } = await runBerth(['drift', '-n', 'default', '--kubeconfig', plane.kubeconfig]);
     expect(stderr).toContain('from ConfigMap platform/acme-berth');
     expect(stderr).not.toContain('more than once');
+
+    const { stdout: report } = await runBerth([
+      'check',
+      '-o',
+      'json',
+      '--kubeconfig',
+      plane.kubeconfig,
+    ]);
+    expect(JSON.parse(report).checks).toEqual(
+      expect.arrayContaining(
+        ['permissions', 'write-guard'].map((name) =>
+          expect.objectContaining({ name, status: 'ok' }),
+        ),
+      ),
+    );
+    const [asBerth, asWildcard] = await Promise.all(
+      ['acme-berth', 'berth-admin'].map(async (name) => {
+        await api.apply(ref('v1', 'ServiceAccount', name, 'platform'));
+        const client = new KubeApi(plane.server, plane.ca, await plane.tokenFor('platform', name));
+        plane.defer(() => client.close());
+        return client;
+      }),
+    );
+    await plane.kubectl([
+      'create',
+      'clusterrolebinding',
+      'wildcard',
+      '--clusterrole=cluster-admin',
+      '--serviceaccount=platform:berth-admin',
+    ]);
+    const target = await api.create(pod('default', 'guarded'));
+    const image = [{ op: 'replace', path: '/spec/containers/0/image', value: 'other' }];
+    await expect(asBerth.patch(target, image)).rejects.toThrow('Berth may change only');
+    await expect(
+      asBerth.create({ ...LEASE, metadata: { name: 'other', namespace: 'platform' } }),
+    ).rejects.toThrow('only its own Lease');
+    await eventually(() => asWildcard.patch(target, image));
+    expect(refusalsOf([berth])).toEqual([]);
     await berth.kill();
   });
 });

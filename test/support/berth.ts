@@ -127,5 +127,5 @@ export async function startBerth({
 export function refusalsOf(replicas) {
   return replicas
     .flatMap((berth) => berth.logs())
-    .filter((line) => /is forbidden: User/.test(JSON.stringify(line)));
+    .filter((line) => /is forbidden: User|denied request: Berth may/.test(JSON.stringify(line)));
 }

@@ -1,14 +1,45 @@
-rules:
-  - { apiGroups: [''], resources: [namespaces], verbs: [get, list, watch] }
-namespacedControllerRules:
-  - namespace: {{ .Release.Namespace | quote }}
-    rules:
-      - apiGroups: [coordination.k8s.io]
-        resources: [leases]
-        resourceNames: [{{ include "berth.name" . }}]
-        verbs: [get, patch]
-      # Argo CD never applies a Lease, so Berth must be able to create it. RBAC cannot limit that by name.
-      - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create] }
+guards:
+  - resource: mutatingwebhookconfigurations
+    message: Berth may change only caBundle and the Service's path in a webhook configuration
+    expression: >-
+      object.?webhooks.orValue([]).map(entry, entry.name) == oldObject.?webhooks.orValue([]).map(entry, entry.name) &&
+      object.?webhooks.orValue([]).all(entry, oldObject.webhooks.exists(old, entry.name == old.name
+      {{- range list "rules" "namespaceSelector" "objectSelector" "matchConditions" "failurePolicy" "matchPolicy" "sideEffects" "timeoutSeconds" "reinvocationPolicy" "admissionReviewVersions" "clientConfig.?url" "clientConfig.?service.?name" "clientConfig.?service.?namespace" "clientConfig.?service.?port" }}
+      && entry.?{{ . }} == old.?{{ . }}
+      {{- end }}))
+  - resource: secrets
+    message: Berth may change only the data of its Secret
+    expression: object.?immutable == oldObject.?immutable
+  # RBAC limits the patch by name, so this holds whatever the Lease is called.
+  - resource: leases
+    message: Berth may create only its own Lease
+    expression: >-
+      request.operation != 'CREATE' || authorizer.group('coordination.k8s.io').resource('leases')
+      .namespace(request.namespace).name(object.metadata.name).check('patch').allowed()
+  - resource: events
+    message: Berth may write only its own Events
+    expression: >-
+      [object, oldObject].all(event, event == null ||
+      event.?source.?component.orValue('') == 'berth' && event.?reportingComponent.orValue('') == 'berth')
+  - resource: pods
+    message: Berth may change only its own annotations on a pod
+    expression: object.spec == oldObject.spec
+  {{- $excluded := include "berth.excludedNamespaces" . | fromJsonArray }}
+  {{- /* An overlay may move Berth, and its former namespace is then an ordinary one. */}}
+  {{- if .Values.forKustomize }}{{ $excluded = default list .Values.config.excludeNamespaces }}{{ end }}
+  - resource: pods
+    message: Berth may not change a pod in one of its excludeNamespaces
+    expression: {{ printf "!(request.namespace in %s)" (toJson $excluded) | quote }}
+  # What a server-side apply owns decides what the next one removes, and who conflicts with it.
+  - resource: pods
+    message: Berth may not change who has applied a pod's spec and labels
+    expression: >-
+      [[object, oldObject], [oldObject, object]].all(pair,
+      pair[0].metadata.?managedFields.orValue([]).all(entry, entry.operation != 'Apply' ||
+      !entry.?fieldsV1[?'f:spec'].hasValue() && !entry.?fieldsV1[?'f:metadata'][?'f:labels'].hasValue() ||
+      pair[1].metadata.?managedFields.orValue([]).exists(other, other.operation == 'Apply' && other.manager == entry.manager &&
+      other.?fieldsV1[?'f:spec'] == entry.?fieldsV1[?'f:spec'] &&
+      other.?fieldsV1[?'f:metadata'][?'f:labels'] == entry.?fieldsV1[?'f:metadata'][?'f:labels'])))
 alerts:
   - name: BerthDown
     # `absent` alone would stay silent while another cluster's Berth is up.

@@ -2,23 +2,11 @@
 {{- if .enabled }}
 {{- $_ := required "config.dns.provider is required: rfc2136 or dnsendpoint" .provider }}
 {{- $_ := required "config.dns.ownerId is required" .ownerId }}
-controllerRules:
-  - { apiGroups: [''], resources: [nodes, pods, services], verbs: [list, watch] }
-  - { apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, watch] }
-  - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch] }
-  {{- if .gatewayRoutes }}
-  - apiGroups: [gateway.networking.k8s.io]
-    resources: [gateways, httproutes, grpcroutes, tlsroutes]
-    verbs: [list, watch]
-  {{- end }}
-  - { apiGroups: [''], resources: [events], verbs: [create, patch] }
 {{- if eq .provider "dnsendpoint" }}
-namespacedControllerRules:
-  - namespace: {{ $.Release.Namespace | quote }}
-    rules:
-      - apiGroups: [externaldns.k8s.io]
-        resources: [dnsendpoints]
-        verbs: [list, watch, create, patch, delete]
+guards:
+  - resource: dnsendpoints
+    message: Berth may write only the DNSEndpoints of its own dns.ownerId
+    expression: {{ printf "[object, oldObject].all(each, each == null || each.metadata.?labels[?'berth.dev/dns-owner'].orValue('') == %s)" (toJson .ownerId) | quote }}
 {{- else if $.Values.dns.tsigSecret.name }}
 volumes:
   - name: tsig

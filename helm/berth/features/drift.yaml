@@ -1,7 +1,5 @@
 {{- with .Values.config.drift }}
 {{- if .enabled }}
-controllerRules:
-  - { apiGroups: [''], resources: [pods], verbs: [list] }
 alerts:
   - name: BerthDrift
     expr: max by (feature) (berth_drift_pods) > 0

@@ -1,11 +1,5 @@
 {{- with .Values.config.enrichment }}
 {{- if .enabled }}
-{{- $mode := default "enforce" .mode }}
-{{- if and (eq $mode "enforce") (ne (toString .controller) "false") }}
-controllerRules:
-  - { apiGroups: [''], resources: [pods], verbs: [patch] }
-  - { apiGroups: [''], resources: [events], verbs: [create, patch] }
-{{- end }}
 {{- /* Under allNamespaces, late is normal for every namespace that has not opted in. */}}
 {{- if not .allNamespaces }}
 alerts:

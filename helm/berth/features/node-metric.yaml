@@ -1,21 +1,6 @@
 {{- with .Values.config.nodeMetric }}
 {{- if .enabled }}
 {{- $reporter := ne (toString .reporter) "false" }}
-controllerRules:
-  - { apiGroups: [''], resources: [nodes], verbs: [get, list, watch] }
-  - { apiGroups: [''], resources: [events], verbs: [create, patch] }
-  - apiGroups: [slo.koordinator.sh]
-    resources: [nodemetrics]
-    verbs: [list, watch, create, patch, delete]
-  # Cluster-wide, because a Role would need Koordinator's namespace to exist.
-  - apiGroups: ['']
-    resources: [configmaps]
-    resourceNames: [{{ (.configMap).name | default "slo-controller-config" | quote }}]
-    verbs: [list, watch]
-  {{- if $reporter }}
-  - { apiGroups: [slo.koordinator.sh], resources: [nodemetrics/status], verbs: [patch] }
-  - { apiGroups: [metrics.k8s.io], resources: [nodes], verbs: [list] }
-  {{- end }}
 alerts:
   - name: BerthNodeMetricConfigInvalid
     expr: max(berth_node_metric_config_invalid) == 1

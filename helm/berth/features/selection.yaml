@@ -1,36 +1,17 @@
 {{- with .Values.config.selection }}
 {{- if .enabled }}
-controllerRules:
-  - { apiGroups: [''], resources: [pods], verbs: [get, list, watch, patch] }
-  - { apiGroups: [''], resources: [events], verbs: [create, patch] }
-  - { apiGroups: [''], resources: [persistentvolumeclaims, persistentvolumes], verbs: [get, list, watch] }
-  - { apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get, list, watch] }
-  - { apiGroups: [karpenter.sh], resources: [nodepools, provisioners], verbs: [get, list, watch] }
-  - { apiGroups: [''], resources: [nodes], verbs: [get, list, watch] }
-  {{- $learnsSize := .nodeGroupLabels }}
-  {{- $targets := list }}
-  {{- range .pools }}
-  {{- if .scaleTarget }}
-  {{- $learnsSize = or $learnsSize (not .nodeSize) }}
+guards:
+  {{- range $pool := .pools }}
   {{- with .scaleTarget }}
-  {{- $plural := .plural | default (print (lower .kind) "s") }}
-  {{- $common := dict "apiGroups" (list (first (splitList "/" .apiVersion))) "resourceNames" (list .name) }}
-  {{- $rules := list
-    (merge (dict "resources" (list $plural) "verbs" (list "get")) $common)
-    (merge (dict "resources" (list (print $plural "/scale")) "verbs" (list "get" "patch")) $common) }}
-  {{- if .namespace }}
-  {{- $targets = append $targets (dict "namespace" .namespace "rules" $rules) }}
-  {{- else }}
-  {{- toYaml $rules | nindent 2 }}
+  {{- $isTarget := printf "request.resource.group == %s && request.?namespace.orValue('') == %s && request.name == %s" (splitList "/" .apiVersion | first | toJson) (default "" .namespace | toJson) (toJson .name) }}
+  - resource: {{ include "berth.plural" . }}/scale
+    message: Berth may only raise the replicas of pool {{ $pool.name }}, and not past its maxNodes
+    expression: >-
+      !({{ $isTarget }}) ||
+      object.?spec.?replicas.orValue(0) >= oldObject.?spec.?replicas.orValue(0) &&
+      object.?spec.?replicas.orValue(0) <= {{ int $pool.maxNodes }}
   {{- end }}
   {{- end }}
-  {{- end }}
-  {{- end }}
-  {{- if $learnsSize }}
-  # A node's size is learnt less the DaemonSets that run on it.
-  - { apiGroups: [apps], resources: [daemonsets], verbs: [get, list, watch] }
-  {{- end }}
-namespacedControllerRules: {{ toJson $targets }}
 alerts:
   - name: BerthNoPoolFits
     expr: max by (reason) (berth_selection_unplaced_pods{reason=~"no-pool-fits|pod-unsatisfiable"}) > 0

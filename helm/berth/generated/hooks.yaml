@@ -18,45 +18,6 @@ hooks:
     enabledByDefault: true
     failsOpen: false
     late: false
-    rbac:
-      - apiGroups:
-          - networking.kubeslice.io
-        resources:
-          - slices
-        verbs:
-          - get
-          - list
-          - watch
-      - apiGroups:
-          - apps
-        resources:
-          - replicasets
-        verbs:
-          - get
-      - apiGroups:
-          - apps
-        resources:
-          - statefulsets
-        verbs:
-          - get
-      - apiGroups:
-          - apps
-        resources:
-          - daemonsets
-        verbs:
-          - get
-      - apiGroups:
-          - batch
-        resources:
-          - jobs
-        verbs:
-          - get
-      - apiGroups:
-          - "*"
-        resources:
-          - "*/scale"
-        verbs:
-          - get
     entries:
       - name: slice-labelled-pods.berth.dev
         valuesKey: sliceCorrections
@@ -275,23 +236,6 @@ hooks:
     enabledByDefault: true
     failsOpen: true
     late: false
-    rbac:
-      - apiGroups:
-          - ""
-        resources:
-          - nodes
-        verbs:
-          - get
-          - list
-          - watch
-      - apiGroups:
-          - ""
-        resources:
-          - pods
-        verbs:
-          - get
-          - list
-          - watch
     entries:
       - name: enrichment-variables.berth.dev
         valuesKey: enrichmentVariables
@@ -422,31 +366,6 @@ hooks:
     enabledByDefault: true
     failsOpen: true
     late: true
-    rbac:
-      - apiGroups:
-          - ""
-        resources:
-          - persistentvolumeclaims
-        verbs:
-          - get
-          - list
-          - watch
-      - apiGroups:
-          - ""
-        resources:
-          - persistentvolumes
-        verbs:
-          - get
-          - list
-          - watch
-      - apiGroups:
-          - storage.k8s.io
-        resources:
-          - storageclasses
-        verbs:
-          - get
-          - list
-          - watch
     entries:
       - name: volume-topology.berth.dev
         valuesKey: volumeTopology
@@ -487,23 +406,6 @@ hooks:
     enabledByDefault: false
     failsOpen: true
     late: true
-    rbac:
-      - apiGroups:
-          - ""
-        resources:
-          - nodes
-        verbs:
-          - get
-          - list
-          - watch
-      - apiGroups:
-          - slo.koordinator.sh
-        resources:
-          - nodemetrics
-        verbs:
-          - get
-          - list
-          - watch
     entries:
       - name: load-aware.berth.dev
         valuesKey: loadAware

@@ -1,9 +1,8 @@
 {{/* Renders every file in features/, and merges them: lists are joined, and `config` is merged. */}}
 {{- define "berth.features" -}}
 {{- $all := dict "config" dict -}}
-{{- $lists := list "rules" "controllerRules" "namespacedControllerRules" "volumes" "volumeMounts" "alerts" "panels" -}}
+{{- $lists := list "guards" "volumes" "volumeMounts" "alerts" "panels" -}}
 {{- range $lists }}{{ $_ := set $all . list }}{{ end -}}
-{{- range (include "berth.hooks" . | fromYaml).hooks }}{{ $_ := set $all "rules" (concat $all.rules .rbac) }}{{ end -}}
 {{- range $path, $_ := .Files.Glob "features/*.yaml" -}}
   {{- $feature := tpl ($.Files.Get $path) $ | fromYaml -}}
   {{- range $key, $value := $feature -}}

@@ -5,6 +5,11 @@
 - { apiGroups: [karpenter.sh], resources: [nodepools, provisioners], verbs: [get, list] }
 - { apiGroups: [slo.koordinator.sh], resources: [nodemetrics], verbs: [get, list] }
 - apiGroups: [admissionregistration.k8s.io]
-  resources: [mutatingwebhookconfigurations, mutatingadmissionpolicies, mutatingadmissionpolicybindings]
+  resources:
+    - mutatingwebhookconfigurations
+    - mutatingadmissionpolicies
+    - mutatingadmissionpolicybindings
+    - validatingadmissionpolicies
+    - validatingadmissionpolicybindings
   verbs: [get, list]
 {{- end }}

@@ -1,8 +1,7 @@
-{{- $features := include "berth.features" . | fromYaml }}
 {{- $name := include "berth.name" . }}
 {{- $controllers := include "berth.controllersName" . }}
-{{- $accounts := uniq (list $name $controllers) }}
-{{- range $accounts }}
+{{- $accounts := dict "webhook" (list $name) "controllers" (list $controllers) "both" (uniq (list $name $controllers)) }}
+{{- range $accounts.both }}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -10,30 +9,24 @@ metadata:
   {{- include "berth.metadata" (list $ .) | nindent 2 }}
 {{- end }}
 
-{{- /* A grant without a namespace is cluster-wide. */}}
-{{- $grants := list
-  (dict "name" $name "accounts" $accounts "rules" $features.rules)
-  (dict "name" (print $name "-controllers") "accounts" (list $controllers) "rules" $features.controllerRules) }}
-{{- $byNamespace := dict }}
-{{- range $features.namespacedControllerRules }}
-{{- $_ := set $byNamespace .namespace (concat (get $byNamespace .namespace | default list) .rules) }}
+{{- /* One role for each account and namespace. What keeps the certificates has roles of its own. */}}
+{{- $marker := (.Files.Get "generated/permissions.yaml" | fromYaml).marker }}
+{{- $roles := dict }}
+{{- range include "berth.grants" . | fromJsonArray }}
+{{- $suffix := eq .neededBy "certs" | ternary "certs" .account }}
+{{- $roleName := eq $suffix "both" | ternary $name (printf "%s-%s" $name $suffix) }}
+{{- $key := printf "%s/%s" .namespace $roleName }}
+{{- if not (hasKey $roles $key) }}
+{{- $_ := set $roles $key (dict "name" $roleName "namespace" .namespace "accounts" (get $accounts .account) "rules" list) }}
 {{- end }}
-{{- range $namespace, $rules := $byNamespace }}
-{{- $grants = append $grants (dict "name" (print $name "-controllers") "namespace" $namespace "accounts" (list $controllers) "rules" $rules) }}
+{{- $role := get $roles $key }}
+{{- $_ := set $role "rules" (append $role.rules .rule) }}
 {{- end }}
-{{- $verbs := list "get" "list" "watch" "patch" }}
-{{- $configuration := dict "apiGroups" (list "admissionregistration.k8s.io") "resources" (list "mutatingwebhookconfigurations") "resourceNames" (list $name (include "berth.lateName" .)) "verbs" $verbs }}
-{{- $own := list (dict "apiGroups" (list "apps") "resources" (list "deployments") "resourceNames" (list $name) "verbs" (list "get" "list" "watch")) }}
-{{- if eq .Values.certs.source "selfManaged" }}
-{{- $own = append $own (dict "apiGroups" (list "") "resources" (list "secrets") "resourceNames" (list (include "berth.secretName" .)) "verbs" $verbs) }}
-{{- end }}
-{{- $grants = append $grants (dict "name" (print $name "-certs") "namespace" .Release.Namespace "accounts" (list $name) "rules" $own) }}
-{{- $grants = append $grants (dict "name" (print $name "-certs") "accounts" (list $name) "rules" (list $configuration)) }}
 
-{{- range $grant := $grants }}
-{{- if .rules }}
-{{- $kind := ternary "Role" "ClusterRole" (hasKey . "namespace") }}
-{{- $metadata := merge (pick . "name" "namespace") (dict "labels" (include "berth.labels" $ | fromYaml)) }}
+{{- range $roles }}
+{{- $kind := empty .namespace | ternary "ClusterRole" "Role" }}
+{{- $metadata := dict "name" .name "labels" (include "berth.labels" $ | fromYaml) }}
+{{- with .namespace }}{{ $_ := set $metadata "namespace" . }}{{ end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}
@@ -41,6 +34,10 @@ metadata:
   {{- toYaml $metadata | nindent 2 }}
 rules:
   {{- toYaml (uniq .rules) | nindent 2 }}
+  {{- if and $.Values.forKustomize (not .namespace) }}
+  # This allows nothing. The write guard knows Berth's accounts by it.
+  - { apiGroups: [{{ $marker.resource.group }}], resources: [{{ $marker.resource.plural }}], verbs: [{{ $marker.verb }}] }
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding
@@ -51,5 +48,4 @@ subjects:
   {{- range .accounts }}
   - { kind: ServiceAccount, name: {{ . }}, namespace: {{ $.Release.Namespace | quote }} }
   {{- end }}
-{{- end }}
 {{- end }}

@@ -1,56 +1,96 @@
-{{- if (.Values.writeGuard).enabled }}
-{{- /* RBAC cannot limit a patch to some fields. These policies hold Berth's accounts to what Berth writes. */}}
+{{- if ne (toString (.Values.writeGuard).enabled) "false" }}
+{{- /*
+RBAC cannot limit a write to some fields, so each resource that Berth may write has a policy. It checks
+the metadata, and the `guards` that the files in features/ have for that resource.
+*/}}
 {{- $name := include "berth.name" . }}
-{{- $accounts := list }}
+{{- $generated := .Files.Get "generated/permissions.yaml" | fromYaml }}
+{{- $guards := (include "berth.features" . | fromYaml).guards }}
+
+{{- /* Every other user's write meets this condition and nothing more, so it is cheap and cannot fail. */}}
+{{- $usernames := list }}
 {{- range uniq (list $name (include "berth.controllersName" .)) }}
-{{- $accounts = append $accounts (printf "system:serviceaccount:%s:%s" $.Release.Namespace .) }}
+{{- $usernames = append $usernames (printf "system:serviceaccount:%s:%s" $.Release.Namespace .) }}
 {{- end }}
-{{- $keys := concat (list "enrichment.zncdata.dev/node-address" "enrichment.kubedoop.dev/node-address" "berth.dev/enrichment-changes" "berth.dev/node-pool") (dig "enrichment" "nodeLabels" (list "topology.kubernetes.io/zone" "topology.kubernetes.io/region") .Values.config) }}
-{{- $same := list }}
-{{- range list "labels" "ownerReferences" "finalizers" }}
-{{- $same = append $same (printf "object.metadata.?%s == oldObject.metadata.?%s" . .) }}
+{{- $isBerth := printf "request.userInfo.?username.orValue('') in %s" (toJson $usernames) }}
+{{- if .Values.forKustomize }}
+{{- with $generated.marker }}
+{{- $marker := printf "authorizer.group('%s').resource('%s')" .resource.group .resource.plural }}
+{{- $isBerth = printf "request.userInfo.?username.orValue('').matches('^system:serviceaccount:[^:]+:.*berth') && %[1]s.check('%[2]s').allowed() && !%[1]s.check('%[3]s').allowed()" $marker .verb .oppositeVerb }}
 {{- end }}
-{{- $sameEntry := list }}
-{{- range list "rules" "namespaceSelector" "objectSelector" "matchConditions" "failurePolicy" "matchPolicy" "sideEffects" "timeoutSeconds" "reinvocationPolicy" "admissionReviewVersions" "clientConfig.?service.?name" "clientConfig.?service.?namespace" "clientConfig.?service.?port" "clientConfig.?url" }}
-{{- $sameEntry = append $sameEntry (printf "entry.?%s == old.?%s" . .) }}
 {{- end }}
-{{- $guards := dict
-  "pods" (dict "group" "" "message" "Berth may change only its own annotations on a pod" "checks" (list
-    "object.spec == oldObject.spec"
-    (printf "[object, oldObject].all(pod, pod.metadata.?annotations.orValue({}).all(key, key in %s || object.metadata.?annotations[?key] == oldObject.metadata.?annotations[?key]))" (toJson $keys))))
-  "mutatingwebhookconfigurations" (dict "group" "admissionregistration.k8s.io" "message" "Berth may change only caBundle and the path in a webhook configuration" "checks" (list
-    "object.metadata.?annotations == oldObject.metadata.?annotations"
-    "object.?webhooks.orValue([]).map(entry, entry.name) == oldObject.?webhooks.orValue([]).map(entry, entry.name)"
-    (printf "object.?webhooks.orValue([]).all(entry, oldObject.webhooks.exists(old, entry.name == old.name && %s))" (join " && " $sameEntry)))) }}
-{{- range $resource, $guard := $guards }}
+
+{{- $written := dict }}
+{{- range $grant := include "berth.grants" . | fromJsonArray }}
+{{- range $verb := .rule.verbs }}
+{{- with $operation := get $generated.writeOperations $verb }}
+{{- range $grant.rule.resources }}
+{{- $writes := get $written . | default (dict "groups" list "operations" list "namespaces" list) }}
+{{- range $key, $values := dict "groups" $grant.rule.apiGroups "operations" (list $operation) "namespaces" (list $grant.namespace) }}
+{{- $_ := set $writes $key (concat (get $writes $key) $values | uniq) }}
+{{- end }}
+{{- if hasKey $grant "annotations" }}
+{{- $_ := set $writes "annotations" (concat (default list $writes.annotations) $grant.annotations | uniq) }}
+{{- end }}
+{{- $_ := set $written . $writes }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- range $resource, $writes := $written }}
+{{- $policyName := printf "%s-%s" $name (replace "/" "-" $resource) }}
+{{- $metadata := dict "name" $policyName "labels" (set (include "berth.labels" $ | fromYaml) "app.kubernetes.io/component" "write-guard") }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  name: {{ $name }}-{{ $resource }}
-  labels:
-    {{- include "berth.labels" $ | nindent 4 }}
+  {{- toYaml $metadata | nindent 2 }}
 spec:
   failurePolicy: Fail
   matchConstraints:
+    {{- /* RBAC gives Berth no other group of the same objects, such as events.k8s.io. */}}
+    matchPolicy: Exact
+    {{- if not (has "" .namespaces) }}
+    namespaceSelector:
+      matchExpressions:
+        - { key: kubernetes.io/metadata.name, operator: In, values: {{ toJson .namespaces }} }
+    {{- end }}
     resourceRules:
-      - { apiGroups: [{{ $guard.group | quote }}], apiVersions: [v1], resources: [{{ $resource }}], operations: [UPDATE] }
+      - { apiGroups: {{ toJson .groups }}, apiVersions: ['*'], resources: [{{ quote $resource }}], operations: {{ toJson .operations }} }
   matchConditions:
     - name: written-by-berth
-      expression: {{ printf "request.userInfo.username in %s" (toJson $accounts) | quote }}
+      expression: {{ quote $isBerth }}
+  variables:
+    - { name: before, expression: 'oldObject == null ? dyn({}) : dyn(oldObject.metadata)' }
+    - { name: after, expression: 'object == null ? variables.before : dyn(object.metadata)' }
   validations:
-    {{- range concat $same $guard.checks }}
-    - { expression: {{ quote . }}, message: {{ $guard.message }} }
+    - reason: Forbidden
+      message: Berth may not change an object's finalizers, owners or generateName
+      expression: "['finalizers', 'ownerReferences', 'generateName'].all(field, variables.after[?field] == variables.before[?field])"
+    {{- if hasKey . "annotations" }}
+    - reason: Forbidden
+      message: Berth may change only its own annotations, and no label
+      expression: >-
+        variables.after.?labels == variables.before.?labels &&
+        [variables.before, variables.after].all(metadata, metadata.?annotations.orValue({}).all(key,
+        key in {{ default list .annotations | toJson }} ||
+        variables.after.?annotations[?key] == variables.before.?annotations[?key]))
+    {{- end }}
+    {{- range $guards }}
+    {{- if eq .resource $resource }}
+    - reason: Forbidden
+      message: {{ quote .message }}
+      expression: {{ quote .expression }}
+    {{- end }}
     {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
-  name: {{ $name }}-{{ $resource }}
-  labels:
-    {{- include "berth.labels" $ | nindent 4 }}
+  {{- toYaml $metadata | nindent 2 }}
 spec:
-  policyName: {{ $name }}-{{ $resource }}
+  policyName: {{ $policyName }}
   validationActions: [Deny]
 {{- end }}
 {{- end }}

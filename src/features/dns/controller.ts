@@ -54,15 +54,6 @@ export function dnsController(settings: DnsSettings, ownNamespace: string): Cont
   return {
     name: 'dns',
     sources: [...watchedSources(settings), ...(stored ? [stored] : [])],
-    permissions: stored
-      ? [
-          {
-            resource: stored.resource,
-            namespace: ownNamespace,
-            verbs: ['create', 'patch', 'delete'],
-          },
-        ]
-      : [],
     run,
   };
 }

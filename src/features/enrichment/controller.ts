@@ -5,7 +5,6 @@ import type { Source } from '../../cluster/source.js';
 import type { Controller } from '../../controller/controller.js';
 import { WorkQueue } from '../../controller/work-queue.js';
 import { jsonEqual } from '../../kube/json.js';
-import { pods } from '../../kube/resources.js';
 import { yieldToEventLoop } from '../../runtime/event-loop.js';
 import { PodIndex } from './pod-index.js';
 import type { LabelledPod } from './pods.js';
@@ -28,7 +27,6 @@ export function enrichmentController(
   return {
     name: 'enrichment',
     sources: [namespaceSource, nodeSource, ...podSources],
-    permissions: settings.mode === 'enforce' ? [{ resource: pods, verbs: ['patch'] }] : [],
     async run(context) {
       const [namespaces, nodes, ...podCaches] = await context.watch(
         namespaceSource,

@@ -1,4 +1,6 @@
 import * as z from 'zod';
+import { nodeMetrics } from '../../cluster/node-metrics.js';
+import { READ, RECORD_EVENTS } from '../../cluster/permission.js';
 import { normalizeDurations } from '../../cluster/node-metrics.js';
 import {
   DEFAULT_POLICY,
@@ -7,8 +9,9 @@ import {
   windowSchema,
 } from './collect-policy.js';
 import { namespaceNameSchema, objectNameSchema } from '../../kube/names.js';
+import { configMaps } from '../../kube/resources.js';
 import { defineFeature } from '../feature.js';
-import { reporterController } from './reporter/reporter.js';
+import { metricsApiNodes, reporterController } from './reporter/reporter.js';
 import { nodeMetricController } from './spec/controller.js';
 
 const policySchema = z.strictObject({
@@ -51,11 +54,32 @@ const schema = z.strictObject({
   policy: policySchema.prefault({}),
 });
 
+const reports = [{ settings: ['nodeMetric.reporter'], is: true }];
+
 export const nodeMetric = defineFeature({
   name: 'node-metric',
   configKey: 'nodeMetric',
   schema,
   reasons: {},
+  permissions: [
+    { account: 'controllers', verbs: ['create', 'patch', 'delete'], resources: [nodeMetrics] },
+    // In any namespace, because a Role would need Koordinator's to exist.
+    {
+      account: 'controllers',
+      verbs: READ,
+      resources: [configMaps],
+      names: [{ setting: 'nodeMetric.configMap.name' }],
+    },
+    {
+      account: 'controllers',
+      verbs: ['patch'],
+      resources: [nodeMetrics],
+      subresource: 'status',
+      when: reports,
+    },
+    { account: 'controllers', verbs: ['list'], resources: [metricsApiNodes], when: reports },
+    RECORD_EVENTS,
+  ],
   create({ configMap, policy, reporter, sampleIntervalSeconds }) {
     const ownPolicy = { ...policy, durations: normalizeDurations(policy.durations) };
     return {

@@ -1,32 +1,13 @@
-{{- /*
-`helm test` runs `berth check`. These objects exist only from then until the test has passed. RBAC has
-no right to a dry run alone, so the account gets none to create pods, and the checks of the path are
-reported as unknown.
-*/}}
-{{- $name := print (include "berth.name" .) "-test" }}
-{{- $hook := dict "helm.sh/hook" "test" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
-{{- $early := dict "name" $name "annotations" (merge (dict "helm.sh/hook-weight" "-1") $hook) }}
-{{- $namespaced := merge (dict "namespace" .Release.Namespace) $early }}
+{{- if not .Values.forKustomize }}
+{{- /* `helm test` runs `berth check`, with the roles of rights.yaml. */}}
+{{- $name := print (include "berth.name" .) "-helm-test" }}
+{{- $hook := dict "helm.sh/hook" "test" "helm.sh/hook-weight" "-1" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed" }}
+{{- $clusterWide := dict "name" $name "annotations" $hook }}
+{{- $namespaced := merge (dict "namespace" .Release.Namespace) $clusterWide }}
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{ toJson $namespaced }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {{ toJson $early }}
-rules:
-  {{- include "berth.readerRules" . | nindent 2 }}
-  - { apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create] }
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata: {{ toJson $namespaced }}
-rules:
-  - { apiGroups: [''], resources: [configmaps, pods], verbs: [get, list] }
-  - { apiGroups: [apps], resources: [deployments], verbs: [list] }
-  - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list] }
-  - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get] }
-{{- range $kind, $metadata := dict "ClusterRole" $early "Role" $namespaced }}
+{{- range $kind, $metadata := dict "ClusterRole" $clusterWide "Role" $namespaced }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding
@@ -36,17 +17,20 @@ subjects:
   - { kind: ServiceAccount, name: {{ $name }}, namespace: {{ $.Release.Namespace | quote }} }
 {{- end }}
 ---
+{{- /* It has what quotas and policies may ask of Berth's own pods, so that it starts wherever they do. */}}
 apiVersion: v1
 kind: Pod
 metadata:
-  name: {{ $name }}
+  name: {{ include "berth.name" . }}-test
   namespace: {{ .Release.Namespace | quote }}
-  annotations: { helm.sh/hook: test, helm.sh/hook-delete-policy: before-hook-creation }
+  {{- /* Without the selector's labels, so that the Service sends it nothing. */}}
+  labels: {{ omit (default dict .Values.podLabels) "app.kubernetes.io/name" | toJson }}
+  annotations: {{ merge (dict "helm.sh/hook" "test" "helm.sh/hook-delete-policy" "before-hook-creation") (default dict .Values.podAnnotations) | toJson }}
 spec:
   restartPolicy: Never
   serviceAccountName: {{ $name }}
   securityContext: {{ toJson (default dict .Values.podSecurityContext) }}
-  {{- range $key, $value := dict "imagePullSecrets" .Values.image.pullSecrets "nodeSelector" .Values.nodeSelector "tolerations" .Values.tolerations }}
+  {{- range $key, $value := dict "priorityClassName" .Values.priorityClassName "imagePullSecrets" .Values.image.pullSecrets "nodeSelector" .Values.nodeSelector "tolerations" .Values.tolerations "affinity" (pick (default dict .Values.affinity) "nodeAffinity") }}
   {{- if $value }}
   {{ $key }}: {{ toJson $value }}
   {{- end }}
@@ -57,5 +41,7 @@ spec:
       imagePullPolicy: {{ .Values.image.pullPolicy }}
       command: [node, dist/main.js]
       args: [check]
+      resources: {{ toJson (default dict .Values.resources) }}
       securityContext:
         {{- include "berth.containerSecurityContext" . | nindent 8 }}
+{{- end }}

@@ -23,7 +23,7 @@ import { History, readSample } from './samples.js';
 import { untilNextTurn } from './schedule.js';
 import { periodsOf, statusOf, updateTimeOf, type Periods } from './status.js';
 
-const metricsApiNodes = clusterResource('metrics.k8s.io/v1beta1', 'NodeMetrics', 'nodes');
+export const metricsApiNodes = clusterResource('metrics.k8s.io/v1beta1', 'NodeMetrics', 'nodes');
 
 /** An empty NodeMetric does not wait a whole interval. First reports go out at about 80 a second. */
 const FIRST_REPORT_SPACING_MS = 12;
@@ -34,7 +34,6 @@ export function reporterController(sampleIntervalSeconds: number): Controller {
   return {
     name: 'node-metric-reporter',
     sources,
-    permissions: [{ resource: nodeMetricSource.resource, subresource: 'status', verbs: ['patch'] }],
     async run(context) {
       const [nodes, metrics] = await context.watch(...sources);
       await new Reporter(context, nodes, metrics).run(sampleIntervalSeconds * 1000);

@@ -18,7 +18,6 @@ export function nodeMetricController(configMap: Key, ownPolicy: CollectPolicy): 
   return {
     name: 'node-metric',
     sources,
-    permissions: [{ resource: nodeMetricSource.resource, verbs: ['create', 'patch', 'delete'] }],
     async run(context) {
       const [nodes, nodeMetrics, configMaps] = await context.watch(...sources);
       const config = new ConfigCache(context, ownPolicy);

@@ -18,7 +18,6 @@ import type { Pool } from '../pools/pool.js';
 import { PoolWatch } from '../pools/watch.js';
 import { CLEANUP_INTERVAL_MS, Preferences } from '../decide/preferences.js';
 import { ScalingLoop } from '../scaling/loop.js';
-import { targetPermissions } from '../scaling/target.js';
 import { selectPool, type Selection } from '../decide/select.js';
 import type { Settings } from '../settings.js';
 import { selectionSources } from '../sources.js';
@@ -47,12 +46,6 @@ export function selectionController(
   return {
     name: 'selection',
     sources: [pendingPodSource, ...selectionSources(settings)],
-    permissions: [
-      { resource: pods, verbs: ['patch'] },
-      ...settings.pools.flatMap(({ scaleTarget }) =>
-        scaleTarget ? targetPermissions(scaleTarget) : [],
-      ),
-    ],
     async run(context) {
       const [pools, [pending, nodes, ...storage]] = await Promise.all([
         PoolWatch.open(context, settings),

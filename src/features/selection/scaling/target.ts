@@ -2,10 +2,11 @@
 
 import type * as api from '@kubernetes/client-node';
 import { hasStatus } from '../../../cluster/api-errors.js';
-import type { ControllerContext, Permission } from '../../../controller/controller.js';
+import { resourceOf } from '../../../cluster/permission.js';
+import type { ControllerContext } from '../../../controller/controller.js';
 import { formatKey, identityOf, isTerminating, type Identity } from '../../../kube/metadata.js';
 import type { KubeObject } from '../../../kube/objects.js';
-import { splitApiVersion, type Resource } from '../../../kube/resources.js';
+import type { Resource } from '../../../kube/resources.js';
 import { asNumber, asString, asStringMap, type Unchecked } from '../../../kube/unchecked.js';
 import { messageOf } from '../../../runtime/errors.js';
 import type { ScaleTargetSettings } from '../settings.js';
@@ -24,18 +25,6 @@ export interface Scale {
 
 /** `problem` follows the target's title. With `passing`, the API server gave no answer either way. */
 export type Reading = Scale | { readonly problem: string; readonly passing?: boolean };
-
-export function targetPermissions(settings: ScaleTargetSettings): Permission[] {
-  const target = {
-    resource: resourceOf(settings),
-    namespace: settings.namespace,
-    name: settings.name,
-  };
-  return [
-    { ...target, verbs: ['get'] },
-    { ...target, verbs: ['get', 'patch'], subresource: 'scale' },
-  ];
-}
 
 export class ScaleTarget {
   readonly resource: Resource;
@@ -92,15 +81,5 @@ function readScale({ metadata, spec }: Unchecked<api.V1Scale>): Scale {
   return {
     replicas: asNumber(spec?.replicas) ?? 0,
     resourceVersion: asString(metadata?.resourceVersion) ?? '',
-  };
-}
-
-/** The chart must name the resource for RBAC with no cluster to ask, so both derive it from the kind. */
-function resourceOf({ apiVersion, kind, namespace, plural }: ScaleTargetSettings): Resource {
-  return {
-    ...splitApiVersion(apiVersion),
-    kind,
-    plural: plural ?? `${kind.toLowerCase()}s`,
-    namespaced: namespace !== undefined,
   };
 }
