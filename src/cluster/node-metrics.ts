@@ -1,10 +1,12 @@
 import type * as api from '@kubernetes/client-node';
 import { formatDuration, parseDuration } from '../kube/duration.js';
+import { valueAt } from '../kube/json.js';
 import { identityOf } from '../kube/metadata.js';
 import { parseQuantity, type Nanos } from '../kube/quantity.js';
 import { clusterResource } from '../kube/resources.js';
-import { asNumber, asString, asStrings, type Unchecked } from '../kube/unchecked.js';
+import { asNumber, asString, asStrings, itemsOf, type Unchecked } from '../kube/unchecked.js';
 import { interner } from '../runtime/interner.js';
+import { USER_AGENT } from '../runtime/package.js';
 import type { Source } from './source.js';
 
 export const nodeMetrics = clusterResource(
@@ -68,6 +70,8 @@ export interface NodeMetricFacts {
   readonly policy: CollectPolicy;
   /** In milliseconds since the epoch. */
   readonly updateTime: number | undefined;
+  /** A field manager other than Berth wrote `updateTime`. */
+  readonly reportedByOther: boolean;
   readonly usage: { readonly cpu: Nanos | undefined; readonly memory: Nanos | undefined };
 }
 
@@ -85,6 +89,10 @@ export const nodeMetricSource: Source<NodeMetricFacts> = {
       uid,
       policy: sharedPolicy(readPolicy(raw.spec?.metricCollectPolicy)),
       updateTime: Date.parse(asString(raw.status?.updateTime) ?? '') || undefined,
+      reportedByOther: itemsOf(raw.metadata?.managedFields).some(
+        ({ manager, fieldsV1 }) =>
+          asString(manager) !== USER_AGENT && valueAt(fieldsV1, 'f:status', 'f:updateTime'),
+      ),
       usage: { cpu: parseQuantity(usage?.cpu), memory: parseQuantity(usage?.memory) },
     };
   },

@@ -7,6 +7,7 @@ import type { KubeObject } from '../kube/objects.js';
 import { asString, type Unchecked } from '../kube/unchecked.js';
 import { codeOf, messageOf, UnavailableError } from '../runtime/errors.js';
 import { yieldToEventLoop } from '../runtime/event-loop.js';
+import { USER_AGENT } from '../runtime/package.js';
 import { childController } from '../runtime/signals.js';
 import { ApiError, ForbiddenError, TimeoutError, TooLargeError } from './api-errors.js';
 import type { Credentials } from '../kubeconfig/credentials.js';
@@ -136,7 +137,7 @@ export class Transport {
           ...(options.headers as http.OutgoingHttpHeaders),
           accept: request.accept ?? 'application/json',
           // The API server derives the field manager's name from this.
-          'user-agent': 'berth',
+          'user-agent': USER_AGENT,
           ...(body && {
             'content-type': request.body.type,
             'content-length': Buffer.byteLength(body),

@@ -272,6 +272,23 @@ describeLive('NodeMetrics on a real API server', ['helm'], () => {
       });
     });
 
+    test("leaves a status that Koordinator's agent writes, and takes over once that has expired", async () => {
+      const writeAsAgent = (age) => {
+        const updateTime = new Date(Date.now() - age).toISOString();
+        const status = { updateTime, nodeMetric: { nodeUsage: { resources: { cpu: '7' } } } };
+        return api.patch(metricRef('plain'), { status }, 'status');
+      };
+      const cpu = async () => (await statusOf('plain')).nodeMetric.nodeUsage.resources.cpu;
+      // A report that was already on its way may land after the agent's first one.
+      await writeAsAgent(0);
+      await untilListed(1);
+      await writeAsAgent(0);
+      await untilListed(3);
+      expect(await cpu()).toBe('7');
+      await writeAsAgent(200_000);
+      await until('Berth reports again', async () => (await cpu()) !== '7');
+    });
+
     test('writes nothing while the metrics API fails, and resumes afterwards', async () => {
       double.failing = true;
       await untilMetric('berth_node_metric_api_failing', 1);

@@ -36,7 +36,7 @@ const schema = z.strictObject({
   reporter: z
     .boolean()
     .default(true)
-    .describe("Fill the status from metrics-server; turn it off where Koordinator's agent does."),
+    .describe("Fill the status from metrics-server, except where Koordinator's agent does."),
   sampleIntervalSeconds: secondsSchema
     .max(120, 'must be at most 120, or statuses expire between samples')
     .default(15)

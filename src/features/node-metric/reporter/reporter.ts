@@ -144,20 +144,20 @@ class Reporter {
   }
 
   #schedule(name: string): void {
-    const news = this.#newsOf(name);
-    if (news === undefined) return;
-    const { report } = news.periods;
-    const interval = news.isFirst
+    const pending = this.#pendingReport(name);
+    if (pending === undefined) return;
+    const { report } = pending.periods;
+    const interval = pending.isFirst
       ? Math.min(report, Math.max(this.#nodeCount, 1) * FIRST_REPORT_SPACING_MS)
       : report;
     this.#queue.addAfter(name, untilNextTurn(name, interval, this.#context.clock.now()));
   }
 
   async #report(name: string): Promise<void> {
-    const news = this.#newsOf(name);
-    if (news === undefined) return;
+    const pending = this.#pendingReport(name);
+    if (pending === undefined) return;
     const { metrics, writer } = this.#context;
-    const status = statusOf(news.history, news.periods);
+    const status = statusOf(pending.history, pending.periods);
     try {
       await writer.mergePatch(nodeMetrics, { name }, { status }, 'status');
       metrics.counter(nodeMetricMetrics.writes).inc({ operation: 'status' });
@@ -168,13 +168,23 @@ class Reporter {
   }
 
   /** Defined when there is a recent sample that the node's status does not reflect yet. */
-  #newsOf(name: string): { history: History; periods: Periods; isFirst: boolean } | undefined {
+  #pendingReport(
+    name: string,
+  ): { history: History; periods: Periods; isFirst: boolean } | undefined {
     const metric = this.#nodeMetrics.get(name);
     const history = this.#histories.get(name);
     if (this.#api !== 'serving' || !metric || !history) return undefined;
     if (!this.#isFresh(history.newestTime) || updateTimeOf(history) === metric.updateTime)
       return undefined;
-    return { history, periods: periodsOf(metric.policy), isFirst: !metric.updateTime };
+    const periods = periodsOf(metric.policy);
+    // Koordinator's agent measures more, and better. Its status stays until it has stopped reporting.
+    const patience = EXPIRATION_SECONDS + periods.report / 1000;
+    if (
+      metric.reportedByOther &&
+      isFresh(metric.updateTime ?? 0, this.#context.clock.now(), patience)
+    )
+      return undefined;
+    return { history, periods, isFirst: !metric.updateTime };
   }
 
   #isFresh(time: number): boolean {

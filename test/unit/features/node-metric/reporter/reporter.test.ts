@@ -27,7 +27,7 @@ function startReporter(names, policy = {}) {
     nodes.set(name, { name, uid: 'first' });
     metrics.set(name, { name, policy: { ...DEFAULT_POLICY, ...policy } });
   }
-  const world = { clock, nodes, writes: [], cpu: '1' };
+  const world = { clock, nodes, metrics, writes: [], cpu: '1' };
   const watched = (store) => ({
     get: (name) => store.get(name),
     list: () => store.list(),
@@ -43,7 +43,8 @@ function startReporter(names, policy = {}) {
   const writer = {
     async mergePatch(_resource, { name }, { status }) {
       world.writes.push({ name, status, at: clock.monotonic() });
-      metrics.set(name, { ...metrics.get(name), updateTime: Date.parse(status.updateTime) });
+      const updateTime = Date.parse(status.updateTime);
+      metrics.set(name, { ...metrics.get(name), updateTime, reportedByOther: false });
     },
   };
   const running = reporterController(15).run({
@@ -82,3 +83,17 @@ test('does not credit a node with the samples of an earlier one of its name', as
     aggregatedNodeUsages: [{ duration: '5m0s' }, { duration: '10m0s' }, { duration: '30m0s' }],
   });
 });
+
+test.each([60, 600])(
+  'gives way to an agent that reports every %i s, until it stops',
+  async (seconds) => {
+    const { clock, metrics, writes } = startReporter(['a'], { reportIntervalSeconds: seconds });
+    for (let report = 0; report < 4; report++) {
+      metrics.set('a', { ...metrics.get('a'), updateTime: clock.now(), reportedByOther: true });
+      await clock.advance(seconds * 1000);
+    }
+    expect(writes).toEqual([]);
+    await clock.advance(4 * MINUTE + seconds * 1000);
+    expect(writes).not.toEqual([]);
+  },
+);
