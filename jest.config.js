@@ -12,6 +12,8 @@ export default {
   testSequencer: '<rootDir>/test/support/sequencer.js',
   // An end-to-end suite mostly waits, so a core serves two. Each takes up to 1 GB with its control plane.
   maxWorkers: Math.min(2 * availableParallelism(), 8),
+  // On a busy machine, a worker with nothing left open can take over the default 500 ms to be gone.
+  workerGracefulExitTimeout: 10_000,
   // Files that no test loads count too, as not covered.
   collectCoverageFrom: ['src/**/*.ts'],
   coverageReporters: ['text-summary'],
