@@ -67,6 +67,22 @@ export default typescript.config(
       'no-console': 'error',
     },
   },
+  {
+    files: ['test/unit/**/*.ts'],
+    rules: {
+      'no-restricted-imports': [
+        'error',
+        {
+          patterns: [
+            {
+              regex: 'support/(control-plane|bind|knot|powerdns)\\.js$',
+              message: 'A suite that needs a control plane or a DNS server belongs in test/e2e/.',
+            },
+          ],
+        },
+      ],
+    },
+  },
   layers.map((layer) => forbid(layer, upward(layer))),
   features.map((feature) => forbid(`features/${feature}`, upward('features'), sideways(feature))),
 );
