@@ -1,4 +1,5 @@
 import type * as api from '@kubernetes/client-node';
+import type { StringMap } from './json.js';
 import type { Pod } from './objects.js';
 import {
   asString,
@@ -81,9 +82,9 @@ export function preferredTermsOf(pod: Pod): readonly Unchecked<api.V1PreferredSc
 
 /** `spec.nodeSelector`, which holds whichever term is chosen. */
 export function nodeSelectorOf(pod: Pod): Requirements {
-  return Object.entries(asStringMap(pod.spec?.nodeSelector)).map(([key, value]) => ({
-    key,
-    operator: 'In',
-    values: [value],
-  }));
+  return labelRequirements(asStringMap(pod.spec?.nodeSelector));
+}
+
+export function labelRequirements(labels: StringMap): Requirements {
+  return Object.entries(labels).map(([key, value]) => ({ key, operator: 'In', values: [value] }));
 }

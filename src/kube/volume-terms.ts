@@ -79,7 +79,7 @@ export function volumeReferencesOf(pod: Pod): VolumeReference[] {
 export function resolveVolume(chain: VolumeChain): ResolvedVolume {
   const state = stateOf(chain);
   const isUnbound = state === 'unbound' || state === 'unbound-immediate';
-  const origin = state === 'bound' ? chain.volume : isUnbound ? chain.storageClass : undefined;
+  const source = state === 'bound' ? chain.volume : isUnbound ? chain.storageClass : undefined;
   const { claimName, template, claim, volume, storageClass } = chain;
   return {
     claimName,
@@ -88,7 +88,7 @@ export function resolveVolume(chain: VolumeChain): ResolvedVolume {
     volume,
     storageClass,
     state,
-    terms: origin?.terms ?? ANYWHERE,
+    terms: source?.terms ?? ANYWHERE,
   };
 }
 

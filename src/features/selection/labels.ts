@@ -1,8 +1,7 @@
 /** The node labels that mean something of their own to a pool. */
 
-import type { StringMap } from '../../kube/json.js';
 import { labelSetsOf, type LabelSets } from '../../kube/label-sets.js';
-import { type NodeRequirement, type Requirements } from '../../kube/node-selector.js';
+import type { NodeRequirement, Requirements } from '../../kube/node-selector.js';
 import { ABSENT, ANYTHING, type ValueSet } from '../../kube/value-set.js';
 import { matchesAny, type LabelPatterns } from './pools/providers.js';
 
@@ -29,10 +28,6 @@ const ALIASES: ReadonlyMap<string, string> = new Map([
 
 /** Not a legal label value, so it equals no name that a pod could ask for. */
 const UNUSED_NAME: ValueSet = { absent: false, only: new Set(['(a new name)']) };
-
-export function labelRequirements(labels: StringMap): NodeRequirement[] {
-  return Object.entries(labels).map(([key, value]) => ({ key, operator: 'In', values: [value] }));
-}
 
 /** The same requirement on the stable key. */
 export function normalize(requirement: NodeRequirement): NodeRequirement {

@@ -7,7 +7,7 @@ import type { PodNeeds } from '../pods/pod-needs.js';
 /** What one part of a pod asks of a node's labels. */
 export interface Demand {
   /** Such as "nodeSelector" or "claim data-0". */
-  readonly origin: string;
+  readonly title: string;
   readonly labels: LabelSets;
 }
 
@@ -20,8 +20,8 @@ export interface Alternative {
   readonly demands: readonly Demand[];
 }
 
-export function demand(origin: string, requirements: Requirements): Demand {
-  return { origin, labels: stableLabelSets(requirements) };
+export function demand(title: string, requirements: Requirements): Demand {
+  return { title, labels: stableLabelSets(requirements) };
 }
 
 export function extend(alternative: Alternative, added: Demand): Alternative {
@@ -43,17 +43,17 @@ export function alternativesOf(
     { term: 0, labels: NO_LABELS, demands: [] },
   );
   return terms.map((requirements, term) => {
-    const origin = terms.length > 1 ? `required term ${term + 1}` : 'required node affinity';
-    return extend({ ...always, term }, demand(origin, requirements));
+    const title = terms.length > 1 ? `required term ${term + 1}` : 'required node affinity';
+    return extend({ ...always, term }, demand(title, requirements));
   });
 }
 
 /** Such as "nodeSelector needs zone=a and claim data-0 needs zone=b". */
 export function describeDemands({ demands }: Alternative, key: string): string {
   return demands
-    .flatMap(({ origin, labels }) => {
+    .flatMap(({ title, labels }) => {
       const set = labels.get(key);
-      return set ? [`${origin} needs ${describeLabel(key, set)}`] : [];
+      return set ? [`${title} needs ${describeLabel(key, set)}`] : [];
     })
     .join(' and ');
 }

@@ -151,7 +151,7 @@ function summarize(
   };
 }
 
-function describeConstraint({ type, origin, labels }: SoftConstraint): string {
-  if (type !== 'node') return origin;
-  return `${origin} for ${[...labels].map(([key, set]) => describeLabel(key, set)).join(' and ')}`;
+function describeConstraint({ type, title, labels }: SoftConstraint): string {
+  if (type !== 'node') return title;
+  return `${title} for ${[...labels].map(([key, set]) => describeLabel(key, set)).join(' and ')}`;
 }

@@ -2,10 +2,11 @@
 
 import { nodeSource, type NodeFacts } from '../../../cluster/nodes.js';
 import type { Reader } from '../../../cluster/source.js';
+import { labelRequirements } from '../../../kube/node-selector.js';
 import { readAmounts } from '../../../kube/pod-requests.js';
 import type { Nanos } from '../../../kube/quantity.js';
 import { yieldToEventLoop } from '../../../runtime/event-loop.js';
-import { labelRequirements, stableLabelSets } from '../labels.js';
+import { stableLabelSets } from '../labels.js';
 import { hasLabels } from '../pods/node-filter.js';
 import type { PoolSettings, Settings } from '../settings.js';
 import { remainingOf } from './limits.js';

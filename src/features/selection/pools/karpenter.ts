@@ -4,7 +4,7 @@ import type * as api from '@kubernetes/client-node';
 import type { Source } from '../../../cluster/source.js';
 import type { StringMap } from '../../../kube/json.js';
 import { identityOf, isTerminating } from '../../../kube/metadata.js';
-import { readRequirements } from '../../../kube/node-selector.js';
+import { labelRequirements, readRequirements } from '../../../kube/node-selector.js';
 import { readAmounts } from '../../../kube/pod-requests.js';
 import { clusterResource } from '../../../kube/resources.js';
 import { readTaints } from '../../../kube/tolerations.js';
@@ -16,7 +16,6 @@ import {
   itemsOf,
   type Unchecked,
 } from '../../../kube/unchecked.js';
-import { labelRequirements } from '../labels.js';
 import { isDevice, remainingOf } from './limits.js';
 import type { PoolFacts, PoolRequirement, PoolSpec } from './pool.js';
 import { ANY_PROVIDER, providerOf } from './providers.js';

@@ -22,7 +22,7 @@ interface NewNode {
   readonly free: number[];
   labels: LabelSets;
   readonly pods: PackedPod[];
-  /** Without it, a pod that does not mind its neighbours need not be compared with them. */
+  /** Without it, a pod with no rule about sharing a node need not be compared with the node's pods. */
   hasAntiAffinity: boolean;
 }
 
@@ -55,14 +55,14 @@ export class Packing {
       resource === 'pods' ? 1000 : toMillis(requests.get(resource) ?? 0n),
     );
     const { hostPorts, apartFrom } = pod.needs;
-    const mindsNeighbours =
+    const hasSharingRules =
       hostPorts.length + apartFrom.length > 0 ||
       pod.spread.some(({ constraint }) => constraint.key === HOSTNAME);
     let node = this.#nodes.find(
       ({ free, labels, pods, hasAntiAffinity }) =>
         wanted.every((amount, index) => amount <= (free[index] ?? 0)) &&
         isCompatible(labels, pod.labels) &&
-        (!(hasAntiAffinity || mindsNeighbours) || mayShare(pod, pods)),
+        (!(hasAntiAffinity || hasSharingRules) || mayShare(pod, pods)),
     );
     if (node === undefined) {
       if (this.#nodes.length >= this.#maxNodes) return false;
@@ -86,14 +86,14 @@ function toMillis(amount: Nanos): number {
 /** Host ports, anti-affinity by hostname and spread by hostname. */
 function mayShare(pod: PackedPod, others: readonly PackedPod[]): boolean {
   const { hostPorts } = pod.needs;
-  const neighbours = others.filter(({ namespace }) => namespace === pod.namespace);
+  const inNamespace = others.filter(({ namespace }) => namespace === pod.namespace);
   return (
     !others.some(({ needs }) => needs.hostPorts.some((port) => hostPorts.includes(port))) &&
-    !neighbours.some(({ needs }) => avoids(needs, pod.needs) || avoids(pod.needs, needs)) &&
+    !inNamespace.some(({ needs }) => avoids(needs, pod.needs) || avoids(pod.needs, needs)) &&
     pod.spread.every((domains) => {
       const { key, selector, matchesItself } = domains.constraint;
       if (key !== HOSTNAME || selector.length === 0) return true;
-      const matching = neighbours.filter(({ needs }) => matchesLabels(selector, needs.labels));
+      const matching = inNamespace.filter(({ needs }) => matchesLabels(selector, needs.labels));
       return matching.length + Number(matchesItself) <= hostCeilingOf(domains);
     })
   );
