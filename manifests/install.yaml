@@ -258,7 +258,7 @@ metadata:
 rules:
   - { apiGroups: [''], resources: [namespaces, nodes, persistentvolumes], verbs: [get, list] }
   - { apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get, list] }
-  - { apiGroups: [networking.kubeslice.io], resources: [slices], verbs: [get, list] }
+  - { apiGroups: [networking.kubeslice.io], resources: [slices, slicegateways], verbs: [get, list] }
   - { apiGroups: [karpenter.sh], resources: [nodepools, provisioners], verbs: [get, list] }
   - { apiGroups: [slo.koordinator.sh], resources: [nodemetrics], verbs: [get, list] }
   - apiGroups: [admissionregistration.k8s.io]

@@ -72,6 +72,12 @@ export class Engine {
     this.#failOpen = new Set(failOpen);
   }
 
+  /** The same engine with one feature alone. */
+  only(feature: string): Engine {
+    const hooks = this.hooks.filter(({ scope }) => scope.feature === feature);
+    return new Engine(hooks, { excludeNamespaces: [...this.#excludedNamespaces] });
+  }
+
   /** What a serving replica must watch. */
   admissionSources(): Set<Source<unknown>> {
     return new Set([namespaceSource, ...this.hooks.flatMap((hook) => hook.sources)]);

@@ -14,6 +14,8 @@ export interface Finding {
    * - `blocked`: the same, and until then no command helps any pod of this owner.
    */
   readonly fix: 'recreate' | 'reinject' | 'wait' | 'manual' | 'blocked' | readonly Edit[];
+  /** It only lacks what admission adds, which is no drift if the chart's selectors leave it out. */
+  readonly missing?: true;
   /** The fix takes away something that the object has, which does harm if the finding is wrong. */
   readonly removes?: true;
 }

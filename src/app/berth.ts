@@ -71,8 +71,7 @@ export class Berth {
     this.#options = options;
     this.#env = env;
     const features = assemble(config, env.clock, ownNamespace);
-    const { enabled, intervalSeconds } = config.drift;
-    const gauges = enabled ? [driftGauge(features.engine, intervalSeconds)] : [];
+    const gauges = config.drift.enabled ? [driftGauge(features.engine, config)] : [];
     this.#assembly = { ...features, controllers: [...features.controllers, ...gauges] };
     this.#connection = cluster instanceof Snapshot ? undefined : connect(cluster, config, env);
     const shutdownDelaySeconds =

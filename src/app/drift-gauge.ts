@@ -1,29 +1,43 @@
-import { scanForDrift, unfinishedPods } from '../drift/scan.js';
 import type { Engine } from '../admission/engine.js';
+import { configurationNamesOf, type CertsSettings } from '../certs/settings.js';
+import { ForbiddenError, orForbidden } from '../cluster/api-errors.js';
 import { InventoryReader } from '../cluster/inventory-reader.js';
-import { liveInventory } from '../cluster/inventory.js';
+import { liveInventory, type Inventory } from '../cluster/inventory.js';
+import type { Config } from '../config/schema.js';
 import type { Controller, ControllerContext } from '../controller/controller.js';
+import { judge, loadMesh } from '../drift/findings.js';
+import { unfinishedPods } from '../drift/scan.js';
+import { SLICE_STATES, type SliceState } from '../features/slice/mesh/state.js';
+import { entriesOf } from '../installation/find.js';
+import type { Webhook } from '../kube/objects.js';
+import { webhookConfigurations } from '../kube/resources.js';
 import { sleep } from '../runtime/clock.js';
 import { messageOf, UnavailableError } from '../runtime/errors.js';
+import { yieldToEventLoop } from '../runtime/event-loop.js';
 import { driftMetrics } from './metrics.js';
 
 /** Counts drifted pods now and then. It lists instead of watching, because judging a pod takes all of it. */
-export function driftGauge(engine: Engine, intervalSeconds: number): Controller {
+export function driftGauge(engine: Engine, config: Config): Controller {
   return {
     name: 'drift',
     sources: [],
     async run(context) {
       const { clock, log, metrics, signal } = context;
-      const [gauge, scans] = [
+      const [drifted, states] = [
         metrics.gauge(driftMetrics.pods),
-        metrics.counter(driftMetrics.scans),
+        metrics.gauge(driftMetrics.states),
       ];
+      const scans = metrics.counter(driftMetrics.scans);
       for (const result of ['completed', 'failed']) scans.inc({ result }, 0);
       try {
         while (!signal.aborted) {
           try {
-            for (const [feature, pods] of await countDrift(engine, context))
-              gauge.set({ feature }, pods);
+            const { byFeature, bySlice } = await countPods(engine, config, context);
+            for (const [feature, pods] of byFeature) drifted.set({ feature }, pods);
+            states.reset();
+            for (const [slice, counts] of bySlice)
+              for (const state of SLICE_STATES)
+                states.set({ slice, state }, counts.get(state) ?? 0);
             scans.inc({ result: 'completed' });
           } catch (error) {
             if (signal.aborted) return;
@@ -32,25 +46,57 @@ export function driftGauge(engine: Engine, intervalSeconds: number): Controller 
             // The last count stays, so that a failed scan does not resolve the alert.
             log.warn({ error: messageOf(error) }, 'drift scan failed');
           }
-          await sleep(clock, intervalSeconds * 1000, signal);
+          await sleep(clock, config.drift.intervalSeconds * 1000, signal);
         }
       } finally {
-        gauge.reset();
+        drifted.reset();
+        states.reset();
       }
     },
   };
 }
 
-async function countDrift(
+interface Counts {
+  readonly byFeature: Map<string, number>;
+  readonly bySlice: Map<string, Map<SliceState, number>>;
+}
+
+async function countPods(
   engine: Engine,
-  { client, peek, signal }: ControllerContext,
-): Promise<Map<string, number>> {
+  config: Config,
+  { client, clock, peek, signal }: ControllerContext,
+): Promise<Counts> {
   const inventory = liveInventory(client, signal);
-  const scanner = { engine, inventory, reader: new InventoryReader(inventory, { peek }) };
-  const counts = new Map(
-    engine.hooks.flatMap((hook) => ('drift' in hook ? [[hook.scope.feature, 0]] : [])),
+  const reader = new InventoryReader(inventory, { peek });
+  const entries = await readEntries(inventory, config.certs);
+  const context = { engine, reader, entries, config, clock };
+  const { slices } = await loadMesh(context);
+  const features = engine.hooks.filter((hook) => 'drift' in hook).map(({ scope }) => scope.feature);
+  const byFeature = new Map(features.map((feature) => [feature, 0]));
+  const bySlice: Counts['bySlice'] = new Map([...slices.keys()].map((name) => [name, new Map()]));
+  for await (const page of inventory.pages(unfinishedPods()))
+    for (const pod of page) {
+      const { findings, slice: own } = await judge(context, pod);
+      for (const { feature } of findings) increment(byFeature, feature);
+      if (own?.slice !== undefined) {
+        // Any pod can name a slice, so only one that exists gets series of its own.
+        const name = slices.has(own.slice) ? own.slice : '';
+        bySlice.set(name, increment(bySlice.get(name) ?? new Map<SliceState, number>(), own.state));
+      }
+      await yieldToEventLoop();
+    }
+  return { byFeature, bySlice };
+}
+
+function increment<K>(counts: Map<K, number>, key: K): Map<K, number> {
+  return counts.set(key, (counts.get(key) ?? 0) + 1);
+}
+
+/** By name, since the labels of a registration that was made by hand may be anything. */
+async function readEntries(inventory: Inventory, certs: CertsSettings): Promise<Webhook[]> {
+  const names = certs.webhookName === undefined ? [] : configurationNamesOf(certs);
+  const found = await orForbidden(
+    Promise.all(names.map((name) => inventory.find(webhookConfigurations, { name }))),
   );
-  for await (const { findings } of scanForDrift(scanner, unfinishedPods()))
-    for (const { feature } of findings) counts.set(feature, (counts.get(feature) ?? 0) + 1);
-  return counts;
+  return found instanceof ForbiddenError ? [] : entriesOf(found.flatMap((each) => each ?? []));
 }

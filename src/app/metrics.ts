@@ -6,6 +6,11 @@ export const driftMetrics = {
     help: 'Unfinished pods that `berth drift` would list, as of the last scan. Only the leader reports it.',
     labelNames: ['feature'],
   },
+  states: {
+    name: 'berth_slice_pods',
+    help: 'Pods by slice and [state](status.md#states), as of the last scan for drift. `slice` is empty for one that does not exist. Only the leader reports it.',
+    labelNames: ['slice', 'state'],
+  },
   scans: {
     name: 'berth_drift_scans_total',
     help: 'Scans for drift, by whether they `completed` or `failed`.',

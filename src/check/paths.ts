@@ -1,13 +1,12 @@
 /** Proves the path from the API server to each feature that a namespace uses, and to each slice. */
 import type { AdmissionRule } from '../admission/rule.js';
-import { isAudited } from '../admission/scope.js';
 import type { NamespaceFacts } from '../cluster/namespaces.js';
 import { FEATURES } from '../features/registry.js';
 import { sliceRule } from '../features/slice/rule.js';
 import { policyCovers } from '../installation/find.js';
 import { notChecked } from './context.js';
 import { optedInNamespaces, sliceVerdicts } from './namespaces.js';
-import { entriesForProbe, probePolicy, probeWebhook, type ProbeResult } from './probe.js';
+import { entriesForProbe, probe, type ProbeResult, type Route } from './probe.js';
 import { unknown, type CheckContext, type CheckResult } from './result.js';
 
 /** How many dry runs are in flight. A cluster may have hundreds of slices. */
@@ -20,7 +19,7 @@ const RIGHTS =
 interface Path {
   readonly name: string;
   /** Undefined if no namespace uses it. */
-  readonly probe?: () => Promise<ProbeResult>;
+  readonly prove?: () => Promise<ProbeResult>;
 }
 
 export interface PathReport {
@@ -35,7 +34,13 @@ export async function checkPaths(context: CheckContext): Promise<PathReport> {
     rule && (configuration instanceof Error || configuration.config[configKey].enabled) ? rule : [],
   );
   const paths = (await Promise.all(rules.map((rule) => findPaths(context, rule)))).flat();
-  const results = await probeAll(paths);
+  const results = new Map<Path, ProbeResult>();
+  // The workers share one iterator, so each path is taken once.
+  const waiting = paths.values();
+  const work = async (): Promise<void> => {
+    for (const path of waiting) if (path.prove) results.set(path, await path.prove());
+  };
+  await Promise.all(Array.from({ length: CONCURRENCY }, work));
   const isAnyProved = [...results.values()].some(({ status }) => status === 'ok');
   const [checks, unproved]: [CheckResult[], CheckResult[]] = [[], []];
   for (const path of paths) {
@@ -44,7 +49,7 @@ export async function checkPaths(context: CheckContext): Promise<PathReport> {
     const check = { name: path.name, ...rest };
     checks.push(check);
     // A path on which Berth does nothing matters only if nothing else shows that Berth is called.
-    if (path.probe && check.status === 'unknown' && !(traceless && isAnyProved))
+    if (path.prove && check.status === 'unknown' && !(traceless && isAnyProved))
       unproved.push(check);
   }
   return { checks, unproved };
@@ -56,10 +61,9 @@ async function findPaths(context: CheckContext, rule: AdmissionRule): Promise<Pa
     const namespaces = await optedInNamespaces(context, rule);
     if (namespaces.length === 0) return [{ name }];
     if (rule === sliceRule) return await findSlicePaths(context);
-    const enforcedFirst = preferring(namespaces, ({ labels }) => !isAudited(labels));
-    return [{ name, probe: () => probeOneOf(enforcedFirst, context, rule, probeWebhook) }];
+    return [{ name, prove: () => probeOneOf(namespaces, context, { rule, through: 'webhook' }) }];
   } catch (error) {
-    return [{ name, probe: () => Promise.resolve(notChecked(error, RIGHTS)) }];
+    return [{ name, prove: () => Promise.resolve(notChecked(error, RIGHTS)) }];
   }
 }
 
@@ -78,12 +82,15 @@ async function findSlicePaths(context: CheckContext): Promise<Path[]> {
         .map(({ namespace }) => namespace);
     const [name, enforced] = [`path/slice/${slice}`, namespacesWith('patched')];
     const all = [...enforced, ...namespacesWith('audited'), ...namespacesWith('skipped')];
-    const webhook: Path = { name, probe: () => probeOneOf(all, context, sliceRule, probeWebhook) };
-    const policy: Path = {
-      name: `${name}/policy`,
-      probe: () => probeOneOf(enforced, context, sliceRule, probePolicy),
-    };
-    return hasPolicy(slice) && enforced.length > 0 ? [webhook, policy] : [webhook];
+    const rule = sliceRule;
+    const paths = [
+      { name, prove: () => probeOneOf(all, context, { rule, through: 'webhook' }) },
+      {
+        name: `${name}/policy`,
+        prove: () => probeOneOf(enforced, context, { rule, through: 'policy' }),
+      },
+    ];
+    return paths.slice(0, hasPolicy(slice) && enforced.length > 0 ? 2 : 1);
   });
 }
 
@@ -91,37 +98,17 @@ async function findSlicePaths(context: CheckContext): Promise<Path[]> {
 async function probeOneOf(
   namespaces: readonly NamespaceFacts[],
   context: CheckContext,
-  rule: AdmissionRule,
-  probe: typeof probeWebhook,
+  route: Route,
 ): Promise<ProbeResult> {
   const selected = namespaces.filter((namespace) =>
-    entriesForProbe(context, rule, namespace).some(({ called }) => called),
+    entriesForProbe(context, route.rule, namespace).some(({ called }) => called),
   );
-  const results: ProbeResult[] = [];
-  for (const namespace of (selected.length > 0 ? selected : namespaces).slice(
-    0,
-    NAMESPACES_TO_TRY,
-  )) {
-    const result = await probe(context, rule, namespace).catch((error) =>
-      notChecked(error, RIGHTS),
-    );
+  const candidates = (selected.length > 0 ? selected : namespaces).slice(0, NAMESPACES_TO_TRY);
+  let first: ProbeResult | undefined;
+  for (const each of candidates) {
+    const result = await probe(context, route, each).catch((error) => notChecked(error, RIGHTS));
     if (result.status !== 'unknown') return result;
-    results.push(result);
+    first ??= result;
   }
-  return results[0] as ProbeResult;
-}
-
-async function probeAll(paths: readonly Path[]): Promise<Map<Path, ProbeResult>> {
-  const results = new Map<Path, ProbeResult>();
-  // The workers share one iterator, so each path is taken once.
-  const waiting = paths.values();
-  const work = async (): Promise<void> => {
-    for (const path of waiting) if (path.probe) results.set(path, await path.probe());
-  };
-  await Promise.all(Array.from({ length: CONCURRENCY }, work));
-  return results;
-}
-
-function preferring<T>(items: readonly T[], isPreferred: (item: T) => boolean): T[] {
-  return [...items.filter(isPreferred), ...items.filter((item) => !isPreferred(item))];
+  return first as ProbeResult;
 }

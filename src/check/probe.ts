@@ -2,6 +2,7 @@
 import { text } from 'node:stream/consumers';
 import jsonPatch from 'fast-json-patch';
 import { creationOf } from '../admission/creation.js';
+import type { Admission } from '../admission/engine.js';
 import type { AdmissionRule, Probe } from '../admission/rule.js';
 import { isWarningFor, type Verdict } from '../admission/verdict.js';
 import { withoutSecrets } from '../certs/secret-paths.js';
@@ -38,52 +39,51 @@ interface Answer {
   readonly warnings: string;
 }
 
-/** It is `ok` only if the answer would have been different without Berth. */
-export async function probeWebhook(
-  context: CheckContext,
-  rule: AdmissionRule,
-  namespace: NamespaceFacts,
-): Promise<ProbeResult> {
-  const sent = probePod(namespace.name, rule.probe);
-  const expected = await admit(context, rule, sent);
-  const { verdict } = expected;
-  return dryRun(context, sent, (answer, subject) => {
-    const difference = differenceOf({ ...expected, sent, probe: rule.probe }, answer);
-    if (difference) return wrongAnswer(subject, difference);
-    const { result, operations, warnings, reason } = verdict;
-    if (operations.length > 0 || warnings.length > 0) {
-      const code = result === 'audited' ? `${reason.code}, in audit mode` : reason.code;
-      return ok(`${subject} got the engine's answer from the webhook (${code}).`);
-    }
-    const mustAnswer = entriesForProbe(context, rule, namespace).find(
-      ({ selected, conditions, failurePolicy }) =>
-        selected && conditions.every(({ holds }) => holds) && failurePolicy === 'Fail',
-    );
-    if (mustAnswer)
-      return ok(`${subject} got through ${mustAnswer.name}, which fails closed (${reason.code}).`);
-    const why = `Berth leaves pods in ${namespace.name} as they are (${reason.code})`;
-    return { ...unknown(`Not checked: ${why}, so a dry run shows nothing.`), traceless: true };
-  });
+export interface Route {
+  readonly rule: AdmissionRule;
+  /** The rule's `probe` sends a pod to the webhook. A plain pod is the policy's. */
+  readonly through: 'webhook' | 'policy';
 }
 
-export async function probePolicy(
+/** It is `ok` only if the answer would have been different without Berth. */
+export async function probe(
   context: CheckContext,
-  rule: AdmissionRule,
+  { rule, through }: Route,
   namespace: NamespaceFacts,
 ): Promise<ProbeResult> {
-  const sent = probePod(namespace.name, {});
-  const expected = await admit(context, rule, sent);
-  return dryRun(context, sent, (answer, subject) => {
-    if (labelOf(answer.pod, POLICY_MARK_LABEL) === undefined)
-      return failed(
-        `${subject} was not handled by the admission policy.`,
-        'After a restart of the API server, try again in a minute. Otherwise see docs/slice.md#the-admission-policy.',
-      );
-    const difference = differenceOf({ ...expected, sent, probe: {} }, answer);
-    return difference
-      ? wrongAnswer(subject, difference)
-      : ok(`${subject} got the engine's answer from the policy (${expected.verdict.reason.code}).`);
-  });
+  const { installed, reader, transport } = context;
+  const additions = through === 'webhook' ? rule.probe : {};
+  const sent = probePod(namespace.name, additions);
+  const expected = await installed().engine.admit(creationOf(sent, ''), reader, rule.feature);
+  const subject = `A dry-run pod in ${namespace.name}`;
+  let answer: Answer;
+  try {
+    answer = await createAsDryRun(transport, sent, namespace.name);
+  } catch (error) {
+    return judgeRefusal(transport, error, subject, namespace.name);
+  }
+  if (through === 'policy' && labelOf(answer.pod, POLICY_MARK_LABEL) === undefined)
+    return failed(
+      `${subject} was not handled by the admission policy.`,
+      'After a restart of the API server, try again in a minute. Otherwise see docs/slice.md#the-admission-policy.',
+    );
+  const difference = differenceOf(sent, expected, answer, additions);
+  if (difference)
+    return failed(
+      `${subject} ${difference}, so Berth was not called or runs another configuration.`,
+      SEE_OTHERS,
+    );
+  const [{ result, operations, warnings, reason }] = expected.verdicts as [Verdict];
+  const code = result === 'audited' ? `${reason.code}, in audit mode` : reason.code;
+  if (operations.length > 0 || warnings.length > 0)
+    return ok(`${subject} got the engine's answer from the ${through} (${code}).`);
+  const closed = entriesForProbe(context, rule, namespace).find(
+    ({ selected, conditions, failurePolicy }) =>
+      selected && conditions.every(({ holds }) => holds) && failurePolicy === 'Fail',
+  );
+  if (closed) return ok(`${subject} got through ${closed.name}, which fails closed (${code}).`);
+  const why = `Berth leaves pods in ${namespace.name} as they are (${code})`;
+  return { ...unknown(`Not checked: ${why}, so a dry run shows nothing.`), traceless: true };
 }
 
 export function entriesForProbe(
@@ -95,65 +95,35 @@ export function entriesForProbe(
   return matchEntries(visibleEntriesOf(installation), rule, request, labels);
 }
 
-async function admit(
-  { installed, reader }: CheckContext,
-  { feature }: AdmissionRule,
-  pod: Pod,
-): Promise<{ wanted: Pod; verdict: Verdict }> {
-  const { object, verdicts } = await installed().engine.admit(creationOf(pod, ''), reader, feature);
-  return { wanted: object, verdict: verdicts[0] as Verdict };
-}
-
-async function dryRun(
-  { transport }: CheckContext,
-  pod: Pod,
-  judge: (answer: Answer, subject: string) => ProbeResult,
-): Promise<ProbeResult> {
-  const { namespace } = creationOf(pod, '');
-  const subject = `A dry-run pod in ${namespace}`;
-  try {
-    return judge(await createAsDryRun(transport, pod, namespace), subject);
-  } catch (error) {
-    if (error instanceof TimeoutError)
-      return failed(
-        `${subject} got no answer in ${TIMEOUT_MS / 1000} s, so a webhook hangs.`,
-        SEE_OTHERS,
-      );
-    // This is how the API server reports a webhook that it could not call. Its message names the entry.
-    if (hasStatus(error, 500))
-      return failed(`${subject} was refused: ${withoutSecrets(messageOf(error))}`, SEE_OTHERS);
-    // A quota or a policy answers 403 too.
-    const lacksRight =
-      error instanceof ForbiddenError &&
-      !(await isAllowed(transport, { verb: 'create', resource: pods, namespace }));
-    return notChecked(
-      error,
-      lacksRight
-        ? `It takes the right to create pods in ${namespace}.`
-        : `Have the pod admitted in ${namespace}. It has the label berth.dev/check=true.`,
+async function judgeRefusal(
+  transport: Transport,
+  error: unknown,
+  subject: string,
+  namespace: string,
+): Promise<Result> {
+  if (error instanceof TimeoutError)
+    return failed(
+      `${subject} got no answer in ${TIMEOUT_MS / 1000} s, so a webhook hangs.`,
+      SEE_OTHERS,
     );
-  }
-}
-
-function wrongAnswer(subject: string, difference: string): Result {
-  return failed(
-    `${subject} ${difference}, so Berth was not called or runs another configuration.`,
-    SEE_OTHERS,
-  );
-}
-
-interface Expectation {
-  readonly sent: Pod;
-  readonly wanted: Pod;
-  readonly verdict: Verdict;
-  readonly probe: Probe;
+  // This is how the API server reports a webhook that it could not call. Its message names the entry.
+  if (hasStatus(error, 500))
+    return failed(`${subject} was refused: ${withoutSecrets(messageOf(error))}`, SEE_OTHERS);
+  // A quota or a policy answers 403 too.
+  const access = { verb: 'create', resource: pods, namespace };
+  return error instanceof ForbiddenError && !(await isAllowed(transport, access))
+    ? notChecked(error, `It takes the right to create pods in ${namespace}.`)
+    : notChecked(error, `Let a pod with the label berth.dev/check=true into ${namespace}.`);
 }
 
 /** Only Berth's own paths are compared, because the API server and other webhooks change the rest. */
 function differenceOf(
-  { sent, wanted, verdict, probe }: Expectation,
+  sent: Pod,
+  expected: Admission,
   answer: Answer,
+  { varies }: Probe,
 ): string | undefined {
+  const [verdict] = expected.verdicts as [Verdict];
   const at = (pod: Pod, pointer: string): unknown =>
     valueAt(
       pod,
@@ -163,9 +133,9 @@ function differenceOf(
         .map((step) => (/^\d+$/.test(step) ? Number(step) : jsonPatch.unescapePathComponent(step))),
     );
   const wrong = verdict.operations.find(({ path }) =>
-    probe.varies && verdict.result === 'patched'
+    varies && verdict.result === 'patched'
       ? jsonEqual(at(answer.pod, path), at(sent, path))
-      : !jsonEqual(at(answer.pod, path), at(wanted, path)),
+      : !jsonEqual(at(answer.pod, path), at(expected.object, path)),
   );
   if (wrong) return `did not get the engine's change to ${wrong.path}`;
   const hasWarned = isWarningFor(answer.warnings, verdict.feature);

@@ -1,11 +1,10 @@
 /** Checks of the objects that make the API server call Berth. */
 import { entryNamesOf } from '../admission/registration.js';
 import { isSecret, pathOf, wantsSecretPaths } from '../certs/secret-paths.js';
-import { listAll } from '../cluster/inventory.js';
 import { FEATURES } from '../features/registry.js';
+import { injectorSource } from '../features/slice/mesh/injector.js';
 import { identityOf } from '../kube/metadata.js';
 import type { WebhookConfiguration } from '../kube/objects.js';
-import { webhookConfigurations } from '../kube/resources.js';
 import { asString, itemsOf } from '../kube/unchecked.js';
 import { entriesOf, policyNamesOf } from '../installation/find.js';
 import {
@@ -82,16 +81,11 @@ export function checkEmergencyExit({ registrations }: CheckContext): Result {
 }
 
 /** Network Service Mesh's injector must see the slice's keys. */
-export async function checkOrder({ registrations, inventory }: CheckContext): Promise<Result> {
+export async function checkOrder({ registrations, reader }: CheckContext): Promise<Result> {
   const [first] = registrations();
   if (first === undefined) throw new CannotCheck('Berth is not registered');
-  const all: WebhookConfiguration[] = await listAll(inventory, { resource: webhookConfigurations });
-  const meshes = all.filter(
-    (other) =>
-      /^nsm-|networkservicemesh/.test(nameOf(other)) ||
-      entriesOf([other]).some(({ name }) => asString(name)?.includes('networkservicemesh')),
-  );
-  const earlier = meshes.map(nameOf).find((name) => name < nameOf(first));
+  const meshes = (await reader.list(injectorSource)).flat();
+  const earlier = meshes.find(({ configuration }) => configuration < nameOf(first))?.configuration;
   if (earlier)
     return failed(
       `${earlier} is called before ${nameOf(first)}, so it does not see the keys that Berth writes.`,

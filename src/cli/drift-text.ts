@@ -1,5 +1,5 @@
 import type { Fix } from '../drift/commands.js';
-import type { DriftGroup } from '../drift/owners.js';
+import type { DriftGroup } from '../drift/report.js';
 import type { Paint } from './terminal.js';
 
 const HEADINGS = ['NAMESPACE', 'OWNER', 'OBJECT', 'FEATURE', 'REASON', 'MESSAGE'];

@@ -1,6 +1,6 @@
 import { Option, type Command } from 'commander';
 import { formatJson } from '../files/dialect.js';
-import { groupDrift } from '../drift/owners.js';
+import { driftGroupsOf } from '../drift/report.js';
 import { inspect, type InspectionFlags } from '../installation/inspection.js';
 import { InputError } from '../runtime/errors.js';
 import { driftText } from './drift-text.js';
@@ -37,19 +37,19 @@ export function addDriftCommand(program: Command, onFound: () => void): void {
 async function drift(flags: DriftFlags): Promise<boolean> {
   if (flags.offline && !flags.state) throw new InputError('drift needs a cluster, or --state PATH');
   return inspect(flags, [], notify, async (inspection) => {
-    const tally = { checked: 0 };
-    const groups = await groupDrift(inspection, scan(inspection, flags, tally));
+    const { owners, checked } = await scan(inspection, flags);
+    const groups = driftGroupsOf(inspection, owners);
     const { configuration } = inspection;
     await print(
       lines(
         flags.output === 'json'
-          ? [formatJson({ ...tally, configuration, groups }, 2)]
+          ? [formatJson({ checked, configuration, groups }, 2)]
           : driftText(asText(groups), painter()),
       ),
     );
     const scope = flags.allNamespaces ? 'all namespaces' : `namespace ${inspection.namespace}`;
     const verdict = groups.length > 0 ? `owners that need attention: ${groups.length}` : 'no drift';
-    notify(`pods and workloads checked in ${scope}: ${tally.checked}; ${verdict}`);
+    notify(`pods and workloads checked in ${scope}: ${checked}; ${verdict}`);
     return groups.length > 0;
   });
 }

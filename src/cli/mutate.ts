@@ -4,14 +4,7 @@ import type { Admission } from '../admission/engine.js';
 import { undoInjection } from '../features/slice/undo.js';
 import { loadManifests, objectsOf } from '../files/manifests.js';
 import { inspect, type InspectionFlags } from '../installation/inspection.js';
-import {
-  awaitsBinding,
-  preview,
-  referenceTo,
-  reportNamespaces,
-  reportOutdatedVersions,
-  requireNode,
-} from '../explain/preview.js';
+import { awaitsBinding, preview, referenceTo, vetInput } from '../explain/preview.js';
 import { summarise } from '../runtime/summarise.js';
 import type { KubeObject } from '../kube/objects.js';
 import { MUTATE_FORMATS, type Admissions } from './mutate-output.js';
@@ -79,12 +72,7 @@ async function mutate(flags: MutateFlags): Promise<boolean> {
   const objects = objectsOf(files);
   const admissions = new Map<KubeObject, Admission>();
   await inspect(flags, objects, notify, async (inspection) => {
-    await requireNode(inspection, node);
-    reportNamespaces(
-      objects,
-      { assumed: inspection.namespace, requested: flags.namespace },
-      notify,
-    );
+    await vetInput(inspection, objects, flags, notify);
     for (const object of objects) admissions.set(object, await preview(inspection, object, node));
   });
   if (objects.length === 0) notify('the input holds no objects');
@@ -92,7 +80,6 @@ async function mutate(flags: MutateFlags): Promise<boolean> {
     notify(
       "--node has no effect: the input has no Pod without a node; for a workload's pods, use explain",
     );
-  reportOutdatedVersions(objects, notify);
   const hasWarnings = reportWarnings(admissions);
   await print(MUTATE_FORMATS[flags.output](files, admissions));
   return hasWarnings;

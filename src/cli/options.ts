@@ -39,15 +39,20 @@ export function addClusterOptions(command: Command): Command {
     .option('--context <name>', "the kubeconfig's context to use");
 }
 
-/** The options that say where the read-only commands get their facts. */
 export function addInspectionOptions(command: Command): Command {
-  const live = ['kubeconfig', 'context'];
-  return addClusterOptions(command)
-    .option(
+  return addSourceOptions(
+    command.option(
       '-n, --namespace <namespace>',
       "the namespace (default: the context's, else default)",
       parseNamespace,
-    )
+    ),
+  );
+}
+
+/** The options that say where the read-only commands get their facts. */
+export function addSourceOptions(command: Command): Command {
+  const live = ['kubeconfig', 'context'];
+  return addClusterOptions(command)
     .addOption(
       new Option('--state <path>', 'files or folders to use in place of a cluster; repeatable')
         .argParser(collect)

@@ -7,6 +7,7 @@ import { addExplainCommand } from './explain/command.js';
 import { addMutateCommand } from './mutate.js';
 import { addRepairCommand } from './repair.js';
 import { addServeCommand } from './serve.js';
+import { addStatusCommand } from './status.js';
 import { notify } from './terminal.js';
 import { addValidateCommand } from './validate.js';
 
@@ -14,6 +15,7 @@ const EXIT = { fine: 0, found: 1, badInput: 2, failure: 3, unproved: 4 };
 
 const EPILOGUE = `
 Examples:
+  berth status                                 is everything on its slice?
   berth check                                  is Berth doing its job?
   berth explain deploy/web -n shop             why is it not on the slice?
   helm template ./shop | berth mutate -f - -o diff
@@ -33,6 +35,7 @@ export async function run(argv: readonly string[]): Promise<number> {
   let status = EXIT.fine;
   const onFound = (): void => void (status = EXIT.found);
   addServeCommand(program);
+  addStatusCommand(program, onFound);
   addCheckCommand(program, onFound, () => void (status = EXIT.unproved));
   addExplainCommand(program, onFound);
   addDriftCommand(program, onFound);

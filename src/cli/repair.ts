@@ -62,7 +62,7 @@ export function addRepairCommand(program: Command, onLeft: () => void): void {
 }
 
 async function repair(inspection: LiveInspection, flags: RepairFlags): Promise<OwnerReport[]> {
-  const plan = await planRepair(inspection, scan(inspection, flags));
+  const plan = await planRepair(inspection, (await scan(inspection, flags)).owners);
   const { missingPermissions } = plan;
   let owners = plan.jobs.map(({ report }) => report);
   const planned = owners.filter(({ status }) => status === 'planned');

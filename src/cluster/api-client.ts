@@ -12,11 +12,22 @@ import type { Query } from './source.js';
 import { ApiError, hasStatus, retryAfterMs, TooLargeError } from './api-errors.js';
 import type { ApiRequest, Transport } from './transport.js';
 
-/** A page is parsed in one go, and a MiB holds the event loop for some 10 ms. Its length follows the last one's size. */
-const PAGE_BYTES = 1024 * 1024;
-/** A larger page is dropped unread, and asked for again in fewer objects. */
-const MAX_PAGE_BYTES = 3 * PAGE_BYTES;
-const PAGE_LENGTH = { first: 20, max: 100 };
+/** A page's length follows the last one's size, so that it comes to about `bytes`. */
+interface Paging {
+  readonly bytes: number;
+  readonly firstLength: number;
+  readonly maxLength: number;
+  readonly gzip: boolean;
+}
+
+export const PAGING = {
+  /** Beside admission: a page is parsed in one go, and a MiB holds the event loop for some 10 ms. */
+  server: { bytes: 2 ** 20, firstLength: 20, maxLength: 100, gzip: false },
+  /** A command keeps nobody waiting, and is often far from the API server. These lengths are kubectl's. */
+  command: { bytes: 2 ** 24, firstLength: 500, maxLength: 500, gzip: true },
+} satisfies Record<string, Paging>;
+/** A page of more than this many times `bytes` is dropped unread, and asked for again in fewer objects. */
+const PAGE_TOLERANCE = 3;
 /** client-go's limit. */
 const MAX_RETRIES = 10;
 /** How long past its own timeout the server may keep a watch open before we call it stalled. */
@@ -52,9 +63,11 @@ export interface WatchOptions {
 /** Uncached reads of raw objects. It cannot write. */
 export class ApiClient {
   readonly #transport: Transport;
+  readonly #paging: Paging;
 
-  constructor(transport: Transport) {
+  constructor(transport: Transport, paging: Paging = PAGING.server) {
     this.#transport = transport;
+    this.#paging = paging;
   }
 
   /** Undefined when the object, or its whole API, is absent. */
@@ -77,14 +90,16 @@ export class ApiClient {
   /** Throws an ApiError with status 404 when the cluster does not serve the resource. */
   async *pages(query: Query, options: CallOptions = {}): AsyncGenerator<Page> {
     let next = '';
-    let limit = PAGE_LENGTH.first;
+    const { bytes: pageBytes, firstLength, maxLength, gzip } = this.#paging;
+    let limit = firstLength;
     for (;;) {
       const request = {
         method: 'GET',
         path: queryPath(query, { limit: String(limit), ...(next && { continue: next }) }),
         accept: acceptFor(query, 'PartialObjectMetadataList'),
         // One object cannot be asked for in parts. Nor can the list of a server that ignores `limit`.
-        maxBytes: limit > 1 ? MAX_PAGE_BYTES : undefined,
+        maxBytes: limit > 1 ? PAGE_TOLERANCE * pageBytes : undefined,
+        gzip,
         ...options,
       } as const;
       let bytes = 0;
@@ -100,8 +115,8 @@ export class ApiClient {
       yield { items, resourceVersion: asString(page.metadata?.resourceVersion) ?? '' };
       next = asString(page.metadata?.continue) ?? '';
       if (next === '') return;
-      const fitting = Math.floor((PAGE_BYTES * (items.length || limit)) / bytes);
-      limit = Math.max(Math.min(fitting, limit * 5, PAGE_LENGTH.max), 1);
+      const fitting = Math.floor((pageBytes * (items.length || limit)) / bytes);
+      limit = Math.max(Math.min(fitting, limit * 5, maxLength), 1);
     }
   }
 

@@ -78,7 +78,10 @@ export class InventoryReader implements Reader {
   }
 
   #cacheOf<T>(source: Source<T>): SourceCache<T> {
-    const cache = this.#caches.get(source) ?? { reads: new Map() };
+    const cache = this.#caches.get(source) ?? {
+      reads: new Map(),
+      unlistable: source.resource.subresource !== undefined,
+    };
     this.#caches.set(source, cache);
     return cache as SourceCache<T>;
   }

@@ -1,6 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
+import { pipeline } from 'node:stream';
+import { createGunzip } from 'node:zlib';
 import type * as api from '@kubernetes/client-node';
 import type { Json } from '../kube/json.js';
 import type { KubeObject } from '../kube/objects.js';
@@ -20,6 +22,8 @@ export interface ApiRequest {
   /** For the whole exchange, reading the response included. */
   readonly timeoutMs?: number | undefined;
   readonly signal?: AbortSignal | undefined;
+  /** Ask for a compressed response. Only `json` unpacks it, and `maxBytes` is of the unpacked size. */
+  readonly gzip?: boolean | undefined;
   readonly maxBytes?: number | undefined;
 }
 
@@ -136,6 +140,7 @@ export class Transport {
         headers: {
           ...(options.headers as http.OutgoingHttpHeaders),
           accept: request.accept ?? 'application/json',
+          ...(request.gzip && { 'accept-encoding': 'gzip' }),
           // The API server derives the field manager's name from this.
           'user-agent': USER_AGENT,
           ...(body && {
@@ -166,7 +171,12 @@ export class Transport {
 async function readAll(response: IncomingMessage, maxBytes = Infinity): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
-  for await (const chunk of response as AsyncIterable<Buffer>) {
+  // An error of either stream ends the loop, so the callback has nothing to do.
+  const body =
+    response.headers['content-encoding'] === 'gzip'
+      ? pipeline(response, createGunzip(), () => {})
+      : response;
+  for await (const chunk of body as AsyncIterable<Buffer>) {
     chunks.push(chunk);
     size += chunk.length;
     if (size > maxBytes) throw new TooLargeError(`the response is over ${maxBytes} bytes`);

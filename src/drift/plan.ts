@@ -1,108 +1,89 @@
 /** What to do about one owner's findings. `drift` prints it as commands, and `repair` carries it out. */
-import { creationOf } from '../admission/creation.js';
-import type { Drifted } from './scan.js';
 import type { Drift } from '../admission/engine.js';
-import { applyEdits } from '../admission/patch.js';
-import { isWorkload } from '../admission/request.js';
-import { LAST_APPLIED } from '../kube/applied.js';
-import type { PatchOperation } from '../kube/json-patch.js';
-import { annotationOf, identityOf, type Owner } from '../kube/metadata.js';
-import type { KubeObject, Pod } from '../kube/objects.js';
-import { asString, itemsOf } from '../kube/unchecked.js';
+import type { Inspection } from '../installation/inspection.js';
+import { summarise } from '../runtime/summarise.js';
+import { rolloutOf } from './rollout.js';
+import { objectsOf, type ScannedObject, type ScannedOwner } from './scan.js';
 
-/** The little of a drifted object that its plan depends on. A cluster may have tens of thousands. */
-export interface DriftedObject {
-  readonly kind: string;
-  readonly name: string;
-  readonly uid: string;
-  readonly findings: readonly Drift[];
-  /** The edits that it needs. With none, admitting it again is enough. */
-  readonly patch: readonly PatchOperation[];
-  readonly pending: boolean;
-  /** kubectl has kept the manifest that this very pod came from. */
-  readonly applied: boolean;
-  readonly hasEphemeralContainers: boolean;
-}
-
-export type Action =
+export type Step = (
   | { readonly type: 'none' }
   /** A pod without a controller. */
-  | { readonly type: 'recreate'; readonly pod: DriftedObject }
-  /** Their controller makes new ones, from `template` once that has been put right. */
-  | {
-      readonly type: 'replace';
-      readonly template: DriftedObject | undefined;
-      readonly pods: readonly DriftedObject[];
-    };
-
-export interface Plan {
-  readonly action: Action;
-  /** What the action does not cover. */
+  | { readonly type: 'recreate'; readonly pod: ScannedObject }
+  | Replacement
+) & {
+  /** What the step does not cover, and why. */
   readonly notes: readonly string[];
+};
+
+/** A controller makes new pods, from `template` once that has been put right. */
+export interface Replacement {
+  readonly type: 'replace';
+  /** If it must change. That starts a rollout. */
+  readonly template: ScannedObject | undefined;
+  /** The drifted pods, less those that the update strategy holds back. */
+  readonly pods: readonly ScannedObject[];
+  /** Those of `pods` that must be removed, because no rollout gets past them. They serve nobody. */
+  readonly stuck: readonly ScannedObject[];
+  readonly restarts: number;
+  readonly paused: boolean;
 }
 
-export function summariseDrift({ object, findings }: Drifted): DriftedObject {
-  const pod: Pod = object;
-  const edits = findings.flatMap(({ fix }) => (typeof fix === 'string' ? [] : fix));
-  const { name, uid } = identityOf(object);
+/** A pure function of what has been observed. */
+export function nextStep(
+  scanned: ScannedOwner,
+  { configuration }: Pick<Inspection, 'configuration'>,
+): Step {
+  const findings = objectsOf(scanned).flatMap((each) => each.findings);
+  if (findings.length === 0) return { type: 'none', notes: [] };
+  // The findings then come from the defaults, and Berth may be running with something else.
+  if (configuration === 'guessed' && findings.some(({ removes }) => removes)) {
+    const note =
+      'The configuration was guessed, so nothing is offered that takes it off a slice. Pass --config.';
+    return { type: 'none', notes: [note] };
+  }
+  const notes = [...new Set(findings.flatMap((finding) => whyNoRestartHelps(finding) ?? []))];
+  const first = objectsOf(scanned).find(isFixable);
+  if (first === undefined || findings.some(({ fix }) => fix === 'blocked'))
+    return {
+      type: 'none',
+      notes: notes.length > 0 ? notes : ["Berth's controller will put this right."],
+    };
+  return scanned.owner.kind === 'Pod'
+    ? { type: 'recreate', pod: first, notes }
+    : replacementWithinStrategy(scanned, notes);
+}
+
+function replacementWithinStrategy(scanned: ScannedOwner, notes: readonly string[]): Step {
+  const rollout = scanned.workload && rolloutOf(scanned.workload);
+  const template = scanned.template && isFixable(scanned.template) ? scanned.template : undefined;
+  const drifted = scanned.pods.filter(isFixable);
+  const pods = drifted.filter(({ name }) => !rollout?.whyHeld(name));
+  const held = drifted.map(({ name }) => name).filter((name) => rollout?.whyHeld(name));
+  const allNotes = held[0]
+    ? [
+        ...notes,
+        `Left for you to replace, because ${rollout?.whyHeld(held[0])}: ${summarise(held)}. To stay available, delete one at a time.`,
+      ]
+    : notes;
+  if (template === undefined && pods.length === 0) return { type: 'none', notes: allNotes };
+  // Only a Deployment's rollout replaces a pod that cannot start. The others wait for it.
+  const replacesPending = template !== undefined && scanned.owner.kind === 'Deployment';
   return {
-    kind: asString(object.kind) ?? '',
-    name,
-    uid,
-    findings,
-    patch: applyEdits(object, edits).operations,
-    pending: asString(pod.status?.phase) === 'Pending',
-    applied: hasOwnManifest(object),
-    hasEphemeralContainers: itemsOf(pod.spec?.ephemeralContainers).length > 0,
+    type: 'replace',
+    template,
+    pods,
+    stuck: replacesPending ? [] : pods.filter(({ pending }) => pending),
+    restarts: template && rollout ? rollout.replaced : pods.length,
+    paused: rollout?.paused === true,
+    notes: allNotes,
   };
 }
 
-/** A copy of a pod has the original's annotation, and its owner may have written anything there. */
-function hasOwnManifest(pod: KubeObject): boolean {
-  try {
-    const manifest = JSON.parse(annotationOf(pod, LAST_APPLIED) ?? '{}') as KubeObject;
-    const [applied, own] = [identityOf(manifest), identityOf(pod)];
-    return (
-      manifest.apiVersion === 'v1' &&
-      manifest.kind === 'Pod' &&
-      applied.name === own.name &&
-      (applied.namespace || own.namespace) === own.namespace
-    );
-  } catch {
-    return false;
-  }
+function isFixable({ findings }: ScannedObject): boolean {
+  return findings.some((each) => each.fix !== 'wait' && whyNoRestartHelps(each) === undefined);
 }
 
-export function isRestartable({ apiVersion, kind }: Owner): boolean {
-  return isWorkload(creationOf({ apiVersion, kind }, ''));
-}
-
-/** With `guessed`, the findings come from the default configuration, which may not be Berth's. */
-export function planFor(owner: Owner, objects: readonly DriftedObject[], guessed: boolean): Plan {
-  const findings = objects.flatMap((each) => each.findings);
-  if (guessed && findings.some(({ removes }) => removes)) {
-    const note =
-      'The configuration was guessed, so nothing is offered that takes it off a slice. Pass --config.';
-    return { action: { type: 'none' }, notes: [note] };
-  }
-  const notes = [...new Set(findings.flatMap((finding) => obstacleTo(finding) ?? []))];
-  const fixable = objects.filter((each) =>
-    each.findings.some((finding) => finding.fix !== 'wait' && obstacleTo(finding) === undefined),
-  );
-  const [first] = fixable;
-  if (first === undefined || findings.some(({ fix }) => fix === 'blocked'))
-    return {
-      action: { type: 'none' },
-      notes: notes.length > 0 ? notes : ["Berth's controller will put this right."],
-    };
-  if (owner.kind === 'Pod') return { action: { type: 'recreate', pod: first }, notes };
-  const template = fixable.find(({ kind }) => kind !== 'Pod');
-  const pods = fixable.filter(({ kind }) => kind === 'Pod');
-  return { action: { type: 'replace', template, pods }, notes };
-}
-
-/** Why no restart would help. */
-function obstacleTo({ fix, reason, feature, audited }: Drift): string | undefined {
+function whyNoRestartHelps({ fix, reason, feature, audited }: Drift): string | undefined {
   if (fix === 'manual' || fix === 'blocked') return reason.remedy ?? reason.summary;
   return audited
     ? `${feature} is in audit mode, so this is what would change once it is enforced.`

@@ -1,25 +1,65 @@
-import type { Inventory } from '../cluster/inventory.js';
-import type { Query, Reader } from '../cluster/source.js';
+/** Workloads and pods, each listed once, grouped by owner, with their findings. */
+import type { Drift } from '../admission/engine.js';
+import { applyEdits } from '../admission/patch.js';
+import { ForbiddenError, orForbidden } from '../cluster/api-errors.js';
+import { InventoryReader } from '../cluster/inventory-reader.js';
+import { listAll, type Inventory } from '../cluster/inventory.js';
+import { Snapshot } from '../cluster/snapshot.js';
+import type { Query, Reader, Source } from '../cluster/source.js';
+import { findWorkloadOwner } from '../cluster/workload-owner.js';
+import { sliceSource } from '../features/slice/cluster-provider.js';
+import type { PodSliceState } from '../features/slice/mesh/state.js';
+import { hasOwnManifest } from '../kube/applied.js';
+import type { PatchOperation } from '../kube/json-patch.js';
 import { readLabelSelector } from '../kube/label-selector.js';
-import { identityOf, isTerminating } from '../kube/metadata.js';
-import type { KubeObject, Workload } from '../kube/objects.js';
-import { isFinished } from '../kube/pod.js';
-import { pods } from '../kube/resources.js';
-import { daemonSets, deployments, statefulSets } from '../kube/workloads.js';
-import { yieldToEventLoop } from '../runtime/event-loop.js';
-import { creationOf } from '../admission/creation.js';
-import type { Drift, Engine } from '../admission/engine.js';
+import { controllerOf, identityOf, labelOf, type Key, type Owner } from '../kube/metadata.js';
+import type { KubeObject, Pod, Workload } from '../kube/objects.js';
+import { pods, type Resource } from '../kube/resources.js';
+import { asObject, asString, itemsOf } from '../kube/unchecked.js';
+import { podKindOf, replicaSets } from '../kube/workloads.js';
+import { judge, loadMesh, type DriftContext, type Judgement } from './findings.js';
+import { ROLLING_KINDS } from './rollout.js';
 
-export interface Drifted {
-  readonly object: KubeObject;
-  readonly findings: readonly Drift[];
-}
-
-export interface Scanner {
-  readonly engine: Engine;
+export interface Scanner extends DriftContext {
   readonly inventory: Inventory;
-  readonly reader: Reader;
 }
+
+/** A workload or a pod. Only the fields that planning needs, to save memory. */
+export interface ScannedObject {
+  readonly kind: string;
+  readonly name: string;
+  readonly uid: string;
+  /** Empty if it is healthy. */
+  readonly findings: readonly Drift[];
+  /** Only a pod has one, and only until it is deleted. */
+  readonly slice?: PodSliceState | undefined;
+  /** The edits that it needs. With none, admitting it again is enough. */
+  readonly patch: readonly PatchOperation[];
+  readonly pending: boolean;
+  /** It has no controller, and kubectl has kept the manifest that it came from. */
+  readonly applied: boolean;
+  readonly hasEphemeralContainers: boolean;
+}
+
+/** A workload with its unfinished pods, healthy or not. A pod without a controller is its own owner. */
+export interface ScannedOwner {
+  readonly namespace: string;
+  readonly owner: Owner;
+  /** The owner as stored, if it is one of REPLACING_KINDS and still exists. */
+  workload?: KubeObject | undefined;
+  /** The verdict on the workload's own template. */
+  template?: ScannedObject;
+  readonly pods: ScannedObject[];
+}
+
+/** The kinds whose way of replacing pods Berth knows. */
+const REPLACING_KINDS: readonly Resource[] = [...ROLLING_KINDS, replicaSets];
+
+const wholeReplicaSets: Source<KubeObject> = {
+  name: 'replicasets',
+  resource: replicaSets,
+  trim: (raw) => raw,
+};
 
 /** In every namespace, when there is none. */
 export function unfinishedPods(namespace?: string): Query {
@@ -31,37 +71,130 @@ export function unfinishedPods(namespace?: string): Query {
   return { resource: pods, namespace, fields };
 }
 
-export function workloads(namespace?: string): Query[] {
-  return [deployments, statefulSets, daemonSets].map((resource) => ({ resource, namespace }));
+/** Scans one namespace, or all of them. `onProgress` is told how many more objects have been judged. */
+export async function scanNamespace(
+  scanner: Scanner,
+  namespace: string | undefined,
+  onProgress: (objects: number) => void = () => {},
+): Promise<ScannedOwner[]> {
+  const list = async (resource: Resource): Promise<KubeObject[]> =>
+    (await listAll(scanner.inventory, { resource, namespace })).map(withoutManagedFields);
+  const workloads: KubeObject[] = [];
+  for (const resource of ROLLING_KINDS) workloads.push(...(await list(resource)));
+  // A user who may not list ReplicaSets may still get them.
+  const sets = await orForbidden(list(replicaSets));
+  const listed = new Snapshot([...workloads, ...(sets instanceof ForbiddenError ? [] : sets)]);
+  const owners = new OwnerGroups({ ...scanner, reader: readerOver(listed, scanner) }, listed);
+  for (const workload of workloads) await owners.add(workload);
+  onProgress(workloads.length);
+  for await (const page of scanner.inventory.pages(unfinishedPods(namespace))) {
+    for (const pod of page) await owners.add(pod);
+    onProgress(page.length);
+  }
+  return owners.finish();
 }
 
-/** Yields what needs attention, holding one page at a time. `onPage` is told each page's size. */
-export async function* scanForDrift(
-  scanner: Scanner,
-  query: Query,
-  onPage: (objects: number) => void = () => {},
-): AsyncGenerator<Drifted> {
-  for await (const page of scanner.inventory.pages(query)) {
-    for (const object of page) {
-      const findings = await driftOf(scanner, object);
-      if (findings.length > 0) yield { object, findings };
-      await yieldToEventLoop();
+/** Scans one pod, or one workload and the pods that it selects. */
+export async function scanObject(scanner: Scanner, object: Workload): Promise<ScannedOwner[]> {
+  const owners = new OwnerGroups(scanner, new Snapshot([object]));
+  await owners.add(object);
+  const labels = readLabelSelector(object.spec?.selector);
+  const query = { ...unfinishedPods(identityOf(object).namespace), labels };
+  for (const pod of labels.length > 0 ? await listAll(scanner.inventory, query) : [])
+    await owners.add(pod);
+  return owners.finish();
+}
+
+/** The template, if there is one, and then the pods. */
+export function objectsOf({ template, pods: own }: ScannedOwner): ScannedObject[] {
+  return template ? [template, ...own] : own;
+}
+
+export function hasDrift(owner: ScannedOwner): boolean {
+  return objectsOf(owner).some(({ findings }) => findings.length > 0);
+}
+
+class OwnerGroups {
+  readonly #scanner: Scanner;
+  /** The workloads that have been read already. */
+  readonly #known: Inventory;
+  readonly #groups = new Map<string, ScannedOwner>();
+
+  constructor(scanner: Scanner, known: Inventory) {
+    this.#scanner = scanner;
+    this.#known = known;
+  }
+
+  async add(object: KubeObject): Promise<void> {
+    const scanned = scannedObjectOf(object, await judge(this.#scanner, object));
+    const { namespace = '' } = identityOf(object);
+    const owner = await this.#findOwner(object);
+    const id = `${namespace} ${owner.kind} ${owner.name} ${owner.apiVersion}`;
+    const group = this.#groups.get(id) ?? { namespace, owner, pods: [] };
+    this.#groups.set(id, group);
+    if (scanned.kind === 'Pod') group.pods.push(scanned);
+    else group.template = scanned;
+  }
+
+  /** Sorted by namespace, kind and name. */
+  async finish(): Promise<ScannedOwner[]> {
+    const sorted = [...this.#groups].sort(([left], [right]) => (left < right ? -1 : 1));
+    for (const [, group] of sorted) {
+      const resource = podKindOf({ ...group.owner })?.resource;
+      if (resource === undefined || !REPLACING_KINDS.includes(resource)) continue;
+      const key = { namespace: group.namespace, name: group.owner.name };
+      group.workload = await this.#known.find(resource, key);
+      if (hasDrift(group)) group.workload ??= await this.#scanner.inventory.find(resource, key);
     }
-    onPage(page.length);
+    return sorted.map(([, group]) => group);
+  }
+
+  async #findOwner(object: KubeObject): Promise<Owner> {
+    const { namespace, name, uid } = identityOf(object);
+    const [apiVersion = '', kind = ''] = [object.apiVersion, object.kind].map(asString);
+    const controller = kind === 'Pod' ? controllerOf(object) : undefined;
+    if (controller === undefined) return { apiVersion, kind, name, uid };
+    return findWorkloadOwner(
+      controller,
+      (set) => this.#scanner.reader.get(wholeReplicaSets, { namespace, name: set }),
+      labelOf(object, 'pod-template-hash'),
+    );
   }
 }
 
-/** One object's drift, and that of the pods that it selects. */
-export async function* driftWithPods(scanner: Scanner, object: Workload): AsyncGenerator<Drifted> {
-  const findings = await driftOf(scanner, object);
-  if (findings.length > 0) yield { object, findings };
-  const labels = readLabelSelector(object.spec?.selector);
-  if (labels.length > 0)
-    yield* scanForDrift(scanner, { ...unfinishedPods(identityOf(object).namespace), labels });
+/** Answers for workloads and Slices from what has just been listed. Only a newer workload is fetched. */
+function readerOver(listed: Snapshot, scanner: Scanner): Reader {
+  const { reader, inventory } = scanner;
+  const newer = new InventoryReader(inventory);
+  return {
+    list: (source) => reader.list(source),
+    async get<T>(source: Source<T>, key: Key) {
+      if (REPLACING_KINDS.includes(source.resource))
+        return (await listed.get(source, key)) ?? newer.get(source, key);
+      const statuses = source === sliceSource ? (await loadMesh(scanner)).statuses : undefined;
+      return statuses ? (statuses.get(key.name)?.facts as T) : reader.get(source, key);
+    },
+  };
 }
 
-/** What has finished, or is on its way out, needs nothing. */
-export async function driftOf({ engine, reader }: Scanner, object: KubeObject): Promise<Drift[]> {
-  if (isTerminating(object) || isFinished(object)) return [];
-  return engine.drift(creationOf(object, ''), reader);
+/** They are about half of an object's size. */
+function withoutManagedFields(object: KubeObject): KubeObject {
+  return { ...object, metadata: { ...asObject(object.metadata), managedFields: undefined } };
+}
+
+function scannedObjectOf(object: KubeObject, { findings, slice }: Judgement): ScannedObject {
+  const pod: Pod = object;
+  const edits = findings.flatMap(({ fix }) => (typeof fix === 'string' ? [] : fix));
+  const { name, uid } = identityOf(object);
+  return {
+    kind: asString(object.kind) ?? '',
+    name,
+    uid,
+    findings,
+    slice,
+    patch: applyEdits(object, edits).operations,
+    pending: asString(pod.status?.phase) === 'Pending',
+    applied: object.kind === 'Pod' && !controllerOf(object) && hasOwnManifest(object),
+    hasEphemeralContainers: itemsOf(pod.spec?.ephemeralContainers).length > 0,
+  };
 }

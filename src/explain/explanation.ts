@@ -1,5 +1,5 @@
 import { alsoHolding, bindingOf, creationOf } from '../admission/creation.js';
-import { driftWithPods } from '../drift/scan.js';
+import { scanObject } from '../drift/scan.js';
 import type { Explanation } from '../admission/engine.js';
 import type { Mode } from '../admission/hook.js';
 import type { AdmissionRequest } from '../admission/request.js';
@@ -23,7 +23,7 @@ import {
   type PlannedPod,
 } from '../kube/workloads.js';
 import { explainControllers, type ControllerExplanation } from './controllers.js';
-import { groupDrift, type DriftGroup } from '../drift/owners.js';
+import { driftGroupsOf, type DriftGroup } from '../drift/report.js';
 import type { Inspection } from '../installation/inspection.js';
 import { awaitsBinding } from './preview.js';
 import type { ReachabilityStep } from './reachability.js';
@@ -107,9 +107,7 @@ export class Explainer {
   async stored(object: Pod): Promise<ObjectReport> {
     if (podKindOf(object) === undefined) return this.manifest(object);
     const pod = podTemplateOf(object);
-    const drift = await orForbidden(
-      groupDrift(this.#inspection, driftWithPods(this.#inspection, object as KubeObject)),
-    );
+    const owners = await orForbidden(scanObject(this.#inspection, object as KubeObject));
     const stored = {
       created: asString(object.metadata?.creationTimestamp),
       phase: asString(object.status?.phase),
@@ -117,7 +115,9 @@ export class Explainer {
       labels: asStringMap(pod?.metadata?.labels),
       annotations: asStringMap(pod?.metadata?.annotations, (key) => key !== LAST_APPLIED),
       nodeAffinity: pod?.spec?.affinity?.nodeAffinity,
-      ...(drift instanceof ForbiddenError ? { drift: [], driftUnknown: true as const } : { drift }),
+      ...(owners instanceof ForbiddenError
+        ? { drift: [], driftUnknown: true as const }
+        : { drift: driftGroupsOf(this.#inspection, owners) }),
     };
     return { ...(await this.#creation(object, this.#inspection.reader, true)), stored };
   }
@@ -126,13 +126,12 @@ export class Explainer {
     const request = creationOf(object, this.#inspection.namespace);
     const created = await this.#write(request, reader);
     const metadata = { ...asObject(created.object.metadata), namespace: request.namespace };
-    const controllers = (
-      await explainControllers(this.#inspection.explainers, { ...created.object, metadata }, reader)
-    ).map((each) => ({
-      ...reportOf(each, { steps: [] }),
-      records: each.records,
-      notes: each.notes,
-    }));
+    const { explainers } = this.#inspection;
+    const controllers = await explainControllers(
+      explainers,
+      { ...created.object, metadata },
+      reader,
+    );
     const report = {
       kind: request.kind,
       // Nothing here says whether another kind has namespaces.
@@ -141,7 +140,7 @@ export class Explainer {
           ? request.namespace
           : identityOf(object).namespace,
       name: displayName(object),
-      features: [...created.features, ...controllers],
+      features: [...created.features, ...controllers.map((each) => reportOf(each))],
       ...(mayCreatePods(object) && { mayCreatePods: true as const }),
       // The controller of a stored workload reads the template that it has, not the one it would get.
       ...(await this.#pods(exists ? object : created.object, request.namespace)),
@@ -187,7 +186,7 @@ export class Explainer {
     const features: FeatureReport[] = [];
     for (const verdict of verdicts) {
       const routing = await orForbidden(explainRouting(this.#inspection, request, verdict));
-      features.push(reportOf(verdict, routing instanceof ForbiddenError ? { steps: [] } : routing));
+      features.push(reportOf(verdict, routing instanceof ForbiddenError ? undefined : routing));
     }
     return { object, features };
   }
@@ -199,7 +198,10 @@ function mayCreatePods(object: KubeObject): boolean {
   return group.includes('.') && !group.endsWith('.k8s.io');
 }
 
-function reportOf(verdict: Explanation | ControllerExplanation, routing: Routing): FeatureReport {
+function reportOf(
+  verdict: Explanation | ControllerExplanation,
+  routing: Routing = { steps: [] },
+): FeatureReport {
   const { feature, mode, steps, result, reason, message, remedy, operations, warnings } = verdict;
   const last = steps.findLastIndex(({ holds }) => holds !== undefined);
   return {
@@ -215,5 +217,6 @@ function reportOf(verdict: Explanation | ControllerExplanation, routing: Routing
     remedy,
     patch: operations,
     warnings,
+    ...(verdict.mode === 'explain' && { records: verdict.records, notes: verdict.notes }),
   };
 }

@@ -22,35 +22,28 @@ export function awaitsBinding({ target, object }: AdmissionRequest): boolean {
   return target === 'Pod' && nodeNameOf(object) === undefined;
 }
 
-export async function requireNode(
-  { inventory }: Inspection,
-  name: string | undefined,
-): Promise<void> {
-  if (name !== undefined && !(await inventory.find(nodes, { name })))
-    throw new InputError(`--node: there is no Node "${name}"`);
-}
-
-/** Says which namespace the input's pods were taken to be in, where that may surprise. */
-export function reportNamespaces(
+/** Refuses an unknown `--node`, and tells the user what may surprise about the input. */
+export async function vetInput(
+  { inventory, namespace }: Inspection,
   objects: readonly KubeObject[],
-  { assumed, requested }: { assumed: string; requested: string | undefined },
+  flags: { readonly node?: string; readonly namespace?: string },
   notify: Notify,
-): void {
-  const surprising = objects.filter((object) => {
+): Promise<void> {
+  if (flags.node !== undefined && !(await inventory.find(nodes, { name: flags.node })))
+    throw new InputError(`--node: there is no Node "${flags.node}"`);
+  const requested = flags.namespace;
+  const elsewhere = objects.filter((object) => {
     const own = identityOf(object).namespace;
     return podKindOf(object) && (requested === undefined ? !own : own && own !== requested);
   });
-  if (surprising.length === 0) return;
-  const who = summarise(surprising.map(referenceTo));
-  notify(
-    requested === undefined
-      ? `assuming namespace ${assumed} for ${who}; pass -n for another`
-      : `-n ${requested} does not apply to ${who}: metadata.namespace wins`,
-  );
-}
-
-/** Kubernetes no longer serves these, and the webhook never sees them, so they come out as they went in. */
-export function reportOutdatedVersions(objects: readonly KubeObject[], notify: Notify): void {
+  const who = summarise(elsewhere.map(referenceTo));
+  if (elsewhere.length > 0)
+    notify(
+      requested === undefined
+        ? `assuming namespace ${namespace} for ${who}; pass -n for another`
+        : `-n ${requested} does not apply to ${who}: metadata.namespace wins`,
+    );
+  // Kubernetes no longer serves these, and the webhook never sees them, so they come out as they went in.
   const outdated = objects.filter(
     (object) =>
       /^(v1|extensions\/.*)$/.test(asString(object.apiVersion) ?? '') &&

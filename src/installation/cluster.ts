@@ -1,4 +1,4 @@
-import { ApiClient } from '../cluster/api-client.js';
+import { ApiClient, PAGING } from '../cluster/api-client.js';
 import { liveInventory, type Inventory } from '../cluster/inventory.js';
 import { Transport } from '../cluster/transport.js';
 import { userCredentials } from '../kubeconfig/kubeconfig.js';
@@ -32,7 +32,7 @@ export async function withCluster<T>(
   const transport = new Transport(credentials);
   if (deadline) transport.endBy(deadline);
   try {
-    const inventory = liveInventory(new ApiClient(transport));
+    const inventory = liveInventory(new ApiClient(transport, PAGING.command));
     return await work({
       transport,
       inventory,

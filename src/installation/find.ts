@@ -6,7 +6,14 @@ import { parseConfig } from '../config/load.js';
 import type { Config } from '../config/schema.js';
 import { SLICE_POLICIES } from '../features/slice/cel/policy.js';
 import { hasLabel } from '../kube/label-selector.js';
-import { annotationOf, formatKey, identityOf, parseKey, type Key } from '../kube/metadata.js';
+import {
+  annotationOf,
+  formatKey,
+  identityOf,
+  labelOf,
+  parseKey,
+  type Key,
+} from '../kube/metadata.js';
 import type { ConfigMap, Webhook, WebhookConfiguration } from '../kube/objects.js';
 import { clusterResource, configMaps, webhookConfigurations } from '../kube/resources.js';
 import { asString, entryOf, itemsOf } from '../kube/unchecked.js';
@@ -16,6 +23,10 @@ const CONFIG_MAP_ANNOTATION = 'berth.dev/config-map';
 const POLICIES_ANNOTATION = 'berth.dev/admission-policies';
 const CONFIG_KEY = 'config.yaml';
 const LIST_REGISTRATIONS = 'list MutatingWebhookConfigurations';
+const POLICY_KINDS = {
+  MutatingAdmissionPolicy: 'mutatingadmissionpolicies',
+  MutatingAdmissionPolicyBinding: 'mutatingadmissionpolicybindings',
+};
 export const OUR_LABELS = [hasLabel('app.kubernetes.io/name', 'berth')];
 
 export interface Installation {
@@ -55,10 +66,15 @@ export async function findInstallation(
   return { registrations, hasPolicy, configuration };
 }
 
-/** The webhook entries that the user can see. Over files there is no installation, and so none. */
+/** The webhook entries that the user can see. */
 export function visibleEntriesOf(installation: Installation | undefined): Webhook[] {
   const registrations = installation?.registrations ?? [];
   return registrations instanceof ForbiddenError ? [] : entriesOf(registrations);
+}
+
+export function versionOf({ registrations }: Installation): string | undefined {
+  if (registrations instanceof ForbiddenError) return undefined;
+  return labelOf(registrations[0], 'app.kubernetes.io/version');
 }
 
 export function entriesOf(registrations: readonly WebhookConfiguration[]): Webhook[] {
@@ -127,14 +143,9 @@ async function findPolicy(
   if (names.length === 0) return false;
   for (const version of ['v1', 'v1beta1']) {
     const apiVersion = `admissionregistration.k8s.io/${version}`;
-    const resources = [
-      clusterResource(apiVersion, 'MutatingAdmissionPolicy', 'mutatingadmissionpolicies'),
-      clusterResource(
-        apiVersion,
-        'MutatingAdmissionPolicyBinding',
-        'mutatingadmissionpolicybindings',
-      ),
-    ];
+    const resources = Object.entries(POLICY_KINDS).map(([kind, plural]) =>
+      clusterResource(apiVersion, kind, plural),
+    );
     const found = await Promise.all(
       resources.flatMap((resource) => names.map((name) => inventory.find(resource, { name }))),
     );

@@ -10,11 +10,18 @@ import type { Config } from '../config/schema.js';
 import { FEATURES } from '../features/registry.js';
 import { loadState } from '../files/manifests.js';
 import { formatKey, type Key } from '../kube/metadata.js';
-import type { KubeObject } from '../kube/objects.js';
-import { systemClock } from '../runtime/clock.js';
+import type { KubeObject, Webhook } from '../kube/objects.js';
+import { systemClock, type Clock } from '../runtime/clock.js';
 import { InputError } from '../runtime/errors.js';
 import type { ClusterFlags, UserCluster } from './cluster.js';
-import type { Installation, Notify } from './find.js';
+import {
+  findInstallation,
+  NotInstalledError,
+  versionOf,
+  visibleEntriesOf,
+  type Installation,
+  type Notify,
+} from './find.js';
 
 export interface InspectionFlags extends ClusterFlags {
   readonly state?: readonly string[];
@@ -36,8 +43,16 @@ export interface Inspection extends Pick<Assembly, 'engine' | 'explainers'> {
   readonly namespace: string;
   /** The options that point kubectl at the same cluster. */
   readonly kubectlOptions: readonly string[];
+  /** The registered webhook entries. There are none if the user may not read them. */
+  readonly entries: readonly Webhook[];
   /** Undefined over files. */
   readonly cluster: UserCluster | undefined;
+  readonly config: Config;
+  readonly clock: Clock;
+  /** Undefined if no registration of Berth's can be read. */
+  readonly installedVersion: string | undefined;
+  /** The same, without anything that this one has read. */
+  afresh(): Inspection;
 }
 
 type ChosenConfig = Pick<Inspection, 'configuration'> & { readonly config: Config };
@@ -57,14 +72,22 @@ export async function inspect<T>(
     if (state.length > 0 && objects.length === 0) notify('warning: the state holds no objects');
     const configuration = flags.config === undefined ? 'defaults' : 'given';
     const inventory = new Snapshot(objects, namespace);
-    const files = { inventory, namespace, cluster: undefined };
-    return work(inspectionOf(flags, input, files, { config, configuration }));
+    // A dump of a cluster may hold the installation too.
+    const installation = await findInstallation(inventory, notify);
+    const isInstalled =
+      flags.config === undefined && !(installation.configuration instanceof NotInstalledError);
+    const chosen: ChosenConfig = isInstalled
+      ? installedOr(config, installation, notify)
+      : { config, configuration };
+    const files = { inventory, namespace, installation, cluster: undefined };
+    return work(inspectionOf(flags, input, files, chosen));
   }
   // Imported late, so that a run over files does not pay for it.
   const { withCluster } = await import('./cluster.js');
   return withCluster(flags, { notify }, (cluster) => {
     const { inventory, installation } = cluster;
-    const live = { inventory, namespace: flags.namespace ?? cluster.namespace, cluster };
+    const namespace = flags.namespace ?? cluster.namespace;
+    const live = { inventory, namespace, installation, cluster };
     if (flags.config === undefined)
       return work(inspectionOf(flags, input, live, installedOr(config, installation, notify)));
     notify(`using the configuration in ${flags.config}, not the installed one`);
@@ -91,9 +114,10 @@ function installedOr(defaults: Config, installation: Installation, notify: Notif
 function inspectionOf(
   flags: InspectionFlags,
   input: readonly KubeObject[],
-  stored: Pick<Inspection, 'inventory' | 'namespace' | 'cluster'>,
-  { config, configuration }: ChosenConfig,
+  stored: Pick<Inspection, 'inventory' | 'namespace' | 'cluster'> & { installation: Installation },
+  chosen: ChosenConfig,
 ): Inspection {
+  const config = flags.enforce ? enforcing(chosen.config) : chosen.config;
   const inventory =
     input.length > 0
       ? afterApplying(new Snapshot(input, stored.namespace), stored.inventory)
@@ -102,10 +126,15 @@ function inspectionOf(
   const clock = stored.cluster?.clock ?? systemClock;
   return {
     ...stored,
-    ...assemble(flags.enforce ? enforcing(config) : config, clock),
+    ...assemble(config, clock),
+    config,
+    clock,
     inventory,
     reader: flags.enforce ? withoutAuditLabel(reader) : reader,
-    configuration,
+    entries: visibleEntriesOf(stored.installation),
+    installedVersion: versionOf(stored.installation),
+    afresh: () => inspectionOf(flags, input, stored, chosen),
+    configuration: chosen.configuration,
     kubectlOptions: (['kubeconfig', 'context'] as const).flatMap((name) =>
       flags[name] === undefined ? [] : [`--${name}`, flags[name]],
     ),

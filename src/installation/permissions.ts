@@ -95,7 +95,7 @@ const CORE: Readonly<Record<string, readonly Permission[]>> = {
     {
       account: 'controllers',
       verbs: ['list'],
-      resources: [pods],
+      resources: [pods, webhookConfigurations],
       when: [{ settings: ['drift.enabled'], is: true }],
     },
   ],

@@ -1,4 +1,4 @@
-import { annotationOf, controllerOf } from './metadata.js';
+import { annotationOf, controllerOf, identityOf } from './metadata.js';
 import type { KubeObject } from './objects.js';
 import { asString, itemsOf } from './unchecked.js';
 
@@ -18,4 +18,23 @@ export function isApplied(object: KubeObject): boolean {
     MANIFEST_ANNOTATIONS.some((key) => annotationOf(object, key) !== undefined) &&
     controllerOf(object) === undefined
   );
+}
+
+/**
+ * Whether kubectl has kept the manifest of this very pod. A copy of a pod has the original's annotation,
+ * and its owner may have written anything there.
+ */
+export function hasOwnManifest(pod: KubeObject): boolean {
+  try {
+    const manifest = JSON.parse(annotationOf(pod, LAST_APPLIED) ?? '{}') as KubeObject;
+    const [applied, own] = [identityOf(manifest), identityOf(pod)];
+    return (
+      manifest.apiVersion === 'v1' &&
+      manifest.kind === 'Pod' &&
+      applied.name === own.name &&
+      (applied.namespace || own.namespace) === own.namespace
+    );
+  } catch {
+    return false;
+  }
 }

@@ -13,18 +13,18 @@ export const disruptionBudgets = namespacedResource(
   'poddisruptionbudgets',
 );
 
-export interface Budget {
+export interface DisruptionBudget {
   readonly name: string;
   readonly uid: string;
   /** How many of its pods may go down now. */
   readonly allowed: number;
 }
 
-export async function budgetsCovering(
+export async function listBudgetsCovering(
   inventory: Inventory,
   workload: KubeObject,
   pods: readonly (Pod | undefined)[],
-): Promise<Budget[]> {
+): Promise<DisruptionBudget[]> {
   const { namespace } = identityOf(workload);
   const all: Unchecked<api.V1PodDisruptionBudget>[] = await listAll(inventory, {
     resource: disruptionBudgets,

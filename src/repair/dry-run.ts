@@ -1,7 +1,7 @@
 /** Asks the API server what would come back, before anything is taken away. */
 import jsonPatch from 'fast-json-patch';
 import { creationOf } from '../admission/creation.js';
-import { driftOf } from '../drift/scan.js';
+import { findDrift } from '../drift/findings.js';
 import { collectionPath, objectPath } from '../cluster/api-paths.js';
 import type { ApiRequest, Transport } from '../cluster/transport.js';
 import type { Json } from '../kube/json.js';
@@ -12,7 +12,7 @@ import { asStringMap } from '../kube/unchecked.js';
 import { plannedPods, templateOf } from '../kube/workloads.js';
 import { messageOf, UnavailableError } from '../runtime/errors.js';
 import type { Inspection } from '../installation/inspection.js';
-import type { DriftedObject } from '../drift/plan.js';
+import type { ScannedObject } from '../drift/scan.js';
 import type { Task } from './task.js';
 
 export type LiveInspection = Inspection & { readonly transport: Transport };
@@ -27,7 +27,7 @@ export class UnsafeError extends Error {}
 export async function tryTemplate(
   inspection: LiveInspection,
   { resource, workload }: Task,
-  { patch }: DriftedObject,
+  { patch }: ScannedObject,
 ): Promise<{ write: ApiRequest; result: KubeObject }> {
   const { uid } = identityOf(workload);
   const patchWith = (operations: readonly object[]): ApiRequest => ({
@@ -100,7 +100,7 @@ async function dryRun(
   const { engine, reader } = inspection;
   const { verdicts } = await engine.admit(creationOf(result, ''), reader);
   // What only a controller ever adds is not missing from a new pod.
-  const wrong = (await driftOf(inspection, result)).find(
+  const wrong = (await findDrift(inspection, result)).find(
     ({ feature, fix, audited }) =>
       !audited &&
       (fix !== 'wait' ||

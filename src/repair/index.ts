@@ -1,6 +1,6 @@
-import type { Drifted } from '../drift/scan.js';
+import { hasDrift, type ScannedOwner } from '../drift/scan.js';
 import { UnavailableError } from '../runtime/errors.js';
-import { groupOf, planDrift, type DriftGroup, type OwnerPlan } from '../drift/owners.js';
+import { driftGroupOf, type DriftGroup } from '../drift/report.js';
 import { UnsafeError, type LiveInspection } from './dry-run.js';
 import { OwnerRepair } from './owner.js';
 import { missingPermissions } from './permissions.js';
@@ -32,17 +32,16 @@ export interface Repair {
 
 export async function planRepair(
   inspection: LiveInspection,
-  found: AsyncIterable<Drifted>,
+  owners: readonly ScannedOwner[],
 ): Promise<Repair> {
-  const jobs = [];
-  for (const plan of await planDrift(inspection, found)) jobs.push(await jobOf(inspection, plan));
+  const jobs = owners.filter(hasDrift).map((owner) => jobOf(inspection, owner));
   const tasks = jobs.flatMap(({ task }) => task ?? []);
   return { jobs, missingPermissions: await missingPermissions(inspection.transport, tasks) };
 }
 
-async function jobOf(inspection: LiveInspection, plan: OwnerPlan): Promise<Repair['jobs'][number]> {
-  const { task, notes } = await assign(inspection, plan);
-  const { namespace, owner, command } = await groupOf(inspection, plan);
+function jobOf(inspection: LiveInspection, scanned: ScannedOwner): Repair['jobs'][number] {
+  const { task, notes } = assign(inspection, scanned);
+  const { namespace, owner, command } = driftGroupOf(inspection, scanned);
   const report: OwnerReport = task
     ? { namespace, owner, status: 'planned', steps: stepsOf(task), restarts: task.restarts, notes }
     : { namespace, owner, status: 'manual', steps: [], restarts: 0, notes, command };
@@ -66,7 +65,7 @@ export async function runRepair(
       const prefix = `[${total - waiting.length}/${total}] ${titleOf(planned)}`;
       const report = (progress: string): void => options.report(`${prefix}: ${progress}`);
       const repair = new OwnerRepair(inspection, task, { ...options, budgetsInUse, report });
-      const result = await resultOf(inspection, repair);
+      const result = await repairOwner(inspection, repair);
       reports[index] = { ...planned, ...result };
       report(result.status);
     }
@@ -75,14 +74,14 @@ export async function runRepair(
   return reports;
 }
 
-async function resultOf(
+async function repairOwner(
   inspection: LiveInspection,
   repair: OwnerRepair,
 ): Promise<Pick<OwnerReport, 'status' | 'notes' | 'command'>> {
   try {
     const remaining = await repair.run();
     if (remaining === undefined) return { status: 'done', notes: [] };
-    const { notes, command } = (await jobOf(inspection, remaining)).report;
+    const { notes, command } = jobOf(inspection, remaining).report;
     return { status: 'manual', notes, command };
   } catch (error) {
     if (error instanceof UnsafeError) return { status: 'skipped', notes: [error.message] };

@@ -1,4 +1,4 @@
-import { driftWithPods } from '../drift/scan.js';
+import { hasDrift, scanObject, type ScannedObject, type ScannedOwner } from '../drift/scan.js';
 import { objectPath } from '../cluster/api-paths.js';
 import { InventoryReader } from '../cluster/inventory-reader.js';
 import { listAll } from '../cluster/inventory.js';
@@ -13,11 +13,9 @@ import { itemsOf } from '../kube/unchecked.js';
 import { templateOf } from '../kube/workloads.js';
 import { sleep, systemClock } from '../runtime/clock.js';
 import { UnavailableError } from '../runtime/errors.js';
-import { planDrift, type OwnerPlan } from '../drift/owners.js';
-import type { DriftedObject } from '../drift/plan.js';
-import { budgetsCovering, type Budget } from './budgets.js';
+import { listBudgetsCovering, type DisruptionBudget } from './budgets.js';
 import { tryPod, tryTemplate, UnsafeError, type LiveInspection } from './dry-run.js';
-import { rolloutOf } from './rollout.js';
+import { rolloutOf } from '../drift/rollout.js';
 import { assign, type Task } from './task.js';
 
 export interface RepairOptions {
@@ -50,7 +48,7 @@ export class OwnerRepair {
   }
 
   /** Resolves with the drift that remains, if any does. */
-  async run(): Promise<OwnerPlan | undefined> {
+  async run(): Promise<ScannedOwner | undefined> {
     const { budgetsInUse, timeoutMs } = this.#options;
     const uids = (await this.#budgets()).map(({ uid }) => uid);
     while (uids.some((uid) => budgetsInUse.has(uid))) await sleep(systemClock, POLL_MS);
@@ -63,14 +61,12 @@ export class OwnerRepair {
     }
   }
 
-  async #repair(): Promise<OwnerPlan | undefined> {
+  async #repair(): Promise<ScannedOwner | undefined> {
     const first = await this.#survey();
-    if (first.task === undefined) return first.plan;
-    const { template, restarts } = first.task;
+    if (first.task === undefined) return first.drifted;
+    const { template, stuck, restarts } = first.task;
     if (template) await this.#changeTemplate(first.inspection, first.task, template);
-    // A Pending pod serves nobody, and any rollout but a Deployment's would wait for it.
-    if (!template || this.#planned.resource.kind !== 'Deployment')
-      for (const pod of first.task.pods.filter(({ pending }) => pending)) await this.#evict(pod);
+    for (const pod of stuck) await this.#evict(pod);
     if (restarts > 0) await this.#untilComplete();
     for (const pod of (await this.#survey()).task?.pods ?? []) {
       // A pod that has appeared since is not ours to restart, and may already be a replacement.
@@ -78,24 +74,25 @@ export class OwnerRepair {
       await this.#evict(pod);
       await this.#untilComplete();
     }
-    const { plan, task } = await this.#survey();
+    const { drifted, task } = await this.#survey();
     if (task) throw new UnavailableError('Its new pods have drifted too. Run berth check.');
-    return plan;
+    return drifted;
   }
 
   /** The owner's drift as it is now, since its namespace may have been relabelled again. */
-  async #survey(): Promise<{ inspection: LiveInspection; plan?: OwnerPlan; task?: Task }> {
+  async #survey(): Promise<{ inspection: LiveInspection; drifted?: ScannedOwner; task?: Task }> {
     const inspection = this.#fresh();
     const workload = await this.#workload();
-    const plans = await planDrift(inspection, driftWithPods(inspection, workload));
-    const plan = plans.find(({ owner }) => owner.uid === identityOf(workload).uid);
-    return { inspection, ...(plan && { plan, ...(await assign(inspection, plan)) }) };
+    const drifted = (await scanObject(inspection, workload))
+      .filter(hasDrift)
+      .find(({ owner }) => owner.uid === identityOf(workload).uid);
+    return { inspection, ...(drifted && { drifted, ...assign(inspection, drifted) }) };
   }
 
   async #changeTemplate(
     inspection: LiveInspection,
     task: Task,
-    template: DriftedObject,
+    template: ScannedObject,
   ): Promise<void> {
     await this.#requireBudgetFor(rolloutOf(task.workload).maxUnavailable);
     const { write, result } = await tryTemplate(inspection, task, template);
@@ -117,7 +114,7 @@ export class OwnerRepair {
     }
   }
 
-  async #evict({ name, uid }: DriftedObject): Promise<void> {
+  async #evict({ name, uid }: ScannedObject): Promise<void> {
     const { inventory, transport } = this.#inspection;
     const key = { namespace: identityOf(this.#planned.workload).namespace, name };
     const value = {
@@ -188,9 +185,9 @@ export class OwnerRepair {
     return listAll(this.#inspection.inventory, { resource: pods, namespace, labels });
   }
 
-  async #budgets(): Promise<Budget[]> {
+  async #budgets(): Promise<DisruptionBudget[]> {
     const { workload } = this.#planned;
-    return budgetsCovering(this.#inspection.inventory, workload, [
+    return listBudgetsCovering(this.#inspection.inventory, workload, [
       templateOf(workload),
       ...(await this.#pods()),
     ]);

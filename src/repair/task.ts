@@ -1,22 +1,16 @@
-/** The part of an owner's plan that `repair` may carry out. */
+/** Which of the plan's steps `repair` may carry out. */
+import { nextStep, type Replacement } from '../drift/plan.js';
+import type { ScannedOwner } from '../drift/scan.js';
+import type { Inspection } from '../installation/inspection.js';
 import { identityOf } from '../kube/metadata.js';
 import type { KubeObject } from '../kube/objects.js';
 import type { Resource } from '../kube/resources.js';
 import { podKindOf, replicaSets } from '../kube/workloads.js';
-import type { OwnerPlan } from '../drift/owners.js';
-import { isRestartable, type Action, type DriftedObject } from '../drift/plan.js';
-import type { Inspection } from '../installation/inspection.js';
-import { summarise } from '../runtime/summarise.js';
-import { rolloutOf } from './rollout.js';
+import { hasRollout } from '../drift/rollout.js';
 
-export interface Task {
+export interface Task extends Replacement {
   readonly resource: Resource;
   readonly workload: KubeObject;
-  /** If it must change. That starts a rollout. */
-  readonly template: DriftedObject | undefined;
-  /** The pods that may be evicted, if the rollout does not replace them. */
-  readonly pods: readonly DriftedObject[];
-  readonly restarts: number;
 }
 
 export interface Assignment {
@@ -25,46 +19,23 @@ export interface Assignment {
   readonly notes: readonly string[];
 }
 
-export async function assign({ inventory }: Inspection, plan: OwnerPlan): Promise<Assignment> {
-  const { namespace, owner, action, notes } = plan;
+export function assign(inspection: Inspection, scanned: ScannedOwner): Assignment {
+  const { owner, workload } = scanned;
+  const step = nextStep(scanned, inspection);
+  const { notes } = step;
   const leave = (why: string): Assignment => ({ notes: [...notes, why] });
-  if (action.type === 'none') return { notes };
-  if (action.type === 'recreate')
+  if (step.type === 'none') return { notes };
+  if (step.type === 'recreate')
     return leave('It has no controller to bring it back, so repair does not delete it.');
   if (owner.kind === 'Job')
     return leave("A Job's pod would lose its work. Let it finish, or delete it yourself.");
-  const resource = podKindOf(owner)?.resource;
-  if (resource === undefined || !(isRestartable(owner) || resource === replicaSets))
+  const resource = podKindOf({ ...owner })?.resource;
+  if (resource === undefined || !(hasRollout(owner) || resource === replicaSets))
     return leave(`Berth cannot try out what a ${owner.kind} would put in a pod's place.`);
-  const workload = await inventory.find(resource, { namespace, name: owner.name });
   if (workload === undefined || identityOf(workload).uid !== owner.uid)
     return leave(`Its ${owner.kind} no longer exists.`);
-  if (rolloutOf(workload).paused) return leave('It is paused. Resume it, and run repair again.');
-  return withinStrategy({ resource, workload }, action, notes);
-}
-
-/** Leaves out the pods that the workload's update strategy holds back. */
-function withinStrategy(
-  { resource, workload }: Pick<Task, 'resource' | 'workload'>,
-  action: Extract<Action, { type: 'replace' }>,
-  notes: readonly string[],
-): Assignment {
-  const rollout = rolloutOf(workload);
-  const { template } = action;
-  const held = action.pods.filter(({ name }) => rollout.holds(name)).map(({ name }) => name);
-  const pods = action.pods.filter(({ name }) => !rollout.holds(name));
-  const restarts = template ? rollout.replaced : pods.length;
-  return {
-    ...((template !== undefined || pods.length > 0) && {
-      task: { resource, workload, template, pods, restarts },
-    }),
-    notes: held[0]
-      ? [
-          ...notes,
-          `Left for you to replace, because ${rollout.holds(held[0])}: ${summarise(held)}.`,
-        ]
-      : notes,
-  };
+  if (step.paused) return leave('It is paused. Resume it, and run repair again.');
+  return { task: { ...step, resource, workload }, notes };
 }
 
 export function stepsOf({ template, pods, restarts }: Task): string[] {

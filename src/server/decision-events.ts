@@ -1,6 +1,7 @@
 import type { AdmissionRequest } from '../admission/request.js';
 import type { Verdict } from '../admission/verdict.js';
-import { hasStatus } from '../cluster/api-errors.js';
+import { ForbiddenError, orForbidden } from '../cluster/api-errors.js';
+import { findWorkloadOwner } from '../cluster/workload-owner.js';
 import type { Controller, ControllerContext } from '../controller/controller.js';
 import type { Notice } from '../controller/events.js';
 import { WorkQueue } from '../controller/work-queue.js';
@@ -11,9 +12,10 @@ import {
   type Identity,
   type Owner,
 } from '../kube/metadata.js';
+import type { KubeObject } from '../kube/objects.js';
 import { namespaces, type Resource } from '../kube/resources.js';
 import { asString } from '../kube/unchecked.js';
-import { deployments, podKindOf, replicaSets } from '../kube/workloads.js';
+import { podKindOf, replicaSets } from '../kube/workloads.js';
 import { eventReasonOf } from '../runtime/reasons.js';
 import { serverMetrics } from './metrics.js';
 
@@ -151,20 +153,15 @@ async function findWorkload(
   namespace: string,
   owner: Owner,
 ): Promise<{ resource: Resource; identity: Identity } | undefined> {
-  const resource = podKindOf({ ...owner })?.resource;
+  const get = (resource: Resource, name: string): Promise<KubeObject | undefined> =>
+    client.get(resource, { namespace, name }, { signal });
+  const top = await findWorkloadOwner(owner, (name) => get(replicaSets, name));
+  // Berth does not know the resource of a custom kind, so the Event stays on its ReplicaSet.
+  const chosen = podKindOf({ ...top }) ? top : owner;
+  const resource = podKindOf({ ...chosen })?.resource;
   if (resource === undefined) return undefined;
-  const named = owner.uid
-    ? { resource, identity: { namespace, name: owner.name, uid: owner.uid } }
-    : undefined;
-  if (named && resource !== replicaSets) return named;
-  const stored = await client
-    .get(resource, { namespace, name: owner.name }, { signal })
-    .catch((error: unknown) => {
-      if (!hasStatus(error, 403)) throw error;
-    });
-  if (!stored) return named;
-  const parent = resource === replicaSets ? controllerOf(stored) : undefined;
-  return parent?.kind === deployments.kind
-    ? { resource: deployments, identity: { namespace, name: parent.name, uid: parent.uid } }
-    : { resource, identity: identityOf(stored) };
+  if (chosen.uid) return { resource, identity: { namespace, name: chosen.name, uid: chosen.uid } };
+  const stored = await orForbidden(get(resource, chosen.name));
+  if (stored === undefined || stored instanceof ForbiddenError) return undefined;
+  return { resource, identity: identityOf(stored) };
 }

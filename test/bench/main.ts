@@ -16,6 +16,7 @@ const BENCHMARKS = [
   'dns',
   'start',
   'cli',
+  'drift',
 ];
 /** These give the server a core of its own, so this process must keep off it. */
 const PINNED = ['server'];

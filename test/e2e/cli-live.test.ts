@@ -13,6 +13,7 @@ import { eventually, inParallel, until } from '../support/wait.js';
 
 const SLICE = 'kubeslice.io/slice';
 const members = ['shop', 'outage', 'moving', 'crowd'];
+const objectSelector = [{ key: 'mesh', operator: 'NotIn', values: ['off'] }];
 const config = {
   slice: { slices: ['red', 'blue'].map((name) => ({ name, namespaces: members })) },
   drift: { enabled: true, intervalSeconds: 1 },
@@ -31,7 +32,12 @@ describeLive('the commands against a cluster', ['helm', 'kube-controller-manager
     await plane.addNode('worker');
     deployment = await deployBerth(plane, {
       config,
-      values: { webhooks: { slicePods: { failurePolicy: 'Ignore' } } },
+      values: {
+        webhooks: {
+          slicePods: { failurePolicy: 'Ignore', objectSelector },
+          sliceWorkloads: { objectSelector },
+        },
+      },
     });
     [registration] = await api.list(
       'admissionregistration.k8s.io/v1',
@@ -239,6 +245,17 @@ describeLive('the commands against a cluster', ['helm', 'kube-controller-manager
     });
   });
 
+  // It stays, so the gauge below shows that it is not counted there either.
+  test("a Deployment that the chart's selectors leave out is no drift", async () => {
+    const metadata = { labels: { mesh: 'off' } };
+    await api.create(
+      workload('Deployment', 'shop', 'left-out', { metadata, spec: { template: { metadata } } }),
+    );
+    const created = await until('it has a pod', async () => (await podsIn('shop', 'mesh=off'))[0]);
+    expect(created.metadata.labels[SLICE]).toBeUndefined();
+    expect(await drift('shop')).toEqual([]);
+  });
+
   test('drift and its gauge name exactly the pods that were created while Berth was down', async () => {
     const runJob = async (name) => {
       await api.create(job('outage', name));
@@ -315,18 +332,18 @@ describeLive('the commands against a cluster', ['helm', 'kube-controller-manager
 
   test('drift only reads, and in pages', async () => {
     await plane.addNamespace('crowd');
-    await inParallel(Array.from({ length: 260 }), 8, (_, n) => api.create(pod('crowd', `p${n}`)));
+    await inParallel(Array.from({ length: 510 }), 8, (_, n) => api.create(pod('crowd', `p${n}`)));
     await api.patch(ref('v1', 'Namespace', 'crowd'), { metadata: { labels: { [SLICE]: 'red' } } });
     const proxy = await ApiProxy.start(plane);
     const { user } = JSON.parse(readFileSync(plane.kubeconfig, 'utf8')).users[0];
     const { groups } = await json(['drift', '-n', 'crowd'], {
       kubeconfig: plane.kubeconfigFor(user, proxy.server),
     });
-    expect(groups).toHaveLength(260);
+    expect(groups).toHaveLength(510);
     expect(new Set(proxy.requests.map(({ method }) => method))).toEqual(new Set(['GET']));
     expect(proxy.requests.map(({ url }) => url)).toContainEqual(
       expect.stringMatching(/\/pods\?.*continue=/),
     );
-    expect(proxy.requests.length).toBeLessThan(12);
+    expect(proxy.requests.length).toBeLessThan(14);
   });
 });

@@ -198,8 +198,12 @@ describeLive('berth repair', ['helm', 'kube-controller-manager'], () => {
       expect(result).toMatchObject({
         exit: 1,
         restarts,
-        owners: Array(5).fill({ status: 'manual', command: expect.stringContaining('kubectl') }),
+        owners: Array(5).fill({ status: 'manual' }),
       });
+      // No command deletes a pod that its update strategy holds back.
+      expect(
+        result.owners.filter(({ command }) => !command).map(({ owner }) => owner.name),
+      ).toEqual(['by-hand', 'canary']);
       expect(notesOf(result, 'canary')).toContain('below partition 2: canary-0, canary-1');
       expect(pods.created.map(({ metadata }) => metadata.name)).toEqual(['canary-2']);
     }

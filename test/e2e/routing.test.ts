@@ -33,7 +33,11 @@ const NAMESPACES = [
   ...fc
     .sample(namespaceLabels, { seed: 1, numRuns: 16 })
     .map((labels, n) => namespace(`n${n}`, labels)),
-  namespace('audited', { 'kubeslice.io/slice': 'red', 'berth.dev/mode': 'audit' }),
+  namespace('audited', {
+    'kubeslice.io/slice': 'red',
+    'berth.dev/enrichment': 'enabled',
+    'berth.dev/mode': 'audit',
+  }),
   namespace('spire', { 'kubeslice.io/slice': 'red', 'berth.dev/load-aware': 'enabled' }),
 ];
 

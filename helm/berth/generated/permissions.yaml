@@ -189,6 +189,9 @@ permissions:
       - group: ""
         plurals:
           - pods
+      - group: admissionregistration.k8s.io
+        plurals:
+          - mutatingwebhookconfigurations
   - account: both
     verbs:
       - get

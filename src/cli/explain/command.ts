@@ -9,7 +9,7 @@ import {
   type ObjectReport,
 } from '../../explain/explanation.js';
 import { inspect, type Inspection, type InspectionFlags } from '../../installation/inspection.js';
-import { reportNamespaces, reportOutdatedVersions, requireNode } from '../../explain/preview.js';
+import { vetInput } from '../../explain/preview.js';
 import type { KubeObject } from '../../kube/objects.js';
 import type { Resource } from '../../kube/resources.js';
 import { isSpellingOf, POD_KINDS } from '../../kube/workloads.js';
@@ -74,45 +74,29 @@ export function addExplainCommand(program: Command, onWarning: () => void): void
 
 /** Resolves with whether any object drew a warning. */
 async function explain(words: readonly string[], flags: ExplainFlags): Promise<boolean> {
-  const { filename, node } = flags;
+  const { filename, node, feature } = flags;
   if (words.length > 0 === (filename !== undefined))
     throw new InputError('explain takes either -f FILE or an object such as deploy/web');
   const references = parseReferences(words);
   const manifests = objectsOf(await loadManifests(filename ?? []));
   if (filename && manifests.length === 0) throw new InputError('the input holds no objects');
-  reportOutdatedVersions(manifests, notify);
 
-  const result = await inspect(
-    flags,
-    manifests,
-    notify,
-    async (inspection): Promise<ExplainResult> => {
-      await requireNode(inspection, node);
-      if (
-        flags.feature &&
-        !inspection.explainers.has(flags.feature) &&
-        !inspection.engine.hooks.some(({ scope }) => scope.feature === flags.feature)
-      )
-        throw new InputError(
-          `--feature: ${flags.feature} is turned off, or has nothing to explain`,
-        );
-      reportNamespaces(
-        manifests,
-        { assumed: inspection.namespace, requested: flags.namespace },
-        notify,
-      );
-      const { cluster } = inspection;
-      // Imported late, because it brings in the certificate library.
-      const reachability = cluster && (await import('../../explain/reachability.js'));
-      const webhook = cluster && (await reachability?.explainReachability(inspection, cluster));
-      const explainer = new Explainer(inspection, node);
-      const objects: ObjectReport[] = [];
-      for (const manifest of manifests) objects.push(await explainer.manifest(manifest));
-      for (const reference of references)
-        objects.push(await explainer.stored(await find(inspection, reference)));
-      return { webhook, objects: objects.map((report) => aboutFeature(report, flags.feature)) };
-    },
-  );
+  const result = await inspect(flags, manifests, notify, async (inspection) => {
+    const { cluster, engine, explainers } = inspection;
+    const features = [...explainers.keys(), ...engine.hooks.map(({ scope }) => scope.feature)];
+    if (feature && !features.includes(feature))
+      throw new InputError(`--feature: ${feature} is turned off, or has nothing to explain`);
+    await vetInput(inspection, manifests, flags, notify);
+    // Imported late, because it brings in the certificate library.
+    const reachability = cluster && (await import('../../explain/reachability.js'));
+    const webhook = cluster && (await reachability?.explainReachability(inspection, cluster));
+    const explainer = new Explainer(inspection, node);
+    const objects: ObjectReport[] = [];
+    for (const manifest of manifests) objects.push(await explainer.manifest(manifest));
+    for (const reference of references)
+      objects.push(await explainer.stored(await find(inspection, reference)));
+    return { webhook, objects: objects.map((report) => aboutFeature(report, feature)) };
+  });
   await print(lines(format(result, flags)));
   return result.objects.some(hasWarnings);
 }

@@ -103,13 +103,13 @@ function featuresText(
 
 function featureText(report: FeatureReport, paint: Paint): string[] {
   const { checks, decidedBy, routing, result, remedy, handledBy, message } = report;
-  // Without a remedy, the check that failed is no obstacle: the pod is on its slice already, say.
+  // Without a remedy, the check that failed is not a problem. The pod may be on its slice already.
   const deciding =
     decidedBy === undefined || remedy === undefined ? [] : checks.slice(decidedBy, decidedBy + 1);
-  const obstacles = result === 'skipped' ? deciding : routing.filter(isFailed);
+  const causes = result === 'skipped' ? deciding : routing.filter(isFailed);
   const handler = result === 'patched' && handledBy ? ` The ${handledBy} handles it.` : '';
   return section(`${headline(report, paint)}: ${message}${handler}`, [
-    ...obstacles.map((step) => stepText(step, paint)),
+    ...causes.map((step) => stepText(step, paint)),
     ...recordLines(report),
     ...adviceText(report, paint),
   ]);

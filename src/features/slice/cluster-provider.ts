@@ -2,7 +2,7 @@ import type { KubernetesObject } from '@kubernetes/client-node';
 import { namespaceSource } from '../../cluster/namespaces.js';
 import type { Reader, Source } from '../../cluster/source.js';
 import type { StringMap } from '../../kube/json.js';
-import { matchesLabels, type LabelSelector } from '../../kube/label-selector.js';
+import { matchesLabels, readLabelSelector, type LabelSelector } from '../../kube/label-selector.js';
 import { namespacedResource } from '../../kube/resources.js';
 import { asObject, asString, asStrings, type Unchecked } from '../../kube/unchecked.js';
 import type { SliceLookup } from './provider.js';
@@ -43,6 +43,25 @@ export function sliceFacts(overlay: string | undefined, names: readonly string[]
   return { overlay, namespaces: Object.fromEntries(names.map((name) => [name, true])) };
 }
 
+/** An item of `slice.slices`. */
+export interface ConfiguredSlice {
+  readonly name: string;
+  readonly namespaces: readonly string[];
+  readonly namespaceSelector?: Parameters<typeof readLabelSelector>[0];
+}
+
+export function configuredSlicesOf(slices: readonly ConfiguredSlice[]): Map<string, SliceFacts> {
+  return new Map(
+    slices.map(({ name, namespaces, namespaceSelector: selector }) => [
+      name,
+      {
+        ...sliceFacts('', namespaces),
+        selector: selector ? readLabelSelector(selector) : undefined,
+      },
+    ]),
+  );
+}
+
 export const sliceSource: Source<SliceFacts> = {
   name: 'slices',
   resource: namespacedResource('networking.kubeslice.io/v1beta1', 'Slice', 'slices'),
@@ -75,12 +94,6 @@ export class ClusterSlices implements SliceLookup {
     const slice = await this.#slice(name);
     const facts = slice?.selector && (await this.#reader.get(namespaceSource, { name: namespace }));
     return slice !== undefined && takesNamespace(slice, namespace, facts?.labels);
-  }
-
-  /** KubeSlice fills in a Slice's status in steps, and the namespaces come last. */
-  async isIncomplete(name: string): Promise<boolean> {
-    const slice = this.#configured.has(name) ? undefined : await this.#slice(name);
-    return slice !== undefined && Object.keys(slice.namespaces).length === 0;
   }
 
   #slice(name: string): SliceFacts | Promise<SliceFacts | undefined> {

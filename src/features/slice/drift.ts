@@ -15,7 +15,6 @@ const OFF_SLICE: ReadonlySet<Reason> = new Set([
   engineReasons['namespace-not-opted-in'],
   reasons.withdrawn,
   reasons['overlay-not-single-network'],
-  reasons['namespace-not-listed'],
 ]);
 
 /** The outcomes after which a new pod, or a new write, would be just the same. */
@@ -31,8 +30,6 @@ export function sliceDrift(
   outcome: Outcome,
 ): Finding | undefined {
   const { reason, detail } = outcome;
-  if (reason === reasons['namespace-not-listed'] && placement?.incomplete)
-    return { reason: reasons['slice-incomplete'], fix: 'manual' };
   const carried = carriedSlice(podOf(request)) ?? leftoverSlice(podOf(request));
   if (carried !== undefined && OFF_SLICE.has(reason)) {
     return {
@@ -43,7 +40,7 @@ export function sliceDrift(
     };
   }
   if (reason === reasons['selector-conflict']) return { reason, detail, fix: 'blocked' };
-  // A Slice that is missing may only be late, so nothing is taken off because of it.
+  // The label and the slice disagree, and either may be the wrong one, so nothing is taken off.
   if (reason === reasons['slice-not-found'] || reason === reasons['namespace-not-listed'])
     return { reason, detail, fix: 'manual' };
   return placement?.listed ? memberDrift(request, placement.slice, outcome) : undefined;
@@ -67,7 +64,12 @@ function memberDrift(
   }
   if (LEFT_ALONE.has(outcome.reason)) return undefined;
   if (injectionEdits(pod, [], slice).length === 0) return undefined;
-  return { reason: reasons['slice-missing'], detail: `Is not on slice ${slice}.`, fix };
+  return {
+    reason: reasons['slice-missing'],
+    detail: `Is not on slice ${slice}.`,
+    fix,
+    missing: true,
+  };
 }
 
 /** A bare pod is recreated from itself, so it would bring the keys along. */

@@ -1,10 +1,9 @@
 import * as z from 'zod';
 import { modeSchema } from '../../admission/hook.js';
 import { labelRequirementSchema } from '../../kube/label-requirement.js';
-import { readLabelSelector } from '../../kube/label-selector.js';
 import { labelKeySchema, labelValueSchema, namespaceNameSchema } from '../../kube/names.js';
 import { defineFeature } from '../feature.js';
-import { sliceFacts } from './cluster-provider.js';
+import { configuredSlicesOf } from './cluster-provider.js';
 import { clusterSliceHook } from './hook.js';
 import { lintSlices } from './lint.js';
 import { sliceMonitor } from './monitor.js';
@@ -61,12 +60,7 @@ export const slice = defineFeature({
   reasons,
   lint: ({ slices }, excluded) => lintSlices(slices, excluded),
   create({ mode, templates, slices }, { excludeNamespaces }) {
-    const configured = new Map(
-      slices.map(({ name, namespaces, namespaceSelector: selector }) => [
-        name,
-        { ...sliceFacts('', namespaces), selector: selector && readLabelSelector(selector) },
-      ]),
-    );
+    const configured = configuredSlicesOf(slices);
     return {
       hook: clusterSliceHook(configured, { mode, templates }),
       monitors: [sliceMonitor(configured, excludeNamespaces)],

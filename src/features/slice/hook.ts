@@ -38,9 +38,7 @@ export function clusterSliceHook(
     async gather(request, reader, slice = '') {
       const { object, namespace, target } = request;
       const slices = new ClusterSlices(configured, reader);
-      let placement = await findPlacement(slices, slice, namespace);
-      if (request.purpose === 'inspection' && slice !== '' && !placement.listed)
-        placement = { ...placement, incomplete: await slices.isIncomplete(slice) };
+      const placement = await findPlacement(slices, slice, namespace);
       const needsOwner = target === 'Pod' && needsOwnerSelector(object, placement);
       const selector = needsOwner ? await owners.read(object, namespace, reader) : 'unknown';
       return { placement, selector };

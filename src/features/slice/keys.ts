@@ -138,6 +138,10 @@ function networksWith(list: string, slice: string): string {
   return kept.length === networks.length ? list : kept.join(',');
 }
 
+export function slicesInList(list: string): string[] {
+  return slicesIn(splitNetworks(list));
+}
+
 function mayStay(url: string, slice: string): boolean {
   return (SLICE_NETWORK.exec(url)?.[1] ?? slice) === slice;
 }

@@ -1,10 +1,5 @@
 import type { Lint } from '../feature.js';
-
-interface ConfiguredSlice {
-  readonly name: string;
-  readonly namespaces: readonly string[];
-  readonly namespaceSelector?: object | undefined;
-}
+import type { ConfiguredSlice } from './cluster-provider.js';
 
 /** What is legal in `slice.slices`, but cannot be what was meant. */
 export function lintSlices(

@@ -10,8 +10,6 @@ export interface Placement {
   readonly overlay: string | undefined;
   /** The slice is single-network, and lists the namespace. */
   readonly listed: boolean;
-  /** The Slice lists no namespace at all. Only drift asks. */
-  readonly incomplete?: boolean;
 }
 
 export async function findPlacement(
@@ -57,6 +55,6 @@ export function isContradictory({ overlay, listed }: Placement): boolean {
   return overlay === undefined || (isSingleNetwork(overlay) && !listed);
 }
 
-function isSingleNetwork(overlay: string | undefined): boolean {
+export function isSingleNetwork(overlay: string | undefined): boolean {
   return overlay === '' || overlay === 'single-network';
 }

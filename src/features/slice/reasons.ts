@@ -66,4 +66,33 @@ export const reasons = defineReasons({
   },
   'slice-changed': { summary: 'It carries a slice other than the one that its namespace is on.' },
   'slice-left': { summary: 'It carries a slice that it no longer belongs on.' },
+  'sidecar-left': {
+    summary: "It has lost its slice's keys, and its sidecar stays connected until it is replaced.",
+  },
+  'namespace-not-labelled': {
+    summary: 'A slice lists the namespace by name, and the namespace has no slice label.',
+    remedy: "Label the namespace. To leave, take it off the slice's list too.",
+  },
+  'mesh-skips-namespace': {
+    summary: "The mesh's injector does not select the namespace, so its pods get no sidecar.",
+    remedy: "Give the namespace the injector's label, usually kubeslice.io/inject=true.",
+  },
+  'mesh-skips-pod': {
+    summary: "The mesh's injector does not select the pod, so it gets no sidecar.",
+    remedy: "Change the template's labels, or the injector's objectSelector.",
+  },
+  'mesh-injector-missing': {
+    summary:
+      "It has no sidecar, and the mesh's injector is not registered, although the slice has connected pods.",
+    remedy: "Restore the injector's MutatingWebhookConfiguration, by upgrading KubeSlice's chart.",
+  },
+  'no-sidecar': {
+    summary:
+      "It has its slice's keys and no sidecar, so the mesh's injector did not see it being created.",
+  },
+  'no-address': {
+    summary: 'It started long ago with its sidecar, and has no address on its slice.',
+    remedy:
+      "Read the logs of its mesh containers, and check the slice's router and the mesh's manager in kubeslice-system.",
+  },
 });

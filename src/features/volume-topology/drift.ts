@@ -37,7 +37,7 @@ export function volumeDrift(
   if (!isPinned(pod)) {
     if (outcome.edits === undefined) return undefined;
     const detail = `Is unscheduled, and not pinned to ${describePins(pins)}.`;
-    return { reason: reasons['pin-missing'], detail, fix: 'recreate' };
+    return { reason: reasons['pin-missing'], detail, fix: 'recreate', missing: true };
   }
   const terms = pins.map((pin) => pin.terms);
   if (pins.length > 0 && narrowAffinity(pod, terms, MAX_TERMS) === 'pod-conflicts') {

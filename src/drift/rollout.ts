@@ -1,8 +1,19 @@
 /** How Deployments, StatefulSets, DaemonSets and ReplicaSets replace their pods. */
 import type * as api from '@kubernetes/client-node';
 import type { Json } from '../kube/json.js';
+import type { Owner } from '../kube/metadata.js';
 import type { KubeObject } from '../kube/objects.js';
 import { asNumber, asString, itemsOf, type Unchecked } from '../kube/unchecked.js';
+import type { Resource } from '../kube/resources.js';
+import { daemonSets, deployments, podKindOf, statefulSets } from '../kube/workloads.js';
+
+/** The kinds that roll out a change of their template. */
+export const ROLLING_KINDS: readonly Resource[] = [deployments, statefulSets, daemonSets];
+
+export function hasRollout(owner: Owner): boolean {
+  const resource = podKindOf({ ...owner })?.resource;
+  return resource !== undefined && ROLLING_KINDS.includes(resource);
+}
 
 type Deployment = Unchecked<api.V1Deployment>;
 type StatefulSet = Unchecked<api.V1StatefulSet>;
@@ -21,7 +32,7 @@ export interface Rollout {
   /** Why the controller has given up. */
   readonly failure?: string | undefined;
   /** Why a pod is its user's to replace, if it is. */
-  holds(pod: string): string | undefined;
+  whyHeld(pod: string): string | undefined;
 }
 
 const ON_DELETE = 'its update strategy is OnDelete';
@@ -53,7 +64,7 @@ function replicaSet({ spec, status }: Deployment): Rollout {
     paused: false,
     replaced: 0,
     maxUnavailable: 0,
-    holds: () => undefined,
+    whyHeld: () => undefined,
   };
 }
 
@@ -87,7 +98,7 @@ function statefulSet(workload: StatefulSet): Rollout {
   const { spec, status } = workload;
   const base = replicaSet(workload);
   const { type, rollingUpdate } = spec?.updateStrategy ?? {};
-  if (type === 'OnDelete') return { ...base, holds: () => ON_DELETE };
+  if (type === 'OnDelete') return { ...base, whyHeld: () => ON_DELETE };
   const partition = count(rollingUpdate?.partition);
   const firstUpdated = count(spec?.ordinals?.start) + partition;
   const replaced = Math.max(base.desired - partition, 0);
@@ -97,7 +108,7 @@ function statefulSet(workload: StatefulSet): Rollout {
     replaced,
     maxUnavailable: Math.min(unavailable, replaced),
     complete: base.complete && count(status?.updatedReplicas) >= replaced,
-    holds: (pod) =>
+    whyHeld: (pod) =>
       Number(pod.split('-').at(-1)) < firstUpdated
         ? `it is below partition ${partition}`
         : undefined,
@@ -118,7 +129,7 @@ function daemonSet({ spec, status }: DaemonSet): Rollout {
     replaced,
     maxUnavailable: Math.min(scaled(rollingUpdate?.maxUnavailable, desired, Math.ceil), replaced),
     complete: available >= desired && count(status?.updatedNumberScheduled) >= replaced,
-    holds: () => (type === 'OnDelete' ? ON_DELETE : undefined),
+    whyHeld: () => (type === 'OnDelete' ? ON_DELETE : undefined),
   };
 }
 

@@ -1,5 +1,5 @@
-import { scanForDrift, unfinishedPods, workloads } from '../../../src/drift/scan.js';
-import { groupDrift } from '../../../src/drift/owners.js';
+import { scanNamespace } from '../../../src/drift/scan.js';
+import { driftGroupsOf } from '../../../src/drift/report.js';
 import { inspect } from '../../../src/installation/inspection.js';
 import { merged, namespace, node, pod, slice, sliceKeys, workload } from '../../support/objects.js';
 import { Scratch } from '../../support/scratch.js';
@@ -20,13 +20,7 @@ function drift(objects, settings = {}) {
     { offline: true, config },
     state,
     () => {},
-    (inspection) => {
-      async function* scan() {
-        for (const query of [...workloads(), unfinishedPods()])
-          yield* scanForDrift(inspection, query);
-      }
-      return groupDrift(inspection, scan());
-    },
+    async (inspection) => driftGroupsOf(inspection, await scanNamespace(inspection, undefined)),
   );
 }
 
@@ -87,14 +81,32 @@ test('a Pending pod is deleted, because a rollout would wait for it', async () =
   ).toEqual(['kubectl delete pod --ignore-not-found db-0 -n shop']);
 });
 
-test('under OnDelete the template is restarted and then the pods are deleted', async () => {
+test('under OnDelete the template is restarted, and the pods are left to their owner', async () => {
   expect(
-    await commands([
+    await drift([
       workload('DaemonSet', 'shop', 'agent', { spec: { updateStrategy: { type: 'OnDelete' } } }),
       podOf('DaemonSet', 'agent', 'agent-x'),
     ]),
-  ).toEqual([
-    'kubectl rollout restart daemonset/agent -n shop && kubectl delete pod --ignore-not-found agent-x -n shop',
+  ).toMatchObject([
+    {
+      command: 'kubectl rollout restart daemonset/agent -n shop',
+      notes: [expect.stringContaining('OnDelete: agent-x')],
+    },
+  ]);
+});
+
+test('the command for a StatefulSet with a partition deletes no pod', async () => {
+  const spec = { replicas: 3, updateStrategy: { rollingUpdate: { partition: 1 } } };
+  expect(
+    await drift([
+      workload('StatefulSet', 'shop', 'db', { spec }),
+      ...[0, 1, 2].map((ordinal) => podOf('StatefulSet', 'db', `db-${ordinal}`)),
+    ]),
+  ).toMatchObject([
+    {
+      command: 'kubectl rollout restart statefulset/db -n shop',
+      notes: [expect.stringContaining('below partition 1: db-0.')],
+    },
   ]);
 });
 
@@ -112,7 +124,7 @@ test('says that no command helps in audit mode', async () => {
   expect(group).toMatchObject({ command: undefined, findings: [{ audited: true }] });
 });
 
-test('a Slice that is missing or half filled is its own finding, and nothing is taken off', async () => {
+test('a Slice that is missing, half filled or without the namespace is its own finding, and nothing is taken off', async () => {
   const onBlue = { spec: { template: { metadata: sliceKeys('blue') } } };
   const state = [
     namespace('lab', { 'kubeslice.io/slice': 'blue' }),
@@ -122,13 +134,11 @@ test('a Slice that is missing or half filled is its own finding, and nothing is 
     [[], 'slice-not-found'],
     [[{ ...slice('blue', []), status: {} }], 'slice-not-found'],
     [[{ ...slice('blue', []), status: { sliceConfig: {} } }], 'slice-incomplete'],
+    [[slice('blue', ['other'])], 'namespace-not-listed'],
   ])
     expect(await drift([...state, ...slices])).toMatchObject([
       { findings: [{ reason }], command: undefined },
     ]);
-  expect(await drift([...state, slice('blue', ['other'])])).toMatchObject([
-    { findings: [{ reason: 'slice-left' }], command: expect.stringContaining('kubectl patch') },
-  ]);
 });
 
 test('a Deployment that selects on its old slice is told that the selector must change', async () => {

@@ -1,0 +1,118 @@
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { ApiError } from '../cluster/api-errors.js';
+import { formatJson } from '../files/dialect.js';
+import { inspect, type Inspection, type InspectionFlags } from '../installation/inspection.js';
+import { parseDuration } from '../kube/duration.js';
+import { sleep, systemClock } from '../runtime/clock.js';
+import { InputError, UnavailableError } from '../runtime/errors.js';
+import { packageVersion } from '../runtime/package.js';
+import { observeStatus, type Status, type StatusScope } from '../status/observe.js';
+import { countIn, countOffSlice } from '../status/report.js';
+import { addSourceOptions, collect, outputOption, parseNamespace } from './options.js';
+import { statusText, summaryOf } from './status-text.js';
+import { asText, lines, notify, painter, print, showProgress } from './terminal.js';
+
+interface StatusFlags extends Omit<InspectionFlags, 'namespace'> {
+  readonly namespace?: readonly string[];
+  readonly slice?: string;
+  /** In milliseconds. */
+  readonly wait?: number;
+  readonly output: 'text' | 'wide' | 'json';
+}
+
+const EXAMPLES = `
+Examples:
+  berth status                                      is everything on its slice?
+  berth status -n shop -o wide                      each pod, with its address
+  berth status -n shop --wait 5m                    at the end of a pipeline
+  berth status --state dump.yaml                    from the output of kubectl get -o yaml
+
+It only reads. The exit status is 1 if a pod is off its slice or, with --wait, is still joining.`;
+
+const POLL_MS = 2000;
+
+export function addStatusCommand(program: Command, onFound: () => void): void {
+  const command = program
+    .command('status')
+    .description('show whether every pod is really on its slice')
+    .option(
+      '-n, --namespace <namespace>',
+      'a namespace to look in; repeatable',
+      (name, earlier?: string[]) => collect(parseNamespace(name), earlier),
+    )
+    .addOption(
+      new Option('-A, --all-namespaces', 'look in every namespace (the default)').conflicts(
+        'namespace',
+      ),
+    )
+    .option('--slice <name>', 'show only this slice')
+    .addOption(
+      new Option('--wait <duration>', 'wait this long for every pod to be on its slice')
+        .argParser(parseWait)
+        .conflicts(['state', 'offline']),
+    )
+    .addOption(outputOption('text', 'wide', 'json'));
+  addSourceOptions(command)
+    .addHelpText('after', EXAMPLES)
+    .action(async (flags: StatusFlags) => {
+      if (!(await showStatus(flags))) onFound();
+    });
+}
+
+function parseWait(text: string): number {
+  const milliseconds = parseDuration(text) ?? -1;
+  if (milliseconds >= 0) return milliseconds;
+  throw new InvalidArgumentError('Give a duration such as 90s or 5m.');
+}
+
+/** Resolves with whether all is well. */
+async function showStatus(flags: StatusFlags): Promise<boolean> {
+  if (flags.offline && !flags.state)
+    throw new InputError('status needs a cluster, or --state PATH');
+  const { namespace: namespaces = [], slice, wait, output } = flags;
+  const isCalm = (status: Status): boolean =>
+    countOffSlice(status) === 0 && (wait === undefined || countIn(status, 'joining') === 0);
+  const sources = { ...flags, namespace: undefined, allNamespaces: namespaces.length === 0 };
+  return inspect(sources, [], notify, async (inspection) => {
+    const status = await observeUntil(inspection, { namespaces, slice }, isCalm, wait).finally(() =>
+      showProgress(''),
+    );
+    const version = { client: packageVersion(), installed: inspection.installedVersion ?? null };
+    const { rows, gateways, notes } = status;
+    await print(
+      lines(
+        output === 'json'
+          ? [formatJson({ version, namespaces: rows, gateways, notes }, 2)]
+          : statusText(asText(status), asText(version), output === 'wide', painter()),
+      ),
+    );
+    return isCalm(status);
+  });
+}
+
+async function observeUntil(
+  inspection: Inspection,
+  scope: StatusScope,
+  isCalm: (status: Status) => boolean,
+  waitMs = 0,
+): Promise<Status> {
+  const deadline = systemClock.monotonic() + waitMs;
+  let checked = 0;
+  const onProgress = (objects: number): void =>
+    showProgress(`${(checked += objects)} pods and workloads checked`);
+  for (let round = 0; ; round++) {
+    const leftMs = (): number => deadline - systemClock.monotonic();
+    try {
+      const status = await (round === 0
+        ? observeStatus(inspection, scope, onProgress)
+        : observeStatus(inspection.afresh(), scope));
+      if (isCalm(status) || leftMs() <= 0) return status;
+      showProgress(`Waiting, for ${Math.ceil(leftMs() / 1000)} s more. ${summaryOf(status)}`);
+    } catch (error) {
+      // A pipeline must outlast an API server that is briefly away. A refusal would not pass.
+      const isRefusal = error instanceof ApiError && [401, 403].includes(error.status);
+      if (!(error instanceof UnavailableError) || isRefusal || leftMs() <= 0) throw error;
+    }
+    await sleep(systemClock, Math.min(POLL_MS, leftMs()));
+  }
+}
