@@ -12,7 +12,7 @@ import type { ApiClient } from './api-client.js';
 import { clusterMetrics } from './metrics.js';
 import type { Source } from './source.js';
 import { Store } from './store.js';
-import { hasStatus, retryAfterMs, TimeoutError } from './api-errors.js';
+import { ApiError, hasStatus, retryAfterMs, TimeoutError } from './api-errors.js';
 
 /** `absent`: the cluster does not serve the resource. `broken`: the store may be out of date. */
 export type WatchState = 'starting' | 'current' | 'absent' | 'broken';
@@ -38,11 +38,18 @@ export interface Outage {
 }
 
 /**
- * Keeps a store equal to a source: list in pages, watch from there, and recover from anything.
+ * Keeps a store equal to a source: it lists in pages, watches from there, and recovers from anything.
  *
- * A watch can be open and yet bring nothing: it was started from a version that an etcd restore took
- * away, or something on the way holds its events back. So before each watch the server is asked for
- * its current version, and a watch that has failed us is not trusted until one has run to its end.
+ *     starting ───list───▶ current ─────────error────────▶ broken
+ *        │                  ▲   ▲                           │  │
+ *        │ 404 for a CRD    │   └──list, or a watch opens───┘  │
+ *        ▼                  │list                              │
+ *      absent ──────────────┘                                  │
+ *        ▲───────────────────────404 for a CRD─────────────────┘
+ *
+ * A watch can be open and yet lose events: it began at a version that an etcd restore took away, or a
+ * proxy holds them back. So the server's version is read before each watch. And once a watch has
+ * stalled or lost events, the state stays `broken` until another has run to its end.
  */
 export class Reflector<T> {
   readonly store = new Store<T>();
@@ -60,8 +67,9 @@ export class Reflector<T> {
   #outage: Outage | undefined;
   /** Undefined when the next step is a list. */
   #resourceVersion: string | undefined;
-  /** Why an open watch is not enough to call the store current. */
-  #doubt: string | undefined;
+  /** Set when the last watch stalled or lost events. It says which. */
+  #lastWatchFailure: string | undefined;
+  /** Watches in a row that brought no event, and how many of them call for a list. */
   #silentWatches = 0;
   #silentWatchesAllowed = 1;
 
@@ -102,9 +110,10 @@ export class Reflector<T> {
       let wait = 0;
       let openedAt = Infinity;
       try {
-        const serverVersion = await this.#prepare(signal);
-        await this.#watch(signal, () => (openedAt = clock.monotonic()));
-        await this.#checkProgress(serverVersion, signal);
+        const serverVersion = await this.#listIfNeeded(signal);
+        const hadEvents = await this.#watch(signal, () => (openedAt = clock.monotonic()));
+        if (!hadEvents) this.#silentWatches++;
+        await this.#checkForLostEvents(serverVersion, signal);
       } catch (error) {
         if (signal.aborted) return;
         await this.#recover(error, openedAt < Infinity);
@@ -117,16 +126,14 @@ export class Reflector<T> {
   }
 
   /** Makes sure that there is a version to watch from, and resolves with the server's current one. */
-  async #prepare(signal: AbortSignal): Promise<string> {
+  async #listIfNeeded(signal: AbortSignal): Promise<string> {
     const ours = this.#resourceVersion;
     if (ours !== undefined) {
       const theirs = await this.#options.client.currentVersion(this.#source, signal);
       if (!isOlder(theirs, ours)) return theirs;
       this.#resourceVersion = undefined;
-      this.#enter(
-        'broken',
-        `resourceVersion went back from ${ours} to ${theirs}, as after an etcd restore`,
-      );
+      const problem = `resourceVersion went back from ${ours} to ${theirs}, as after an etcd restore`;
+      this.#enter('broken', problem);
     }
     await this.#list(signal);
     this.#enterCurrent();
@@ -151,9 +158,11 @@ export class Reflector<T> {
     return this.store.list() !== before;
   }
 
-  #watch(signal: AbortSignal, onOpen: () => void): Promise<void> {
+  /** Resolves, once the server ends the watch, with whether it brought any event. */
+  async #watch(signal: AbortSignal, onOpen: () => void): Promise<boolean> {
     const { client, watchTimeoutSeconds } = this.#options;
-    return client.watch(this.#source, {
+    let hadEvents = false;
+    await client.watch(this.#source, {
       resourceVersion: this.#resourceVersion ?? '',
       signal,
       timeoutSeconds: Math.ceil(watchTimeoutSeconds * (0.75 + Math.random() / 4)),
@@ -166,23 +175,27 @@ export class Reflector<T> {
         if (type === 'DELETED') this.store.set(formatKey(identityOf(object)), undefined);
         else if (type !== 'BOOKMARK') this.#put(object);
         this.#resourceVersion = asString(object.metadata?.resourceVersion);
-        this.#silentWatches = -1;
+        this.#silentWatches = 0;
+        hadEvents = true;
       },
     });
+    return hadEvents;
   }
 
   /**
-   * A watch has ended in time. If it brought nothing, not even a bookmark, only a list can tell a quiet
-   * resource from lost events. That is worth doing for the caches that slices are decided from.
+   * If a watch brought nothing, not even a bookmark, only a list can tell a quiet resource from lost
+   * events. Lists are costly, so this is for the caches that readiness depends on, and it backs off.
    */
-  async #checkProgress(serverVersion: string, signal: AbortSignal): Promise<void> {
+  async #checkForLostEvents(serverVersion: string, signal: AbortSignal): Promise<void> {
     const isBehind = isOlder(this.#resourceVersion ?? '', serverVersion);
-    const isDue = ++this.#silentWatches >= this.#silentWatchesAllowed;
-    const wasInDoubt = this.#doubt !== undefined;
-    // After a list in doubt, a silent watch proves nothing even though it is not behind.
-    const mustCheck = this.#source.gatesReadiness && isDue && (isBehind || wasInDoubt);
+    const isDue = this.#silentWatches >= this.#silentWatchesAllowed;
+    // If the last watch lost events, an empty one may have too, so list even if our version is current.
+    const mayHaveLost = isBehind || this.#lastWatchFailure !== undefined;
+    const mustCheck = this.#source.gatesReadiness && isDue && mayHaveLost;
     const missedChanges = mustCheck && (await this.#list(signal));
-    this.#doubt = missedChanges ? 'the watch has stopped advancing, and missed changes' : undefined;
+    this.#lastWatchFailure = missedChanges
+      ? 'the watch has stopped advancing, and missed changes'
+      : undefined;
     if (missedChanges) this.#silentWatchesAllowed = 1;
     else if (mustCheck)
       this.#silentWatchesAllowed = Math.min(this.#silentWatchesAllowed * 2, MAX_SILENT_WATCHES);
@@ -213,30 +226,28 @@ export class Reflector<T> {
     const refused = hasStatus(error, 401, 403);
     if (this.#outage?.refused !== refused)
       this.#outage = { since: this.#options.clock.monotonic(), refused };
-    if (wasWatching && error instanceof TimeoutError) this.#doubt = messageOf(error);
+    if (wasWatching && error instanceof TimeoutError) this.#lastWatchFailure = messageOf(error);
     // A refusal, or a watch that was cut, can resume where it was. An API server that was out of
     // reach may have been restored meanwhile, and its versions may have passed ours again.
-    const wasCut = wasWatching && error instanceof Error && error.name === 'UnavailableError';
+    const wasCut = wasWatching && !(error instanceof ApiError || error instanceof TimeoutError);
     if (!refused && !hasStatus(error, 429) && !wasCut) this.#resourceVersion = undefined;
     this.#enter('broken', messageOf(error));
   }
 
   #enterCurrent(): void {
-    this.#enter(this.#doubt === undefined ? 'current' : 'broken', this.#doubt);
+    this.#enter(
+      this.#lastWatchFailure === undefined ? 'current' : 'broken',
+      this.#lastWatchFailure,
+    );
   }
 
   #enter(state: WatchState, problem?: string): void {
     if (state === this.#state && problem === this.#problem) return;
     const { log } = this.#options;
-    const { resource } = this.#source;
+    const kind = `${this.#source.resource.kind} (${apiVersionOf(this.#source.resource)})`;
     if (state === 'broken') log.warn({ error: problem }, 'watch interrupted; retrying');
     if (state === 'current') log.info({ objects: this.store.size }, 'watching');
-    if (state === 'absent') {
-      log.info(
-        {},
-        `this cluster has no ${resource.kind} (${apiVersionOf(resource)}); watching for its CRD`,
-      );
-    }
+    if (state === 'absent') log.info({}, `this cluster has no ${kind}; watching for its CRD`);
     this.#state = state;
     this.#problem = problem;
     this.#markTried();

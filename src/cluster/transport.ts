@@ -100,8 +100,7 @@ export class Transport {
       throw new UnavailableError(`${what}: ${messageOf(cause)}`, { cause: error });
     } finally {
       clearTimeout(timer);
-      // With no reason given, Node would build an exception and its stack for every request.
-      exchange.abort('finished');
+      exchange.abort();
     }
   }
 

@@ -1,3 +1,4 @@
+import { BoundedMap } from '../runtime/bounded-map.js';
 import type { Environment } from '../runtime/environment.js';
 import { clusterMetrics } from './metrics.js';
 import { ApiError } from './api-errors.js';
@@ -5,6 +6,8 @@ import { ApiError } from './api-errors.js';
 /** No reconcile needs more writes to one object in a row. */
 const BURST = 6;
 const INTERVAL_MS = 10_000;
+/** A fight is over the objects that were written last, so older ones can be forgotten. */
+const MAX_OBJECTS = 20_000;
 
 /**
  * Slows down a controller that keeps rewriting one object, which means that something else keeps
@@ -12,8 +15,8 @@ const INTERVAL_MS = 10_000;
  */
 export class WriteLimiter {
   readonly #env: Environment;
-  /** By path, least recently written first. */
-  readonly #fullAt = new Map<string, number>();
+  /** By path. */
+  readonly #fullAt = new BoundedMap<string, number>(MAX_OBJECTS);
 
   constructor(env: Environment) {
     this.#env = env;
@@ -35,13 +38,7 @@ export class WriteLimiter {
   /** Only a write that succeeded counts. One that failed has the back-off of its work queue. */
   record(path: string): void {
     const now = this.#env.clock.monotonic();
-    const fullAt = Math.max(this.#fullAt.get(path) ?? now, now) + INTERVAL_MS;
-    this.#fullAt.delete(path);
-    this.#fullAt.set(path, fullAt);
-    for (const [oldest, time] of this.#fullAt) {
-      if (time > now) break;
-      this.#fullAt.delete(oldest);
-    }
+    this.#fullAt.set(path, Math.max(this.#fullAt.get(path) ?? now, now) + INTERVAL_MS);
   }
 }
 

@@ -3,6 +3,7 @@ import { hasStatus } from '../cluster/api-errors.js';
 import type { Writer } from '../cluster/writer.js';
 import type { Identity } from '../kube/metadata.js';
 import { apiVersionOf, events, type Resource } from '../kube/resources.js';
+import { BoundedMap } from '../runtime/bounded-map.js';
 import type { Environment } from '../runtime/environment.js';
 import { messageOf } from '../runtime/errors.js';
 import { WorkQueue } from './work-queue.js';
@@ -19,7 +20,7 @@ export interface Notice {
 interface PendingEvent {
   readonly resource: Resource;
   readonly object: Identity;
-  readonly notice: Notice;
+  readonly content: Notice;
   attempts: number;
 }
 
@@ -31,14 +32,14 @@ const MAX_ATTEMPTS = 5;
 /** The API's limit for the note of an Event. */
 const MAX_MESSAGE_LENGTH = 1024;
 
-/** Writes Events in the background, at best effort, and does not say the same thing twice in a row. */
+/** Writes Events in the background, at best effort, and skips one that repeats the last on its topic. */
 export class EventRecorder {
   readonly #env: Environment;
   readonly #writer: Writer;
   readonly #queue: WorkQueue;
   readonly #pending = new Map<string, PendingEvent>();
-  /** The latest Event for each object and topic, oldest first. */
-  readonly #latest = new Map<string, { readonly name: string; readonly at: number }>();
+  /** The latest Event for each object and topic. */
+  readonly #latest = new BoundedMap<string, { name: string; at: number }>(MAX_REMEMBERED);
 
   constructor(
     env: Environment & { readonly signal: AbortSignal },
@@ -58,11 +59,15 @@ export class EventRecorder {
     return this.#queue.run();
   }
 
-  record(resource: Resource, { namespace, name: objectName, uid }: Identity, notice: Notice): void {
-    const topic = `${uid || `${namespace}/${objectName}`} ${notice.topic ?? notice.reason}`;
+  record(
+    resource: Resource,
+    { namespace, name: objectName, uid }: Identity,
+    content: Notice,
+  ): void {
+    const topic = `${uid || `${namespace}/${objectName}`} ${content.topic ?? content.reason}`;
     // The name is derived from the content, so a new leader updates the Event and creates no duplicate.
     const digest = createHash('sha256')
-      .update(`${topic} ${notice.reason} ${notice.message}`)
+      .update(`${topic} ${content.reason} ${content.message}`)
       .digest('hex');
     const name = `${objectName.slice(0, 200).replace(/[^a-z0-9]+$/, '')}.${digest.slice(0, 16)}`;
     const at = this.#env.clock.monotonic();
@@ -70,18 +75,9 @@ export class EventRecorder {
     if (latest?.name === name && at - latest.at < REPEAT_AFTER_MS) return;
     if (this.#pending.size >= MAX_PENDING) return;
 
-    this.#latest.delete(topic);
     this.#latest.set(topic, { name, at });
-    for (const [oldest, { at: saidAt }] of this.#latest) {
-      if (this.#latest.size <= MAX_REMEMBERED && at - saidAt < REPEAT_AFTER_MS) break;
-      this.#latest.delete(oldest);
-    }
-    this.#pending.set(name, {
-      resource,
-      object: { namespace, name: objectName, uid },
-      notice,
-      attempts: 0,
-    });
+    const object = { namespace, name: objectName, uid };
+    this.#pending.set(name, { resource, object, content, attempts: 0 });
     this.#queue.add(name);
   }
 
@@ -91,30 +87,30 @@ export class EventRecorder {
     try {
       await this.#write(name, event);
     } catch (error) {
-      // 403 and 404 come from a namespace that is going away, or from RBAC. Neither passes soon.
+      // 403 and 404 come from a namespace that is going away, or from RBAC. A retry would not help.
       if (!hasStatus(error, 403, 404, 422) && ++event.attempts < MAX_ATTEMPTS) throw error;
       this.#env.log.warn(
-        { event: name, reason: event.notice.reason, error: messageOf(error) },
+        { event: name, reason: event.content.reason, error: messageOf(error) },
         'Event dropped',
       );
     }
     this.#pending.delete(name);
   }
 
-  async #write(name: string, { resource, object, notice }: PendingEvent): Promise<void> {
+  async #write(name: string, { resource, object, content }: PendingEvent): Promise<void> {
     const key = { namespace: object.namespace ?? 'default', name };
     const time = new Date(this.#env.clock.now()).toISOString();
-    const { message } = notice;
+    const isLong = content.message.length > MAX_MESSAGE_LENGTH;
+    const message = isLong
+      ? `${content.message.slice(0, MAX_MESSAGE_LENGTH - 3)}...`
+      : content.message;
     try {
       await this.#writer.create(events, {
         metadata: key,
         involvedObject: { apiVersion: apiVersionOf(resource), kind: resource.kind, ...object },
-        type: notice.type,
-        reason: notice.reason,
-        message:
-          message.length > MAX_MESSAGE_LENGTH
-            ? `${message.slice(0, MAX_MESSAGE_LENGTH - 3)}...`
-            : message,
+        type: content.type,
+        reason: content.reason,
+        message,
         source: { component: 'berth' },
         reportingComponent: 'berth',
         firstTimestamp: time,

@@ -47,7 +47,7 @@ export class LeaderElection {
     const { clock, metrics } = this.#options;
     metrics.gauge(controllerMetrics.leader).set(0);
     while (!signal.aborted) {
-      const { validUntil, waitMs } = await this.#attempt();
+      const { validUntil, waitMs } = await this.#tryAcquireOrRenew();
       if (validUntil === undefined) await sleep(clock, waitMs, signal);
       else await this.#serveTerm(validUntil, signal, lead);
     }
@@ -62,7 +62,9 @@ export class LeaderElection {
     const { clock, log, metrics, identity } = this.#options;
     const term = childController(signal);
     let validUntil = firstValidUntil;
-    let cancelExpiry = clock.after(validUntil - clock.monotonic(), () => term.abort());
+    const scheduleExpiry = (): (() => void) =>
+      clock.after(validUntil - clock.monotonic(), () => term.abort());
+    let cancelExpiry = scheduleExpiry();
     log.info({ identity }, 'became the leader');
     metrics.gauge(controllerMetrics.leader).set(1);
     const work = lead({
@@ -73,19 +75,16 @@ export class LeaderElection {
       },
     });
 
-    let waitMs = this.#retryMs;
-    for (
+    for (let waitMs = this.#retryMs; ;) {
       await sleep(clock, waitMs, term.signal);
-      !term.signal.aborted;
-      await sleep(clock, waitMs, term.signal)
-    ) {
-      const attempt = await this.#attempt();
+      if (term.signal.aborted) break;
+      const attempt = await this.#tryAcquireOrRenew();
       waitMs = attempt.waitMs;
       if (attempt.heldByRival || clock.monotonic() >= validUntil) term.abort();
       if (attempt.validUntil === undefined) continue;
       validUntil = attempt.validUntil;
       cancelExpiry();
-      cancelExpiry = clock.after(validUntil - clock.monotonic(), () => term.abort());
+      cancelExpiry = scheduleExpiry();
     }
     cancelExpiry();
     metrics.gauge(controllerMetrics.leader).set(0);
@@ -93,8 +92,11 @@ export class LeaderElection {
     await work;
   }
 
-  /** One try at taking or renewing the Lease. */
-  async #attempt(): Promise<{ validUntil?: number; heldByRival?: boolean; waitMs: number }> {
+  async #tryAcquireOrRenew(): Promise<{
+    validUntil?: number;
+    heldByRival?: boolean;
+    waitMs: number;
+  }> {
     const { clock, log, leaseSeconds } = this.#options;
     const startedAt = clock.monotonic();
     const waitMs = this.#retryMs * (1 + Math.random() / 5);
@@ -120,9 +122,10 @@ export class LeaderElection {
 
     // The API wants exactly six fraction digits.
     const now = new Date(clock.now()).toISOString().replace('Z', '000Z');
+    const transitions = asNumber(lease?.spec?.leaseTransitions);
     const takeover = {
       acquireTime: now,
-      leaseTransitions: (asNumber(lease?.spec?.leaseTransitions) ?? -1) + 1,
+      leaseTransitions: transitions === undefined ? 0 : transitions + 1,
     };
     const spec = {
       holderIdentity: identity,

@@ -42,7 +42,7 @@ export class Supervisor {
   ): Promise<void> {
     const writer = new Writer(this.#transport, guard, new WriteLimiter(this.#env));
     const events = new EventRecorder({ ...this.#env, signal: guard.signal }, writer, eventQueue);
-    const powers = {
+    const capabilities = {
       writer,
       events,
       client: new ApiClient(this.#transport),
@@ -54,7 +54,7 @@ export class Supervisor {
     };
     const running = controllers.map((controller) =>
       this.#keepRunning(controller, guard.signal, (context) =>
-        controller.run({ ...context, ...powers }),
+        controller.run({ ...context, ...capabilities }),
       ),
     );
     await Promise.all([events.run(), ...running]);

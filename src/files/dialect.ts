@@ -85,7 +85,7 @@ export function formatJson(value: unknown, indent = 0): string {
   ).replace(new RegExp(`"${INTEGER_MARK}(-?\\d+)"`, 'g'), '$1');
 }
 
-/** JSON.parse, with large integers kept as bigints. */
+/** JSON.parse, with large integers kept as bigints. That takes five times as long, so only text that may have one pays. */
 export function parseJson(text: string): Json {
   if (!/[\s:,[]-?\d{16}/.test(text)) return JSON.parse(text) as Json;
   // Strings are matched too, so that digits inside them are passed over.

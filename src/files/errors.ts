@@ -37,6 +37,7 @@ export function syntaxError(text: string, position: number, symptom: string): Do
     const isQuotedBraces = at < start && /["'].*\{\{/.test(line);
     if (cause && !isQuotedBraces) return new DocumentError(text, at, cause[1]);
   }
-  const hint = symptom.includes('alias') ? '; if it is text, put it in quotes' : '';
+  const readsAsAlias = /(^|[\s[,])\*\S*\s*$/.test(text.slice(start, offset).slice(-500));
+  const hint = readsAsAlias ? '; if it is text, put it in quotes' : '';
   return new DocumentError(text, offset, symptom.slice(0, 200) + hint);
 }

@@ -116,7 +116,6 @@ class Rewrite {
   }
 
   #keep(node: YamlNode): void {
-    if (this.#staleAnchors.size === 0) return;
     if (node.anchor !== null) this.#staleAnchors.delete(node.anchor);
     if (node.form === 'alias' && this.#staleAnchors.has(this.#text.slice(node.start + 1, node.end)))
       this.#splice(node.start, node.end, inline(node.value));

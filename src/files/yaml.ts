@@ -4,7 +4,7 @@ import { KUBECTL_SCHEMA, MERGE_TAG } from './dialect.js';
 import { DocumentError, syntaxError, UNRENDERED } from './errors.js';
 import * as limits from './limits.js';
 
-/** A value and where its text is. js-yaml keeps no tree, so this is built from its events. */
+/** A value and where its text is. js-yaml keeps no tree, so this is built from its listener's events, and its version is pinned. */
 export interface YamlNode {
   value: Json;
   /** Without the white space and comments around it. The two are equal for an empty value. */
@@ -54,7 +54,11 @@ export class YamlReader {
     const [limit, before] = [Math.min(own, limits.MAX_FILE_VALUES - this.#values), this.#values];
     const stack = [emptyNode(0)];
     const listener = (event: string, state: State): void => {
-      if (event === 'open') return void stack.push(emptyNode(state.position));
+      if (event === 'open') {
+        // The parser counts a scalar as up to two more levels.
+        if (stack.length > limits.MAX_DEPTH + 3) this.#fail(state.position, limits.TOO_DEEP);
+        return void stack.push(emptyNode(state.position));
+      }
       const node = this.#close(stack.pop() as YamlNode, state as ParserState, stack.length);
       const siblings = (stack.at(-1) as YamlNode).children.push(node);
       if (this.#values - before > limit || siblings > limits.MAX_YAML_DOCUMENT_VALUES) {
@@ -63,19 +67,13 @@ export class YamlReader {
         this.#fail(node.start, limits.tooMany('values', limits[exceeded]));
       }
     };
-    // Merges are bounded with the aliases. The parser counts a scalar as up to two more levels.
-    const bounds = { maxDepth: limits.MAX_DEPTH + 3, maxTotalMergeKeys: -1 };
+    // The listener limits depth, and merges along with aliases, so the parser's own limits are off.
+    const unlimited = { maxDepth: Infinity, maxTotalMergeKeys: -1 };
     try {
-      loadAll(text, null, {
-        schema: KUBECTL_SCHEMA,
-        json: true,
-        listener,
-        ...bounds,
-      });
+      loadAll(text, null, { schema: KUBECTL_SCHEMA, json: true, listener, ...unlimited });
     } catch (error) {
       if (!(error instanceof YAMLException)) throw error;
-      const symptom = error.reason.includes('maxDepth') ? limits.TOO_DEEP : error.reason;
-      throw syntaxError(text, error.mark.position, symptom);
+      throw syntaxError(text, error.mark.position, error.reason);
     }
     const [root = emptyNode(0), ...others] = stack[0]?.children ?? [];
     const extra = others.find(({ value }) => value !== null);

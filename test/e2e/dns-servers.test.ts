@@ -107,9 +107,9 @@ function suite(Server, signed: boolean) {
     });
     expect(zone.at(`odd.${ZONE}`).foreignTypes).toHaveLength(2);
     expect(zone.at(`dotted.label.${ZONE}`).foreignTypes).toEqual([]);
-    expect(zone.at(`theirs.${ZONE}`).obstacle).toContain('owner other');
-    expect(zone.at(`future.${ZONE}`).obstacle).toContain('something unknown');
-    expect(zone.at(`a.child.${ZONE}`).obstacle).toContain('delegated');
+    expect(zone.at(`theirs.${ZONE}`).blockedBecause).toContain('owner other');
+    expect(zone.at(`future.${ZONE}`).blockedBecause).toContain('something unknown');
+    expect(zone.at(`a.child.${ZONE}`).blockedBecause).toContain('delegated');
   });
 
   test('creates, reads back and removes an apex, a wildcard and the longest of names', async () => {
@@ -171,7 +171,7 @@ function suite(Server, signed: boolean) {
       let zone = await provider().read(ZONE);
       expect(zone.at(name).foreignTypes).toEqual([]);
       expect(await apply(zone, change(zone, name, value))).toEqual({});
-      if (zone.inDoubt) zone = await provider().read(ZONE);
+      if (zone.mayDifferFromServer) zone = await provider().read(ZONE);
       if (zone.at(name).owned.sets.length === 0)
         expect(await apply(zone, change(zone, name, value))).toEqual({});
       expect(await server.query(name, expected)).toEqual([`${expected} ${value}`]);

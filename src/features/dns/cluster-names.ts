@@ -2,15 +2,13 @@ import type { Reader, Source } from '../../cluster/source.js';
 import { formatKey, identityOf } from '../../kube/metadata.js';
 import type { Clock } from '../../runtime/clock.js';
 import { childController } from '../../runtime/signals.js';
-import type { DomainGrants } from './domains.js';
 import { NameHolders } from './holders.js';
 import { planName } from './planner.js';
 import { watcherRulesOf, type DnsSettings } from './settings.js';
-import { startWatchers } from './watchers/start.js';
+import { startWatchers, type WatcherContext, type WatchedNames } from './watchers/start.js';
 import { cacheOf, type Cache } from './watchers/watcher.js';
 
-export interface ClusterNames {
-  readonly grants: DomainGrants;
+export interface ClusterNames extends Pick<WatchedNames, 'namespaces'> {
   readonly holders: NameHolders;
 }
 
@@ -20,24 +18,30 @@ export async function readClusterNames(
   reader: Reader,
   clock: Clock,
 ): Promise<ClusterNames> {
-  const stop = childController();
-  const { endpoints, grants } = await startWatchers(settings, {
+  const { endpoints, grants, namespaces } = await runWatchersOnce(settings, {
     clock,
-    signal: stop.signal,
-    reporter: { set() {} },
-    touch() {},
     open: (source) => listIntoCache(reader, source),
-  }).finally(() => stop.abort());
+  });
   const rules = { ...settings, zones: watcherRulesOf(settings).zones };
   const holders = new NameHolders({ endpoints, grants, zones: rules.zones }, () => {});
   for (const name of await holders.inTurn([...endpoints.names()])) {
     const { admitted } = holders.admit(name, endpoints.on(name));
     holders.set(name, planName(name, admitted, { foreignTypes: [] }, rules).holder);
   }
-  return { grants, holders };
+  return { namespaces, holders };
 }
 
-async function listIntoCache<T>(reader: Reader, source: Source<T>): Promise<Cache<T>> {
+/** The controller's watchers, over caches that never change. */
+export function runWatchersOnce(
+  settings: DnsSettings,
+  given: Pick<WatcherContext, 'clock' | 'open' | 'onVetted'>,
+): Promise<WatchedNames> {
+  const stop = childController();
+  const context = { ...given, signal: stop.signal, reporter: { set() {} }, touch() {} };
+  return startWatchers(settings, context).finally(() => stop.abort());
+}
+
+export async function listIntoCache<T>(reader: Reader, source: Source<T>): Promise<Cache<T>> {
   const keyed: Source<[string, T]> = {
     ...source,
     trim: (raw) => [formatKey(identityOf(raw)), source.trim(raw)],

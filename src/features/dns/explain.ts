@@ -3,8 +3,7 @@
 import { EXCLUDE_LABEL } from '../../admission/rule.js';
 import { hasStatus } from '../../cluster/api-errors.js';
 import { namespaceSource } from '../../cluster/namespaces.js';
-import { nodeSource, type NodeFacts } from '../../cluster/nodes.js';
-import type { Reader } from '../../cluster/source.js';
+import type { Reader, Source } from '../../cluster/source.js';
 import { formatLabelSelector, matchesLabels } from '../../kube/label-selector.js';
 import { annotationOf, formatKey, identityOf, labelOf, parseKey } from '../../kube/metadata.js';
 import type { KubeObject, Pod } from '../../kube/objects.js';
@@ -12,25 +11,24 @@ import { isFinished, nodeNameOf } from '../../kube/pod.js';
 import { splitApiVersion } from '../../kube/resources.js';
 import { asString } from '../../kube/unchecked.js';
 import type { Clock } from '../../runtime/clock.js';
-import { childController } from '../../runtime/signals.js';
 import type { ExplainedKind, ObjectExplainer, ObjectVerdict } from '../feature.js';
-import { readClusterNames, type ClusterNames } from './cluster-names.js';
-import { DomainGrants } from './domains.js';
-import { EndpointIndex } from './endpoints.js';
+import {
+  listIntoCache,
+  readClusterNames,
+  runWatchersOnce,
+  type ClusterNames,
+} from './cluster-names.js';
+import type { EndpointIndex } from './endpoints.js';
 import { mergeEndpoints } from './merge.js';
-import type { Problem } from './problems.js';
 import { reasons } from './reasons.js';
 import { watcherRulesOf, type DnsSettings } from './settings.js';
 import { annotatedNames } from './watchers/annotations.js';
-import { gatewaySource } from './watchers/gateway.js';
-import { IngressController, ingressSource } from './watchers/ingress.js';
-import { NodeController } from './watchers/node.js';
-import { hostPodSource, PodController } from './watchers/pod.js';
-import { endpointSliceSource } from './watchers/ready-endpoints.js';
-import { RouteController, ROUTE_SOURCES } from './watchers/route.js';
-import { ServiceController, serviceSource } from './watchers/service.js';
-import type { Publisher } from './watchers/vetting.js';
-import { cacheOf, type Cache, type Watcher, type WatcherScope } from './watchers/watcher.js';
+import { ingressSource } from './watchers/ingress.js';
+import { hostPodSource } from './watchers/pod.js';
+import { ROUTE_SOURCES } from './watchers/route.js';
+import { serviceSource } from './watchers/service.js';
+import type { Vetted } from './watchers/vetting.js';
+import { cacheOf, type Cache } from './watchers/watcher.js';
 
 export const DNS_KINDS: readonly ExplainedKind[] = [
   { resource: ingressSource.resource, shortName: 'ing' },
@@ -76,11 +74,18 @@ export function dnsExplainer(settings: DnsSettings, clock: Clock): ObjectExplain
       };
     }
     const cluster = await readNames(reader);
-    const namespaces = cacheOf([[name, namespace]]);
-    const grants = cluster?.grants ?? new DomainGrants(namespaces);
-    const stop = childController();
-    const scope = { ...rules, clock, signal: stop.signal, namespaces, grants };
-    return evaluate(object, { settings, reader, scope, cluster }).finally(() => stop.abort());
+    const namespaces = cluster?.namespaces ?? cacheOf([[name, namespace]]);
+    const open = <T>(source: Source<T>): Promise<Cache<T>> =>
+      source.resource.kind === 'Namespace'
+        ? Promise.resolve(namespaces as Cache<T>)
+        : readWhatItNeeds(object, source, reader);
+    let vetted: Vetted | undefined;
+    const { endpoints } = await runWatchersOnce(settings, {
+      clock,
+      open,
+      onVetted: (result) => (vetted = result),
+    });
+    return verdictOf(object, { endpoints, vetted, cluster }, settings);
   };
 }
 
@@ -89,20 +94,19 @@ function isRelevant(object: Pod): boolean {
     object.kind === resource.kind &&
     splitApiVersion(asString(object.apiVersion) ?? '').group === resource.group;
   if (!isOf(hostPodSource)) return DNS_KINDS.some(isOf);
-  return (
-    object.spec?.hostNetwork === true || !!annotatedNames(object) || !!hostnameAnnotationOf(object)
-  );
+  const hasNames = !!annotatedNames(object) || externalDnsNotes(object).length > 0;
+  return hasNames || object.spec?.hostNetwork === true;
 }
 
-function hostnameAnnotationOf(object: KubeObject): string | undefined {
-  return HOSTNAME_ANNOTATIONS.find((key) => annotationOf(object, key) !== undefined);
+function externalDnsNotes(object: KubeObject): string[] {
+  const key = HOSTNAME_ANNOTATIONS.find((each) => annotationOf(object, each) !== undefined);
+  return key ? [`Berth does not read external-dns's annotation ${key}.`] : [];
 }
 
 /** Why the controller would not even keep the object. */
 function whyIgnored(object: Pod, { gatewayRoutes }: DnsSettings): string | undefined {
   if (labelOf(object, EXCLUDE_LABEL) === 'true') return `It has the label ${EXCLUDE_LABEL}=true.`;
-  const foreign = hostnameAnnotationOf(object);
-  const hint = foreign ? ` Berth does not read external-dns's annotation ${foreign}.` : '';
+  const hint = ['', ...externalDnsNotes(object)].join(' ');
   if (object.kind === 'Ingress')
     return ingressSource.trim(object) ? undefined : `None of its rules has a host.${hint}`;
   if (object.kind !== 'Pod' && object.kind !== 'Service')
@@ -118,53 +122,30 @@ function whyPodIsIgnored(pod: Pod): string | undefined {
   return nodeNameOf(pod) ? undefined : 'The pod gives its names once it has a node.';
 }
 
-interface EvaluationContext {
-  /** Undefined if the user may not read it. */
-  readonly cluster: ClusterNames | undefined;
-  readonly settings: DnsSettings;
-  readonly reader: Reader;
-  readonly scope: Omit<WatcherScope, 'endpoints' | 'reporter'>;
-}
-
-async function evaluate(
+function verdictOf(
   object: KubeObject,
-  { settings, reader, scope, cluster }: EvaluationContext,
-): Promise<ObjectVerdict> {
-  const nodeCache = await readNodesFor(object, reader);
-  const nodes = new NodeController(nodeCache, settings.maxValuesPerSet);
-  const endpoints = new EndpointIndex(
-    (alias, only) => nodes.resolve(alias, only),
-    () => {},
-  );
-  const watcher = await openWatcher(object, reader, nodeCache, {
-    ...scope,
+  {
     endpoints,
-    reporter: { set() {} },
-  });
-  await nodes.start(() => {});
-  await watcher.start();
-
-  const vetted = watcher.evaluate(formatKey(identityOf(object)));
-  const rules = { ...settings, zones: scope.zones };
-  const refusals: Problem[] = [];
+    vetted,
+    cluster,
+  }: { endpoints: EndpointIndex; vetted?: Vetted; cluster?: ClusterNames },
+  settings: DnsSettings,
+): ObjectVerdict {
+  const rules = { ...settings, zones: watcherRulesOf(settings).zones };
+  const warnings = [...(vetted?.problems ?? [])];
   const merged = [...endpoints.names()].flatMap((name) => {
     const refused = cluster?.holders.admit(name, endpoints.on(name)).refused.slice(0, 1) ?? [];
-    refusals.push(...refused);
+    warnings.push(...refused);
     return refused.length > 0 ? [] : { name, ...mergeEndpoints(name, endpoints.on(name), rules) };
   });
   const records = merged.flatMap(({ name, sets }) => sets.map((set) => ({ name, ...set })));
   const waiting = merged.filter(({ sets, problems }) => sets.length + problems.length === 0);
-  const foreign = hostnameAnnotationOf(object);
   const notes = [
     ...(vetted?.notes ?? []),
     ...waiting.map(({ name }) => `${name} has no address yet.`),
-    ...(foreign ? [`Berth does not read external-dns's annotation ${foreign}.`] : []),
+    ...externalDnsNotes(object),
   ];
-  const warnings = [
-    ...(vetted?.problems ?? []),
-    ...refusals,
-    ...merged.flatMap(({ problems }) => problems),
-  ];
+  warnings.push(...merged.flatMap(({ problems }) => problems));
   if (merged.length === 0)
     return { reason: reasons['dns-no-names'], detail: notes.join(' ') || undefined, warnings };
   return {
@@ -176,45 +157,25 @@ async function evaluate(
   };
 }
 
-async function readNodesFor(object: KubeObject, reader: Reader): Promise<Cache<NodeFacts>> {
-  const needsNodes =
-    object.kind === 'Pod' ||
-    (object.kind === 'Service' && serviceSource.trim(object)?.type === 'NodePort');
-  return cacheOf(
-    (needsNodes ? await reader.list(nodeSource) : []).map((node) => [node.name, node]),
-  );
-}
-
-async function openWatcher(
+/** Of its own kind the object alone, and of the others only what its records depend on. */
+async function readWhatItNeeds<T>(
   object: KubeObject,
+  source: Source<T>,
   reader: Reader,
-  nodes: Cache<NodeFacts>,
-  scope: WatcherScope,
-): Promise<Watcher<Publisher>> {
+): Promise<Cache<T>> {
+  const { kind } = source.resource;
   const identity = identityOf(object);
-  const holding = <T>(facts: T): Cache<T> => cacheOf([[formatKey(identity), facts]]);
-  if (object.kind === 'Ingress')
-    return new IngressController(holding(ingressSource.trim(object)), scope);
-  if (object.kind === 'Pod')
-    return new PodController(holding(hostPodSource.trim(object)), nodes, scope);
-  if (object.kind === 'Service') {
-    const service = serviceSource.trim(object);
-    const query = { ...endpointSliceSource, namespace: identity.namespace };
-    const slices = service?.isLocal ? await reader.list(query) : [];
-    return new ServiceController(
-      holding(service),
-      cacheOf(slices.map((slice, index) => [`${index}`, slice])),
-      scope,
-    );
-  }
-  const source = ROUTE_SOURCES.find(
-    ({ resource }) => resource.kind === object.kind,
-  ) as (typeof ROUTE_SOURCES)[number];
-  const route = source.trim(object);
-  const gateways = await Promise.all(
-    (route?.parents ?? []).map(
-      async ({ gateway }) => [gateway, await reader.get(gatewaySource, parseKey(gateway))] as const,
+  const service = object.kind === 'Service' ? serviceSource.trim(object) : undefined;
+  if (kind === object.kind) return cacheOf([[formatKey(identity), source.trim(object)]]);
+  if (kind === 'Node' && (object.kind === 'Pod' || service?.type === 'NodePort'))
+    return listIntoCache(reader, source);
+  if (kind === 'EndpointSlice' && service?.isLocal)
+    return listIntoCache(reader, { ...source, namespace: identity.namespace });
+  const route = ROUTE_SOURCES.find(({ resource }) => resource.kind === object.kind)?.trim(object);
+  const keys = kind === 'Gateway' && route ? route.parents.map(({ gateway }) => gateway) : [];
+  return cacheOf(
+    await Promise.all(
+      keys.map(async (key) => [key, await reader.get(source, parseKey(key))] as const),
     ),
   );
-  return new RouteController(source.resource.kind, holding(route), cacheOf(gateways), scope);
 }

@@ -6,11 +6,11 @@ import type { ExistingRecords, Change, Owned } from './provider.js';
 import { reasons } from './reasons.js';
 import { RECORD_TYPES, type Publication } from './records.js';
 
-export interface PlanRules extends MergeRules {
+export interface NamePlanRules extends MergeRules {
   readonly policy: 'sync' | 'upsert-only';
 }
 
-export interface Plan {
+export interface NamePlan {
   /** Absent when the name is as it should be. */
   readonly change: Change | undefined;
   /** The namespace that has records at the name once the change is made, or waits for its address. */
@@ -28,8 +28,8 @@ export function planName(
   name: string,
   allEndpoints: readonly Endpoint[],
   existing: ExistingRecords,
-  rules: PlanRules,
-): Plan {
+  rules: NamePlanRules,
+): NamePlan {
   const byAge = allEndpoints.toSorted((one, other) => compareAge(one.object, other.object));
   const namespace = rightfulNamespace(byAge, existing.owned);
   const endpoints = byAge.filter(({ object }) => object.namespace === namespace);
@@ -43,10 +43,10 @@ export function planName(
     problems.push({ reason: reasons['dns-name-taken'], detail, object });
   }
   const sets = merged.sets.filter(({ type }) => {
-    const obstacle = obstacleTo(type, existing);
-    if (obstacle === undefined) return true;
+    const blockedBecause = whyBlocked(type, existing);
+    if (blockedBecause === undefined) return true;
     const reason = reasons['dns-foreign-record'];
-    const detail = `The ${type} record for ${name} is not published: ${obstacle}.`;
+    const detail = `The ${type} record for ${name} is not published: ${blockedBecause}.`;
     for (const object of objects) problems.push({ reason, detail, object });
     return false;
   });
@@ -82,11 +82,11 @@ function compareAge(one: SourceObject, other: SourceObject): number {
   return 0;
 }
 
-function obstacleTo(
+function whyBlocked(
   type: string,
-  { owned, foreignTypes, obstacle }: ExistingRecords,
+  { owned, foreignTypes, blockedBecause }: ExistingRecords,
 ): string | undefined {
-  if (obstacle !== undefined) return obstacle;
+  if (blockedBecause !== undefined) return blockedBecause;
   // A CNAME cannot share its name with other records. Nor do we add an AAAA beside somebody else's A, or the reverse.
   const rival = foreignTypes.find(
     (other) =>

@@ -40,7 +40,6 @@ export class ProblemReporter {
   /** Replaces all that is known about `topic`, which is an object or a name. */
   set(topic: string, problems: readonly Problem[]): void {
     const known = this.#byTopic.get(topic);
-    if (known === undefined && problems.length === 0) return;
     const current = new Map(
       problems.map((problem) => [`${problem.object?.uid} ${problem.detail}`, problem]),
     );
@@ -93,22 +92,21 @@ export class ProblemReporter {
     const { reason, detail, object } = problem;
     if (object === undefined) return;
     const recorded = this.#recorded.get(groupOf(problem));
+    const type = reason.warn ? 'Warning' : 'Normal';
+    const { events } = this.#context;
     if (recorded.size >= MAX_EVENTS && !recorded.has(detail)) {
       const message = `More of its names have problems than are shown. Run berth explain on it, or read Berth's log.`;
-      const type = reason.warn ? 'Warning' : 'Normal';
-      return this.#context.events.record(object.resource, object, {
+      const event = {
         type,
         reason: 'DnsEventsLimited',
         message,
         topic: `limited ${type}`,
-      });
+      } as const;
+      return events.record(object.resource, object, event);
     }
     this.#recorded.add(groupOf(problem), detail);
-    this.#context.events.record(object.resource, object, {
-      type: reason.warn ? 'Warning' : 'Normal',
-      reason: eventReasonOf(reason),
-      message: reason.remedy ? `${detail} ${reason.remedy}` : detail,
-    });
+    const message = reason.remedy ? `${detail} ${reason.remedy}` : detail;
+    events.record(object.resource, object, { type, reason: eventReasonOf(reason), message });
   }
 }
 

@@ -16,7 +16,7 @@ export interface ExistingRecords {
   /** The types of the records there that are not ours. */
   readonly foreignTypes: readonly string[];
   /** Why nothing at all can be published there, as the end of a sentence. */
-  readonly obstacle?: string | undefined;
+  readonly blockedBecause?: string | undefined;
 }
 
 /** Takes one name, with its marker, from one state to another in a single step. */
@@ -37,7 +37,7 @@ export interface Zone {
   /** The names that carry our marker. */
   readonly owned: ReadonlyMap<string, Owned>;
   /** A change was made that some servers acknowledge and then apply only in part. */
-  readonly inDoubt?: boolean;
+  readonly mayDifferFromServer?: boolean;
   at(name: string): ExistingRecords;
   /**
    * Yields each change once it has been applied or rejected. One rejection does not hold up the others.

@@ -10,7 +10,7 @@ import type { Endpoint, EndpointIndex } from './endpoints.js';
 import { NameHolders } from './holders.js';
 import { dnsMetrics } from './metrics.js';
 import { zoneOf } from './names.js';
-import { planName, type Plan, type PlanRules } from './planner.js';
+import { planName, type NamePlan, type NamePlanRules } from './planner.js';
 import type { Problem, ProblemReporter } from './problems.js';
 import {
   ReadAgainError,
@@ -28,7 +28,7 @@ export interface SyncParts {
   readonly endpoints: EndpointIndex;
   readonly grants: DomainGrants;
   readonly reporter: ProblemReporter;
-  readonly rules: PlanRules & { readonly dryRun: boolean; readonly intervalSeconds: number };
+  readonly rules: NamePlanRules & { readonly dryRun: boolean; readonly intervalSeconds: number };
 }
 
 /** A change that was rejected. It is not sent again before `retryAt`, so it delays no other. */
@@ -104,12 +104,12 @@ export class ZoneSync {
   async #pass(): Promise<void> {
     const { clock, log, metrics, signal } = this.#context;
     const labels = { zone: this.#name };
-    const unfinished = new Map<string, Plan>();
+    const unfinished = new Map<string, NamePlan>();
     try {
       const zone = await this.#currentZone();
       await this.#plan(zone, unfinished);
       await this.#apply(zone, unfinished);
-      if (zone.inDoubt) this.#readAgainAt = 0;
+      if (zone.mayDifferFromServer) this.#readAgainAt = 0;
       if (this.#outage) log.info({}, 'the zone is available again');
       this.#outage = undefined;
       metrics.gauge(dnsMetrics.names).set(labels, zone.owned.size);
@@ -158,7 +158,7 @@ export class ZoneSync {
   }
 
   /** Reports on every touched name, and puts those with a change to send in `toSend`. */
-  async #plan(zone: Zone, toSend: Map<string, Plan>): Promise<void> {
+  async #plan(zone: Zone, toSend: Map<string, NamePlan>): Promise<void> {
     const { rules } = this.#parts;
     const now = this.#context.clock.monotonic();
     for (const [name, { retryAt }] of this.#failedChanges)
@@ -176,7 +176,7 @@ export class ZoneSync {
   }
 
   /** A fault in Berth that one name brings out leaves that name as it is, and stops no other. */
-  #planOne(name: string, zone: Zone): Plan {
+  #planOne(name: string, zone: Zone): NamePlan {
     const endpoints = this.#endpointsOf(name);
     try {
       const { admitted, refused } = this.#holders.admit(name, endpoints);
@@ -192,7 +192,7 @@ export class ZoneSync {
     }
   }
 
-  async #apply(zone: Zone, toSend: Map<string, Plan>): Promise<void> {
+  async #apply(zone: Zone, toSend: Map<string, NamePlan>): Promise<void> {
     const changes = [...toSend.values()].flatMap(({ change }) => change ?? []);
     const removalsFirst = changes.sort((one, other) => Number(!!one.after) - Number(!!other.after));
     for await (const [change, rejection] of zone.apply(removalsFirst)) {
@@ -222,7 +222,7 @@ export class ZoneSync {
     if (rejection.stale) this.#readAgainAt = 0;
   }
 
-  #report(name: string, { change, objects, problems }: Plan): void {
+  #report(name: string, { change, objects, problems }: NamePlan): void {
     const failed = this.#failedChanges.get(name);
     const toAll = (reason: Reason, detail: string): Problem[] =>
       objects.length > 0

@@ -54,8 +54,8 @@ export class DnsEndpointProvider implements Provider, Zone {
     const key = formatKey(this.#keyOf(name));
     const object = this.#cache.get(key);
     const unmarked = object !== undefined && object.owned === undefined;
-    const obstacle = unmarked ? `DNSEndpoint ${key} lacks this Berth's marker` : undefined;
-    return { owned: object?.owned, foreignTypes: [], obstacle };
+    const blockedBecause = unmarked ? `DNSEndpoint ${key} lacks this Berth's marker` : undefined;
+    return { owned: object?.owned, foreignTypes: [], blockedBecause };
   }
 
   async *apply(changes: readonly Change[]): AsyncGenerator<readonly [Change, Rejection?]> {

@@ -41,8 +41,8 @@ export class ZoneContents {
   at(name: string): ExistingRecords {
     // Sorted, because PowerDNS varies its order, and a problem's wording must not vary with it.
     const foreignTypes = (this.#foreign.get(name) ?? []).map(({ type }) => type).sort();
-    const obstacle = this.#handoverOf(name) ?? this.#rivalMarkerOf(name);
-    return { owned: this.owned.get(name), foreignTypes, obstacle };
+    const blockedBecause = this.#delegationOf(name) ?? this.#rivalMarkerOf(name);
+    return { owned: this.owned.get(name), foreignTypes, blockedBecause };
   }
 
   #takeMarked(place: string, ownerId: string): void {
@@ -69,7 +69,7 @@ export class ZoneContents {
   }
 
   /** The server would take a record below a delegation, and never answer with it. */
-  #handoverOf(name: string): string | undefined {
+  #delegationOf(name: string): string | undefined {
     for (const suffix of suffixesOf(name)) {
       if (this.#recordsAt(suffix, 'DNAME').length > 0) return `${suffix} has a DNAME`;
       if (suffix === this.#zone) break;
@@ -90,7 +90,6 @@ export class ZoneContents {
   /** A transfer may repeat a record, and the repeat must be ignored (RFC 5936, 2.2). */
   #recordsAt(name: string, type: string): ZoneRecord[] {
     const records = this.#foreign.get(name)?.filter((record) => record.type === type) ?? [];
-    if (records.length < 2) return records;
     return [...new Map(records.map((record) => [record.value, record])).values()];
   }
 }

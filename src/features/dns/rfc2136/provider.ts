@@ -70,7 +70,7 @@ class ServedZone implements Zone {
   readonly #name: string;
   readonly #contents: ZoneContents;
   readonly #context: UpdateContext;
-  inDoubt = false;
+  mayDifferFromServer = false;
 
   constructor(name: string, contents: ZoneContents, context: UpdateContext) {
     this.#name = name;
@@ -124,7 +124,7 @@ class ServedZone implements Zone {
       for (const { change, result } of batch) {
         if (result) this.#contents.owned.set(change.name, result);
         else this.#contents.owned.delete(change.name);
-        this.inDoubt ||= swapsCname(change);
+        this.mayDifferFromServer ||= swapsCname(change);
         yield [change];
       }
       return;

@@ -13,30 +13,31 @@ import { RouteController, ROUTE_SOURCES } from './route.js';
 import { ServiceController, serviceSource } from './service.js';
 import type { Cache, WatcherScope } from './watcher.js';
 
-export interface WatcherContext extends Pick<WatcherScope, 'clock' | 'signal' | 'reporter'> {
+export interface WatcherContext extends Pick<
+  WatcherScope,
+  'clock' | 'signal' | 'reporter' | 'onVetted'
+> {
   /** Resolves once the cache holds all of the source. */
-  open<T>(source: Source<T>): Promise<Cache<T>>;
+  readonly open: <T>(source: Source<T>) => Promise<Cache<T>>;
   /** Called for each name whose records may have to change. */
   readonly touch: (name: string) => void;
 }
 
+export interface WatchedNames extends Pick<WatcherScope, 'namespaces' | 'grants'> {
+  readonly endpoints: EndpointIndex;
+}
+
 export function watchedSources({ gatewayRoutes }: DnsSettings): Source<unknown>[] {
-  return [
-    namespaceSource,
-    nodeSource,
-    ingressSource,
-    serviceSource,
-    endpointSliceSource,
-    hostPodSource,
-    ...(gatewayRoutes ? [gatewaySource, ...ROUTE_SOURCES] : []),
-  ];
+  const publishers = [ingressSource, serviceSource, hostPodSource];
+  const routes = gatewayRoutes ? [gatewaySource, ...ROUTE_SOURCES] : [];
+  return [namespaceSource, nodeSource, endpointSliceSource, ...publishers, ...routes];
 }
 
 /** Resolves once every object has been turned into endpoints. They are kept current until the signal aborts. */
 export async function startWatchers(
   settings: DnsSettings,
   context: WatcherContext,
-): Promise<{ endpoints: EndpointIndex; grants: DomainGrants }> {
+): Promise<WatchedNames> {
   const [namespaces, nodeCache, ingresses, services, endpointSlices, pods] = await Promise.all([
     context.open(namespaceSource),
     context.open(nodeSource),
@@ -50,23 +51,29 @@ export async function startWatchers(
   const grants = new DomainGrants(namespaces);
   const scope = { ...context, ...watcherRulesOf(settings), endpoints, grants, namespaces };
   await nodes.start((alias) => endpoints.aliasChanged(alias));
-  await new IngressController(ingresses, scope).start();
-  await new ServiceController(services, endpointSlices, scope).start();
-  await new PodController(pods, nodeCache, scope).start();
-  if (settings.gatewayRoutes) await startRoutes(context, scope);
-  return { endpoints, grants };
+  const watchers = [
+    new IngressController(ingresses, scope),
+    new ServiceController(services, endpointSlices, scope),
+    new PodController(pods, nodeCache, scope),
+    ...(settings.gatewayRoutes ? await openRoutes(context, scope) : []),
+  ];
+  for (const watcher of watchers) await watcher.start();
+  return { endpoints, grants, namespaces };
 }
 
-async function startRoutes(context: WatcherContext, scope: WatcherScope): Promise<void> {
+async function openRoutes(
+  context: WatcherContext,
+  scope: WatcherScope,
+): Promise<RouteController[]> {
   const [gateways, ...caches] = await Promise.all([
     context.open(gatewaySource),
     ...ROUTE_SOURCES.map((source) => context.open(source)),
   ]);
   const kinds = new Set(ROUTE_SOURCES.map(({ resource }) => resource.kind));
-  for (const kind of kinds) {
+  return [...kinds].map((kind) => {
     const versions = caches.filter((_, index) => ROUTE_SOURCES[index]?.resource.kind === kind);
-    await new RouteController(kind, firstOf(versions), gateways, scope).start();
-  }
+    return new RouteController(kind, firstOf(versions), gateways, scope);
+  });
 }
 
 /** A cluster shows the same object at each version that it serves, and it must count once. */

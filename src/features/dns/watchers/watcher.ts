@@ -37,6 +37,8 @@ export interface WatcherScope extends WatcherRules {
   readonly reporter: Pick<ProblemReporter, 'set'>;
   readonly namespaces: Cache<NamespaceFacts>;
   readonly grants: DomainGrants;
+  /** For `explain`, which shows the notes too. */
+  readonly onVetted?: (vetted: Vetted) => void;
 }
 
 /** An object in a file has not been created yet, so it is younger than any that has. */
@@ -80,7 +82,7 @@ export abstract class Watcher<T extends Publisher> {
   }
 
   /** Undefined if the object asks for nothing, or its namespace has not opted in. */
-  evaluate(key: string): Vetted | undefined {
+  #evaluate(key: string): Vetted | undefined {
     const { namespaces, selector } = this.#scope;
     const object = this.#cache.get(key);
     const namespace = namespaces.get(parseKey(key).namespace ?? '');
@@ -95,11 +97,12 @@ export abstract class Watcher<T extends Publisher> {
     if (this.#cache.get(key)) this.#byNamespace.add(namespace, key);
     else this.#byNamespace.delete(namespace, key);
 
-    const vetted = this.evaluate(key);
+    const vetted = this.#evaluate(key);
     if (vetted === undefined) this.forget(key);
     const id = `${this.#kind}/${key}`;
     endpoints.replace(id, vetted?.endpoints ?? []);
     reporter.set(id, vetted?.problems ?? []);
+    if (vetted) this.#scope.onVetted?.(vetted);
   }
 
   /** The keys are copied, because refreshing an object may put it back at the end of the set that they are in. */

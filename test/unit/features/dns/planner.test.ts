@@ -1,13 +1,21 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import type { Endpoint } from '../../../../src/features/dns/endpoints.js';
-import { planName, type Plan, type PlanRules } from '../../../../src/features/dns/planner.js';
+import {
+  planName,
+  type NamePlan,
+  type NamePlanRules,
+} from '../../../../src/features/dns/planner.js';
 import type { ExistingRecords } from '../../../../src/features/dns/provider.js';
 import { addressTarget, type Publication } from '../../../../src/features/dns/records.js';
 import { services } from '../../../../src/kube/resources.js';
 
 const NAME = 'www.example.com';
-const RULES: PlanRules = { zones: new Set(['example.com']), maxValuesPerSet: 100, policy: 'sync' };
+const RULES: NamePlanRules = {
+  zones: new Set(['example.com']),
+  maxValuesPerSet: 100,
+  policy: 'sync',
+};
 const NOTHING: ExistingRecords = { foreignTypes: [] };
 
 /** `key` is `namespace/name`, and an object is as old as its name sorts. */
@@ -29,13 +37,16 @@ function holding(
   return { owned: publication && { ...publication, types, proof: '' }, foreignTypes };
 }
 
-const plan = (endpoints: Endpoint[], existing = NOTHING, rules: Partial<PlanRules> = {}): Plan =>
-  planName(NAME, endpoints, existing, { ...RULES, ...rules });
+const plan = (
+  endpoints: Endpoint[],
+  existing = NOTHING,
+  rules: Partial<NamePlanRules> = {},
+): NamePlan => planName(NAME, endpoints, existing, { ...RULES, ...rules });
 const published = (...endpoints: Endpoint[]): Publication | undefined =>
   plan(endpoints).change?.after;
-const valuesOf = ({ change }: Plan): string[] =>
+const valuesOf = ({ change }: NamePlan): string[] =>
   change?.after?.sets.flatMap(({ values }) => values) ?? [];
-const problemsOf = ({ problems }: Plan): string[] =>
+const problemsOf = ({ problems }: NamePlan): string[] =>
   problems.map(({ reason, object }) => `${object?.uid} ${reason.code}`);
 
 describe('merging', () => {

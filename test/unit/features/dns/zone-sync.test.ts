@@ -19,7 +19,7 @@ const stops = [];
 afterEach(() => Promise.all(stops.splice(0).map((stop) => stop())));
 
 /** Syncs example.com, held in memory, so that its intervals can pass in fake time. */
-function startSync({ owned, claimed = [], rival = [], obstacle, dryRun = false }) {
+function startSync({ owned, claimed = [], rival = [], blockedBecause, dryRun = false }) {
   const env = fakeEnvironment();
   const served = new Map(
     owned.map((name) => [name, { ...OWNED, namespace: claimed.includes(name) ? 'shop' : 'lab' }]),
@@ -30,7 +30,7 @@ function startSync({ owned, claimed = [], rival = [], obstacle, dryRun = false }
       owned: reading,
       at(name) {
         if (name.startsWith('faulty.')) throw new RangeError('too deep');
-        return { owned: reading.get(name), foreignTypes: [], obstacle };
+        return { owned: reading.get(name), foreignTypes: [], blockedBecause };
       },
       async *apply(changes) {
         for (const change of changes) {
@@ -83,9 +83,9 @@ function startSync({ owned, claimed = [], rival = [], obstacle, dryRun = false }
 
 test.each([undefined, 'eu.example.com is delegated to other servers'])(
   'removes, without complaint, a name that has moved to a nested zone (%#)',
-  async (obstacle) => {
+  async (blockedBecause) => {
     const names = ['www.eu.example.com'];
-    const { served, problems } = startSync({ owned: names, claimed: names, obstacle });
+    const { served, problems } = startSync({ owned: names, claimed: names, blockedBecause });
     await eventually(() => expect(served.size).toBe(0));
     expect(problems()).toEqual([]);
   },
