@@ -8,7 +8,7 @@ import type { Environment } from '../runtime/environment.js';
 import { messageOf } from '../runtime/errors.js';
 import { WorkQueue } from './work-queue.js';
 
-export interface Notice {
+export interface EventContent {
   readonly type: 'Normal' | 'Warning';
   /** UpperCamelCase, and stable. */
   readonly reason: string;
@@ -20,7 +20,7 @@ export interface Notice {
 interface PendingEvent {
   readonly resource: Resource;
   readonly object: Identity;
-  readonly content: Notice;
+  readonly content: EventContent;
   attempts: number;
 }
 
@@ -62,7 +62,7 @@ export class EventRecorder {
   record(
     resource: Resource,
     { namespace, name: objectName, uid }: Identity,
-    content: Notice,
+    content: EventContent,
   ): void {
     const topic = `${uid || `${namespace}/${objectName}`} ${content.topic ?? content.reason}`;
     // The name is derived from the content, so a new leader updates the Event and creates no duplicate.

@@ -3,7 +3,7 @@ import type { Verdict } from '../admission/verdict.js';
 import { ForbiddenError, orForbidden } from '../cluster/api-errors.js';
 import { findWorkloadOwner } from '../cluster/workload-owner.js';
 import type { Controller, ControllerContext } from '../controller/controller.js';
-import type { Notice } from '../controller/events.js';
+import type { EventContent } from '../controller/events.js';
 import { WorkQueue } from '../controller/work-queue.js';
 import {
   controllerOf,
@@ -24,7 +24,7 @@ interface Pending {
   readonly namespace: string;
   /** The workload, or the pod's controller. Undefined for a bare pod. */
   readonly owner: Owner | undefined;
-  readonly notice: Notice;
+  readonly notice: EventContent;
   attempts: number;
 }
 
@@ -135,7 +135,11 @@ function ownerOf({ object, target, kind }: AdmissionRequest): Owner | undefined 
   return name ? { apiVersion: asString(object.apiVersion) ?? '', kind, name, uid } : undefined;
 }
 
-function noticeOf(request: AdmissionRequest, verdict: Verdict, owner: Owner | undefined): Notice {
+function noticeOf(
+  request: AdmissionRequest,
+  verdict: Verdict,
+  owner: Owner | undefined,
+): EventContent {
   const { feature, result, reason, message, remedy } = verdict;
   const subject = owner ? '' : `${request.kind} ${displayName(request.object)}: `;
   const topic = `${feature} ${reason.code}`;
