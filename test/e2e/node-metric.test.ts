@@ -126,15 +126,20 @@ describeLive('NodeMetrics on a real API server', ['helm'], () => {
 
       await api.patch(nodeRef('gpu'), { metadata: { labels: { pool: null } } });
       await untilInterval('gpu', 30);
-      await annotate('gpu', { metricReportIntervalSeconds: 10 });
-      await untilInterval('gpu', 10);
+      // A node of its own, because Berth would hold back a seventh write to one object for 10 s.
+      await api.create(node('annotated'));
+      await untilInterval('annotated', 30);
+      await annotate('annotated', { metricReportIntervalSeconds: 10 });
+      await untilInterval('annotated', 10);
     });
 
     test('ignores a bad annotation, and names the field in an Event on the node', async () => {
-      await annotate('gpu', { metricReportIntervalSeconds: 0 });
-      await untilInterval('gpu', 30);
-      await untilWarned(nodeRef('gpu'), 'ColocationStrategyInvalid', 'metricReportIntervalSeconds');
-      await annotate('gpu', null);
+      await annotate('annotated', { metricReportIntervalSeconds: 0 });
+      await untilInterval('annotated', 30);
+      const annotated = nodeRef('annotated');
+      await untilWarned(annotated, 'ColocationStrategyInvalid', 'metricReportIntervalSeconds');
+      await api.remove(annotated);
+      await untilOneForEachNode();
     });
 
     test('does no work for heartbeats', async () => {
