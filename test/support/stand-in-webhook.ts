@@ -4,14 +4,18 @@ import jsonPatch from 'fast-json-patch';
 import { issueCertificate } from './certificates.js';
 import { merged, sliceKeys } from './objects.js';
 
-/** Serves `mutate(object, path)` as a webhook, until the plane stops. Resolves with a `clientConfig` for a path. */
+/**
+ * Serves `mutate(object, path, request)` as a webhook, until the plane stops. It hangs up if that returns
+ * nothing. Resolves with a `clientConfig` for a path.
+ */
 export async function serveWebhook(plane, mutate) {
   const { ca, cert, key } = await issueCertificate();
   const server = https.createServer(
     { cert, key, keepAliveTimeout: 120_000 },
     async (incoming, response) => {
       const { request, ...envelope } = await json(incoming);
-      const wanted = mutate(request.object, incoming.url.slice(1).split('?')[0]);
+      const wanted = mutate(request.object, incoming.url.slice(1).split('?')[0], request);
+      if (wanted === undefined) return void response.destroy();
       const patch = Buffer.from(JSON.stringify(jsonPatch.compare(request.object, wanted))).toString(
         'base64',
       );
