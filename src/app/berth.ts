@@ -11,6 +11,7 @@ import type { Cluster } from '../cluster/source.js';
 import { assemble, type Assembly } from '../config/assembly.js';
 import type { Config } from '../config/schema.js';
 import type { Controller } from '../controller/controller.js';
+import { DecisionEvents } from '../controller/decision-events.js';
 import { LeaderElection } from '../controller/leader-election.js';
 import { FEATURES } from '../features/registry.js';
 import { sleep, type Clock } from '../runtime/clock.js';
@@ -18,7 +19,6 @@ import type { Environment } from '../runtime/environment.js';
 import { InputError } from '../runtime/errors.js';
 import { childController } from '../runtime/signals.js';
 import { readClientPolicy } from '../server/client-policy.js';
-import { DecisionEvents } from '../server/decision-events.js';
 import { ProbeServer } from '../server/probe-server.js';
 import type { Route } from '../server/review-handler.js';
 import { WebhookServer } from '../server/webhook-server.js';
@@ -81,7 +81,7 @@ export class Berth {
       this.#connection &&
       registrationOf(config, { ...this.#connection, ...env, ownNamespace, shutdownDelaySeconds });
     this.#events = config.events.enabled ? new DecisionEvents() : undefined;
-    this.#probes = new ProbeServer(env.metrics, () => this.#obstacles());
+    this.#probes = new ProbeServer(env.metrics, () => this.#whyUnready());
   }
 
   /** Resolves once the ports are open. On failure it leaves nothing running. */
@@ -106,7 +106,7 @@ export class Berth {
   async stop(hurry?: AbortSignal): Promise<void> {
     const { clock, log } = this.#env;
     // A replica that was never ready is nobody's endpoint, and so has nothing to wait for.
-    const mayHaveTraffic = this.#obstacles().length === 0 || this.#hasBeenReady;
+    const mayHaveTraffic = this.#whyUnready().length === 0 || this.#hasBeenReady;
     const delaySeconds = this.#webhook && mayHaveTraffic ? this.#shutdownDelaySeconds : 0;
     this.#phase = 'shutting down';
     this.#webhook?.announceClosing();
@@ -194,16 +194,16 @@ export class Berth {
     );
   }
 
-  #obstacles(): string[] {
+  #whyUnready(): string[] {
     if (this.#phase !== 'serving') return [this.#phase];
     // A controller's caches never count: a replica that only runs controllers takes no traffic.
     if (this.#certificate === undefined) return [];
     const cluster = this.#connection?.cluster;
-    const obstacles = [this.#certificate.obstacle(), cluster?.awaited(), cluster?.lostConnection()]
+    const reasons = [this.#certificate.whyUnready(), cluster?.awaited(), cluster?.lostConnection()]
       .flat()
-      .filter((obstacle) => obstacle !== undefined);
-    this.#hasBeenReady ||= obstacles.length === 0;
-    return obstacles;
+      .filter((reason) => reason !== undefined);
+    this.#hasBeenReady ||= reasons.length === 0;
+    return reasons;
   }
 
   async #close(): Promise<void> {

@@ -21,7 +21,7 @@ export class ServingCertificate {
   }
 
   /** What keeps this replica from serving, for `/readyz`. A pair whose time has run out is withdrawn here. */
-  obstacle(): string | undefined {
+  whyUnready(): string | undefined {
     const outdated = this.#current && outsideDates(this.#current.cert, this.#env.clock.now());
     if (outdated) {
       this.#current = undefined;
@@ -58,7 +58,7 @@ export class ServingCertificate {
   #load(pair: KeyPair): void {
     const { clock, log, metrics } = this.#env;
     const isServed = pair.cert === this.#current?.cert && pair.key === this.#current.key;
-    if (isServed && this.obstacle() === undefined) return;
+    if (isServed && this.whyUnready() === undefined) return;
     readPair(pair);
     createSecureContext(pair);
     const outdated = outsideDates(pair.cert, clock.now());

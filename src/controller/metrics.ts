@@ -12,4 +12,8 @@ export const controllerMetrics = {
     help: 'Keys that a work queue has handled, by result: success or error.',
     labelNames: ['queue', 'result'],
   },
+  droppedEvents: {
+    name: 'berth_decision_events_dropped_total',
+    help: 'Decisions that got no Event, because their namespace had had its share for that minute.',
+  },
 } as const satisfies MetricTable;

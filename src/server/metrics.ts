@@ -17,10 +17,6 @@ export const serverMetrics = {
     help: 'Requests that were answered with an HTTP error.',
     labelNames: ['route', 'code'],
   },
-  droppedEvents: {
-    name: 'berth_decision_events_dropped_total',
-    help: 'Decisions that got no Event, because their namespace had had its share for that minute.',
-  },
   bytesInFlight: {
     name: 'berth_request_bytes_in_flight',
     help: 'Request bytes that are being read or answered.',

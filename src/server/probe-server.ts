@@ -6,9 +6,9 @@ import { listen, type Address } from './listener.js';
 export class ProbeServer {
   readonly #app: FastifyInstance = Fastify({ requestTimeout: 10_000, forceCloseConnections: true });
 
-  /** `obstacles` names whatever keeps this replica from being ready. */
-  constructor(metrics: Metrics, obstacles: () => readonly string[]) {
-    addHealthRoutes(this.#app, obstacles);
+  /** `whyUnready` names whatever keeps this replica from being ready. */
+  constructor(metrics: Metrics, whyUnready: () => readonly string[]) {
+    addHealthRoutes(this.#app, whyUnready);
     this.#app.get('/metrics', async (_request, reply) =>
       reply.type(metrics.contentType).send(await metrics.render()),
     );
@@ -25,12 +25,12 @@ export class ProbeServer {
 
 export function addHealthRoutes<S extends RawServerBase>(
   app: FastifyInstance<S>,
-  obstacles: () => readonly string[],
+  whyUnready: () => readonly string[],
 ): void {
   // Liveness never depends on the API server: a restart would not bring that back.
   app.get('/healthz', () => 'ok\n');
   app.get('/readyz', (_request, reply) => {
-    const waiting = obstacles();
+    const waiting = whyUnready();
     if (waiting.length > 0) reply.code(503);
     return waiting.length === 0 ? 'ok\n' : `not ready: ${waiting.join(', ')}\n`;
   });

@@ -2,13 +2,13 @@ import type { Admission, Engine } from '../admission/engine.js';
 import { decodeReview, encodeResponse, type Review } from '../admission/review.js';
 import type { Verdict } from '../admission/verdict.js';
 import type { Cluster } from '../cluster/source.js';
+import type { DecisionEvents } from '../controller/decision-events.js';
 import { controllerOf, displayName } from '../kube/metadata.js';
 import type { Environment } from '../runtime/environment.js';
 import { BudgetError, messageOf, UnavailableError } from '../runtime/errors.js';
 import type { FairShare } from '../runtime/fair-share.js';
 import type { Log } from '../runtime/log.js';
 import type { Body } from './body.js';
-import type { DecisionEvents } from './decision-events.js';
 import { HttpError } from './http-error.js';
 import { serverMetrics } from './metrics.js';
 

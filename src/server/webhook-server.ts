@@ -91,8 +91,8 @@ export class WebhookServer {
   }
 
   /** For a server that has no other port. */
-  serveHealth(obstacles: () => readonly string[]): void {
-    addHealthRoutes(this.#app, () => (this.#closing ? ['shutting down'] : obstacles()));
+  serveHealth(whyUnready: () => readonly string[]): void {
+    addHealthRoutes(this.#app, () => (this.#closing ? ['shutting down'] : whyUnready()));
   }
 
   /** Open connections carry on with the certificate that they were given. With none, handshakes fail. */

@@ -525,12 +525,12 @@ permissions:
           - nodes
           - services
           - pods
-      - group: networking.k8s.io
-        plurals:
-          - ingresses
       - group: discovery.k8s.io
         plurals:
           - endpointslices
+      - group: networking.k8s.io
+        plurals:
+          - ingresses
   - account: controllers
     verbs:
       - get

@@ -2,9 +2,9 @@ import type { AdmissionRequest } from '../admission/request.js';
 import type { Verdict } from '../admission/verdict.js';
 import { ForbiddenError, orForbidden } from '../cluster/api-errors.js';
 import { findWorkloadOwner } from '../cluster/workload-owner.js';
-import type { Controller, ControllerContext } from '../controller/controller.js';
-import type { EventContent } from '../controller/events.js';
-import { WorkQueue } from '../controller/work-queue.js';
+import type { Controller, ControllerContext } from './controller.js';
+import type { EventContent } from './events.js';
+import { WorkQueue } from './work-queue.js';
 import {
   controllerOf,
   displayName,
@@ -16,15 +16,16 @@ import type { KubeObject } from '../kube/objects.js';
 import { namespaces, type Resource } from '../kube/resources.js';
 import { asString } from '../kube/unchecked.js';
 import { podKindOf, replicaSets } from '../kube/workloads.js';
+import { BoundedMap } from '../runtime/bounded-map.js';
 import { eventReasonOf } from '../runtime/reasons.js';
-import { serverMetrics } from './metrics.js';
+import { controllerMetrics } from './metrics.js';
 
 /** One decision that should be seen in the cluster. */
 interface Pending {
   readonly namespace: string;
   /** The workload, or the pod's controller. Undefined for a bare pod. */
   readonly owner: Owner | undefined;
-  readonly notice: EventContent;
+  readonly content: EventContent;
   attempts: number;
 }
 
@@ -46,8 +47,8 @@ export class DecisionEvents implements Controller {
   readonly name = 'decision-events';
   readonly sources = [];
   readonly #pending = new Map<string, Pending>();
-  /** When each decision was last queued, oldest first. */
-  readonly #queuedAt = new Map<string, number>();
+  /** When each decision was last queued. */
+  readonly #queuedAt = new BoundedMap<string, number>(MAX_REMEMBERED);
   /** The Events of each namespace in the current minute. */
   #minute = { number: NaN, counts: new Map<string, number>() };
   #running: { context: ControllerContext; queue: WorkQueue } | undefined;
@@ -77,13 +78,13 @@ export class DecisionEvents implements Controller {
     const now = context.clock.monotonic();
     if (now - (this.#queuedAt.get(key) ?? -Infinity) < REPEAT_AFTER_MS) return;
     if (this.#pending.size >= MAX_PENDING || !this.#takeTurn(namespace, now))
-      return context.metrics.counter(serverMetrics.droppedEvents).inc();
+      return context.metrics.counter(controllerMetrics.droppedEvents).inc();
 
-    this.#remember(key, now);
+    this.#queuedAt.set(key, now);
     this.#pending.set(key, {
       namespace,
       owner,
-      notice: noticeOf(request, verdict, owner),
+      content: contentOf(request, verdict, owner),
       attempts: 0,
     });
     queue.addAfter(key, STORE_DELAY_MS);
@@ -97,32 +98,23 @@ export class DecisionEvents implements Controller {
     return count <= EVENTS_PER_MINUTE;
   }
 
-  #remember(key: string, now: number): void {
-    this.#queuedAt.delete(key);
-    this.#queuedAt.set(key, now);
-    for (const [oldest, at] of this.#queuedAt) {
-      if (this.#queuedAt.size <= MAX_REMEMBERED && now - at < REPEAT_AFTER_MS) break;
-      this.#queuedAt.delete(oldest);
-    }
-  }
-
   async #record(key: string, context: ControllerContext, queue: WorkQueue): Promise<void> {
     const pending = this.#pending.get(key);
     if (pending === undefined) return;
     const isLast = ++pending.attempts >= MAX_ATTEMPTS;
     if (isLast) this.#pending.delete(key);
-    const { namespace, owner, notice } = pending;
+    const { namespace, owner, content } = pending;
     const workload = owner && (await findWorkload(context, namespace, owner));
     if (owner && workload === undefined && !isLast) return queue.addAfter(key, STORE_DELAY_MS);
     this.#pending.delete(key);
-    if (workload) return context.events.record(workload.resource, workload.identity, notice);
+    if (workload) return context.events.record(workload.resource, workload.identity, content);
     const found = await context.client.get(
       namespaces,
       { name: namespace },
       { signal: context.signal },
     );
     // With a namespace of its own, the Event is listed by `kubectl get events -n`.
-    if (found) context.events.record(namespaces, { ...identityOf(found), namespace }, notice);
+    if (found) context.events.record(namespaces, { ...identityOf(found), namespace }, content);
   }
 }
 
@@ -135,7 +127,7 @@ function ownerOf({ object, target, kind }: AdmissionRequest): Owner | undefined 
   return name ? { apiVersion: asString(object.apiVersion) ?? '', kind, name, uid } : undefined;
 }
 
-function noticeOf(
+function contentOf(
   request: AdmissionRequest,
   verdict: Verdict,
   owner: Owner | undefined,
