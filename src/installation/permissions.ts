@@ -98,6 +98,14 @@ const CORE: Readonly<Record<string, readonly Permission[]>> = {
       resources: [pods, webhookConfigurations],
       when: [{ settings: ['drift.enabled'], is: true }],
     },
+    // Their selectors say which pods are left out on purpose.
+    {
+      account: 'controllers',
+      verbs: ['get'],
+      resources: [webhookConfigurations],
+      names: [{ setting: 'certs.webhookName' }, { setting: 'certs.lateWebhookName' }],
+      when: [{ settings: ['drift.enabled'], is: true }],
+    },
   ],
 };
 

@@ -21,7 +21,11 @@ import { disk, inZones, mounting } from '../support/storage.js';
 import { describeLive } from '../support/tools.js';
 
 const RULES = FEATURES.flatMap(({ rule }) => rule ?? []);
-const CONFIG = { loadAware: { enabled: true } };
+// Only red is configured, so that it has an entry of its own and blue has the general one.
+const CONFIG = {
+  loadAware: { enabled: true },
+  slice: { slices: [{ name: 'red', namespaces: [] }] },
+};
 
 const namespaceLabels = someOf({
   'kubeslice.io/slice': ['red', 'red', 'blue', ''],

@@ -192,6 +192,21 @@ permissions:
       - group: admissionregistration.k8s.io
         plurals:
           - mutatingwebhookconfigurations
+  - account: controllers
+    verbs:
+      - get
+    names:
+      - setting: certs.webhookName
+      - setting: certs.lateWebhookName
+    when:
+      - settings:
+          - drift.enabled
+        is: true
+    neededBy: drift gauge
+    resources:
+      - group: admissionregistration.k8s.io
+        plurals:
+          - mutatingwebhookconfigurations
   - account: both
     verbs:
       - get

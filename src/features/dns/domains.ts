@@ -1,7 +1,7 @@
+import type { Watched } from '../../cluster/live.js';
 import type { NamespaceFacts } from '../../cluster/namespaces.js';
 import { MultiMap } from '../../runtime/multimap.js';
 import { normaliseName, parentsOf, wildcardBaseOf, zoneOf } from './names.js';
-import type { Cache } from './watchers/watcher.js';
 
 export const DOMAINS_ANNOTATION = 'berth.dev/dns-domains';
 
@@ -21,7 +21,7 @@ export class DomainGrants {
   readonly #domainsBelow = new MultiMap<string>();
   readonly #listeners: (() => void)[] = [];
 
-  constructor(namespaces: Cache<NamespaceFacts>) {
+  constructor(namespaces: Pick<Watched<NamespaceFacts>, 'get' | 'keys' | 'onChange'>) {
     for (const name of namespaces.keys()) this.#add(name, domainsOf(namespaces.get(name)));
     namespaces.onChange((name, after, before) => {
       const [old, current] = [domainsOf(before), domainsOf(after)];
