@@ -7,7 +7,7 @@ import { secrets } from '../kube/resources.js';
 import { asString, entryOf, itemsOf } from '../kube/unchecked.js';
 import { templateOf } from '../kube/workloads.js';
 import { entriesOf } from '../installation/find.js';
-import { deploymentsOf } from './replicas.js';
+import { listDeployments } from './replicas.js';
 import { CannotCheck, failed, ok, warning, type CheckContext, type Result } from './result.js';
 
 const SEE_MANUAL = 'See docs/certificates.md.';
@@ -62,7 +62,7 @@ export async function checkCertificate(context: CheckContext): Promise<Result> {
 
 async function findSecretName(context: CheckContext): Promise<string> {
   const { certs } = context.installed().config;
-  const spec = templateOf((await deploymentsOf(context))[0])?.spec;
+  const spec = templateOf((await listDeployments(context))[0])?.spec;
   const renamed = itemsOf(itemsOf(spec?.containers)[0]?.env).find(
     ({ name }) => name === 'BERTH_SECRET_NAME',
   );

@@ -7,7 +7,7 @@ import { sliceRule } from '../features/slice/rule.js';
 import { summarise } from '../runtime/summarise.js';
 import { failed, ok, type CheckContext, type Result } from './result.js';
 
-export async function optedInNamespaces(
+export async function listOptedIn(
   { reader, installation: { configuration } }: CheckContext,
   { optIn }: AdmissionRule,
 ): Promise<NamespaceFacts[]> {
@@ -20,12 +20,12 @@ export async function optedInNamespaces(
 }
 
 /** What the slice feature would do to a new pod, in each namespace that has its label. */
-export async function sliceVerdicts(
+export async function judgeSliceNamespaces(
   context: CheckContext,
 ): Promise<{ namespace: NamespaceFacts; verdict: Verdict }[]> {
   const { engine, config } = context.installed();
   const verdicts = [];
-  for (const namespace of config.slice.enabled ? await optedInNamespaces(context, sliceRule) : []) {
+  for (const namespace of config.slice.enabled ? await listOptedIn(context, sliceRule) : []) {
     const request = creationOf({ apiVersion: 'v1', kind: 'Pod' }, namespace.name);
     const [verdict] = (await engine.admit(request, context.reader, sliceRule.feature)).verdicts;
     if (verdict) verdicts.push({ namespace, verdict });
@@ -34,7 +34,7 @@ export async function sliceVerdicts(
 }
 
 export async function checkNamespaces(context: CheckContext): Promise<Result> {
-  const verdicts = await sliceVerdicts(context);
+  const verdicts = await judgeSliceNamespaces(context);
   const stranded = verdicts.filter(({ verdict }) => verdict.reason.warn);
   const [first] = stranded;
   if (first === undefined)

@@ -5,7 +5,7 @@ import { FEATURES } from '../features/registry.js';
 import { sliceRule } from '../features/slice/rule.js';
 import { policyCovers } from '../installation/find.js';
 import { notChecked } from './context.js';
-import { optedInNamespaces, sliceVerdicts } from './namespaces.js';
+import { listOptedIn, judgeSliceNamespaces } from './namespaces.js';
 import { entriesForProbe, probe, type ProbeResult, type Route } from './probe.js';
 import { unknown, type CheckContext, type CheckResult } from './result.js';
 
@@ -58,7 +58,7 @@ export async function checkPaths(context: CheckContext): Promise<PathReport> {
 async function findPaths(context: CheckContext, rule: AdmissionRule): Promise<Path[]> {
   const name = `path/${rule.feature}`;
   try {
-    const namespaces = await optedInNamespaces(context, rule);
+    const namespaces = await listOptedIn(context, rule);
     if (namespaces.length === 0) return [{ name }];
     if (rule === sliceRule) return await findSlicePaths(context);
     return [{ name, prove: () => probeOneOf(namespaces, context, { rule, through: 'webhook' }) }];
@@ -68,7 +68,7 @@ async function findPaths(context: CheckContext, rule: AdmissionRule): Promise<Pa
 }
 
 async function findSlicePaths(context: CheckContext): Promise<Path[]> {
-  const verdicts = await sliceVerdicts(context);
+  const verdicts = await judgeSliceNamespaces(context);
   const { registrations } = context.installation;
   const hasPolicy = (slice: string): boolean =>
     !(registrations instanceof Error) &&

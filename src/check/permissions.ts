@@ -13,7 +13,7 @@ import { validatingPolicies, validatingPolicyBindings } from '../kube/resources.
 import { asString, asStrings, itemsOf, type Unchecked } from '../kube/unchecked.js';
 import { templateOf } from '../kube/workloads.js';
 import { summarise } from '../runtime/summarise.js';
-import { deploymentsOf } from './replicas.js';
+import { listDeployments } from './replicas.js';
 import { failed, ok, REAPPLY, warning, type CheckContext, type Result } from './result.js';
 
 type Policy = Unchecked<api.V1ValidatingAdmissionPolicy>;
@@ -66,7 +66,7 @@ export async function checkWriteGuard(context: CheckContext): Promise<Result> {
 
 async function readNeeds(context: CheckContext): Promise<Need[]> {
   const { config, home } = context.installed();
-  const specs = (await deploymentsOf(context)).map((each) => templateOf(each)?.spec);
+  const specs = (await listDeployments(context)).map((each) => templateOf(each)?.spec);
   const [webhook = home.name, controllers = webhook] = specs.map((spec) =>
     asString(spec?.serviceAccountName),
   );

@@ -53,7 +53,7 @@ export async function checkLeader({ inventory, installed, clock }: CheckContext)
 }
 
 /** The chart's Deployments: one, or two if the controllers have their own. */
-export async function deploymentsOf({ inventory, installed }: CheckContext): Promise<Workload[]> {
+export async function listDeployments({ inventory, installed }: CheckContext): Promise<Workload[]> {
   const { namespace, name } = installed().home;
   const all = await listAll(inventory, { resource: deployments, namespace, labels: OUR_LABELS });
   return all.filter((each) => [name, `${name}-controllers`].includes(identityOf(each).name));
@@ -62,7 +62,7 @@ export async function deploymentsOf({ inventory, installed }: CheckContext): Pro
 export async function checkReplicas(context: CheckContext): Promise<Result> {
   const { inventory, installed } = context;
   const { home } = installed();
-  const [deployment] = await deploymentsOf(context);
+  const [deployment] = await listDeployments(context);
   const template = templateOf(deployment);
   if (template === undefined) throw new CannotCheck(`there is no Deployment ${formatKey(home)}`);
   const instance = labelOf(template, 'app.kubernetes.io/instance');

@@ -90,7 +90,7 @@ const MAX_PLANNED_PODS = 10;
 const claims = namespacedResource('v1', 'PersistentVolumeClaim', 'persistentvolumeclaims');
 
 /** Explains the creation of objects, and of the pods that follow from them. */
-export class Explainer {
+export class Reporter {
   readonly #inspection: Inspection;
   readonly #node: string | undefined;
 

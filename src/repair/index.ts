@@ -3,7 +3,7 @@ import { UnavailableError } from '../runtime/errors.js';
 import { driftGroupOf, type DriftGroup } from '../drift/report.js';
 import { UnsafeError, type LiveInspection } from './dry-run.js';
 import { OwnerRepair } from './owner.js';
-import { missingPermissions } from './permissions.js';
+import { findMissingPermissions } from './permissions.js';
 import { assign, stepsOf, type Task } from './task.js';
 
 /** One owner in a run. This is also the shape of `-o json`. */
@@ -36,7 +36,7 @@ export async function planRepair(
 ): Promise<Repair> {
   const jobs = owners.filter(hasDrift).map((owner) => jobOf(inspection, owner));
   const tasks = jobs.flatMap(({ task }) => task ?? []);
-  return { jobs, missingPermissions: await missingPermissions(inspection.transport, tasks) };
+  return { jobs, missingPermissions: await findMissingPermissions(inspection.transport, tasks) };
 }
 
 function jobOf(inspection: LiveInspection, scanned: ScannedOwner): Repair['jobs'][number] {

@@ -6,7 +6,7 @@ import { disruptionBudgets } from './budgets.js';
 import type { Task } from './task.js';
 
 /** What the tasks need and the caller may not do, as `kubectl auth can-i` takes it. */
-export async function missingPermissions(
+export async function findMissingPermissions(
   transport: Transport,
   tasks: readonly Task[],
 ): Promise<string[]> {

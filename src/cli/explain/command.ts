@@ -3,7 +3,7 @@ import { FEATURES } from '../../features/registry.js';
 import { formatJson } from '../../files/dialect.js';
 import { loadManifests, objectsOf } from '../../files/manifests.js';
 import {
-  Explainer,
+  Reporter,
   type ExplainResult,
   type FeatureReport,
   type ObjectReport,
@@ -90,11 +90,11 @@ async function explain(words: readonly string[], flags: ExplainFlags): Promise<b
     // Imported late, because it brings in the certificate library.
     const reachability = cluster && (await import('../../explain/reachability.js'));
     const webhook = cluster && (await reachability?.explainReachability(inspection, cluster));
-    const explainer = new Explainer(inspection, node);
+    const reporter = new Reporter(inspection, node);
     const objects: ObjectReport[] = [];
-    for (const manifest of manifests) objects.push(await explainer.manifest(manifest));
+    for (const manifest of manifests) objects.push(await reporter.manifest(manifest));
     for (const reference of references)
-      objects.push(await explainer.stored(await find(inspection, reference)));
+      objects.push(await reporter.stored(await find(inspection, reference)));
     return { webhook, objects: objects.map((report) => aboutFeature(report, feature)) };
   });
   await print(lines(format(result, flags)));
