@@ -61,7 +61,9 @@ async function findPaths(context: CheckContext, rule: AdmissionRule): Promise<Pa
     const namespaces = await listOptedIn(context, rule);
     if (namespaces.length === 0) return [{ name }];
     if (rule === sliceRule) return await findSlicePaths(context);
-    return [{ name, prove: () => probeOneOf(namespaces, context, { rule, through: 'webhook' }) }];
+    return [
+      { name, prove: () => probeFirstUsable(namespaces, context, { rule, through: 'webhook' }) },
+    ];
   } catch (error) {
     return [{ name, prove: () => Promise.resolve(notChecked(error, RIGHTS)) }];
   }
@@ -84,10 +86,10 @@ async function findSlicePaths(context: CheckContext): Promise<Path[]> {
     const all = [...enforced, ...namespacesWith('audited'), ...namespacesWith('skipped')];
     const rule = sliceRule;
     const paths = [
-      { name, prove: () => probeOneOf(all, context, { rule, through: 'webhook' }) },
+      { name, prove: () => probeFirstUsable(all, context, { rule, through: 'webhook' }) },
       {
         name: `${name}/policy`,
-        prove: () => probeOneOf(enforced, context, { rule, through: 'policy' }),
+        prove: () => probeFirstUsable(enforced, context, { rule, through: 'policy' }),
       },
     ];
     return paths.slice(0, hasPolicy(slice) && enforced.length > 0 ? 2 : 1);
@@ -95,7 +97,7 @@ async function findSlicePaths(context: CheckContext): Promise<Path[]> {
 }
 
 /** The first result that says anything, from namespaces that the chart's selectors do not leave out. */
-async function probeOneOf(
+async function probeFirstUsable(
   namespaces: readonly NamespaceFacts[],
   context: CheckContext,
   route: Route,
