@@ -203,7 +203,7 @@ describeLive('with every replica killed', TOOLS, () => {
         'mutatingadmissionpolicies,mutatingadmissionpolicybindings,mutatingwebhookconfigurations';
       const installed = async () =>
         (await plane.kubectl(['get', kinds, '-o', 'name'])).stdout.match(/.+/g) ?? [];
-      expect(await installed()).toHaveLength(6);
+      expect(await installed()).toHaveLength(8);
       await plane.helm(['uninstall', 'berth', '--namespace=berth']);
       expect(await installed()).toEqual([]);
     });

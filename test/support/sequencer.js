@@ -5,6 +5,7 @@ import Sequencer from '@jest/test-sequencer';
 /** They wait on timers, so Jest's guess from a file's size misses them, and CI has no earlier run. */
 const SLOWEST = [
   'install',
+  'upgrade',
   'scaling',
   'berth-down',
   'recovery',
