@@ -1,5 +1,5 @@
 import { alsoHolding, bindingOf, creationOf } from '../admission/creation.js';
-import { scanObject } from '../drift/scan.js';
+import { scanObject, type ScannedOwner } from '../drift/scan.js';
 import type { Explanation } from '../admission/engine.js';
 import type { Mode } from '../admission/hook.js';
 import type { AdmissionRequest } from '../admission/request.js';
@@ -7,6 +7,8 @@ import type { TraceEntry } from '../admission/trace.js';
 import { ForbiddenError, orForbidden } from '../cluster/api-errors.js';
 import type { Reader } from '../cluster/source.js';
 import type { ObjectVerdict } from '../features/feature.js';
+import type { PodSliceState } from '../features/slice/mesh/state.js';
+import { sliceRule } from '../features/slice/rule.js';
 import { LAST_APPLIED } from '../kube/applied.js';
 import type { PatchOperation } from '../kube/json-patch.js';
 import type { Json, StringMap } from '../kube/json.js';
@@ -22,9 +24,13 @@ import {
   podTemplateOf,
   type PlannedPod,
 } from '../kube/workloads.js';
+import { statusOf } from '../status/report.js';
+import { brokenNamespaceChainOf, storedChainsOf, type ChainReport, type Place } from './chain.js';
 import { explainControllers, type ControllerExplanation } from './controllers.js';
 import { driftGroupsOf, type DriftGroup } from '../drift/report.js';
 import type { Inspection } from '../installation/inspection.js';
+import type { MemberReport } from './membership.js';
+import { explainNewPod, loadPlace, type NewPod } from './new-pod.js';
 import { awaitsBinding } from './preview.js';
 import type { ReachabilityStep } from './reachability.js';
 import { explainRouting, type Routing } from './routing.js';
@@ -49,6 +55,10 @@ export interface FeatureReport {
   /** Only from a controller that judges the object as it is, and not its creation. */
   readonly records?: ObjectVerdict['records'];
   readonly notes?: ObjectVerdict['notes'];
+  /** Only from the slice feature. The last two are a stored pod's. */
+  readonly slice?: PodSliceState['slice'];
+  readonly state?: PodSliceState['state'] | undefined;
+  readonly address?: PodSliceState['address'];
 }
 
 export interface ObjectReport {
@@ -58,6 +68,10 @@ export interface ObjectReport {
   /** For an object that exists: what it has. Everything else says what would happen now. */
   readonly stored?: StoredReport;
   readonly features: readonly FeatureReport[];
+  /** How far its stored pods have got onto their slice, and then how far a new one would. */
+  readonly chains?: readonly ChainReport[] | undefined;
+  /** Only a slice has them. */
+  readonly members?: readonly MemberReport[];
   /** What would happen on binding it to `--node`. */
   readonly binding?: { readonly node: string; readonly features: readonly FeatureReport[] };
   /** The pods that it would create. */
@@ -100,8 +114,8 @@ export class Reporter {
     this.#node = node;
   }
 
-  manifest(object: KubeObject): Promise<ObjectReport> {
-    return this.#creation(object, this.#inspection.reader);
+  async manifest(object: KubeObject): Promise<ObjectReport> {
+    return this.#withChains(await this.#creation(object, this.#inspection.reader), object, []);
   }
 
   async stored(object: Pod): Promise<ObjectReport> {
@@ -119,7 +133,49 @@ export class Reporter {
         ? { drift: [], driftUnknown: true as const }
         : { drift: driftGroupsOf(this.#inspection, owners) }),
     };
-    return { ...(await this.#creation(object, this.#inspection.reader, true)), stored };
+    const report = { ...(await this.#creation(object, this.#inspection.reader, true)), stored };
+    return this.#withChains(report, object, owners instanceof ForbiddenError ? [] : owners);
+  }
+
+  async #withChains(
+    report: ObjectReport,
+    object: KubeObject,
+    owners: readonly ScannedOwner[],
+  ): Promise<ObjectReport> {
+    const inspection = this.#inspection;
+    const place = podKindOf(object) && (await this.#place(report));
+    if (place === undefined) return report;
+    const { slice } = place.chain;
+    const status = statusOf([place.chain], owners, inspection.kubectlOptions);
+    const { chain, warnings } = (await this.#newPod(report, object, place)) ?? {};
+    // A stored pod is not what its replacement is made from, so only its namespace can speak for that.
+    const isPod = report.kind === 'Pod';
+    const next = isPod && report.stored ? brokenNamespaceChainOf(place) : chain;
+    const chains = [...storedChainsOf(status, place), ...(next ? [next] : [])];
+    if (isPod) return { ...withSlice(report, podFactsOf(owners) ?? { slice }, warnings), chains };
+    const pods = report.pods.map((each) => withSlice(each, { slice }, warnings));
+    return { ...withSlice(report, { slice }), pods, chains };
+  }
+
+  /** The slice feature's own report names a namespace that is missing, or may not be read. */
+  async #place({ namespace = '' }: ObjectReport): Promise<Place | undefined> {
+    if (!this.#inspection.config.slice.enabled) return undefined;
+    const place = await orForbidden(loadPlace(this.#inspection, namespace));
+    return place instanceof ForbiddenError ? undefined : place;
+  }
+
+  async #newPod(
+    report: ObjectReport,
+    object: KubeObject,
+    place: Place,
+  ): Promise<NewPod | undefined> {
+    if (place.chain.slice === undefined) return undefined;
+    const admitted = {
+      workload: report.stored === undefined && reachesBerth(report),
+      pod: reachesBerth(report.pods[0] ?? report),
+    };
+    const found = await orForbidden(explainNewPod(this.#inspection, object, place, admitted));
+    return found instanceof ForbiddenError ? undefined : found;
   }
 
   async #creation(object: KubeObject, reader: Reader, exists = false): Promise<ObjectReport> {
@@ -190,6 +246,31 @@ export class Reporter {
     }
     return { object, features };
   }
+}
+
+type SliceFields = Pick<FeatureReport, 'slice' | 'state' | 'address'>;
+
+function podFactsOf([owner]: readonly ScannedOwner[]): SliceFields | undefined {
+  const found = owner?.pods[0]?.slice;
+  return found && { slice: found.slice, state: found.state, address: found.address };
+}
+
+function withSlice(
+  report: ObjectReport,
+  fields: SliceFields,
+  warnings: readonly string[] = [],
+): ObjectReport {
+  const features = report.features.map((each) =>
+    each.feature === sliceRule.feature
+      ? { ...each, ...fields, warnings: [...each.warnings, ...warnings] }
+      : each,
+  );
+  return { ...report, features };
+}
+
+function reachesBerth({ features }: ObjectReport): boolean {
+  const routing = features.find(({ feature }) => feature === sliceRule.feature)?.routing ?? [];
+  return routing.every(({ holds }) => holds !== false);
 }
 
 /** A custom resource may be an operator's, whether or not it holds a pod template. */

@@ -67,10 +67,10 @@ export function statusOf(
     const problems = new Map<string, Problem>();
     for (const { name, slice: pod } of own) {
       if (chain === undefined || pod?.slice === undefined) continue;
-      const { state, slice, address, finding } = pod;
+      const { state, slice, otherSlice, address, finding } = pod;
       const row = rowFor(chain, slice);
       row.counts[state] = (row.counts[state] ?? 0) + 1;
-      pods.push({ namespace, name, state, slice, address });
+      pods.push({ namespace, name, state, slice, otherSlice, address });
       if (finding === undefined) continue;
       const id = `${slice} ${state} ${finding.reason.code} ${finding.detail}`;
       const isNamespaces = finding.reason.code === chain.broken?.reason.code;

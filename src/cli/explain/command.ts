@@ -1,5 +1,9 @@
 import { Option, type Command } from 'commander';
 import { FEATURES } from '../../features/registry.js';
+import { sliceSource } from '../../features/slice/cluster-provider.js';
+import { sliceRule } from '../../features/slice/rule.js';
+import { isBroken } from '../../explain/chain.js';
+import { explainNamespace, explainSlice } from '../../explain/membership.js';
 import { formatJson } from '../../files/dialect.js';
 import { loadManifests, objectsOf } from '../../files/manifests.js';
 import {
@@ -11,7 +15,7 @@ import {
 import { inspect, type Inspection, type InspectionFlags } from '../../installation/inspection.js';
 import { vetInput } from '../../explain/preview.js';
 import type { KubeObject } from '../../kube/objects.js';
-import type { Resource } from '../../kube/resources.js';
+import { namespaces, type Resource } from '../../kube/resources.js';
 import { isSpellingOf, POD_KINDS } from '../../kube/workloads.js';
 import { InputError } from '../../runtime/errors.js';
 import { summaryText } from './summary.js';
@@ -40,19 +44,27 @@ interface Reference {
   readonly name: string;
 }
 
-const KINDS = [...POD_KINDS, ...FEATURES.flatMap(({ explains = [] }) => explains)];
+/** These are explained by what is in them, and not by what admission would make of them. */
+const GROUP_KINDS = [
+  { resource: namespaces, shortName: 'ns', explain: explainNamespace },
+  { resource: sliceSource.resource, explain: explainSlice },
+];
+const KINDS = [...POD_KINDS, ...GROUP_KINDS, ...FEATURES.flatMap(({ explains = [] }) => explains)];
 
 const EXAMPLES = `
 Examples:
   berth explain deploy/web -n shop                  an object in the cluster, and its pods
   berth explain pod db-0 --context staging
+  berth explain ns/shop slice/red                   who is on a slice, and who only seems to be
   berth explain ingress/shop -n shop                the DNS records that it gives
   berth explain -f job.yaml --state cluster.yaml    a manifest, against a snapshot`;
 
 export function addExplainCommand(program: Command, onWarning: () => void): void {
   const command = program
     .command('explain')
-    .description('show why each feature would or would not act')
+    .description(
+      'follow an object onto its slice, and show why each feature would or would not act',
+    )
     .argument('[object...]', 'an existing object, as KIND/NAME or KIND NAME')
     .addOption(filenameOption())
     .option('--node <name>', 'also explain binding each pod to this node')
@@ -72,7 +84,7 @@ export function addExplainCommand(program: Command, onWarning: () => void): void
     });
 }
 
-/** Resolves with whether any object drew a warning. */
+/** Resolves with whether any object drew a warning, or has a broken link. */
 async function explain(words: readonly string[], flags: ExplainFlags): Promise<boolean> {
   const { filename, node, feature } = flags;
   if (words.length > 0 === (filename !== undefined))
@@ -94,11 +106,24 @@ async function explain(words: readonly string[], flags: ExplainFlags): Promise<b
     const objects: ObjectReport[] = [];
     for (const manifest of manifests) objects.push(await reporter.manifest(manifest));
     for (const reference of references)
-      objects.push(await reporter.stored(await find(inspection, reference)));
+      objects.push(await explainReference(inspection, reporter, reference, feature));
     return { webhook, objects: objects.map((report) => aboutFeature(report, feature)) };
   });
   await print(lines(format(result, flags)));
   return result.objects.some(hasWarnings);
+}
+
+async function explainReference(
+  inspection: Inspection,
+  reporter: Reporter,
+  reference: Reference,
+  feature: string = sliceRule.feature,
+): Promise<ObjectReport> {
+  const group = GROUP_KINDS.find(({ resource }) => reference.resources.includes(resource));
+  if (group === undefined) return reporter.stored(await find(inspection, reference));
+  if (feature !== sliceRule.feature)
+    throw new InputError(`--feature: ${feature} has nothing to say of a ${group.resource.kind}`);
+  return group.explain(inspection, reference.name);
 }
 
 function format(result: ExplainResult, { output, verbose, feature }: ExplainFlags): string[] {
@@ -115,12 +140,15 @@ function aboutFeature(report: ObjectReport, name: string | undefined): ObjectRep
   return {
     ...report,
     features: only(features),
+    chains: name === sliceRule.feature ? report.chains : undefined,
     ...(binding && { binding: { ...binding, features: only(binding.features) } }),
     pods: pods.map((pod) => aboutFeature(pod, name)),
   };
 }
 
-function hasWarnings({ features, binding, pods }: ObjectReport): boolean {
+function hasWarnings(report: ObjectReport): boolean {
+  const { features, binding, pods, chains = [], members = [] } = report;
+  if ([...chains, ...members.flatMap((member) => member.chains)].some(isBroken)) return true;
   const own = [...features, ...(binding?.features ?? [])];
   return own.some(({ warnings }) => warnings.length > 0) || pods.some(hasWarnings);
 }

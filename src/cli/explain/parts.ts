@@ -81,8 +81,12 @@ export function adviceText(
     ...(isUnreached
       ? [paint('red', 'The API server would not send it to Berth, so this would not happen.')]
       : []),
-    ...(remedy ? [`${paint('cyan', 'To change this:')} ${remedy}`] : []),
+    ...(remedy ? [remedyText(remedy, paint)] : []),
   ];
+}
+
+export function remedyText(remedy: string, paint: Paint): string {
+  return `${paint('cyan', 'To change this:')} ${remedy}`;
 }
 
 export function driftLines({ drift, driftUnknown }: StoredReport, paint: Paint): string[] {

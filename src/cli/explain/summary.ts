@@ -1,8 +1,15 @@
 /** What `explain` prints by default: the answer, the check that decided it, and the remedy. */
 import { engineReasons } from '../../admission/reasons.js';
 import { sliceRule } from '../../features/slice/rule.js';
-import type { ExplainResult, FeatureReport, ObjectReport } from '../../explain/explanation.js';
+import type { ChainReport } from '../../explain/chain.js';
+import type {
+  ExplainResult,
+  FeatureReport,
+  ObjectReport,
+  StoredReport,
+} from '../../explain/explanation.js';
 import { summarise } from '../../runtime/summarise.js';
+import { chainText, isNewPods, membersText, worthShowing } from './chain-text.js';
 import {
   adviceText,
   driftLines,
@@ -46,7 +53,8 @@ interface Style {
 }
 
 function objectText(report: ObjectReport, style: Style, parent?: ObjectReport): string[] {
-  const { stored, binding, pods, morePods, mayCreatePods } = report;
+  const { stored, binding, pods, morePods, mayCreatePods, members } = report;
+  if (members) return membersText(members, style.paint);
   // A pod repeats what was said of its workload only if that changes the answer.
   const isRepeat = ({ feature, reason, result }: FeatureReport): boolean =>
     result === 'skipped' &&
@@ -57,7 +65,7 @@ function objectText(report: ObjectReport, style: Style, parent?: ObjectReport): 
   );
   const bound = featuresText(binding?.features ?? [], style);
   return [
-    ...(stored ? driftLines(stored, style.paint) : []),
+    ...chainsText(report, style.paint),
     ...(stored && own.length > 0 ? section('If it were created now', own) : own),
     ...featuresText(report.features.filter(isFromController), style),
     ...(bound.length > 0 ? section(`On being bound to ${binding?.node}`, bound) : []),
@@ -65,6 +73,35 @@ function objectText(report: ObjectReport, style: Style, parent?: ObjectReport): 
     ...(morePods ? ['Its other pods are not shown.'] : []),
     ...(mayCreatePods ? [UNKNOWN_KIND] : []),
   ];
+}
+
+/** The chains, and then whatever else needs attention. */
+function chainsText({ chains = [], stored, features }: ObjectReport, paint: Paint): string[] {
+  // The slice feature's own line says the same, with the check that decided it.
+  const isSaidBelow = (chain: ChainReport): boolean =>
+    isNewPods(chain) &&
+    features.some(
+      ({ feature, reason }) => feature === sliceRule.feature && reason === chain.problem?.reason,
+    );
+  return [
+    ...worthShowing(chains)
+      .filter((chain) => !isSaidBelow(chain))
+      .flatMap((chain) => chainText(chain, paint)),
+    ...(stored ? driftLines(beyondChains(stored), paint) : []),
+  ];
+}
+
+/** Without the findings that the chains have given, each with its remedy. */
+function beyondChains(stored: StoredReport): StoredReport {
+  const drift = stored.drift
+    .map((group) => ({
+      ...group,
+      findings: group.findings.filter(
+        ({ kind, feature }) => kind !== 'Pod' || feature !== sliceRule.feature,
+      ),
+    }))
+    .filter(({ findings }) => findings.length > 0);
+  return { ...stored, drift };
 }
 
 /** Pods whose answers differ only in their own name are shown once. */

@@ -7,6 +7,7 @@ import type {
   StoredReport,
 } from '../../explain/explanation.js';
 import type { StringMap } from '../../kube/json.js';
+import { chainText, membersText } from './chain-text.js';
 import {
   adviceText,
   driftLines,
@@ -30,8 +31,10 @@ export function verboseText({ webhook, objects }: ExplainResult, paint: Paint): 
 }
 
 function objectText(report: ObjectReport, title: string, paint: Paint): string[] {
-  const { stored, binding, pods, morePods } = report;
-  const own = featuresText(report, paint);
+  const { stored, binding, pods, morePods, chains = [], members } = report;
+  if (members) return section(paint('bold', title), membersText(members, paint));
+  const links = chains.flatMap((chain) => chainText(chain, paint));
+  const own = report.features.length === 0 && links.length > 0 ? [] : featuresText(report, paint);
   const later = [
     ...(binding
       ? section(
@@ -49,7 +52,7 @@ function objectText(report: ObjectReport, title: string, paint: Paint): string[]
         ...section('If it were created now', own),
       ]
     : own;
-  return section(paint('bold', title), [...body, ...later]);
+  return section(paint('bold', title), [...links, ...body, ...later]);
 }
 
 function storedText(stored: StoredReport, kind: string, paint: Paint): string[] {

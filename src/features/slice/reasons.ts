@@ -90,6 +90,12 @@ export const reasons = defineReasons({
     summary:
       "It has its slice's keys and no sidecar, so the mesh's injector did not see it being created.",
   },
+  'sidecar-never-exits': {
+    summary: "The mesh's sidecar never exits, so the Job never completes.",
+    remedy:
+      'Put kubeslice.io/exclude=true on its template. If it needs the slice, set shareProcessNamespace and have it stop cmd-nsc when its work is done.',
+    warn: true,
+  },
   'no-address': {
     summary: 'It started long ago with its sidecar, and has no address on its slice.',
     remedy:

@@ -32,6 +32,8 @@ export interface PodSliceState {
   readonly state: SliceState;
   /** The one that it belongs on or, if none, the one that it still carries. */
   readonly slice: string | undefined;
+  /** In the state `wrong-slice`, the one that it carries. */
+  readonly otherSlice?: string | undefined;
   /** Its address on the slice. */
   readonly address?: string | undefined;
   /** The first broken link on its way there. */
@@ -102,8 +104,10 @@ function memberState(pod: Pod, slice: string, mesh: Mesh, keys: KeysVerdict): Po
   const sidecar = sidecarSlicesOf(pod);
   const label = labelOf(pod, SLICE_LABEL) ?? slice;
   const other = [...requestedSlices(pod), ...sidecar, label].find((name) => name !== slice);
-  if (other !== undefined)
-    return { state: 'wrong-slice', slice, finding: wrongSlice(pod, slice, other, keys) };
+  if (other !== undefined) {
+    const finding = wrongSlice(pod, slice, other, keys);
+    return { state: 'wrong-slice', slice, otherSlice: other, finding };
+  }
   if (injectionEdits(pod, [], slice).length > 0) {
     // KubeSlice's own pods have another type, which their controllers select on.
     const isOtherType = (labelOf(pod, POD_TYPE_LABEL) ?? 'app') !== 'app' && !keys.finding;

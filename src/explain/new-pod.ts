@@ -1,0 +1,110 @@
+/** How far a new pod would get onto its slice. */
+import { alsoHolding, creationOf } from '../admission/creation.js';
+import { settle, type Verdict } from '../admission/verdict.js';
+import { judge, loadChain, loadMesh } from '../drift/findings.js';
+import { hasMesh } from '../features/slice/mesh/chain.js';
+import { isDrift, type PodSliceState } from '../features/slice/mesh/state.js';
+import { reasons } from '../features/slice/reasons.js';
+import { sliceRule } from '../features/slice/rule.js';
+import type { Inspection } from '../installation/inspection.js';
+import { controllerOf } from '../kube/metadata.js';
+import type { KubeObject, Pod } from '../kube/objects.js';
+import { asObject } from '../kube/unchecked.js';
+import { jobs, plannedOwner, plannedPods, podKindOf } from '../kube/workloads.js';
+import { newPodChainOf, type Cause, type ChainReport, type Place } from './chain.js';
+
+/** Undefined if the namespace does not exist. */
+export async function loadPlace(inspection: Inspection, name: string): Promise<Place | undefined> {
+  const chain = await loadChain(inspection, name);
+  return chain && { chain, mesh: await loadMesh(inspection) };
+}
+
+export interface NewPod {
+  readonly chain: ChainReport;
+  readonly warnings: readonly string[];
+}
+
+/** Which of the writes that lead to the pod would reach Berth. A stored workload is not written again. */
+export interface Admitted {
+  readonly workload: boolean;
+  readonly pod: boolean;
+}
+
+/** For a pod, or a workload's first. Undefined for a workload that has no template. */
+export async function explainNewPod(
+  inspection: Inspection,
+  object: KubeObject,
+  place: Place,
+  admitted: Admitted,
+): Promise<NewPod | undefined> {
+  const namespace = place.chain.namespace.name;
+  const engine = inspection.engine.only(sliceRule.feature);
+  const isPod = object.kind === 'Pod';
+  const reader = alsoHolding(inspection.reader, isPod ? [] : [plannedOwner(object, namespace)]);
+  const admit = (each: KubeObject): ReturnType<typeof engine.admit> =>
+    engine.admit(creationOf(each, namespace), reader);
+  const stateOf = async (pod: Pod): Promise<PodSliceState | undefined> =>
+    (await judge({ ...inspection, engine, reader }, pod as KubeObject)).slice;
+
+  const asGiven = firstPodOf(object, namespace);
+  if (asGiven === undefined) return undefined;
+  // Only a pod without the keys shows whether the chart's selectors keep it from Berth.
+  if ((await stateOf(asGiven))?.state === 'excluded')
+    return { chain: newPodChainOf(place, 'excluded'), warnings: [] };
+  const workload = admitted.workload && !isPod ? (await admit(object)).object : object;
+  const submitted = firstPodOf(workload, namespace) ?? asGiven;
+  const admission = admitted.pod ? await admit(submitted) : undefined;
+  const pod = admission?.object ?? submitted;
+  const state = await stateOf(pod);
+  return (
+    state && {
+      chain: newPodChainOf(place, state.state, causeOf(state, admission?.verdicts[0])),
+      warnings: state.state === 'excluded' ? [] : jobWarnings(pod, place),
+    }
+  );
+}
+
+function firstPodOf(object: KubeObject, namespace: string): Pod | undefined {
+  if (object.kind !== 'Pod') {
+    const [first] = plannedPods(object, namespace);
+    return first?.pod;
+  }
+  const metadata = { ...asObject(object.metadata), namespace, deletionTimestamp: undefined };
+  return { ...object, metadata, status: undefined };
+}
+
+/** A stored pod's remedy is often a restart. A new pod's is in what admission said of it. */
+function causeOf({ state, finding }: PodSliceState, verdict?: Verdict): Cause | undefined {
+  // The injector selects it, and has yet to see it.
+  if (finding?.reason === reasons['no-sidecar']) return undefined;
+  if (finding?.fix === 'blocked' || finding?.fix === 'manual') {
+    const { reason, detail = reason.summary } = finding;
+    return { reason: reason.code, message: detail, remedy: reason.remedy ?? reason.summary };
+  }
+  if (!isDrift(state)) return undefined;
+  const reason = (finding?.reason ?? reasons['slice-missing']).code;
+  if (verdict === undefined)
+    return { reason, message: 'It would not be sent to Berth.', remedy: 'Run berth check.' };
+  if (verdict.result === 'audited')
+    return {
+      reason,
+      message: 'Berth only audits here.',
+      remedy: 'Set slice.mode to enforce, and take any label berth.dev/mode off the namespace.',
+    };
+  if (verdict.reason.warn && verdict.remedy)
+    return { reason: verdict.reason.code, message: verdict.message, remedy: verdict.remedy };
+  return {
+    reason,
+    message: finding?.detail ?? verdict.message,
+    remedy: "Take the slice's keys and the mesh's containers out of its manifest.",
+  };
+}
+
+function jobWarnings(pod: Pod, { chain: { slice }, mesh }: Place): readonly string[] {
+  const isJobs = podKindOf({ ...controllerOf(pod) })?.resource === jobs;
+  const canStopSidecar = pod.spec?.shareProcessNamespace === true;
+  if (!isJobs || canStopSidecar || slice === undefined || !hasMesh(mesh, slice)) return [];
+  const reason = reasons['sidecar-never-exits'];
+  const outcome = { reason, detail: `${reason.summary} ${reason.remedy}` };
+  return settle(sliceRule.feature, 'enforce', outcome, pod as KubeObject).verdict.warnings;
+}
