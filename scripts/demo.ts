@@ -1,9 +1,9 @@
-// `npm start`: serves the example cluster, and sends the example workloads through the running server.
+// `npm start`: serves the example cluster, sends the example workloads through the running server, and shows `berth status`.
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
-import { BerthProcess, MAIN } from '../test/support/berth.js';
+import { BerthProcess, MAIN, runBerth } from '../test/support/berth.js';
 import { merged, review } from '../test/support/objects.js';
 import { ROOT } from '../test/support/scratch.js';
 
@@ -43,6 +43,14 @@ async function show(berth, title, object, route) {
   const { patch } = await berth.review(review(object), route);
   console.log(`\n${title}. POST ${route} answers with this patch:\n`);
   console.log(`[\n${patch.map((operation) => `  ${JSON.stringify(operation)}`).join(',\n')}\n]`);
+}
+
+async function showStatus() {
+  const args = ['status', '-n', 'shop', '--state', 'manifests/examples/cluster'];
+  const { stdout, stderr } = await runBerth(args, { cwd: ROOT });
+  if (stdout === '') throw new Error(stderr);
+  console.log(`\nThe keys are only the first step onto a slice. Did each pod get there?\n`);
+  console.log(`$ berth ${args.join(' ')}\n${stdout.trimEnd()}`);
 }
 
 function curlFor(berth, object) {
@@ -85,6 +93,7 @@ try {
   console.log(
     `\nSend the Deployment yourself (the patch in the answer is base64):\n\n${curlFor(berth, web)}`,
   );
+  await showStatus();
   console.log('\nPress Ctrl-C to stop. The log follows.');
   berth.process.stdout.pipe(process.stdout);
 } catch (error) {

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { MAIN } from '../support/berth.js';
 import { pod } from '../support/objects.js';
@@ -37,6 +38,13 @@ describeWith('npm start', ['curl'], () => {
       expect(demo.stdout).toContain(text);
   });
 
+  test('prints what the README shows, with one pod that is labelled and not connected', () => {
+    const readme = readFileSync(`${ROOT}/README.md`, 'utf8');
+    const shown = [...readme.matchAll(/^```text\n([^]*?)^```/gm)].map(([, block]) => block);
+    expect(shown.join()).toMatch(/vl3-service-red.*no-sidecar: .* \(1 pod\)/s);
+    for (const block of shown) expect(demo.stdout).toContain(block);
+  });
+
   test('prints a curl command that works as shown', async () => {
     const { stdout } = await succeed('sh', ['-c', /^curl .*/m.exec(demo.stdout)[0]], {
       env: { no_proxy: '127.0.0.1' },
@@ -59,6 +67,6 @@ test("a crash's stack names Berth's functions, and with source maps its files", 
   };
   expect(await stackWith()).toMatch(/RangeError: crash.* at print .* at explain /s);
   expect(await stackWith('--enable-source-maps')).toMatch(
-    /at explain \(.*src\/cli\/explain\.ts:\d+/,
+    /at explain \(.*src\/cli\/explain\/command\.ts:\d+/,
   );
 });

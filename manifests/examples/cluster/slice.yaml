@@ -4,6 +4,7 @@ metadata:
   name: shop
   labels:
     kubeslice.io/slice: red
+    kubeslice.io/inject: 'true'
 ---
 # Labelled, but the slice does not list it.
 apiVersion: v1
@@ -23,3 +24,6 @@ status:
     sliceOverlayNetworkDeploymentMode: single-network
     namespaceIsolationProfile:
       applicationNamespaces: [shop]
+  appPods:
+    - { podNamespace: shop, podName: cart-0, podIp: 10.244.0.7, nsmIp: 10.1.0.5 }
+    - { podNamespace: shop, podName: cart-1, podIp: 10.244.1.4 }
