@@ -41,10 +41,13 @@ async function play(plane) {
     plane,
     prepared.reduce((all, { config, values }) => merged(all, { config, values }), {}),
   );
-  for (const [index, scene] of scenes.entries()) await scene.populate?.(plane, prepared[index]);
+  for (const [index, scene] of scenes.entries()) {
+    const text = await scene.populate?.(plane, prepared[index]);
+    if (typeof text === 'string') console.log(`\n${text}`);
+  }
 
   console.log(
-    'Ready. Pods are scheduled but never start, because there is no kubelet. In another terminal:\n',
+    'Ready. There is no kubelet, so no container runs. In shop, stand-ins play the kubelet and the mesh. In another terminal:\n',
   );
   console.log(`  export KUBECONFIG=${plane.kubeconfig}`);
   console.log(`  export PATH="${dirname(tool('kubectl'))}:$PATH"`);
