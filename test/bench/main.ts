@@ -1,4 +1,4 @@
-// npm run bench -- [--write] [--baseline OTHER/dist/main.js] [NAME...]
+// npm run bench -- [--write] [--baseline OTHER/dist/main.js] [--pods N] [NAME...]
 import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { locateTools } from '../support/install-tools.js';
@@ -27,11 +27,15 @@ function refuse(message) {
 }
 
 const { values, positionals } = parseArgs({
-  options: { write: { type: 'boolean' }, baseline: { type: 'string' } },
+  options: { write: { type: 'boolean' }, baseline: { type: 'string' }, pods: { type: 'string' } },
   allowPositionals: true,
 });
 const unknown = positionals.find((name) => !BENCHMARKS.includes(name));
 if (unknown) refuse(`There is no benchmark "${unknown}". Choose from: ${BENCHMARKS.join(', ')}.`);
+if (values.pods !== undefined && (values.write || !/^[1-9]\d*$/.test(values.pods)))
+  refuse(
+    '--pods takes a number, for a trial of the drift benchmark. Its figures cannot be written.',
+  );
 if (
   !(await run('wrk', ['--version'])).stdout.includes('wrk') ||
   (await run('taskset', ['--version'])).status !== 0 ||
