@@ -4,18 +4,10 @@ import { listAll } from '../cluster/inventory.js';
 import { sliceSource } from '../features/slice/cluster-provider.js';
 import { OUR_LABELS, policyNamesOf, readsSliceObjects } from '../installation/find.js';
 import { hasLabel } from '../kube/label-selector.js';
-import { clusterResource } from '../kube/resources.js';
+import { validatingPolicies, validatingPolicyBindings } from '../kube/resources.js';
 import { failed, ok, REAPPLY, warning, type CheckContext, type Result } from './result.js';
 
-const API_VERSION = 'admissionregistration.k8s.io/v1';
-const GUARD_KINDS = [
-  clusterResource(API_VERSION, 'ValidatingAdmissionPolicy', 'validatingadmissionpolicies'),
-  clusterResource(
-    API_VERSION,
-    'ValidatingAdmissionPolicyBinding',
-    'validatingadmissionpolicybindings',
-  ),
-];
+const GUARD_KINDS = [validatingPolicies, validatingPolicyBindings];
 
 export async function checkPolicy(context: CheckContext): Promise<Result> {
   const { registrations, installation, transport } = context;
