@@ -9,18 +9,8 @@ import { InputError } from '../runtime/errors.js';
 import { observeStatus } from '../status/observe.js';
 import type { StatusReport } from '../status/report.js';
 import { brokenNamespaceChainOf, storedChainsOf, type ChainReport, type Place } from './chain.js';
-import type { ObjectReport } from './explanation.js';
 import { explainNewPod, loadPlace } from './new-pod.js';
-
-/** `elsewhere`: it has nothing to do with the slice, and some of its pods still carry it. */
-export type Standing = 'member' | 'labelled-not-listed' | 'listed-not-labelled' | 'elsewhere';
-
-/** One namespace's part in a slice. This is also the shape of `-o json`. */
-export interface MemberReport {
-  readonly namespace: string;
-  readonly standing: Standing;
-  readonly chains: readonly ChainReport[];
-}
+import type { MemberReport, ObjectReport, Standing } from './report.js';
 
 const PLAIN_POD = { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'new' }, spec: {} };
 

@@ -1,5 +1,6 @@
 /** How far a new pod would get onto its slice. */
 import { alsoHolding, creationOf } from '../admission/creation.js';
+import type { Finding } from '../admission/finding.js';
 import { settle, type Verdict } from '../admission/verdict.js';
 import { judge, loadChain, loadMesh } from '../drift/findings.js';
 import { hasMesh } from '../features/slice/mesh/chain.js';
@@ -44,7 +45,7 @@ export async function explainNewPod(
   const admit = (each: KubeObject): ReturnType<typeof engine.admit> =>
     engine.admit(creationOf(each, namespace), reader);
   const stateOf = async (pod: Pod): Promise<PodSliceState | undefined> =>
-    (await judge({ ...inspection, engine, reader }, pod as KubeObject)).slice;
+    (await judge({ ...inspection, engine, reader }, pod)).slice;
 
   const asGiven = firstPodOf(object, namespace);
   if (asGiven === undefined) return undefined;
@@ -81,7 +82,10 @@ function causeOf({ state, finding }: PodSliceState, verdict?: Verdict): Cause | 
     const { reason, detail = reason.summary } = finding;
     return { reason: reason.code, message: detail, remedy: reason.remedy ?? reason.summary };
   }
-  if (!isDrift(state)) return undefined;
+  return isDrift(state) ? keysCauseOf(finding, verdict) : undefined;
+}
+
+function keysCauseOf(finding: Finding | undefined, verdict: Verdict | undefined): Cause {
   const reason = (finding?.reason ?? reasons['slice-missing']).code;
   if (verdict === undefined)
     return { reason, message: 'It would not be sent to Berth.', remedy: 'Run berth check.' };
@@ -106,5 +110,5 @@ function jobWarnings(pod: Pod, { chain: { slice }, mesh }: Place): readonly stri
   if (!isJobs || canStopSidecar || slice === undefined || !hasMesh(mesh, slice)) return [];
   const reason = reasons['sidecar-never-exits'];
   const outcome = { reason, detail: `${reason.summary} ${reason.remedy}` };
-  return settle(sliceRule.feature, 'enforce', outcome, pod as KubeObject).verdict.warnings;
+  return settle(sliceRule.feature, 'enforce', outcome, pod).verdict.warnings;
 }

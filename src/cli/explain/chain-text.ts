@@ -1,6 +1,6 @@
 /** A pod's way onto its slice, and a slice's members. */
 import { isBroken, type ChainReport } from '../../explain/chain.js';
-import type { MemberReport, Standing } from '../../explain/membership.js';
+import type { MemberReport, Standing } from '../../explain/report.js';
 import { summarise } from '../../runtime/summarise.js';
 import type { Paint } from '../terminal.js';
 import { remedyText, section, stepText } from './parts.js';

@@ -6,12 +6,8 @@ import { isBroken } from '../../explain/chain.js';
 import { explainNamespace, explainSlice } from '../../explain/membership.js';
 import { formatJson } from '../../files/dialect.js';
 import { loadManifests, objectsOf } from '../../files/manifests.js';
-import {
-  Reporter,
-  type ExplainResult,
-  type FeatureReport,
-  type ObjectReport,
-} from '../../explain/explanation.js';
+import { Reporter } from '../../explain/explanation.js';
+import type { ExplainResult, FeatureReport, ObjectReport } from '../../explain/report.js';
 import { inspect, type Inspection, type InspectionFlags } from '../../installation/inspection.js';
 import { vetInput } from '../../explain/preview.js';
 import type { KubeObject } from '../../kube/objects.js';

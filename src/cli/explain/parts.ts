@@ -3,7 +3,7 @@ import { engineReasons } from '../../admission/reasons.js';
 import type { TraceEntry } from '../../admission/trace.js';
 import { isWarningFor } from '../../admission/verdict.js';
 import { reasons as enrichmentReasons } from '../../features/enrichment/reasons.js';
-import type { FeatureReport, ObjectReport, StoredReport } from '../../explain/explanation.js';
+import type { FeatureReport, ObjectReport, StoredReport } from '../../explain/report.js';
 import { fixText } from '../drift-text.js';
 import type { Paint } from '../terminal.js';
 

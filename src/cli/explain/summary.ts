@@ -7,7 +7,7 @@ import type {
   FeatureReport,
   ObjectReport,
   StoredReport,
-} from '../../explain/explanation.js';
+} from '../../explain/report.js';
 import { summarise } from '../../runtime/summarise.js';
 import { chainText, isNewPods, membersText, worthShowing } from './chain-text.js';
 import {

@@ -5,7 +5,7 @@ import type {
   FeatureReport,
   ObjectReport,
   StoredReport,
-} from '../../explain/explanation.js';
+} from '../../explain/report.js';
 import type { StringMap } from '../../kube/json.js';
 import { chainText, membersText } from './chain-text.js';
 import {
