@@ -9,9 +9,10 @@ import { namespaceSource } from '../cluster/namespaces.js';
 import { FEATURES } from '../features/registry.js';
 import { policyInjects } from '../features/slice/cel/policy.js';
 import { sliceRule } from '../features/slice/rule.js';
-import { entriesOf, policyCovers } from '../installation/find.js';
+import { entriesOf, policyCovers, type Installation } from '../installation/find.js';
 import type { Inspection } from '../installation/inspection.js';
 import { matchEntries, type EntryMatch } from '../installation/matcher.js';
+import type { StringMap } from '../kube/json.js';
 import { formatLabelSelector } from '../kube/label-selector.js';
 
 export interface Routing {
@@ -35,14 +36,23 @@ export async function explainRouting(
     return {
       steps: [{ text: `a webhook entry sends a ${request.kind} to ${feature}`, holds: false }],
     };
-  // The policy has the selectors of the entry for pods, and leaves audited namespaces out.
-  const isSelected = rule === sliceRule && match.selected && !isAudited(labels);
-  const isCovered =
-    configuration instanceof Error ||
-    policyCovers(registrations, configuration.config, labels?.[sliceRule.optIn.label]);
-  if (hasPolicy && isCovered && isSelected && policyInjects(request, reason.code))
+  // The policy has the selectors of the entry for pods.
+  const isSelected =
+    rule === sliceRule && match.selected && policySelects(registrations, configuration, labels);
+  if (hasPolicy && isSelected && policyInjects(request, reason.code))
     return policyRouting(hasPolicy, match);
   return { steps: stepsOf(match), handledBy: match.called ? 'webhook' : undefined };
+}
+
+/** It leaves audited namespaces out, and those of a slice that it does not cover. */
+function policySelects(
+  registrations: Parameters<typeof policyCovers>[0],
+  configuration: Installation['configuration'],
+  labels: StringMap | undefined,
+): boolean {
+  if (isAudited(labels)) return false;
+  const slice = labels?.[sliceRule.optIn.label];
+  return configuration instanceof Error || policyCovers(registrations, configuration.config, slice);
 }
 
 /** The entry that is called or, failing that, the one that was meant for this write. */
