@@ -1,5 +1,5 @@
 # The release of Node that `npm run test:node` runs. Any image with Node 20.19 or later, npm and a shell will do.
-ARG BASE=node:24.16.0-slim
+ARG BASE=node:24.24.0-slim
 
 FROM ${BASE} AS build
 WORKDIR /app
