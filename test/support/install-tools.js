@@ -111,6 +111,4 @@ export default function globalSetup() {
   // The suites already fill the cores. This takes a fifth off the CPU that a control plane needs.
   Object.assign(process.env, { GOGC: '400', GOMAXPROCS: '1' });
   locateTools();
-  // Every Go program that a test starts inherits this. The API server then starts with a fifth less CPU.
-  process.env.GOGC ??= '400';
 }
