@@ -1,5 +1,5 @@
 import type * as api from '@kubernetes/client-node';
-import { hasStatus } from '../../cluster/api-errors.js';
+import { ForbiddenError } from '../../cluster/api-errors.js';
 import type { Reader, Source } from '../../cluster/source.js';
 import {
   parseLabelSelector,
@@ -16,10 +16,14 @@ import { UnavailableError } from '../../runtime/errors.js';
 import { POD_TYPE_LABEL, POLICY_MARK_LABEL, SLICE_LABEL } from './keys.js';
 
 /**
- * What a pod's controller requires of the labels that Berth writes. `forbidden`: RBAC hides a
+ * What a pod's controller requires of the labels that Berth writes. An error: RBAC hides a
  * built-in controller. `unknown`: it is gone, does not publish a selector, or was not looked up.
  */
-export type OwnerSelector = LabelSelector | 'forbidden' | 'unknown';
+export type OwnerSelector = LabelSelector | ForbiddenError | 'unknown';
+
+export function isKnown(selector: OwnerSelector): selector is LabelSelector {
+  return Array.isArray(selector);
+}
 
 interface OwnerFacts {
   readonly uid: string;
@@ -78,7 +82,7 @@ export class OwnerSelectors {
     } catch (error) {
       // A custom controller's API may be served by a pod that is itself waiting for this answer.
       if (!builtIn && error instanceof UnavailableError) return 'unknown';
-      if (hasStatus(error, 403)) return 'forbidden';
+      if (error instanceof ForbiddenError) return error;
       throw error;
     }
   }

@@ -1,5 +1,6 @@
 import type { Outcome, Warning } from '../../admission/outcome.js';
 import type { Trace } from '../../admission/trace.js';
+import { ForbiddenError } from '../../cluster/api-errors.js';
 import { controllerOf, labelOf } from '../../kube/metadata.js';
 import type { Pod } from '../../kube/objects.js';
 import {
@@ -12,7 +13,7 @@ import {
   SLICE_LABEL,
   sliceLabels,
 } from './keys.js';
-import type { OwnerSelector } from './owners.js';
+import { isKnown, type OwnerSelector } from './owners.js';
 import type { Placement } from './placement.js';
 import { reasons } from './reasons.js';
 
@@ -30,7 +31,7 @@ export function needsOwnerSelector(pod: Pod, { slice, listed }: Placement): bool
 export function injectPod(pod: Pod, slice: string, selector: OwnerSelector, trace: Trace): Outcome {
   const edits = injectionEdits(pod, [], slice);
   const warnings: Warning[] =
-    selector === 'forbidden' ? [{ reason: reasons['owner-unreadable'] }] : [];
+    selector instanceof ForbiddenError ? [{ reason: reasons['owner-unreadable'] }] : [];
   if (!trace.check(`the pod is not on slice ${slice} yet`, edits.length > 0)) {
     return { reason: reasons['already-injected'], warnings };
   }
@@ -62,8 +63,7 @@ function checkLabels(
   trace: Trace,
 ): Outcome | undefined {
   const owner = controllerOf(pod);
-  const isKnown = typeof selector !== 'string';
-  const mayMove = isKnown && otherSliceOf(pod, slice) !== undefined;
+  const mayMove = isKnown(selector) && otherSliceOf(pod, slice) !== undefined;
   const conflict = owner && conflictingLabel(pod, slice, mayMove);
   trace.check("no label that the pod's controller needs would change", conflict === undefined);
   if (conflict) {
@@ -73,7 +73,7 @@ function checkLabels(
       detail: `Its ${owner.kind} set ${key}=${labelOf(pod, key)}, and the slice needs ${value}.`,
     };
   }
-  if (!isKnown || selector.length === 0) return undefined;
+  if (!isKnown(selector) || selector.length === 0) return undefined;
   const forbidden = forbiddenLabel(selector, sliceLabels(slice));
   trace.check("its controller's selector would still match it", forbidden === undefined);
   return forbidden === undefined ? undefined : selectorConflict(pod, forbidden);

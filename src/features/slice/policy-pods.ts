@@ -13,7 +13,7 @@ import {
   SLICE_LABEL,
   sliceLabels,
 } from './keys.js';
-import type { OwnerSelector } from './owners.js';
+import { isKnown, type OwnerSelector } from './owners.js';
 import { networkCorrected, selectorConflict } from './pod.js';
 
 /** `decide` gives the outcome for a pod whose labels need not be taken back. */
@@ -29,7 +29,7 @@ export function checkPolicyLabels(
   // The policy also marks a pod that it could not correct, only so that Berth is called.
   if (Object.entries(labels).some(([key, value]) => labelOf(pod, key) !== value))
     return withEdits(decide(), unmarkingEdits(pod));
-  if (typeof selector === 'string') return decide();
+  if (!isKnown(selector)) return decide();
 
   const forbidden = forbiddenLabel(selector, labels);
   if (forbidden === undefined) {
