@@ -57,7 +57,9 @@ export const scene = {
       const pods = await runningIn(plane, 'shop');
       return pods.filter(({ metadata }) => metadata.labels['kubeslice.io/nsmIP']).length === 2;
     });
-    const { stdout, stderr } = await runBerth(['status', '--kubeconfig', plane.kubeconfig]);
+    const { stdout, stderr } = await runBerth(['status'], {
+      env: { KUBECONFIG: plane.kubeconfig },
+    });
     return `$ berth status\n${stdout || stderr}`;
   },
 };
