@@ -1,6 +1,8 @@
 import { ForbiddenError } from '../cluster/api-errors.js';
 import { InventoryReader } from '../cluster/inventory-reader.js';
 import { assemble } from '../config/assembly.js';
+import type { Mesh } from '../features/slice/mesh/chain.js';
+import { readMesh } from '../features/slice/mesh/read.js';
 import type { UserCluster } from '../installation/cluster.js';
 import { messageOf, UnavailableError } from '../runtime/errors.js';
 import { CannotCheck, unknown, type CheckContext, type Installed, type Result } from './result.js';
@@ -8,8 +10,10 @@ import { CannotCheck, unknown, type CheckContext, type Installed, type Result } 
 export function contextOf(cluster: UserCluster): CheckContext {
   const { registrations, configuration } = cluster.installation;
   let installed: Installed | undefined;
-  return {
+  let mesh: Promise<Mesh> | undefined;
+  const context: CheckContext = {
     ...cluster,
+    mesh: () => (mesh ??= readMesh(context.reader, context.installed().config, cluster.clock)),
     reader: new InventoryReader(cluster.inventory),
     registrations() {
       if (registrations instanceof ForbiddenError) throw registrations;
@@ -25,6 +29,7 @@ export function contextOf(cluster: UserCluster): CheckContext {
       return (installed ??= { ...assemble(config, cluster.clock, home.namespace), config, home });
     },
   };
+  return context;
 }
 
 /** A check that cannot be made is `unknown`. */

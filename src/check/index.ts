@@ -4,6 +4,7 @@ import { formatKey } from '../kube/metadata.js';
 import { InputError } from '../runtime/errors.js';
 import { checkCertificate } from './certificate.js';
 import { contextOf, runCheck } from './context.js';
+import { checkKubeSliceWebhook, checkMode } from './injecting.js';
 import { checkNamespaces } from './namespaces.js';
 import { checkPaths, type PathReport } from './paths.js';
 import { checkPermissions, checkWriteGuard } from './permissions.js';
@@ -19,6 +20,8 @@ const CHECKS: Readonly<Record<string, Check>> = {
   registration: checkRegistration,
   'emergency-exit': checkEmergencyExit,
   'webhook-order': checkOrder,
+  'kubeslice-webhook': checkKubeSliceWebhook,
+  mode: checkMode,
   policy: checkPolicy,
   'slice-guard': checkSliceGuard,
   endpoints: checkEndpoints,
@@ -31,13 +34,13 @@ const CHECKS: Readonly<Record<string, Check>> = {
 };
 
 /** Runs every check at once. One that cannot be made is `unknown`, and does not stop the others. */
-export async function runChecks(cluster: UserCluster): Promise<PathReport> {
+export async function runChecks(cluster: UserCluster, deadline: AbortSignal): Promise<PathReport> {
   const context = contextOf(cluster);
   const running = Object.entries(CHECKS).map(async ([name, check]) => ({
     name,
     ...(await runCheck(() => check(context))),
   }));
-  const [results, paths] = await Promise.all([Promise.all(running), checkPaths(context)]);
+  const [results, paths] = await Promise.all([Promise.all(running), checkPaths(context, deadline)]);
   return { checks: [...results, ...paths.checks], unproved: paths.unproved };
 }
 

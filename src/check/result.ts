@@ -1,6 +1,7 @@
 import type { Reader } from '../cluster/source.js';
 import type { Assembly } from '../config/assembly.js';
 import type { Config } from '../config/schema.js';
+import type { Mesh } from '../features/slice/mesh/chain.js';
 import type { UserCluster } from '../installation/cluster.js';
 import type { Key } from '../kube/metadata.js';
 import type { WebhookConfiguration } from '../kube/objects.js';
@@ -16,6 +17,11 @@ export interface CheckResult {
 }
 
 export type Result = Omit<CheckResult, 'name'>;
+
+export interface ProbeResult extends Result {
+  /** No dry run there could show anything: Berth neither changes nor can refuse a pod, or the namespace is going. */
+  readonly isMoot?: true;
+}
 
 export const ok = (message: string): Result => ({ status: 'ok', message, remedy: null });
 export const warning = (message: string, remedy: string): Result => ({
@@ -44,6 +50,7 @@ export interface CheckContext extends UserCluster {
   readonly reader: Reader;
   readonly registrations: () => readonly WebhookConfiguration[];
   readonly installed: () => Installed;
+  readonly mesh: () => Promise<Mesh>;
 }
 
 export interface Installed extends Assembly {

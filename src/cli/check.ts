@@ -40,7 +40,9 @@ export function addCheckCommand(
         import('../check/index.js'),
       ]);
       const deadline = AbortSignal.timeout(TIME_LIMIT_MS);
-      const { checks, unproved } = await withCluster(flags, { notify, deadline }, runChecks);
+      const { checks, unproved } = await withCluster(flags, { notify, deadline }, (cluster) =>
+        runChecks(cluster, deadline),
+      );
       const ending = unprovedText(asText(unproved));
       if (flags.output === 'json') {
         await print(lines([formatJson({ checks }, 2)]));
@@ -55,7 +57,7 @@ function unprovedText(unproved: readonly CheckResult[]): string[] {
   if (unproved.length === 0) return [];
   const names = summarise(unproved.map(({ name }) => name));
   const needs = new Set(unproved.map(({ message, remedy }) => remedy ?? message));
-  return [`Not proved: ${names}. Whether new pods reach Berth is unknown.`, ...needs];
+  return [`Not proved: ${names}. Whether new pods get through is unknown.`, ...needs];
 }
 
 function checkText(checks: readonly CheckResult[], paint: Paint): string[] {

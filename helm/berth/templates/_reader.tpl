@@ -1,5 +1,6 @@
 {{- define "berth.readerRules" -}}
 - { apiGroups: [''], resources: [namespaces, nodes, persistentvolumes], verbs: [get, list] }
+- { apiGroups: [''], resources: [limitranges, resourcequotas], verbs: [list] }
 - { apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get, list] }
 - { apiGroups: [networking.kubeslice.io], resources: [slices, slicegateways], verbs: [get, list] }
 - { apiGroups: [karpenter.sh], resources: [nodepools, provisioners], verbs: [get, list] }

@@ -1,13 +1,16 @@
 import { Readable } from 'node:stream';
 import { contextOf } from '../../../src/check/context.js';
 import { checkPaths } from '../../../src/check/paths.js';
+import { amountsWithin } from '../../../src/check/probe-pod.js';
 import { ApiError, ForbiddenError, TimeoutError } from '../../../src/cluster/api-errors.js';
 import { Snapshot } from '../../../src/cluster/snapshot.js';
 import { parseConfig } from '../../../src/config/load.js';
 import { systemClock } from '../../../src/runtime/clock.js';
 import { UnavailableError } from '../../../src/runtime/errors.js';
 import { engineOver } from '../../support/engine.js';
-import { namespace, slice } from '../../support/objects.js';
+import { INJECT, INJECTOR } from '../../support/mesh-objects.js';
+import { withSidecar } from '../../support/mesh.js';
+import { merged, namespace, slice, sliceKeys } from '../../support/objects.js';
 import { entriesFromRules } from '../../support/registration.js';
 
 const SLICE = 'kubeslice.io/slice';
@@ -30,20 +33,22 @@ async function paths(
     mayCreate = true,
     entries = entriesFromRules(),
     installation,
+    deadline = new AbortController().signal,
+    mutate = (object) => object,
   } = {},
 ) {
   const engine = engineOver(state, config);
   const transport = {
     json: async () => ({ status: { allowed: mayCreate } }),
     async stream({ body: { value } }, consume) {
-      const error = refusal?.(value.metadata.namespace);
+      const error = refusal?.(value.metadata.namespace, value);
       if (error) throw error;
       const { object, verdicts } = skipsBerth
         ? { object: value, verdicts: [] }
         : await engine.explain(value);
       const warning = verdicts.flatMap(({ warnings }) => warnings).join(', ');
       return consume(
-        Object.assign(Readable.from([JSON.stringify(object)]), { headers: { warning } }),
+        Object.assign(Readable.from([JSON.stringify(mutate(object))]), { headers: { warning } }),
       );
     },
   };
@@ -62,6 +67,7 @@ async function paths(
         ...installation,
       },
     }),
+    deadline,
   );
   return {
     unproved: unproved.map(({ name }) => name),
@@ -137,7 +143,7 @@ test.each([
   expect(result.unproved).toEqual(status === 'unknown' ? ['path/slice/red'] : []);
 });
 
-test('it moves on from a namespace that refuses the pod, or that the chart leaves out', async () => {
+test('a slice is proved only if every namespace is, but for those that the chart leaves out', async () => {
   const state = [
     namespace('left-out', { [SLICE]: 'red', tier: 'free' }),
     namespace('full', { [SLICE]: 'red' }),
@@ -149,9 +155,110 @@ test('it moves on from a namespace that refuses the pod, or that the chart leave
   });
   const refusal = (name) => name === 'full' && new ForbiddenError('exceeded quota');
   expect((await paths(state, { entries, refusal }))['path/slice/red']).toMatchObject({
+    status: 'unknown',
+    message: expect.stringMatching(/^Not checked: a dry-run pod in full .* Proved in shop.$/),
+  });
+});
+
+test('another feature moves on from a namespace that refuses the pod', async () => {
+  const state = ['full', 'shop'].map((name) =>
+    namespace(name, { 'berth.dev/enrichment': 'enabled' }),
+  );
+  const refusal = (name) => name === 'full' && new ForbiddenError('exceeded quota');
+  expect((await paths(state, { refusal }))['path/enrichment']).toMatchObject({
     status: 'ok',
     message: expect.stringContaining('in shop'),
   });
+});
+
+test('a namespace that is being deleted is passed over', async () => {
+  const going = merged(namespace('going', { [SLICE]: 'red' }), {
+    metadata: { deletionTimestamp: '2020-01-01T00:00:00Z' },
+  });
+  const refusal = (name) => name === 'going' && new ForbiddenError('it is being terminated');
+  expect(await paths([going, RED[0], slice('red', ['going', 'shop'])], { refusal })).toMatchObject({
+    unproved: [],
+    'path/slice/red': { status: 'ok' },
+  });
+});
+
+test('when time runs out, every slice has had a turn, and what was not reached is said', async () => {
+  const names = Array.from({ length: 500 }, (_, n) => `n${n}`);
+  const state = [
+    ...names.map((name) => namespace(name, { [SLICE]: 'large' })),
+    slice('large', names),
+    ...RED,
+  ];
+  const time = new AbortController();
+  let sent = 0;
+  const refusal = () => {
+    if (++sent > 100) time.abort();
+    return time.signal.aborted && new UnavailableError('aborted');
+  };
+  expect(await paths(state, { refusal, deadline: time.signal })).toMatchObject({
+    unproved: ['path/slice/large'],
+    'path/slice/red': { status: 'ok' },
+    'path/slice/large': {
+      message: expect.stringMatching(/^Not reached within the time limit: .* and 398 more. Proved/),
+    },
+  });
+  expect(sent).toBeLessThan(120);
+});
+
+describe('with a mesh', () => {
+  const MESHED = [namespace('shop', { [SLICE]: 'red', ...INJECT }), RED[1]];
+  const asksForBlue = (pod) =>
+    merged(pod, { spec: withSidecar(merged(pod, { metadata: sliceKeys('blue') })).spec });
+  const choosy = {
+    ...INJECTOR,
+    webhooks: [{ ...INJECTOR.webhooks[0], objectSelector: { matchLabels: { mesh: 'on' } } }],
+  };
+
+  test.each([
+    ['adds the sidecar', INJECTOR, withSidecar, 'ok', 'a sidecar for slice red'],
+    ['adds nothing', INJECTOR, undefined, 'failed', 'no-sidecar'],
+    ["adds another slice's", INJECTOR, asksForBlue, 'failed', 'slice blue instead of red'],
+    ['selects only some pods', choosy, undefined, 'unknown', 'needs mesh=on'],
+  ])('an injector that %s', async (_case, injector, mutate, status, text) => {
+    expect((await paths([...MESHED, injector], { mutate }))['path/slice/red']).toMatchObject({
+      status,
+      message: expect.stringContaining(text),
+    });
+  });
+
+  test("keys prove nothing while KubeSlice's webhook writes them too, unless Berth fails closed", async () => {
+    const { rules } = INJECTOR.webhooks[0];
+    const rival = {
+      ...INJECTOR,
+      metadata: { name: 'kubeslice' },
+      webhooks: [{ name: 'webhook.kubeslice.io', rules }],
+    };
+    const entries = entriesFromRules().map((entry) => ({ ...entry, failurePolicy: 'Ignore' }));
+    expect((await paths([...RED, rival])).unproved).toEqual([]);
+    expect((await paths([...RED, rival], { entries })).unproved).toEqual(['path/slice/red']);
+  });
+});
+
+test.each([
+  [[], { cpu: '10m', memory: '16Mi' }],
+  [
+    [
+      { type: 'Container', min: { cpu: '0.1' } },
+      { type: 'Pod', min: { cpu: '1', memory: '1G' } },
+    ],
+    { cpu: '1', memory: '1000000000' },
+  ],
+  [
+    [{ type: 'Container', min: { cpu: '1m' }, max: { cpu: '5m', memory: '1Gi' } }],
+    { cpu: '5m', memory: '16Mi' },
+  ],
+  [
+    [{ type: 'Pod', min: { 'ephemeral-storage': '1Gi' } }],
+    { cpu: '10m', memory: '16Mi', 'ephemeral-storage': '1Gi' },
+  ],
+  [[{ type: 'PersistentVolumeClaim', min: { memory: '1Gi' } }], { cpu: '10m', memory: '16Mi' }],
+])('within the limits %j, the pod asks for %j', (limits, amounts) => {
+  expect(amountsWithin(limits.map((limit) => ({ spec: { limits: [limit] } })))).toEqual(amounts);
 });
 
 test('where Berth changes nothing, only an entry that fails closed is proof, or another path', async () => {

@@ -101,10 +101,10 @@ export function hasMesh({ injectors = [], statuses }: Mesh, slice: string): bool
   return injectors.length > 0 || statuses?.get(slice)?.isConnected === true;
 }
 
-function checkInjector(
+export function checkInjector(
   { name, labels }: NamespaceFacts,
   slice: string,
-  { injectors = [] }: Mesh,
+  { injectors = [] }: Pick<Mesh, 'injectors'>,
 ): BrokenLink | undefined {
   const unmet = unmetRequirements(injectors, 'namespaceSelector', labels);
   if (unmet.length === 0) return undefined;
@@ -143,7 +143,7 @@ function notFound(namespace: string, slice: string): BrokenLink {
   const reason = reasons['slice-not-found'];
   return {
     reason,
-    detail: `Namespace ${namespace} is labelled for slice "${slice}", which does not exist or has no status.sliceConfig yet.`,
+    detail: `Slice "${slice}" does not exist or has no status.sliceConfig yet, and namespace ${namespace} is labelled for it.`,
     remedy: reason.remedy ?? '',
   };
 }
