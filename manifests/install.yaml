@@ -243,6 +243,16 @@ rules:
     - replicasets
     verbs:
     - get
+  - apiGroups:
+    - admissionregistration.k8s.io
+    resourceNames:
+    - nsm-mutating-webhook-configuration
+    resources:
+    - mutatingwebhookconfigurations
+    verbs:
+    - get
+    - list
+    - watch
   # This allows nothing. The write guard knows Berth's accounts by it.
   - { apiGroups: [berth.dev], resources: [writeguards], verbs: [obey] }
 ---
@@ -257,6 +267,7 @@ metadata:
     app.kubernetes.io/version: "0.2.0"
 rules:
   - { apiGroups: [''], resources: [namespaces, nodes, persistentvolumes], verbs: [get, list] }
+  - { apiGroups: [''], resources: [limitranges, resourcequotas], verbs: [list] }
   - { apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get, list] }
   - { apiGroups: [networking.kubeslice.io], resources: [slices, slicegateways], verbs: [get, list] }
   - { apiGroups: [karpenter.sh], resources: [nodepools, provisioners], verbs: [get, list] }

@@ -80,7 +80,8 @@ function actionOf({ verbs, resources, subresource, names, inOwnNamespace, annota
     list(actions),
     subresource && ` the ${subresource} of`,
     ` ${objects}`,
-    names && ` named by ${list(names.map(({ setting }) => code(setting)))}`,
+    names &&
+      ` named ${list(names.map((name) => (name.setting ? `by ${code(name.setting)}` : code(name))))}`,
     inOwnNamespace && " in Berth's namespace",
     keys.length > 0 && `. Annotations: ${list(keys)}`,
   ]

@@ -73,10 +73,14 @@ export class LiveCluster implements Cluster {
 
   /** What a running, healthy cache holds. It starts no cache, and makes no lookup. */
   async peek<T>(source: Source<T>, key: Key): Promise<T | undefined> {
-    const reflector = this.#cacheOf(source)?.reflector;
-    await reflector?.tried;
-    return reflector?.healthy ? reflector.store.get(formatKey(key)) : undefined;
+    await this.#cacheOf(source)?.reflector.tried;
+    return this.#cached(source, key);
   }
+
+  readonly #cached = <T>(source: Source<T>, key: Key): T | undefined => {
+    const reflector = this.#cacheOf(source)?.reflector;
+    return reflector?.healthy ? reflector.store.get(formatKey(key)) : undefined;
+  };
 
   /** The caches that readiness is still waiting for. */
   awaited(): string[] {
@@ -105,6 +109,7 @@ export class LiveCluster implements Cluster {
     let confirmed: Map<string, Promise<KubeObject | undefined>> | undefined;
     const forFeature = (feature: string): Reader => ({
       forFeature,
+      cached: this.#cached,
       list: (source) => this.#list(source, caller),
       get: async <T>(
         source: Source<T>,

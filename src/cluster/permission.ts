@@ -27,7 +27,7 @@ export interface Permission {
   readonly resources: readonly Resource[] | Setting;
   readonly subresource?: string;
   readonly inOwnNamespace?: boolean;
-  readonly names?: readonly Setting[];
+  readonly names?: readonly (string | Setting)[];
   /** With this, the write guard lets a write change no label, and only these annotations. */
   readonly annotations?: readonly (string | Setting)[];
   /** All of these must hold. */
@@ -78,7 +78,9 @@ export function grantsOf(permission: Permission, config: unknown, ownNamespace: 
   if (!when.every(holds)) return [];
 
   const namespace = inOwnNamespace ? ownNamespace : undefined;
-  const objectNames = names?.flatMap(({ setting }) => read(setting).map(asString)) ?? [undefined];
+  const objectNames = names?.flatMap((name) =>
+    typeof name === 'string' ? name : read(name.setting).map(asString),
+  ) ?? [undefined];
   const targets =
     'setting' in resources
       ? (read(resources.setting) as unknown as ObjectReference[]).map((object) => ({

@@ -33,7 +33,11 @@ export class Snapshot implements Cluster, Reader, Inventory {
   }
 
   get<T>(source: Source<T>, key: Key): Promise<T | undefined> {
-    return Promise.resolve(this.#view(source).byKey.get(formatKey(key)));
+    return Promise.resolve(this.cached(source, key));
+  }
+
+  cached<T>(source: Source<T>, key: Key): T | undefined {
+    return this.#view(source).byKey.get(formatKey(key));
   }
 
   list<T>(source: Source<T>): Promise<readonly T[]> {

@@ -50,6 +50,11 @@ export interface Reader {
   ): Promise<T | undefined>;
   /** The same array until something in it changes, so that derived data can be memoised. */
   list<T>(source: Source<T>): Promise<readonly T[]>;
+  /**
+   * What a healthy cache holds now, with no lookup and no wait, for facts that only draw a warning.
+   * Undefined proves nothing.
+   */
+  cached?<T>(source: Source<T>, key: Key): T | undefined;
   /** The same request's reader, drawing on one feature's budget of lookups. */
   forFeature?(feature: string): Reader;
 }
@@ -74,6 +79,7 @@ export function confirming(reader: Reader): Reader {
   return {
     get: (source, key) => reader.get(source, key, () => true),
     list: (source) => reader.list(source),
+    cached: (source, key) => reader.cached?.(source, key),
   };
 }
 

@@ -251,6 +251,22 @@ permissions:
       - group: "*"
         plurals:
           - "*"
+  - account: webhook
+    verbs:
+      - get
+      - list
+      - watch
+    names:
+      - nsm-mutating-webhook-configuration
+    neededBy: slice
+    when:
+      - settings:
+          - slice.enabled
+        is: true
+    resources:
+      - group: admissionregistration.k8s.io
+        plurals:
+          - mutatingwebhookconfigurations
   - account: both
     verbs:
       - get

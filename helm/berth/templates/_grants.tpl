@@ -22,7 +22,9 @@ src/cluster/permission.ts describes the data, and reads it in the same way for `
   {{- end -}}
   {{- if $isNeeded -}}
     {{- $names := list -}}
-    {{- range .names }}{{ $names = concat $names (get $settings .setting) }}{{ end -}}
+    {{- range .names -}}
+      {{- if kindIs "string" . }}{{ $names = append $names . }}{{ else }}{{ $names = concat $names (get $settings .setting) }}{{ end -}}
+    {{- end -}}
     {{- $targets := list -}}
     {{- /* A rule with no names would be for every object. */ -}}
     {{- if or $names (not .names) -}}

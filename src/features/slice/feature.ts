@@ -6,6 +6,7 @@ import { defineFeature } from '../feature.js';
 import { configuredSlicesOf } from './cluster-provider.js';
 import { clusterSliceHook } from './hook.js';
 import { lintSlices } from './lint.js';
+import { READ_USUAL_INJECTOR } from './mesh/warning.js';
 import { sliceMonitor } from './monitor.js';
 import { reasons } from './reasons.js';
 import { sliceRule } from './rule.js';
@@ -58,6 +59,7 @@ export const slice = defineFeature({
   schema,
   rule: sliceRule,
   reasons,
+  permissions: [READ_USUAL_INJECTOR],
   lint: ({ slices }, excluded) => lintSlices(slices, excluded),
   create({ mode, templates, slices }, { excludeNamespaces }) {
     const configured = configuredSlicesOf(slices);

@@ -1,11 +1,12 @@
 import type { Hook, Mode } from '../../admission/hook.js';
-import type { Outcome } from '../../admission/outcome.js';
+import type { Outcome, Warning } from '../../admission/outcome.js';
 import { isWorkload, type AdmissionRequest } from '../../admission/request.js';
 import type { Trace } from '../../admission/trace.js';
 import { templateOf } from '../../kube/workloads.js';
 import { ClusterSlices, sliceSource, type SliceFacts } from './cluster-provider.js';
 import { sliceDrift } from './drift.js';
 import { carriedSlice, requestedSlices } from './keys.js';
+import { findSkipWarning, usualInjectorSource } from './mesh/warning.js';
 import { ANY_SCALE, OWNER_SOURCES, OwnerSelectors, type OwnerSelector } from './owners.js';
 import { checkPlacement, findPlacement, isContradictory, type Placement } from './placement.js';
 import { injectPod, keepOffOtherSlices, needsOwnerSelector } from './pod.js';
@@ -24,6 +25,8 @@ interface Facts {
   readonly placement: Placement;
   /** Unknown unless the pod's controller had to be looked up. */
   readonly selector: OwnerSelector;
+  /** For a workload in a namespace that the mesh's injector skips. */
+  readonly skipWarning?: Warning | undefined;
 }
 
 export function clusterSliceHook(
@@ -33,13 +36,17 @@ export function clusterSliceHook(
   const owners = new OwnerSelectors();
   return {
     ...behaviour(settings),
-    sources: [sliceSource],
+    sources: [sliceSource, usualInjectorSource],
     lookups: [...OWNER_SOURCES, ANY_SCALE],
     async gather(request, reader, slice = '') {
       const { object, namespace, target } = request;
       const slices = new ClusterSlices(configured, reader);
       const placement = await findPlacement(slices, slice, namespace);
-      const needsOwner = target === 'Pod' && needsOwnerSelector(object, placement);
+      if (target !== 'Pod') {
+        const skipWarning = await findSkipWarning(request, placement, reader);
+        return { placement, selector: 'unknown', skipWarning };
+      }
+      const needsOwner = needsOwnerSelector(object, placement);
       const selector = needsOwner ? await owners.read(object, namespace, reader) : 'unknown';
       return { placement, selector };
     },
@@ -67,7 +74,7 @@ function behaviour({ mode, templates }: SliceSettings): Omit<Hook<Facts>, 'sourc
     mode,
     decide: (request, facts, trace) =>
       isWorkload(request)
-        ? decideWorkload(request, facts.placement, templates, trace)
+        ? decideWorkload(request, facts, templates, trace)
         : decidePod(request, facts, trace),
     logFields: ({ placement }) => ({ sliceName: placement.slice }),
     withdrawal(request, excluded) {
@@ -98,14 +105,16 @@ function decidePod(
 
 function decideWorkload(
   request: AdmissionRequest,
-  placement: Placement,
+  { placement, skipWarning }: Facts,
   templates: boolean,
   trace: Trace,
 ): Outcome {
   const offSlice = checkPlacement(placement, request.namespace, trace);
   if (offSlice) return offSlice;
-  const outcome = injectWorkload(request.object, request.oldObject, placement.slice, trace);
-  return leaveTemplate(request, outcome, templates, trace) ?? outcome;
+  const injection = injectWorkload(request.object, request.oldObject, placement.slice, trace);
+  const outcome = leaveTemplate(request, injection, templates, trace) ?? injection;
+  if (skipWarning === undefined) return outcome;
+  return { ...outcome, warnings: [...(outcome.warnings ?? []), skipWarning] };
 }
 
 /** KubeSlice offboards by removing the keys. A cache that lags behind it would put them back. */
