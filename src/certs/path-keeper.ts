@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { isEntryOf } from '../admission/registration.js';
 import type { AdmissionRule } from '../admission/rule.js';
 import { hasStatus } from '../cluster/api-errors.js';
+import type { Source } from '../cluster/source.js';
 import type { Controller, ControllerContext } from '../controller/controller.js';
 import { WorkQueue } from '../controller/work-queue.js';
 import type { Json } from '../kube/json.js';
@@ -10,7 +11,6 @@ import type { WebhookConfiguration } from '../kube/objects.js';
 import { webhookConfigurations } from '../kube/resources.js';
 import { itemsOf } from '../kube/unchecked.js';
 import { deployments } from '../kube/workloads.js';
-import { untilAborted } from '../runtime/signals.js';
 import { patchConfiguration, versionSource } from './configurations.js';
 import type { RegisteredPaths } from './registered-paths.js';
 import {
@@ -26,10 +26,10 @@ import {
 } from './secret-paths.js';
 
 /**
- * When a call fails, the API server shows its path to whoever made the write. So the paths are
+ * When a call fails, the API server quotes its path in the error, which a controller copies into an Event. So the paths are
  * replaced when a replica starts, which is how an outage ends, and after this long.
  */
-const SECRET_LIFETIME_MS = 3_600_000;
+const SECRET_LIFETIME_MS = 10 * 60_000;
 const CHECK_INTERVAL_MS = 60_000;
 
 export interface PathSettings {
@@ -43,36 +43,37 @@ export interface PathSettings {
 
 /** Writes secret paths into the registration, if that asks for them. Every serving replica runs it. */
 export function pathKeeper(settings: PathSettings, registered: RegisteredPaths): Controller {
-  const sources = [
-    ...settings.configurations.map((name) =>
-      versionSource('registered-paths', webhookConfigurations, { name }),
-    ),
-    versionSource('own-deployment', deployments, settings.deployment),
-  ];
+  const own = settings.configurations.map((name) =>
+    versionSource('registered-paths', webhookConfigurations, { name }),
+  );
+  const deployment = versionSource('own-deployment', deployments, settings.deployment);
   return {
     name: 'paths',
-    sources,
+    sources: [...own, deployment],
     async run(context) {
       const keeper = new PathKeeper(settings, context);
-      let onWanted = (): void => {};
-      const wanted = new Promise<void>((resolve) => (onWanted = resolve));
+      const watched = new Set<Source<unknown>>();
+      const watch = (source: Source<unknown>): void => {
+        if (watched.has(source)) return;
+        watched.add(source);
+        const cache = context.watchUntil(source, context.signal);
+        cache.onChange(nudge);
+        void cache.synced.then(nudge);
+      };
       const queue: WorkQueue = new WorkQueue(context, {
         name: 'paths',
         backoff: { initialMs: 100, maxMs: 5000 },
         async reconcile(key) {
           const configurations = (await registered.read()).filter(wantsSecretPaths);
-          if (configurations.length > 0) onWanted();
+          // An install by hand may lack the right to watch these, and a refused watch counts as broken.
+          if (!registered.isHidden) own.forEach(watch);
+          if (configurations.length > 0) watch(deployment);
           queue.addAfter(key, (await keeper.reconcile(configurations)) ?? CHECK_INTERVAL_MS);
         },
       });
       const nudge = (): void => queue.add('paths');
-      // An install by hand may lack the right to watch these, and a refused watch counts as broken.
-      const watching = Promise.race([wanted, untilAborted(context.signal)]).then(async () => {
-        for (const cache of await context.watch(...sources)) cache.onChange(nudge);
-        nudge();
-      });
       nudge();
-      await Promise.all([queue.run(), watching]);
+      await queue.run();
     },
   };
 }

@@ -27,6 +27,10 @@ export class RegisteredPaths {
     this.#get = get;
   }
 
+  get isHidden(): boolean {
+    return this.#isHidden;
+  }
+
   has(path: string): boolean {
     const expiry = this.#expiries.get(path) ?? -Infinity;
     return expiry > this.#clock.monotonic() || (this.#isHidden && !isSecret(path));

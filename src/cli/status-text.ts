@@ -49,7 +49,9 @@ export function statusText(
   ];
   const sections = [
     [
-      `Berth ${version.installed ?? 'of an unknown version'} is installed, and this command is ${version.client}.`,
+      version.installed === null
+        ? `This command is Berth ${version.client}. The installed version is not known.`
+        : `Berth ${version.installed} is installed, and this command is ${version.client}.`,
     ],
     withHeading(table, paint),
     wide ? withHeading(pods, paint) : [],

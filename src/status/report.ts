@@ -64,7 +64,6 @@ export function statusOf(
   const pods: PodLine[] = [];
   for (const { namespace, owner, pods: own } of owners) {
     const chain = byName.get(namespace);
-    const problems = new Map<string, Problem>();
     for (const { name, slice: pod } of own) {
       if (chain === undefined || pod?.slice === undefined) continue;
       const { state, slice, otherSlice, address, finding } = pod;
@@ -72,21 +71,26 @@ export function statusOf(
       row.counts[state] = (row.counts[state] ?? 0) + 1;
       pods.push({ namespace, name, state, slice, otherSlice, address });
       if (finding === undefined) continue;
-      const id = `${slice} ${state} ${finding.reason.code} ${finding.detail}`;
-      const isNamespaces = finding.reason.code === chain.broken?.reason.code;
-      let problem = isNamespaces ? row.problems[0] : problems.get(id);
-      if (problem === undefined) {
-        const remedy = remedyOf(finding, owner.kind, chain, kubectlOptions);
-        problem = { ...problemOf(state, owner, finding), remedy };
-        problems.set(id, problem);
-        row.problems.push(problem);
-      }
-      problem.pods.push(name);
+      const remedy = remedyOf(finding, owner.kind, chain, kubectlOptions);
+      const problem = { ...problemOf(state, owner, finding), remedy };
+      problemIn(row, problem, chain).pods.push(name);
     }
   }
   for (const { problems } of rows.values()) problems.sort(worstFirst);
   const sorted = [...rows].sort(([left], [right]) => (left < right ? -1 : 1));
   return { rows: sorted.map(([, row]) => row), pods };
+}
+
+/** The row's problem that says the same, which is added if there is none. An owner's pods come one after another. */
+function problemIn({ problems }: StatusRow, problem: Problem, { broken }: NamespaceChain): Problem {
+  const { owner, state, message, reason } = problem;
+  if (problems[0] && reason === broken?.reason.code) return problems[0];
+  const isOwners = (each: Problem): boolean =>
+    each.owner.kind === owner.kind && each.owner.name === owner.name;
+  const owners = problems.slice(problems.findLastIndex((each) => !isOwners(each)) + 1);
+  const same = owners.find((each) => each.state === state && each.message === message);
+  if (same === undefined) problems.push(problem);
+  return same ?? problem;
 }
 
 /** A broken link before any pod comes first, because no repair gets past it. */

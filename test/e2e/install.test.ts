@@ -127,6 +127,15 @@ describeLive('an installation made with Helm', ['linux', 'helm', 'kube-controlle
       expect(told).not.toContain(path.split('/').at(-1));
     });
 
+    test('a registration that is applied after the replicas have started gets its paths at once', async () => {
+      for (const configuration of [CONFIGURATION, LATE_CONFIGURATION])
+        await api.remove(configuration);
+      await release.roll();
+      await release.upgrade({});
+      await release.untilPathsAreSecret({ timeoutMs: 20_000 });
+      await untilBundleMatchesSecret();
+    });
+
     test('its pods meet the restricted Pod Security profile', async () => {
       await plane.addNamespace('strict', { 'pod-security.kubernetes.io/enforce': 'restricted' });
       const { spec } = (await api.get(ref('apps/v1', 'Deployment', 'berth', 'berth'))).spec

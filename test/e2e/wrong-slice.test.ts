@@ -44,6 +44,17 @@ const template = (app, metadata = {}) => ({
   spec: { template: { metadata: merged(metadata, { labels: { app } }) } },
 });
 
+/** The policy's note stays where Berth cannot read the controller's selector. */
+const withoutNote = (annotations) =>
+  annotations && { ...annotations, 'berth.dev/controller-labels': undefined };
+
+function copyOfMarkedPod(kind, name) {
+  const labels = { ...RED.labels, [POLICY_MARK]: 'red', app: name };
+  const copy = workload(kind, 'shop', name, template(name, { ...RED, labels }));
+  if (kind === 'ReplicaSet') return merged(copy, { spec: { selector: { matchLabels: labels } } });
+  return { ...copy, apiVersion: 'v1', spec: { template: copy.spec.template } };
+}
+
 /** The tests run in order: Berth is up for the first, and then down. */
 for (const policy of [false, true]) {
   const title = `a pod that asks for another slice, ${policy ? 'with' : 'without'} the policy`;
@@ -131,7 +142,7 @@ for (const policy of [false, true]) {
       const ownerReferences = [{ ...reference, name: owner.name, uid: owner.uid }];
       const { metadata } = await tryPod('shop', { metadata: { ...keys, ownerReferences } });
       const annotations = expected && sliceKeys('blue').annotations;
-      expect(metadata.annotations).toEqual(annotations);
+      expect(withoutNote(metadata.annotations)).toEqual(annotations);
       expect(metadata.labels?.[SLICE]).toEqual(expected?.labels[SLICE]);
     });
 
@@ -142,9 +153,21 @@ for (const policy of [false, true]) {
     ])('a pod left out by %s loses that network, and keeps its own', async (_case, space, own) => {
       const annotations = { [NETWORKS]: 'kernel://own/eth1, KERNEL://vl3-service-red/nsm0' };
       const created = await tryPod(space, { metadata: merged(merged(RED, { annotations }), own) });
-      expect(created.metadata.annotations).toEqual({ [NETWORKS]: 'kernel://own/eth1' });
+      expect(withoutNote(created.metadata.annotations)).toEqual({
+        [NETWORKS]: 'kernel://own/eth1',
+      });
       expect(created.warnings.join()).toContain('asked for the network of slice red');
     });
+
+    test.each(['ReplicaSet', 'ReplicationController'])(
+      'a %s that selects on every label of a copied pod keeps its pod, on the right network',
+      async (kind) => {
+        const owner = await api.create(copyOfMarkedPod(kind, kind.toLowerCase()));
+        const { labels, annotations } = await onlyPodOf('shop', owner.metadata.name);
+        expect(labels).toEqual(owner.spec.template.metadata.labels);
+        expect(annotations).toEqual(sliceKeys('blue').annotations);
+      },
+    );
 
     test('a pod whose keys are right needs no call', async () => {
       const before = await calls();
@@ -221,7 +244,10 @@ for (const policy of [false, true]) {
           );
           expect(status.replicas ?? status.active ?? status.currentNumberScheduled).toBe(1);
           expect(pods).toMatchObject([{ metadata: { ownerReferences: [{ controller: true }] } }]);
-          expect(pods[0].metadata.labels).not.toHaveProperty([POLICY_MARK]);
+          expect(pods[0].metadata.labels).toEqual(
+            expect.objectContaining(owner.spec.template.metadata.labels),
+          );
+          expect(pods[0].metadata.annotations).not.toHaveProperty(['berth.dev/controller-labels']);
         }).finally(stop);
         expect(created.size).toBeLessThanOrEqual(2);
       }
@@ -239,6 +265,18 @@ for (const policy of [false, true]) {
                   merged(template(app), { spec: { manualSelector: true, selector } }),
                 )
               : workload(kind, 'shop', app, { spec: { selector } }),
+          );
+        },
+      );
+
+      test.each(['ReplicaSet', 'ReplicationController'])(
+        'so does a %s that selects on every label of a copied pod',
+        async (kind) => {
+          const owner = copyOfMarkedPod(kind, `down-${kind.toLowerCase()}`);
+          if (kind === 'ReplicaSet') return expectToSettle(owner);
+          const created = await api.create(owner);
+          await eventually(async () =>
+            expect(JSON.stringify(await api.eventsFor(created))).toMatch(REFUSAL),
           );
         },
       );

@@ -116,11 +116,14 @@ export class Release {
     return configurations.flatMap(({ webhooks = [] }) => webhooks);
   }
 
-  untilPathsAreSecret() {
-    return until('every path is secret', async () =>
-      (await this.entries()).every(({ clientConfig }) =>
-        /[0-9a-f]{32}$/.test(clientConfig.service.path),
-      ),
+  untilPathsAreSecret(options) {
+    return until(
+      'every path is secret',
+      async () =>
+        (await this.entries()).every(({ clientConfig }) =>
+          /[0-9a-f]{32}$/.test(clientConfig.service.path),
+        ),
+      options,
     );
   }
 

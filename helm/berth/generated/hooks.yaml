@@ -149,8 +149,8 @@ hooks:
           - key: berth.dev/slice-policy
             operator: Exists
         matchConditions:
-          - name: has-controller
-            expression: has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner, owner.?controller.orValue(false))
+          - name: unchecked
+            expression: object.metadata.?annotations[?'berth.dev/controller-labels'].hasValue()
       - name: slice-excluded-pods.berth.dev
         valuesKey: sliceCorrections
         defaults:

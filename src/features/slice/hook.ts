@@ -95,7 +95,7 @@ function decidePod(
   { placement, selector }: Facts,
   trace: Trace,
 ): Outcome {
-  return checkPolicyLabels(object, selector, trace, () => {
+  return checkPolicyLabels(object, placement.slice, { selector, trace }, () => {
     const offSlice = checkPlacement(placement, namespace, trace);
     return offSlice
       ? keepOffOtherSlices(object, placement.slice, offSlice)

@@ -11,9 +11,11 @@ export const POD_TYPE_LABEL = 'kubeslice.io/pod-type';
 export const SLICE_EXCLUDE_LABEL = 'kubeslice.io/exclude';
 /** The admission policy puts this on the pods that it handles. The value is the slice. */
 export const POLICY_MARK_LABEL = 'berth.dev/slice-policy';
+/** Every label that Berth or the policy writes on a pod. */
+export const POLICY_LABELS = [POD_TYPE_LABEL, SLICE_LABEL, POLICY_MARK_LABEL];
 /**
  * On a controller's pod that the policy has marked, until Berth has checked the controller's selector:
- * the slice labels that the controller itself gave the pod, as `key=value,key=value`.
+ * those of these labels that the controller itself gave the pod, as `key=value,key=value`.
  */
 export const OWN_LABELS_ANNOTATION = 'berth.dev/controller-labels';
 export const STATUS_ANNOTATION = 'kubeslice.io/status';

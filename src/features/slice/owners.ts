@@ -13,7 +13,7 @@ import { asString, type Unchecked } from '../../kube/unchecked.js';
 import { daemonSets, jobs, podKindOf, replicaSets, statefulSets } from '../../kube/workloads.js';
 import { BoundedMap } from '../../runtime/bounded-map.js';
 import { UnavailableError } from '../../runtime/errors.js';
-import { POD_TYPE_LABEL, POLICY_MARK_LABEL, SLICE_LABEL } from './keys.js';
+import { POLICY_LABELS } from './keys.js';
 
 /**
  * What a pod's controller requires of the labels that Berth writes. An error: RBAC hides a
@@ -30,7 +30,6 @@ interface OwnerFacts {
   readonly selector: LabelSelector | undefined;
 }
 
-const OUR_LABELS = [POD_TYPE_LABEL, SLICE_LABEL, POLICY_MARK_LABEL];
 /** An entry is a uid and, nearly always, an empty list. */
 const MAX_CACHED_OWNERS = 10_000;
 
@@ -106,6 +105,6 @@ function scaleSource({ apiVersion, kind }: Owner): Source<OwnerFacts> | undefine
 function factsOf(owner: Pick<Workload, 'metadata'>, selector?: LabelSelector): OwnerFacts {
   return {
     uid: identityOf(owner).uid,
-    selector: selector?.filter(({ key }) => OUR_LABELS.includes(key)),
+    selector: selector?.filter(({ key }) => POLICY_LABELS.includes(key)),
   };
 }

@@ -1,7 +1,7 @@
 import type { Outcome, Warning } from '../../admission/outcome.js';
 import type { Trace } from '../../admission/trace.js';
 import { ForbiddenError } from '../../cluster/api-errors.js';
-import { controllerOf, labelOf } from '../../kube/metadata.js';
+import { annotationOf, controllerOf, labelOf } from '../../kube/metadata.js';
 import type { Pod } from '../../kube/objects.js';
 import {
   forbiddenLabel,
@@ -9,7 +9,7 @@ import {
   networkEdits,
   otherSliceOf,
   otherSliceRemovalEdits,
-  POLICY_MARK_LABEL,
+  OWN_LABELS_ANNOTATION,
   SLICE_LABEL,
   sliceLabels,
 } from './keys.js';
@@ -20,7 +20,7 @@ import { reasons } from './reasons.js';
 /** Only labels that its controller did not give it can take a pod out of that controller's selector. */
 export function needsOwnerSelector(pod: Pod, { slice, listed }: Placement): boolean {
   if (controllerOf(pod) === undefined) return false;
-  if (labelOf(pod, POLICY_MARK_LABEL) !== undefined) return true;
+  if (annotationOf(pod, OWN_LABELS_ANNOTATION) !== undefined) return true;
   const changesLabel = Object.entries(sliceLabels(slice)).some(
     ([key, value]) => labelOf(pod, key) !== value,
   );

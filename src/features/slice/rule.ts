@@ -2,7 +2,7 @@ import { EXCLUDE_LABEL, POD_CREATE, type AdmissionRule } from '../../admission/r
 import { hasLabel } from '../../kube/label-selector.js';
 import {
   asksForSlice,
-  isControlled,
+  isUnchecked,
   notInjectedByTemplate,
   notInjectedByTemplateOrPolicy,
 } from './cel/conditions.js';
@@ -60,7 +60,7 @@ export const sliceRule = {
       timeoutSeconds: 3,
       withPolicy: true,
       objectSelector: [{ key: POLICY_MARK_LABEL, operator: 'Exists' }],
-      conditions: [isControlled],
+      conditions: [isUnchecked],
     },
     // One for each label, because a selector cannot say "or".
     {

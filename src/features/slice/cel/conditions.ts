@@ -1,8 +1,14 @@
 /** The match conditions that spare a pod a call to Berth, each in CEL and in TypeScript. */
 import type { MatchCondition } from '../../../admission/rule.js';
-import { controllerOf, labelOf } from '../../../kube/metadata.js';
+import { annotationOf, controllerOf, labelOf } from '../../../kube/metadata.js';
 import type { Pod } from '../../../kube/objects.js';
-import { injectionEdits, POLICY_MARK_LABEL, requestedSlices, SLICE_LABEL } from '../keys.js';
+import {
+  injectionEdits,
+  OWN_LABELS_ANNOTATION,
+  POLICY_MARK_LABEL,
+  requestedSlices,
+  SLICE_LABEL,
+} from '../keys.js';
 import { ASKS_FOR_SLICE, HAS_KEYS, hasController, hasPlainNetworks, label } from './expressions.js';
 
 export function hasKeys(pod: Pod): boolean {
@@ -33,10 +39,11 @@ export const notInjectedByTemplateOrPolicy: MatchCondition = {
   },
 };
 
-export const isControlled: MatchCondition = {
-  name: 'has-controller',
-  expression: hasController(),
-  holds: ({ object }) => controllerOf(object) !== undefined,
+/** The policy has written labels that nobody has checked against the controller's selector. */
+export const isUnchecked: MatchCondition = {
+  name: 'unchecked',
+  expression: `object.metadata.?annotations[?'${OWN_LABELS_ANNOTATION}'].hasValue()`,
+  holds: ({ object }) => annotationOf(object, OWN_LABELS_ANNOTATION) !== undefined,
 };
 
 export const asksForSlice: MatchCondition = {

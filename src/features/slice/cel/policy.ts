@@ -12,6 +12,7 @@ import {
   NETWORKS_ANNOTATION,
   OWN_LABELS_ANNOTATION,
   POD_TYPE_LABEL,
+  POLICY_LABELS,
   POLICY_MARK_LABEL,
   SERVICE_ANNOTATION,
   SERVICE_PREFIX,
@@ -20,7 +21,7 @@ import {
 } from '../keys.js';
 import { OWNER_KINDS } from '../owners.js';
 import { reasons } from '../reasons.js';
-import { hasKeys } from './conditions.js';
+import { hasKeys, isUnchecked } from './conditions.js';
 import {
   annotation,
   asksForOtherSlice,
@@ -59,7 +60,6 @@ export interface SlicePolicy {
 
 export const SLICE_VARIABLE: NamedExpression = { name: 'slice', expression: NAMESPACE_SLICE };
 
-const SLICE_LABELS = [POD_TYPE_LABEL, SLICE_LABEL];
 const NOT_MIRROR_POD = `!object.metadata.?annotations[?'${MIRROR_ANNOTATION}'].hasValue()`;
 
 const isInjectedByTemplate = (slice: string): string =>
@@ -80,7 +80,7 @@ function variablesFor(isMember: string): NamedExpression[] {
       "!(variables.ours in variables.kept) ? (variables.kept + [variables.ours]).join(',') : " +
       "size(variables.kept) == size(variables.urls) ? variables.list : variables.kept.join(',')",
     ownLabels:
-      `${JSON.stringify(SLICE_LABELS)}.filter(key, object.metadata.?labels[?key].hasValue())` +
+      `${JSON.stringify(POLICY_LABELS)}.filter(key, object.metadata.?labels[?key].hasValue())` +
       ".map(key, key + '=' + object.metadata.labels[key]).join(',')",
     conflicts:
       `variables.controlled && (${label(POD_TYPE_LABEL, "'app'")} != 'app' || ` +
@@ -102,10 +102,14 @@ const creating = (map: MapName): string =>
   `(has(object.metadata.${map}) ? [] : [JSONPatch{op: 'add', path: '/metadata/${map}', value: {}}])`;
 
 const MAPS = `${creating('annotations')} + ${creating('labels')}`;
-/** The mark sends a controller's pod on to Berth, which reads that controller's selector. */
+/**
+ * The mark and the note send a controller's pod on to Berth, which reads that controller's selector.
+ * A template that was copied from a pod has a mark already, and its controller may select on that.
+ */
 const MARK =
-  `${adding('labels', POLICY_MARK_LABEL, 'variables.slice')} + ` +
-  `(variables.controlled ? ${adding('annotations', OWN_LABELS_ANNOTATION, 'variables.ownLabels')} : [])`;
+  `(variables.controlled ? ${adding('labels', POLICY_MARK_LABEL, label(POLICY_MARK_LABEL, 'variables.slice'))} + ` +
+  `${adding('annotations', OWN_LABELS_ANNOTATION, 'variables.ownLabels')} : ` +
+  `${adding('labels', POLICY_MARK_LABEL, 'variables.slice')})`;
 
 const INJECTION = [
   MAPS,
@@ -119,11 +123,11 @@ const INJECTION = [
 
 /**
  * Only the policy that needs no parameters is sure to run. So it marks a pod on another slice that it
- * cannot correct, and it removes a stale mark, which the webhook's condition would trust.
+ * cannot correct, and it removes a bare pod's stale mark, which the webhook's condition would trust.
  */
 const LEFT_TO_BERTH =
   `!variables.done && variables.controlled && variables.asksForOther ? ${MAPS} + ${MARK} : ` +
-  `${label(POLICY_MARK_LABEL, 'variables.slice')} == variables.slice ? [] : ${removing('labels', POLICY_MARK_LABEL)}`;
+  `variables.controlled || ${label(POLICY_MARK_LABEL, 'variables.slice')} == variables.slice ? [] : ${removing('labels', POLICY_MARK_LABEL)}`;
 
 const SLICE_CONFIG = 'params.?status.?sliceConfig';
 
@@ -137,18 +141,17 @@ const RELEASE_POLICY: SlicePolicy = {
   operation: 'UPDATE',
   requiredLabel: POLICY_MARK_LABEL,
   matchConditions: named({
-    unchecked: `object.metadata.?annotations[?'${OWN_LABELS_ANNOTATION}'].hasValue()`,
+    unchecked: isUnchecked.expression,
     released: `${hasController('oldObject')} && !(${hasController()})`,
     'not-orphaned-on-delete': "!request.userInfo.username.endsWith(':generic-garbage-collector')",
   }),
   variables: named({ own: `${annotation(OWN_LABELS_ANNOTATION)}.split(',')` }),
   patch: [
-    ...SLICE_LABELS.map((key) => {
+    ...POLICY_LABELS.map((key) => {
       const pairs = `variables.own.filter(pair, pair.startsWith('${key}='))`;
       const value = `${pairs}[0].substring(${key.length + 1})`;
       return `(size(${pairs}) > 0 ? ${adding('labels', key, value)} : ${removing('labels', key)})`;
     }),
-    removing('labels', POLICY_MARK_LABEL),
     removing('annotations', OWN_LABELS_ANNOTATION),
   ].join(' + '),
 };

@@ -16,6 +16,7 @@ import { reasons } from '../reasons.js';
 import { describe, hasMesh, type BrokenLink, type Mesh, type NamespaceChain } from './chain.js';
 import { unmetRequirements } from './injector.js';
 import { connectingContainerOf, sidecarSlicesOf, startTimeOf } from './sidecar.js';
+import type { SliceStatus } from './slice-status.js';
 
 /** The worst first. */
 export const DRIFT_STATES = [
@@ -155,13 +156,17 @@ function connectionState(pod: Pod, slice: string, { statuses, now }: Mesh): PodS
   const isRunning = pod.status?.phase === 'Running';
   if (status?.pods === undefined) return { state: isRunning ? 'injected' : 'joining', slice };
 
-  const reported = status.pods[formatKey(identityOf(pod))];
-  // A pod that was recreated under its old name can inherit the old one's entry.
-  const isOwn = reported && [asString(pod.status?.podIP), ''].includes(reported.podIp);
-  if (isRunning && isOwn && reported.address !== '')
-    return { state: 'joined', slice, address: reported.address };
+  const address = addressOf(pod, status.pods);
+  if (isRunning && address !== '') return { state: 'joined', slice, address };
   const isRefilling = now - status.changedAt < REFILL_MS && Boolean(labelOf(pod, ADDRESS_LABEL));
   return isRunning && isOverdue && !isRefilling
     ? noAddress(`It has its sidecar, and slice ${slice} reports no address for it.`)
     : { state: 'joining', slice };
+}
+
+function addressOf(pod: Pod, pods: NonNullable<SliceStatus['pods']>): string {
+  const reported = pods[formatKey(identityOf(pod))];
+  // A pod that was recreated under its old name can inherit the old one's entry.
+  const isOwn = reported && [asString(pod.status?.podIP), ''].includes(reported.podIp);
+  return isOwn ? reported.address : '';
 }
