@@ -19,7 +19,7 @@ export function driftText(groups: readonly DriftGroup[], paint: Paint): string[]
     paint('bold', aligned(HEADINGS)),
     ...groups.flatMap((group) => [
       ...rowsOf(group).map(aligned),
-      ...fixText(group, paint).map((line) => `  ${line}`),
+      ...[...fixText(group, paint), ...warningsText(group, paint)].map((line) => `  ${line}`),
     ]),
   ];
 }
@@ -29,6 +29,10 @@ export function fixText({ command, notes }: Fix, paint: Paint): string[] {
     ...(command ? [`${paint('cyan', 'fix:')} ${command}`] : []),
     ...notes.map((note) => paint('dim', `note: ${note}`)),
   ];
+}
+
+export function warningsText({ warnings }: Pick<DriftGroup, 'warnings'>, paint: Paint): string[] {
+  return warnings.map((warning) => `${paint('yellow', 'warning:')} ${warning}`);
 }
 
 function rowsOf({ namespace, owner, findings }: DriftGroup): string[][] {

@@ -1,14 +1,15 @@
 import { Option, type Command } from 'commander';
 import { formatJson } from '../files/dialect.js';
-import { driftGroupsOf } from '../drift/report.js';
-import { inspect, type InspectionFlags } from '../installation/inspection.js';
+import { withLeftBehind } from '../drift/left-behind.js';
+import { reportDrift } from '../drift/report.js';
+import { inspect } from '../installation/inspection.js';
 import { InputError } from '../runtime/errors.js';
 import { driftText } from './drift-text.js';
-import { addInspectionOptions, outputOption } from './options.js';
-import { scan } from './scan.js';
+import { addInspectionOptions, collect, enforceOption, outputOption } from './options.js';
+import { addScanOptions, scan, type ScanFlags } from './scan.js';
 import { asText, lines, notify, painter, print } from './terminal.js';
 
-interface DriftFlags extends InspectionFlags {
+interface DriftFlags extends ScanFlags {
   readonly output: 'table' | 'json';
 }
 
@@ -16,6 +17,9 @@ const EXAMPLES = `
 Examples:
   berth drift -A                                    every namespace of the current context
   berth drift -n shop -o json | jq -r '.groups[].command // empty'
+  berth drift deploy/web -n shop                    one workload; -l selects by label
+  berth drift -n shop --enforce                     what ending an audit would cost
+  berth drift -A --values new-values.yaml           what a helm upgrade would leave to do
   berth drift -A --state dump.yaml                  from the output of kubectl get -o yaml
 
 It only reads. The exit status is 1 when it finds something.`;
@@ -25,20 +29,26 @@ export function addDriftCommand(program: Command, onFound: () => void): void {
     .command('drift')
     .description('list the pods and workloads that need attention, each with its fix')
     .addOption(new Option('-A, --all-namespaces', 'look in every namespace').conflicts('namespace'))
+    .addOption(enforceOption())
+    .addOption(
+      new Option('--values <file...>', "preview the chart's values; later files win")
+        .argParser(collect)
+        .conflicts('config'),
+    )
     .addOption(outputOption('table', 'json'));
-  addInspectionOptions(command)
+  addInspectionOptions(addScanOptions(command))
     .addHelpText('after', EXAMPLES)
-    .action(async (flags: DriftFlags) => {
-      if (await drift(flags)) onFound();
+    .action(async (objects: readonly string[], flags: DriftFlags) => {
+      if (await drift(objects, flags)) onFound();
     });
 }
 
 /** Resolves with whether anything needs attention. */
-async function drift(flags: DriftFlags): Promise<boolean> {
+async function drift(objects: readonly string[], flags: DriftFlags): Promise<boolean> {
   if (flags.offline && !flags.state) throw new InputError('drift needs a cluster, or --state PATH');
   return inspect(flags, [], notify, async (inspection) => {
-    const { owners, checked } = await scan(inspection, flags);
-    const groups = driftGroupsOf(inspection, owners);
+    const { owners, checked } = await scan(inspection, objects, flags);
+    const groups = await reportDrift(inspection, withLeftBehind(inspection, owners));
     const { configuration } = inspection;
     await print(
       lines(
@@ -48,7 +58,10 @@ async function drift(flags: DriftFlags): Promise<boolean> {
       ),
     );
     const scope = flags.allNamespaces ? 'all namespaces' : `namespace ${inspection.namespace}`;
-    const verdict = groups.length > 0 ? `owners that need attention: ${groups.length}` : 'no drift';
+    const restarts = groups.reduce((sum, group) => sum + group.restarts, 0);
+    const cost = inspection.isPreview ? `; pods to restart: ${restarts}` : '';
+    const verdict =
+      groups.length > 0 ? `owners that need attention: ${groups.length}${cost}` : 'no drift';
     notify(`pods and workloads checked in ${scope}: ${checked}; ${verdict}`);
     return groups.length > 0;
   });

@@ -1,10 +1,11 @@
-/** A step as kubectl commands. */
-import type { PatchOperation } from '../kube/json-patch.js';
-import type { Owner } from '../kube/metadata.js';
-import { shellWords } from '../runtime/shell.js';
-import type { Replacement, Step } from './plan.js';
-import { hasRollout } from './rollout.js';
-import type { ScannedObject } from './scan.js';
+/** A plan as a shell command: `berth repair` for whatever that can do, and kubectl for the rest. */
+import { objectPath } from '../cluster/api-paths.js';
+import type { Inspection } from '../installation/inspection.js';
+import { hasOwnManifest } from '../kube/applied.js';
+import { pods } from '../kube/resources.js';
+import { admissionRemovalsOf } from './new-pod.js';
+import type { ObservedOwner } from './observe.js';
+import { isForRepair, type Plan } from './plan.js';
 
 export interface Fix {
   /** For a POSIX shell. Undefined when no command would help. */
@@ -12,31 +13,45 @@ export interface Fix {
   readonly notes: readonly string[];
 }
 
+export type CommandContext = Pick<Inspection, 'kubectlOptions' | 'configFile'>;
+
 /** A dry run under the pod's own name would fail, because the pod still exists. */
 const RENAME = JSON.stringify({
   metadata: { name: null, generateName: 'dry-run-', resourceVersion: null },
 });
 
-/** One command for an owner and all of its pods. Every kubectl in it gets `options`. */
-export function commandFor(step: Step, owner: Owner, options: readonly string[]): Fix {
-  if (step.type === 'none') return { command: undefined, notes: [] };
-  if (step.type === 'recreate') return recreate(step.pod, options);
-  if (hasRollout(owner)) return rollOut(step, owner, options);
+/** One command for an owner and all of its pods. */
+export function commandFor(plan: Plan, observed: ObservedOwner, context: CommandContext): Fix {
+  const { namespace, owner } = observed;
+  const options = ['-n', namespace, ...context.kubectlOptions];
+  const name = `${owner.kind.toLowerCase()}/${owner.name}`;
+  const config = context.configFile === undefined ? [] : ['--config', context.configFile];
+  const repair = commandOf(['berth', 'repair', name, ...options, ...config, '--yes']);
+  if (isForRepair(plan)) return { command: repair, notes: [] };
+  if (plan.method === 'recreate') return recreate(observed, options);
+  if (plan.method === 'resume')
+    return {
+      command: `${kubectl(['rollout', 'resume', name], options)} && ${repair}`,
+      notes: ['It is paused, and this resumes it.'],
+    };
+  if (plan.method !== 'interrupt') return { command: undefined, notes: [] };
   return {
-    command: deletePods(step.pods, options),
-    notes: owner.kind === 'Job' ? ["A deleted pod may count against the Job's backoffLimit."] : [],
+    command: plan.evictions.map((pod) => evict(namespace, pod.name, options)).join(' && '),
+    notes: owner.kind === 'Job' ? ["An evicted pod may count against the Job's backoffLimit."] : [],
   };
 }
 
 /** Nothing would bring a bare pod back, so it is deleted only once a dry run has accepted its replacement. */
-function recreate(drifted: ScannedObject, options: readonly string[]): Fix {
-  const { name, applied, hasEphemeralContainers } = drifted;
-  const pod = `pod/${name}`;
-  const fromManifest = applied && drifted.patch.length === 0;
-  const patch: PatchOperation[] = [...drifted.patch];
-  // A pod cannot be created with them.
-  if (hasEphemeralContainers) patch.push({ op: 'remove', path: '/spec/ephemeralContainers' });
-  const copy = patch.length > 0 ? [...patchWords(pod, patch), '--dry-run=client'] : ['get', pod];
+function recreate(observed: ObservedOwner, options: readonly string[]): Fix {
+  const { namespace, owner, budgets, sample = {} } = observed;
+  const pod = `pod/${owner.name}`;
+  const edits = observed.pods.flatMap(({ patch }) => patch);
+  const fromManifest = hasOwnManifest(sample) && edits.length === 0;
+  const patch = [...edits, ...admissionRemovalsOf(sample)];
+  const copy =
+    patch.length > 0
+      ? ['patch', pod, '--type=json', '-p', JSON.stringify(patch), '--dry-run=client']
+      : ['get', pod];
   const source = fromManifest ? ['apply', 'view-last-applied', pod] : copy;
   const pipeTo = (...steps: string[][]): string =>
     ['printf %s "$pod"', ...steps.map((words) => kubectl([...words, '-f', '-'], options))].join(
@@ -48,6 +63,8 @@ function recreate(drifted: ScannedObject, options: readonly string[]): Fix {
       ['patch', '--local', '--type=merge', '-p', RENAME, '-o', 'json'],
       ['create', '--dry-run=server'],
     ),
+    // `replace` would not ask its budget.
+    ...(budgets?.length === 0 ? [] : [evict(namespace, owner.name, options, '?dryRun=All')]),
     pipeTo(['replace', '--force']),
   ].join(' && ');
   const note =
@@ -55,33 +72,20 @@ function recreate(drifted: ScannedObject, options: readonly string[]): Fix {
   return { command, notes: fromManifest ? [] : [note] };
 }
 
-function rollOut(
-  { template, pods, stuck, paused }: Replacement,
-  owner: Owner,
-  options: readonly string[],
-): Fix {
-  const name = `${owner.kind.toLowerCase()}/${owner.name}`;
-  const rolls = template !== undefined || stuck.length < pods.length;
-  const change = template?.patch.length
-    ? patchWords(name, template.patch)
-    : ['rollout', 'restart', name];
-  const commands = [
-    ...(rolls && paused ? [kubectl(['rollout', 'resume', name], options)] : []),
-    ...(rolls ? [kubectl(change, options)] : []),
-    ...(stuck.length > 0 ? [deletePods(stuck, options)] : []),
-  ];
-  const notes = rolls && paused ? ['It is paused, and this resumes it.'] : [];
-  return { command: commands.join(' && '), notes };
-}
-
-function patchWords(name: string, patch: readonly PatchOperation[]): string[] {
-  return ['patch', name, '--type=json', '-p', JSON.stringify(patch)];
-}
-
-function deletePods(pods: readonly ScannedObject[], options: readonly string[]): string {
-  return kubectl(['delete', 'pod', '--ignore-not-found', ...pods.map(({ name }) => name)], options);
+/** `kubectl delete` would ignore disruption budgets, and kubectl has no verb for evicting one pod. */
+function evict(namespace: string, name: string, options: readonly string[], query = ''): string {
+  const eviction = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name } };
+  const path = `${objectPath(pods, { namespace, name })}/eviction${query}`;
+  const body = commandOf(['printf', '%s', JSON.stringify(eviction)]);
+  return `${body} | ${kubectl(['create', '--raw', path, '-f', '-'], options)}`;
 }
 
 function kubectl(words: readonly string[], options: readonly string[]): string {
-  return shellWords(['kubectl', ...words, ...options]);
+  return commandOf(['kubectl', ...words, ...options]);
+}
+
+function commandOf(words: readonly string[]): string {
+  return words
+    .map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`))
+    .join(' ');
 }

@@ -1,91 +1,229 @@
-/** What to do about one owner's findings. `drift` prints it as commands, and `repair` carries it out. */
-import type { Drift } from '../admission/engine.js';
+/** How one owner's findings are mended. `drift` prints this plan, and `repair` follows it step by step. */
 import type { Inspection } from '../installation/inspection.js';
 import { summarise } from '../runtime/summarise.js';
-import { rolloutOf } from './rollout.js';
-import { objectsOf, type ScannedObject, type ScannedOwner } from './scan.js';
+import {
+  availabilityOf,
+  describeStuck,
+  downInRollout,
+  floorOf,
+  isFixable,
+  roomIn,
+  whyNoRestartHelps,
+  type Availability,
+} from './availability.js';
+import type { ObservedOwner } from './observe.js';
+import { ordinalOf } from './rollout.js';
+import { isBare, objectsOf, type ScannedObject } from './scan.js';
 
-export type Step = (
-  | { readonly type: 'none' }
-  /** A pod without a controller. */
-  | { readonly type: 'recreate'; readonly pod: ScannedObject }
-  | Replacement
-) & {
-  /** What the step does not cover, and why. */
-  readonly notes: readonly string[];
-};
+export type PlanContext = Pick<Inspection, 'configuration'>;
 
-/** A controller makes new pods, from `template` once that has been put right. */
-export interface Replacement {
-  readonly type: 'replace';
-  /** If it must change. That starts a rollout. */
-  readonly template: ScannedObject | undefined;
-  /** The drifted pods, less those that the update strategy holds back. */
-  readonly pods: readonly ScannedObject[];
-  /** Those of `pods` that must be removed, because no rollout gets past them. They serve nobody. */
-  readonly stuck: readonly ScannedObject[];
+export interface Plan {
+  /**
+   * `repair` does these:
+   * - `roll`: change the template, so that the controller replaces the pods.
+   * - `follow`: a rollout that is under way replaces them.
+   * - `evict`: one pod at a time.
+   *
+   * The user does these:
+   * - `recreate`: a pod without a controller.
+   * - `interrupt`: evict pods that would lose their work.
+   * - `resume`: a paused Deployment.
+   *
+   * And with these, nothing is restarted:
+   * - `unsafe`: every way would break the floor, or could not end.
+   * - `none`: nothing is wrong that a restart would mend.
+   */
+  readonly method:
+    'roll' | 'follow' | 'evict' | 'recreate' | 'interrupt' | 'resume' | 'unsafe' | 'none';
+  /** The pods to evict, in order. In a rollout, they are those that it would not get past. */
+  readonly evictions: readonly ScannedObject[];
   readonly restarts: number;
-  readonly paused: boolean;
+  /** The fewest pods that stay ready. */
+  readonly fewestReady: number;
+  /** What the plan does not cover, and why. */
+  readonly notes: readonly string[];
+}
+
+type Choice = Pick<Plan, 'method'> & Partial<Plan>;
+
+export function isForRepair({ method }: Plan): boolean {
+  return method === 'roll' || method === 'follow' || method === 'evict';
 }
 
 /** A pure function of what has been observed. */
-export function nextStep(
-  scanned: ScannedOwner,
-  { configuration }: Pick<Inspection, 'configuration'>,
-): Step {
-  const findings = objectsOf(scanned).flatMap((each) => each.findings);
-  if (findings.length === 0) return { type: 'none', notes: [] };
+export function planOf(
+  observed: ObservedOwner,
+  { configuration }: PlanContext,
+  availability = availabilityOf(observed),
+): Plan {
+  const nothing = { evictions: [], restarts: 0, fewestReady: availability.ready.length };
+  const findings = objectsOf(observed).flatMap((each) => each.findings);
   // The findings then come from the defaults, and Berth may be running with something else.
   if (configuration === 'guessed' && findings.some(({ removes }) => removes)) {
     const note =
       'The configuration was guessed, so nothing is offered that takes it off a slice. Pass --config.';
-    return { type: 'none', notes: [note] };
+    return { ...nothing, method: 'none', notes: [note] };
   }
   const notes = [...new Set(findings.flatMap((finding) => whyNoRestartHelps(finding) ?? []))];
-  const first = objectsOf(scanned).find(isFixable);
-  if (first === undefined || findings.some(({ fix }) => fix === 'blocked'))
-    return {
-      type: 'none',
-      notes: notes.length > 0 ? notes : ["Berth's controller will put this right."],
-    };
-  return scanned.owner.kind === 'Pod'
-    ? { type: 'recreate', pod: first, notes }
-    : replacementWithinStrategy(scanned, notes);
+  if (findings.some(({ fix }) => fix === 'blocked')) return { ...nothing, method: 'none', notes };
+  if (findings.length > 0 && findings.every(({ fix, audited }) => fix === 'wait' && !audited))
+    notes.push("Berth's controller will put this right.");
+  const choice = choose(observed, availability);
+  const left = choice.method === 'unsafe' ? [] : leftBehind(availability);
+  return { ...nothing, ...choice, notes: [...notes, ...left, ...(choice.notes ?? [])] };
 }
 
-function replacementWithinStrategy(scanned: ScannedOwner, notes: readonly string[]): Step {
-  const rollout = scanned.workload && rolloutOf(scanned.workload);
-  const template = scanned.template && isFixable(scanned.template) ? scanned.template : undefined;
-  const drifted = scanned.pods.filter(isFixable);
-  const pods = drifted.filter(({ name }) => !rollout?.whyHeld(name));
-  const held = drifted.map(({ name }) => name).filter((name) => rollout?.whyHeld(name));
-  const allNotes = held[0]
-    ? [
-        ...notes,
-        `Left for you to replace, because ${rollout?.whyHeld(held[0])}: ${summarise(held)}. To stay available, delete one at a time.`,
-      ]
-    : notes;
-  if (template === undefined && pods.length === 0) return { type: 'none', notes: allNotes };
-  // Only a Deployment's rollout replaces a pod that cannot start. The others wait for it.
-  const replacesPending = template !== undefined && scanned.owner.kind === 'Deployment';
+function choose(observed: ObservedOwner, availability: Availability): Choice {
+  const { rollout, wrong, isRolling } = availability;
+  const isTemplateWrong = observed.template !== undefined && isFixable(observed.template);
+  if (!isTemplateWrong && wrong.length === 0) return { method: 'none' };
+  if (isBare(observed)) return { method: 'recreate' };
+  if (observed.owner.kind === 'Job' || wrong.some((pod) => pod.runsToCompletion))
+    return { method: 'interrupt', evictions: wrong };
+  if (rollout.paused) return { method: 'resume' };
+  if (isTemplateWrong) return byRollout('roll', observed, availability);
+  return isRolling
+    ? byRollout('follow', observed, availability)
+    : byEviction(observed, availability);
+}
+
+function byEviction(observed: ObservedOwner, availability: Availability): Choice {
+  const { rollout, wrong, ready, stuck, attainable, operator } = availability;
+  // An ordered StatefulSet makes no pod until those below it are ready.
+  const wouldReturn = (pod: ScannedObject): boolean =>
+    rollout.style !== 'ordered' || stuck.every((other) => ordinalOf(other) > ordinalOf(pod));
+  const unready = wrong.filter((pod) => !ready.includes(pod) && wouldReturn(pod));
+  const evict = (evictions: readonly ScannedObject[], fewestReady: number): Choice => ({
+    method: 'evict',
+    evictions,
+    restarts: evictions.length,
+    fewestReady: Math.min(fewestReady, ready.length),
+  });
+  if (unready.length === wrong.length) return evict(wrong, ready.length);
+  const limit = whyFloorForbidsEviction(availability);
+  const obstacle = limit ?? whyEvictionIsRefused(availability);
+  if (obstacle === undefined) return evict(wrong, attainable - 1);
+
+  const reasons = [obstacle];
+  if (limit && rollout.maxSurge > 0) {
+    const rolled = operator
+      ? unsafe(`${operator} owns it, and would undo a rollout.`)
+      : byRollout('roll', observed, availability);
+    if (rolled.method === 'roll') return rolled;
+    reasons.push(...(rolled.notes ?? []));
+  }
+  return unready.length > 0
+    ? { ...evict(unready, ready.length), notes: reasons }
+    : unsafe(...reasons);
+}
+
+function whyFloorForbidsEviction(availability: Availability): string | undefined {
+  const { rollout, budgets, attainable, stuck } = availability;
+  const down = rollout.desired - attainable + 1;
+  const tight = budgets.find((budget) => roomIn(budget, availability) < down);
+  if (down <= rollout.maxUnavailable && tight === undefined) return undefined;
+  const rule = tight ? `PodDisruptionBudget ${tight.name}` : 'Its strategy';
+  if (stuck.length > 0)
+    return `${rule} lets no more pods go while ${describeStuck(availability)}. ${mendingOf(availability)}`;
+  return tight
+    ? `${rule} lets none of its pods go. Relax the budget, or add a replica.`
+    : `${rule} lets none of its pods go. Raise its maxUnavailable.`;
+}
+
+function whyEvictionIsRefused({ wrong, budgets }: Availability): string | undefined {
+  for (const { name, labels } of wrong) {
+    const names = budgets.filter((budget) => budget.selects(labels)).map((budget) => budget.name);
+    if (names.length > 1)
+      return `Kubernetes cannot evict pod/${name}, because more than one PodDisruptionBudget selects it: ${summarise(names)}. Keep one of them.`;
+  }
+  return undefined;
+}
+
+function byRollout(
+  method: 'roll' | 'follow',
+  observed: ObservedOwner,
+  availability: Availability,
+): Choice {
+  const { rollout, pods, ready, wrong } = availability;
+  const replaced = pods.filter((pod) => !rollout.whyHeld(pod));
+  const obstacle =
+    replaced.length === 0
+      ? undefined
+      : (whyRolloutCannotEnd(observed, availability) ??
+        (method === 'roll' ? whyRolloutBreaksBudget(availability) : undefined));
+  if (obstacle) return unsafe(obstacle);
+  // A StatefulSet waits for a pod that is not ready, where the other controllers replace it.
+  const isStateful = rollout.style === 'ordered' || rollout.style === 'parallel';
+  const evictions = isStateful ? wrong.filter((pod) => !ready.includes(pod)) : [];
+  // An operator's OnDelete pods are outdated by a new template, and are then the operator's.
+  const restarted = method === 'roll' ? replaced : wrong;
+  const twice = method === 'roll' ? overtaken(evictions, availability) : [];
   return {
-    type: 'replace',
-    template,
-    pods,
-    stuck: replacesPending ? [] : pods.filter(({ pending }) => pending),
-    restarts: template && rollout ? rollout.replaced : pods.length,
-    paused: rollout?.paused === true,
-    notes: allNotes,
+    method,
+    evictions,
+    restarts: restarted.length + twice.length,
+    fewestReady: Math.min(
+      ready.length,
+      downInRollout(availability) > 0 ? floorOf(availability) : rollout.desired,
+    ),
   };
 }
 
-function isFixable({ findings }: ScannedObject): boolean {
-  return findings.some((each) => each.fix !== 'wait' && whyNoRestartHelps(each) === undefined);
+/**
+ * A Parallel StatefulSet rolls from its highest ordinal down, and takes a ready pod although a lower one
+ * is not ready. So that one must be replaced before the template changes, and the rollout restarts it again.
+ */
+export function overtaken(
+  unready: readonly ScannedObject[],
+  { rollout, ready }: Availability,
+): ScannedObject[] {
+  if (rollout.style !== 'parallel') return [];
+  return unready.filter((pod) => ready.some((other) => ordinalOf(other) > ordinalOf(pod)));
 }
 
-function whyNoRestartHelps({ fix, reason, feature, audited }: Drift): string | undefined {
-  if (fix === 'manual' || fix === 'blocked') return reason.remedy ?? reason.summary;
-  return audited
-    ? `${feature} is in audit mode, so this is what would change once it is enforced.`
-    : undefined;
+export function whyRolloutCannotEnd(
+  { surgeObstacle }: ObservedOwner,
+  availability: Availability,
+): string | undefined {
+  const { rollout, stuck, attainable } = availability;
+  const { style, desired, maxSurge, maxUnavailable } = rollout;
+  // A DaemonSet's pod that is down uses up a place in its rollout. Only a rolling Deployment leaves it behind.
+  const places = style === 'nodes' ? maxSurge || maxUnavailable : 1;
+  if (style !== 'replicas' && stuck.length > 0 && Math.max(desired - attainable, 1) >= places)
+    return `Its rollout cannot end while ${describeStuck(availability)}. ${mendingOf(availability)}`;
+  return (
+    surgeObstacle &&
+    `Its rollout must start a new pod before it stops an old one, and cannot: ${surgeObstacle}. Set its maxUnavailable to 1 and its maxSurge to 0.`
+  );
+}
+
+function whyRolloutBreaksBudget(availability: Availability): string | undefined {
+  const down = downInRollout(availability);
+  const tight = availability.budgets.find((budget) => roomIn(budget, availability) < down);
+  if (tight === undefined || down === 0) return undefined;
+  const room = Math.max(roomIn(tight, availability), 0);
+  const canLower = room > 0 || availability.rollout.maxSurge > 0;
+  return `Its rollout may take down ${down} at once, and PodDisruptionBudget ${tight.name} allows ${room}. Relax the budget, or ${canLower ? 'have its strategy take down fewer' : 'add a replica'}.`;
+}
+
+function mendingOf({ lost }: Availability): string {
+  return lost.length > 0 ? 'Bring the node back, or delete it.' : 'Delete that pod first.';
+}
+
+function unsafe(...notes: string[]): Choice {
+  return { method: 'unsafe', notes };
+}
+
+function leftBehind(availability: Availability): string[] {
+  const { rollout, held, lost } = availability;
+  const notes: string[] = [];
+  if (held[0]) {
+    const names = summarise(held.map(({ name }) => name));
+    notes.push(
+      `Left for you to replace, because ${rollout.whyHeld(held[0])}: ${names}. To stay available, delete one at a time.`,
+    );
+  }
+  if (lost.length > 0)
+    notes.push(`Left as it is: ${describeStuck(availability)}. ${mendingOf(availability)}`);
+  return notes;
 }

@@ -1,6 +1,11 @@
+import { creationOf } from '../admission/creation.js';
+import { isWarningFor } from '../admission/verdict.js';
+import { ForbiddenError, orForbidden } from '../cluster/api-errors.js';
 import type { Inspection } from '../installation/inspection.js';
 import { commandFor, type Fix } from './commands.js';
-import { nextStep } from './plan.js';
+import { newPodOf } from './new-pod.js';
+import { Observer, type ObservedOwner } from './observe.js';
+import { planOf } from './plan.js';
 import { hasDrift, objectsOf, type ScannedOwner } from './scan.js';
 
 /** An owner, what is wrong with it and its pods, and the fix. This is also the shape of `-o json`. */
@@ -16,21 +21,30 @@ export interface DriftGroup extends Fix {
     /** The feature is in audit mode here, so this is what would change. */
     readonly audited: boolean;
   }[];
+  /** How many pods `repair` would restart. */
+  readonly restarts: number;
+  /** What Berth would warn of, on admitting a new pod. */
+  readonly warnings: readonly string[];
 }
-
-type ReportContext = Pick<Inspection, 'configuration' | 'kubectlOptions'>;
 
 /** One group for each owner that needs attention. */
-export function driftGroupsOf(
-  context: ReportContext,
+export async function reportDrift(
+  inspection: Inspection,
   owners: readonly ScannedOwner[],
-): DriftGroup[] {
-  return owners.filter(hasDrift).map((owner) => driftGroupOf(context, owner));
+): Promise<DriftGroup[]> {
+  const observer = new Observer(inspection);
+  const groups: DriftGroup[] = [];
+  for (const owner of owners.filter(hasDrift))
+    groups.push(await reportOwner(inspection, await observer.observe(owner)));
+  return groups;
 }
 
-export function driftGroupOf(context: ReportContext, scanned: ScannedOwner): DriftGroup {
-  const { namespace, owner } = scanned;
-  const findings = objectsOf(scanned).flatMap(({ kind, name, findings: own }) =>
+export async function reportOwner(
+  inspection: Inspection,
+  observed: ObservedOwner,
+): Promise<DriftGroup> {
+  const { namespace, owner } = observed;
+  const findings = objectsOf(observed).flatMap(({ kind, name, findings: own }) =>
     own.map(({ feature, reason, detail, audited }) => ({
       kind,
       name,
@@ -40,13 +54,34 @@ export function driftGroupOf(context: ReportContext, scanned: ScannedOwner): Dri
       audited,
     })),
   );
-  const step = nextStep(scanned, context);
-  const fix = commandFor(step, owner, ['-n', namespace, ...context.kubectlOptions]);
+  const plan = planOf(observed, inspection);
+  // A command would act on the cluster as it is, and not as the preview has it.
+  const fix = inspection.isPreview ? undefined : commandFor(plan, observed, inspection);
   return {
     namespace,
     owner: { kind: owner.kind, name: owner.name },
     findings,
-    command: fix.command,
-    notes: [...step.notes, ...fix.notes],
+    command: fix?.command,
+    notes: [...plan.notes, ...(fix?.notes ?? [])],
+    restarts: plan.restarts,
+    warnings: await foreseeWarnings(inspection, observed),
   };
+}
+
+/** Those that only say again what a finding says are left out. */
+async function foreseeWarnings(
+  { engine, reader }: Inspection,
+  observed: ObservedOwner,
+): Promise<string[]> {
+  const pod = hasDrift(observed) ? newPodOf(observed, observed.workload) : undefined;
+  const admission = pod && (await orForbidden(engine.admit(creationOf(pod, ''), reader)));
+  if (admission === undefined || admission instanceof ForbiddenError) return [];
+  const findings = objectsOf(observed).flatMap((each) => each.findings);
+  return admission.verdicts.flatMap(({ feature, result, reason, warnings }) =>
+    warnings.filter(
+      (warning) =>
+        !(result === 'audited' && isWarningFor(warning, feature, reason.code)) &&
+        !findings.some((finding) => isWarningFor(warning, finding.feature, finding.reason.code)),
+    ),
+  );
 }

@@ -1,51 +1,70 @@
-/** How Deployments, StatefulSets, DaemonSets and ReplicaSets replace their pods. */
+/** How an owner replaces its pods, and how many of them it wants ready meanwhile. */
 import type * as api from '@kubernetes/client-node';
 import type { Json } from '../kube/json.js';
-import type { Owner } from '../kube/metadata.js';
+import { annotationOf } from '../kube/metadata.js';
 import type { KubeObject } from '../kube/objects.js';
-import { asNumber, asString, itemsOf, type Unchecked } from '../kube/unchecked.js';
 import type { Resource } from '../kube/resources.js';
-import { daemonSets, deployments, podKindOf, statefulSets } from '../kube/workloads.js';
+import { asNumber, asString, itemsOf, type Unchecked } from '../kube/unchecked.js';
+import { daemonSets, deployments, statefulSets } from '../kube/workloads.js';
+import type { PodFacts } from './pod-facts.js';
 
 /** The kinds that roll out a change of their template. */
 export const ROLLING_KINDS: readonly Resource[] = [deployments, statefulSets, daemonSets];
 
-export function hasRollout(owner: Owner): boolean {
-  const resource = podKindOf({ ...owner })?.resource;
-  return resource !== undefined && ROLLING_KINDS.includes(resource);
-}
-
 type Deployment = Unchecked<api.V1Deployment>;
 type StatefulSet = Unchecked<api.V1StatefulSet>;
 type DaemonSet = Unchecked<api.V1DaemonSet>;
+type RolloutPod = Pick<PodFacts, 'labels'> & { readonly name: string };
 
 export interface Rollout {
+  /**
+   * - `replicas`: a rolling Deployment. Its pods are alike, and any node can take a new one.
+   * - `recreate`: every old pod must be gone before a new one is made.
+   * - `ordered` and `parallel`: a StatefulSet, by its `podManagementPolicy`.
+   * - `nodes`: a DaemonSet.
+   * - `none`: a change of template replaces nothing.
+   */
+  readonly style: 'replicas' | 'recreate' | 'ordered' | 'parallel' | 'nodes' | 'none';
   readonly desired: number;
+  /** Ready for `minReadySeconds`, by the controller's count. */
   readonly available: number;
-  readonly paused: boolean;
-  /** How many pods a change of template replaces. */
-  readonly replaced: number;
-  /** How many of them it may take down at once. */
+  /** How many pods may be down at once. */
   readonly maxUnavailable: number;
-  /** The controller has done all that it is going to, and every pod is available. */
-  readonly complete: boolean;
+  /** How many new pods may run beside the old. */
+  readonly maxSurge: number;
+  readonly paused: boolean;
+  /** The controller has seen the last write. Until then, the status is about an earlier one. */
+  readonly observed: boolean;
   /** Why the controller has given up. */
   readonly failure?: string | undefined;
-  /** Why a pod is its user's to replace, if it is. */
-  whyHeld(pod: string): string | undefined;
+  /** Why the controller cannot create a pod. */
+  readonly refusal?: string | undefined;
+  /** Why a rollout passes over a pod, if it does. */
+  whyHeld(pod: RolloutPod): string | undefined;
+  /** Whether a pod may be from an earlier template. */
+  isOutdated(pod: RolloutPod): boolean;
 }
 
-const ON_DELETE = 'its update strategy is OnDelete';
+export const ON_DELETE = 'its update strategy is OnDelete';
 const count = (value: Json | undefined, otherwise = 0): number => asNumber(value) ?? otherwise;
 
+/** An owner that states no strategy is taken to allow one pod down at a time. */
+export function withoutRollout(desired: number): Rollout {
+  return {
+    style: 'none',
+    desired,
+    available: Infinity,
+    maxUnavailable: 1,
+    maxSurge: 0,
+    paused: false,
+    observed: true,
+    whyHeld: () => undefined,
+    isOutdated: () => false,
+  };
+}
+
 export function rolloutOf(workload: KubeObject): Rollout {
-  const { metadata, status }: Deployment = workload;
-  const read = READERS[asString(workload.kind) ?? ''] ?? replicaSet;
-  const rollout = read(workload);
-  // Until the controller has seen the last write, the status is about an earlier one.
-  return count(status?.observedGeneration) >= count(metadata?.generation)
-    ? rollout
-    : { ...rollout, complete: false, failure: undefined };
+  return (READERS[asString(workload.kind) ?? ''] ?? replicaSet)(workload);
 }
 
 const READERS: Record<string, (workload: KubeObject) => Rollout> = {
@@ -54,82 +73,77 @@ const READERS: Record<string, (workload: KubeObject) => Rollout> = {
   DaemonSet: daemonSet,
 };
 
-function replicaSet({ spec, status }: Deployment): Rollout {
-  const [desired, available] = [count(spec?.replicas, 1), count(status?.availableReplicas)];
-  const complete = available >= desired;
+function replicaSet({ metadata, spec, status }: Deployment): Rollout {
+  const refusal = itemsOf(status?.conditions).find(({ type }) => type === 'ReplicaFailure');
   return {
-    desired,
-    available,
-    complete,
-    paused: false,
-    replaced: 0,
-    maxUnavailable: 0,
-    whyHeld: () => undefined,
+    ...withoutRollout(count(spec?.replicas, 1)),
+    available: count(status?.availableReplicas),
+    observed: count(status?.observedGeneration) >= count(metadata?.generation),
+    refusal: asString(refusal?.message),
   };
 }
 
 function deployment(workload: Deployment): Rollout {
   const { spec, status } = workload;
   const base = replicaSet(workload);
-  const { desired } = base;
+  const { type, rollingUpdate } = spec?.strategy ?? {};
   const stuck = itemsOf(status?.conditions).find(
     ({ reason }) => reason === 'ProgressDeadlineExceeded',
   );
-  return {
+  const shared = {
     ...base,
     paused: spec?.paused === true,
-    replaced: desired,
-    maxUnavailable: Math.min(maxUnavailableOf(workload, desired), desired),
-    complete:
-      base.complete &&
-      [status?.replicas, status?.updatedReplicas].every((pods) => count(pods) === desired),
     failure: asString(stuck?.message),
+    isOutdated: () => count(status?.updatedReplicas) < count(status?.replicas),
   };
+  if (type === 'Recreate') return { ...shared, style: 'recreate', maxUnavailable: base.desired };
+  // A manifest has not been given the API server's defaults.
+  const maxSurge = scaled(rollingUpdate?.maxSurge ?? '25%', base.desired, Math.ceil);
+  const unavailable = scaled(rollingUpdate?.maxUnavailable ?? '25%', base.desired, Math.floor);
+  const maxUnavailable = Math.max(unavailable, maxSurge > 0 ? 0 : 1);
+  return { ...shared, style: 'replicas', maxSurge, maxUnavailable };
 }
 
-function maxUnavailableOf({ spec }: Deployment, desired: number): number {
-  const { type, rollingUpdate } = spec?.strategy ?? {};
-  if (type === 'Recreate') return desired;
-  const canSurge = scaled(rollingUpdate?.maxSurge, desired, Math.ceil) > 0;
-  return Math.max(scaled(rollingUpdate?.maxUnavailable, desired, Math.floor), canSurge ? 0 : 1);
+export function ordinalOf({ name }: { readonly name: string }): number {
+  return Number(name.split('-').at(-1));
 }
 
 function statefulSet(workload: StatefulSet): Rollout {
   const { spec, status } = workload;
   const base = replicaSet(workload);
   const { type, rollingUpdate } = spec?.updateStrategy ?? {};
-  if (type === 'OnDelete') return { ...base, whyHeld: () => ON_DELETE };
   const partition = count(rollingUpdate?.partition);
   const firstUpdated = count(spec?.ordinals?.start) + partition;
-  const replaced = Math.max(base.desired - partition, 0);
-  const unavailable = Math.max(scaled(rollingUpdate?.maxUnavailable, base.desired, Math.ceil), 1);
+  const revision = asString(status?.updateRevision);
   return {
     ...base,
-    replaced,
-    maxUnavailable: Math.min(unavailable, replaced),
-    complete: base.complete && count(status?.updatedReplicas) >= replaced,
-    whyHeld: (pod) =>
-      Number(pod.split('-').at(-1)) < firstUpdated
-        ? `it is below partition ${partition}`
-        : undefined,
+    style: spec?.podManagementPolicy === 'Parallel' ? 'parallel' : 'ordered',
+    maxUnavailable: Math.max(scaled(rollingUpdate?.maxUnavailable, base.desired, Math.floor), 1),
+    whyHeld(pod) {
+      if (type === 'OnDelete') return ON_DELETE;
+      return ordinalOf(pod) < firstUpdated ? `it is below partition ${partition}` : undefined;
+    },
+    isOutdated: ({ labels }) => (labels['controller-revision-hash'] ?? revision) !== revision,
   };
 }
 
-function daemonSet({ spec, status }: DaemonSet): Rollout {
-  const [desired, available] = [
-    count(status?.desiredNumberScheduled),
-    count(status?.numberAvailable),
-  ];
+function daemonSet(workload: DaemonSet): Rollout {
+  const { metadata, spec, status } = workload;
+  const desired = count(status?.desiredNumberScheduled);
   const { type, rollingUpdate } = spec?.updateStrategy ?? {};
-  const replaced = type === 'OnDelete' ? 0 : desired;
+  const generation = annotationOf(workload, 'deprecated.daemonset.template.generation');
   return {
+    ...replicaSet({ metadata, status: { observedGeneration: status?.observedGeneration } }),
+    style: 'nodes',
     desired,
-    available,
-    paused: false,
-    replaced,
-    maxUnavailable: Math.min(scaled(rollingUpdate?.maxUnavailable, desired, Math.ceil), replaced),
-    complete: available >= desired && count(status?.updatedNumberScheduled) >= replaced,
+    available: count(status?.numberAvailable),
+    maxUnavailable: scaled(rollingUpdate?.maxUnavailable ?? 1, desired, Math.ceil),
+    maxSurge: scaled(rollingUpdate?.maxSurge, desired, Math.ceil),
     whyHeld: () => (type === 'OnDelete' ? ON_DELETE : undefined),
+    // After a rollback, a pod of an earlier generation can be up to date, so the count must agree.
+    isOutdated: ({ labels }) =>
+      count(status?.updatedNumberScheduled) < desired &&
+      labels['pod-template-generation'] !== generation,
   };
 }
 

@@ -9,23 +9,26 @@ import type { Query, Reader, Source } from '../cluster/source.js';
 import { findWorkloadOwner } from '../cluster/workload-owner.js';
 import { sliceSource } from '../features/slice/cluster-provider.js';
 import type { PodSliceState } from '../features/slice/mesh/state.js';
-import { hasOwnManifest } from '../kube/applied.js';
 import type { PatchOperation } from '../kube/json-patch.js';
 import { readLabelSelector } from '../kube/label-selector.js';
 import { controllerOf, identityOf, labelOf, type Key, type Owner } from '../kube/metadata.js';
 import type { KubeObject, Pod, Workload } from '../kube/objects.js';
 import { pods, type Resource } from '../kube/resources.js';
 import { asObject, asString, itemsOf } from '../kube/unchecked.js';
-import { podKindOf, replicaSets } from '../kube/workloads.js';
+import { podKindOf, podTemplateOf, replicaSets } from '../kube/workloads.js';
 import { judge, loadMesh, type DriftContext, type Judgement } from './findings.js';
+import { podFactsOf, type PodFacts } from './pod-facts.js';
 import { ROLLING_KINDS } from './rollout.js';
 
 export interface Scanner extends DriftContext {
   readonly inventory: Inventory;
 }
 
-/** A workload or a pod. Only the fields that planning needs, to save memory. */
-export interface ScannedObject {
+/** The name under which `repair` writes. */
+export const REPAIR_MANAGER = 'berth-repair';
+
+/** A pod, or a workload with the facts of its template. Only the fields that planning needs, to save memory. */
+export interface ScannedObject extends PodFacts {
   readonly kind: string;
   readonly name: string;
   readonly uid: string;
@@ -35,10 +38,6 @@ export interface ScannedObject {
   readonly slice?: PodSliceState | undefined;
   /** The edits that it needs. With none, admitting it again is enough. */
   readonly patch: readonly PatchOperation[];
-  readonly pending: boolean;
-  /** It has no controller, and kubectl has kept the manifest that it came from. */
-  readonly applied: boolean;
-  readonly hasEphemeralContainers: boolean;
 }
 
 /** A workload with its unfinished pods, healthy or not. A pod without a controller is its own owner. */
@@ -50,6 +49,8 @@ export interface ScannedOwner {
   /** The verdict on the workload's own template. */
   template?: ScannedObject;
   readonly pods: ScannedObject[];
+  /** One of its drifted pods, whole, if it has no template. */
+  sample?: Pod;
 }
 
 /** The kinds whose way of replacing pods Berth knows. */
@@ -105,6 +106,35 @@ export async function scanObject(scanner: Scanner, object: Workload): Promise<Sc
   return owners.finish();
 }
 
+/** Scans an owner again. Undefined if it has been deleted. */
+export async function scanOwner(
+  scanner: Scanner,
+  { namespace, owner }: ScannedOwner,
+): Promise<ScannedOwner | undefined> {
+  const isSame = (other: Owner): boolean => other.kind === owner.kind && other.name === owner.name;
+  const resource = replacingKindOf(owner);
+  const workload = resource && (await scanner.inventory.find(resource, { namespace, ...owner }));
+  if (resource && workload === undefined) return undefined;
+  const owners = new OwnerGroups(scanner, new Snapshot(workload ? [workload] : []));
+  if (workload && resource !== replicaSets) await owners.add(workload);
+  // A custom controller need not publish a selector, so its pods are picked from the whole namespace.
+  const { spec }: Workload = workload ?? {};
+  const query = { ...unfinishedPods(namespace), labels: readLabelSelector(spec?.selector) };
+  for (const pod of await listAll(scanner.inventory, query)) await owners.add(pod, isSame);
+  const [scanned = { namespace, owner, workload, pods: [] }] = await owners.finish();
+  return scanned;
+}
+
+/** It is a pod without a controller. */
+export function isBare({ owner, pods: [pod] }: ScannedOwner): boolean {
+  return owner.kind === 'Pod' && pod?.name === owner.name;
+}
+
+function replacingKindOf(owner: Owner): Resource | undefined {
+  const resource = podKindOf({ ...owner })?.resource;
+  return resource && REPLACING_KINDS.includes(resource) ? resource : undefined;
+}
+
 /** The template, if there is one, and then the pods. */
 export function objectsOf({ template, pods: own }: ScannedOwner): ScannedObject[] {
   return template ? [template, ...own] : own;
@@ -125,23 +155,26 @@ class OwnerGroups {
     this.#known = known;
   }
 
-  async add(object: KubeObject): Promise<void> {
+  async add(object: KubeObject, isWanted: (owner: Owner) => boolean = () => true): Promise<void> {
+    const owner = await this.#findOwner(object);
+    if (!isWanted(owner)) return;
     const scanned = scannedObjectOf(object, await judge(this.#scanner, object));
     const { namespace = '' } = identityOf(object);
-    const owner = await this.#findOwner(object);
     const id = `${namespace} ${owner.kind} ${owner.name} ${owner.apiVersion}`;
-    const group = this.#groups.get(id) ?? { namespace, owner, pods: [] };
+    const group: ScannedOwner = this.#groups.get(id) ?? { namespace, owner, pods: [] };
     this.#groups.set(id, group);
     if (scanned.kind === 'Pod') group.pods.push(scanned);
     else group.template = scanned;
+    if (!group.template && scanned.findings.length > 0)
+      group.sample ??= withoutManagedFields(object);
   }
 
   /** Sorted by namespace, kind and name. */
   async finish(): Promise<ScannedOwner[]> {
     const sorted = [...this.#groups].sort(([left], [right]) => (left < right ? -1 : 1));
     for (const [, group] of sorted) {
-      const resource = podKindOf({ ...group.owner })?.resource;
-      if (resource === undefined || !REPLACING_KINDS.includes(resource)) continue;
+      const resource = replacingKindOf(group.owner);
+      if (resource === undefined) continue;
       const key = { namespace: group.namespace, name: group.owner.name };
       group.workload = await this.#known.find(resource, key);
       if (hasDrift(group)) group.workload ??= await this.#scanner.inventory.find(resource, key);
@@ -177,13 +210,15 @@ function readerOver(listed: Snapshot, scanner: Scanner): Reader {
   };
 }
 
-/** They are about half of an object's size. */
+/** They are about half of an object's size. An entry that `repair` has yet to remove is kept. */
 function withoutManagedFields(object: KubeObject): KubeObject {
-  return { ...object, metadata: { ...asObject(object.metadata), managedFields: undefined } };
+  const managedFields = itemsOf(object.metadata?.managedFields).filter(
+    ({ manager }) => manager === REPAIR_MANAGER,
+  );
+  return { ...object, metadata: { ...asObject(object.metadata), managedFields } };
 }
 
 function scannedObjectOf(object: KubeObject, { findings, slice }: Judgement): ScannedObject {
-  const pod: Pod = object;
   const edits = findings.flatMap(({ fix }) => (typeof fix === 'string' ? [] : fix));
   const { name, uid } = identityOf(object);
   return {
@@ -193,8 +228,6 @@ function scannedObjectOf(object: KubeObject, { findings, slice }: Judgement): Sc
     findings,
     slice,
     patch: applyEdits(object, edits).operations,
-    pending: asString(pod.status?.phase) === 'Pending',
-    applied: object.kind === 'Pod' && !controllerOf(object) && hasOwnManifest(object),
-    hasEphemeralContainers: itemsOf(pod.spec?.ephemeralContainers).length > 0,
+    ...podFactsOf(podTemplateOf(object) ?? {}),
   };
 }

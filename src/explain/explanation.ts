@@ -3,7 +3,7 @@ import type { Explanation } from '../admission/engine.js';
 import type { AdmissionRequest } from '../admission/request.js';
 import { ForbiddenError, orForbidden } from '../cluster/api-errors.js';
 import type { Reader } from '../cluster/source.js';
-import { driftGroupsOf } from '../drift/report.js';
+import { reportDrift } from '../drift/report.js';
 import { scanObject } from '../drift/scan.js';
 import type { Inspection } from '../installation/inspection.js';
 import { LAST_APPLIED } from '../kube/applied.js';
@@ -61,7 +61,7 @@ export class Reporter {
       nodeAffinity: pod?.spec?.affinity?.nodeAffinity,
       ...(owners instanceof ForbiddenError
         ? { drift: [], driftUnknown: true as const }
-        : { drift: driftGroupsOf(this.#inspection, owners) }),
+        : { drift: await reportDrift(this.#inspection, owners) }),
     };
     const report = { ...(await this.#creation(object, this.#inspection.reader, true)), stored };
     return addChains(

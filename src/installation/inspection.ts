@@ -7,8 +7,10 @@ import type { Reader, Source } from '../cluster/source.js';
 import { assemble, type Assembly } from '../config/assembly.js';
 import { loadConfig } from '../config/load.js';
 import type { Config } from '../config/schema.js';
+import { loadValues } from '../config/values.js';
 import { FEATURES } from '../features/registry.js';
 import { loadState } from '../files/manifests.js';
+import { STANDARD_INPUT } from '../files/text.js';
 import { formatKey, type Key } from '../kube/metadata.js';
 import type { KubeObject, Webhook } from '../kube/objects.js';
 import { systemClock, type Clock } from '../runtime/clock.js';
@@ -27,6 +29,8 @@ export interface InspectionFlags extends ClusterFlags {
   readonly state?: readonly string[];
   readonly offline?: boolean;
   readonly config?: string;
+  /** Helm values, in place of `config`. */
+  readonly values?: readonly string[];
   readonly namespace?: string;
   readonly allNamespaces?: boolean;
   /** Take every feature to be in enforce mode. */
@@ -43,6 +47,10 @@ export interface Inspection extends Pick<Assembly, 'engine' | 'explainers'> {
   readonly namespace: string;
   /** The options that point kubectl at the same cluster. */
   readonly kubectlOptions: readonly string[];
+  /** The file of `--config`, if another command could read it too. */
+  readonly configFile: string | undefined;
+  /** It shows what would be after a change of mode or of values, and not what is. */
+  readonly isPreview: boolean;
   /** The registered webhook entries. There are none if the user may not read them. */
   readonly entries: readonly Webhook[];
   /** Undefined over files. */
@@ -64,18 +72,21 @@ export async function inspect<T>(
   notify: Notify,
   work: (inspection: Inspection) => Promise<T>,
 ): Promise<T> {
-  const config = await loadConfig(flags.config);
+  const config = flags.values
+    ? (await loadValues(flags.values)).config
+    : await loadConfig(flags.config);
+  const given = flags.values?.join(', ') ?? flags.config;
   if (flags.state !== undefined || flags.offline) {
     const { namespace = 'default', state = [] } = flags;
     const objects = await loadState(state);
     // A failed export leaves an empty file.
     if (state.length > 0 && objects.length === 0) notify('warning: the state holds no objects');
-    const configuration = flags.config === undefined ? 'defaults' : 'given';
+    const configuration = given === undefined ? 'defaults' : 'given';
     const inventory = new Snapshot(objects, namespace);
     // A dump of a cluster may hold the installation too.
     const installation = await findInstallation(inventory, notify);
     const isInstalled =
-      flags.config === undefined && !(installation.configuration instanceof NotInstalledError);
+      given === undefined && !(installation.configuration instanceof NotInstalledError);
     const chosen: ChosenConfig = isInstalled
       ? installedOr(config, installation, notify)
       : { config, configuration };
@@ -88,9 +99,9 @@ export async function inspect<T>(
     const { inventory, installation } = cluster;
     const namespace = flags.namespace ?? cluster.namespace;
     const live = { inventory, namespace, installation, cluster };
-    if (flags.config === undefined)
+    if (given === undefined)
       return work(inspectionOf(flags, input, live, installedOr(config, installation, notify)));
-    notify(`using the configuration in ${flags.config}, not the installed one`);
+    notify(`using the configuration in ${given}, not the installed one`);
     return work(inspectionOf(flags, input, live, { config, configuration: 'given' }));
   });
 }
@@ -135,6 +146,8 @@ function inspectionOf(
     installedVersion: versionOf(stored.installation),
     afresh: () => inspectionOf(flags, input, stored, chosen),
     configuration: chosen.configuration,
+    configFile: flags.config === STANDARD_INPUT ? undefined : flags.config,
+    isPreview: flags.enforce === true || flags.values !== undefined,
     kubectlOptions: (['kubeconfig', 'context'] as const).flatMap((name) =>
       flags[name] === undefined ? [] : [`--${name}`, flags[name]],
     ),

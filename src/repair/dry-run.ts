@@ -1,114 +1,153 @@
 /** Asks the API server what would come back, before anything is taken away. */
+import { json } from 'node:stream/consumers';
 import jsonPatch from 'fast-json-patch';
 import { creationOf } from '../admission/creation.js';
-import { findDrift } from '../drift/findings.js';
+import { ApiError, hasStatus } from '../cluster/api-errors.js';
 import { collectionPath, objectPath } from '../cluster/api-paths.js';
 import type { ApiRequest, Transport } from '../cluster/transport.js';
+import { findDrift } from '../drift/findings.js';
+import { newPodOf } from '../drift/new-pod.js';
+import type { ObservedOwner } from '../drift/observe.js';
+import { REPAIR_MANAGER } from '../drift/scan.js';
+import type { Inspection } from '../installation/inspection.js';
 import type { Json } from '../kube/json.js';
-import { identityOf } from '../kube/metadata.js';
+import { controllerOf, identityOf } from '../kube/metadata.js';
 import type { KubeObject } from '../kube/objects.js';
 import { pods } from '../kube/resources.js';
 import { asStringMap } from '../kube/unchecked.js';
-import { plannedPods, templateOf } from '../kube/workloads.js';
-import { messageOf, UnavailableError } from '../runtime/errors.js';
-import type { Inspection } from '../installation/inspection.js';
-import type { ScannedObject } from '../drift/scan.js';
-import type { Task } from './task.js';
+import { deployments, podKindOf, replicaSets, templateOf } from '../kube/workloads.js';
+import { UnsafeError } from './reconcile.js';
 
 export type LiveInspection = Inspection & { readonly transport: Transport };
 
-/** The next step would do harm, so the owner is left as it is. */
-export class UnsafeError extends Error {}
+/** Each method throws an UnsafeError if what it tries would be refused, or would be no better. */
+export class DryRun {
+  readonly #inspection: LiveInspection;
+  readonly #observed: ObservedOwner;
+  readonly #warnings: Set<string>;
 
-/**
- * Resolves with a write that gives the template that the dry run showed. It spells out the keys that
- * Berth added, so the rollout is right even if Berth goes down in between.
- */
-export async function tryTemplate(
-  inspection: LiveInspection,
-  { resource, workload }: Task,
-  { patch }: ScannedObject,
-): Promise<{ write: ApiRequest; result: KubeObject }> {
-  const { uid } = identityOf(workload);
-  const patchWith = (operations: readonly object[]): ApiRequest => ({
+  /** The warnings of every admission webhook and plugin are added to `warnings`. */
+  constructor(inspection: LiveInspection, observed: ObservedOwner, warnings: Set<string>) {
+    this.#inspection = inspection;
+    this.#observed = observed;
+    this.#warnings = warnings;
+  }
+
+  /**
+   * Tries the template, and a pod from it. It resolves with a write that gives that template, and spells
+   * out the keys that Berth added, so the rollout is right even if Berth goes down in between.
+   */
+  async rollout(): Promise<ApiRequest> {
+    const { workload = {}, template } = this.#observed;
+    const edits = template?.patch ?? [];
+    const restarted = edits.length > 0 ? edits : [restartOf(workload)];
+    const result = await this.#try('Its template', patchOf(workload, restarted));
+    await this.#tryPod(result, undefined);
+    const changes = jsonPatch.compare(metadataOf(workload), metadataOf(result));
+    // An operator would take the annotation off again, and so start a second rollout.
+    const isKept = ({ path }: jsonPatch.Operation): boolean =>
+      !controllerOf(workload) || !path.endsWith('restartedAt');
+    return patchOf(workload, changes.filter(isKept));
+  }
+
+  /** Tries the pod that would replace the one called `name`. */
+  async replacement(name: string): Promise<void> {
+    await this.#tryPod(this.#observed.workload ?? (await this.#findTemplateOwner()), name);
+  }
+
+  /** A custom controller may make its pods through a ReplicaSet, as Argo Rollouts does. */
+  async #findTemplateOwner(): Promise<KubeObject | undefined> {
+    const { namespace, sample = {} } = this.#observed;
+    const controller = controllerOf(sample);
+    const resource = controller && podKindOf({ ...controller })?.resource;
+    if (resource !== replicaSets && resource?.kind !== 'ReplicationController') return undefined;
+    return this.#inspection.inventory.find(resource, { namespace, name: controller?.name ?? '' });
+  }
+
+  async #tryPod(workload: KubeObject | undefined, name: string | undefined): Promise<void> {
+    const { namespace, pods: own, downNodes } = this.#observed;
+    const pod = newPodOf(this.#observed, workload, name);
+    const nodeName = own
+      .filter((each) => name === undefined || each.name === name)
+      .find(({ node }) => node !== undefined && !downNodes.includes(node))?.node;
+    // Volume topology acts on a pod that has no node, and enrichment on one that has.
+    for (const placement of nodeName === undefined ? [{}] : [{}, { nodeName }]) {
+      // Without its name, because the pod that it would replace still has that.
+      const value = {
+        ...pod,
+        metadata: { ...pod?.metadata, name: undefined },
+        spec: { ...pod?.spec, ...placement },
+      };
+      await this.#try('A new pod', {
+        method: 'POST',
+        path: `${collectionPath(pods, namespace)}?fieldManager=${REPAIR_MANAGER}`,
+        body: { type: 'application/json', value },
+      });
+    }
+  }
+
+  async #try(subject: string, request: ApiRequest): Promise<KubeObject> {
+    const result = await this.#send(request).catch((error: unknown) => {
+      if (!(error instanceof ApiError) || !hasStatus(error, 400, 403, 422, 500)) throw error;
+      const message = `${subject} would be refused: ${error.message}.`;
+      // A webhook that is down gives 500, and a workload that has changed gives 422. Either may pass.
+      throw error.status > 403 ? new ApiError(error.status, message) : new UnsafeError(message);
+    });
+    const { engine, reader } = this.#inspection;
+    const { verdicts } = await engine.admit(creationOf(result, ''), reader);
+    // What only a controller ever adds is not missing from a new pod.
+    const wrong = (await findDrift(this.#inspection, result)).find(
+      ({ feature, fix, audited }) =>
+        !audited &&
+        (fix !== 'wait' ||
+          verdicts.some((each) => each.feature === feature && each.result === 'patched')),
+    );
+    if (wrong === undefined) return result;
+    const { reason, detail = reason.summary } = wrong;
+    throw new UnsafeError(
+      `${subject} would come back wrong (${reason.code}): ${detail} Run berth check.`,
+    );
+  }
+
+  #send(request: ApiRequest): Promise<KubeObject> {
+    const dry = { ...request, path: `${request.path}&dryRun=All` };
+    return this.#inspection.transport.stream(dry, (response) => {
+      // Each is `299 - "text"`, in which a backslash escapes the next character.
+      for (const header of response.headersDistinct.warning ?? [])
+        for (const [, text = ''] of header.matchAll(/"((?:[^"\\]|\\.)*)"/g))
+          this.#warnings.add(text.replace(/\\(.)/g, '$1'));
+      return json(response) as Promise<KubeObject>;
+    });
+  }
+}
+
+/** The API server refuses it with 422 unless the workload's spec is still the one that was observed. */
+export function patchOf(workload: KubeObject, operations: readonly object[]): ApiRequest {
+  const { resource = deployments } = podKindOf(workload) ?? {};
+  return {
     method: 'PATCH',
-    path: `${objectPath(resource, identityOf(workload))}?fieldManager=berth-repair`,
+    path: `${objectPath(resource, identityOf(workload))}?fieldManager=${REPAIR_MANAGER}`,
     body: {
       type: 'application/json-patch+json',
       value: [
-        { op: 'test', path: '/metadata/uid', value: uid },
+        { op: 'test', path: '/metadata/uid', value: identityOf(workload).uid },
         { op: 'test', path: '/metadata/generation', value: workload.metadata?.generation },
         ...(operations as Json[]),
       ],
     },
-  });
-  const result = await dryRun(
-    inspection,
-    'Its template',
-    patchWith(patch.length > 0 ? patch : [restart(workload)]),
-  );
-  const metadataOf = (object: KubeObject): object => ({
-    metadata: { labels: object.metadata?.labels },
-    spec: { template: { metadata: templateOf(object)?.metadata } },
-  });
-  return { write: patchWith(jsonPatch.compare(metadataOf(workload), metadataOf(result))), result };
+  };
 }
 
 /** What `kubectl rollout restart` writes. */
-function restart(workload: KubeObject): object {
+function restartOf(workload: KubeObject): object {
   const annotations = asStringMap(templateOf(workload)?.metadata?.annotations);
   const value = { ...annotations, 'kubectl.kubernetes.io/restartedAt': new Date().toISOString() };
   return { op: 'add', path: '/spec/template/metadata/annotations', value };
 }
 
-/** Tries the pod that would replace the one called `name`, or else the workload's first. */
-export async function tryPod(
-  inspection: LiveInspection,
-  workload: KubeObject,
-  { name, node }: { name?: string; node: string | undefined },
-): Promise<void> {
-  const { namespace = '' } = identityOf(workload);
-  const planned = [...plannedPods(workload, namespace)].map(({ pod }) => pod);
-  const pod = planned.find((each) => identityOf(each).name === name) ?? planned[0];
-  // Volume topology acts on a pod that has no node, and enrichment on one that has.
-  for (const placement of node === undefined ? [{}] : [{}, { nodeName: node }]) {
-    // Without its name, because the pod that it would replace may still have that.
-    const value = {
-      ...pod,
-      metadata: { ...pod?.metadata, name: undefined },
-      spec: { ...pod?.spec, ...placement },
-    };
-    await dryRun(inspection, 'A new pod', {
-      method: 'POST',
-      path: `${collectionPath(pods, namespace)}?fieldManager=berth-repair`,
-      body: { type: 'application/json', value },
-    });
-  }
-}
-
-async function dryRun(
-  inspection: LiveInspection,
-  subject: string,
-  request: ApiRequest,
-): Promise<KubeObject> {
-  const result = await inspection.transport
-    .json({ ...request, path: `${request.path}&dryRun=All` })
-    .catch((error: unknown) => {
-      if (!(error instanceof UnavailableError)) throw error;
-      throw new UnsafeError(`${subject} would be refused: ${messageOf(error)}.`);
-    });
-  const { engine, reader } = inspection;
-  const { verdicts } = await engine.admit(creationOf(result, ''), reader);
-  // What only a controller ever adds is not missing from a new pod.
-  const wrong = (await findDrift(inspection, result)).find(
-    ({ feature, fix, audited }) =>
-      !audited &&
-      (fix !== 'wait' ||
-        verdicts.some((each) => each.feature === feature && each.result === 'patched')),
-  );
-  if (wrong === undefined) return result;
-  const { reason, detail = reason.summary } = wrong;
-  throw new UnsafeError(
-    `${subject} would come back wrong (${reason.code}): ${detail} Run berth check.`,
-  );
+function metadataOf(workload: KubeObject): object {
+  return {
+    metadata: { labels: workload.metadata?.labels },
+    spec: { template: { metadata: templateOf(workload)?.metadata } },
+  };
 }

@@ -4,18 +4,24 @@ import { ApiProxy } from '../support/api-proxy.js';
 import { applyPatch, runBerth, startBerth } from '../support/berth.js';
 import { ControlPlane } from '../support/control-plane.js';
 import { deployBerth } from '../support/deployment.js';
+import { writeBerthCommand } from '../support/guides.js';
 import { ref } from '../support/kube-api.js';
 import { job, pod, review, sliceKeys, workload } from '../support/objects.js';
 import { succeed } from '../support/processes.js';
+import { ReadyPods } from '../support/ready-pods.js';
 import { freePort } from '../support/scratch.js';
 import { describeLive, tool } from '../support/tools.js';
 import { eventually, inParallel, until } from '../support/wait.js';
 
 const SLICE = 'kubeslice.io/slice';
-const members = ['shop', 'outage', 'moving', 'crowd'];
+const members = ['shop', 'outage', 'crowd'];
+// A namespace that a slice lists by name does not leave it by losing its label.
+const namespaceSelector = { matchLabels: { 'kubernetes.io/metadata.name': 'moving' } };
 const objectSelector = [{ key: 'mesh', operator: 'NotIn', values: ['off'] }];
 const config = {
-  slice: { slices: ['red', 'blue'].map((name) => ({ name, namespaces: members })) },
+  slice: {
+    slices: ['red', 'blue'].map((name) => ({ name, namespaces: members, namespaceSelector })),
+  },
   drift: { enabled: true, intervalSeconds: 1 },
 };
 
@@ -62,7 +68,10 @@ describeLive('the commands against a cluster', ['helm', 'kube-controller-manager
     const env = {
       KUBECONFIG: plane.kubeconfig,
       KUBECACHEDIR: join(plane.scratch.path, 'cache'),
-      PATH: dirname(tool('kubectl')) + delimiter + process.env.PATH,
+      PATH: [writeBerthCommand(plane), tool('kubectl')]
+        .map(dirname)
+        .concat(process.env.PATH)
+        .join(delimiter),
     };
     await Promise.all(groups.map(({ command }) => succeed('sh', ['-c', command], { env })));
     await eventually(async () => expect(await drift(namespace)).toEqual([]));
@@ -296,10 +305,8 @@ describeLive('the commands against a cluster', ['helm', 'kube-controller-manager
   });
 
   test('the printed commands clear workloads that missed, changed or left their slice', async () => {
-    // With no kubelet, pods never become ready, and a rolling update would keep the old ones.
-    await api.create(
-      workload('Deployment', 'moving', 'web', { spec: { strategy: { type: 'Recreate' } } }),
-    );
+    await ReadyPods.start(plane, 'moving');
+    await api.create(workload('Deployment', 'moving', 'web'));
     await api.create(workload('StatefulSet', 'moving', 'db'));
     await api.create(pod('moving', 'bare'));
     for (const [slice, reason] of [

@@ -358,9 +358,36 @@ describe('drift', () => {
       status: 1,
       stdout: `NAMESPACE  OWNER           OBJECT          FEATURE  REASON         MESSAGE
 shop       deployment/web  deployment/web  slice    slice-missing  Is not on slice red.
-  fix: kubectl rollout restart deployment/web -n shop\n`,
+  fix: berth repair deployment/web -n shop --yes\n`,
     });
     expect(await drift('-n=plain')).toMatchObject({ status: 0, stdout: '' });
+  });
+
+  test('takes objects and a selector, and previews Helm values', async () => {
+    const objects = scratch.write(
+      'two.json',
+      ['web', 'db'].map((name) => JSON.stringify(workload('Deployment', 'shop', name))).join('\n'),
+    );
+    const drift = (...args) =>
+      runBerth(['drift', '-n', 'shop', '--state', state, '--state', objects, ...args]);
+    const owners = async (...args) =>
+      JSON.parse((await drift('-o=json', ...args)).stdout).groups.map(({ owner }) => owner.name);
+    const values = scratch.write('values.json', { config: { slice: { templates: false } } });
+    expect(
+      await Promise.all([
+        owners('deploy', 'web'),
+        owners('-l', 'app!=web'),
+        owners('--values', values),
+      ]),
+    ).toEqual([['web'], ['db'], []]);
+    for (const [args, message] of [
+      [['deploy/typo'], 'has no deploy/typo'],
+      [['-l', 'app=typo'], 'selects no workload'],
+    ])
+      expect(await drift(...args)).toMatchObject({
+        status: 2,
+        stderr: expect.stringContaining(message),
+      });
   });
 });
 

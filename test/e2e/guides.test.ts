@@ -18,6 +18,23 @@ describeLive('the guides', ['helm', 'kubectl', 'kube-controller-manager'], () =>
     expect(output.match(/^done +shop deployment\/web/gm)).toHaveLength(3);
   });
 
+  test('removing leaves no key on any pod or template', async () => {
+    await cluster.label('shop', 'kubeslice.io/slice=red');
+    expect((await cluster.repair('shop')).exit).toBe(0);
+    // Helm did not install this Berth. The suite of the chart uninstalls one.
+    await followGuide(cluster.plane, 'removing', { skip: /^helm uninstall/ });
+    const { stdout } = await cluster.plane.kubectl([
+      'get',
+      'pods,deployments',
+      '-n',
+      'shop',
+      '-o',
+      'json',
+    ]);
+    expect(JSON.parse(stdout).items).toHaveLength(2);
+    expect(stdout).not.toMatch(/kubeslice|networkservicemesh/);
+  });
+
   test('the gate in CI passes and fails as it says', async () => {
     expect(await followGuide(cluster.plane, 'ci-gate')).toMatch(
       /namespace-not-listed.*\+ +kubeslice.io\/slice: red/s,

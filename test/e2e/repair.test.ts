@@ -1,28 +1,58 @@
-import { MAIN, runBerth } from '../support/berth.js';
+import fc from 'fast-check';
+import { ApiProxy } from '../support/api-proxy.js';
+import { runBerth } from '../support/berth.js';
 import { job, merged, pod, sliceKeys, workload } from '../support/objects.js';
-import { Child } from '../support/processes.js';
-import { RepairCluster } from '../support/repair-cluster.js';
+import { isReady } from '../support/ready-pods.js';
+import { limitsOf, ownerCases, workloadOf } from '../support/repair-cases.js';
+import {
+  budget,
+  CONFIG,
+  notesOf,
+  RepairCluster,
+  reportOn,
+  sized,
+  statuses,
+} from '../support/repair-cluster.js';
+import { Simulation } from '../support/simulated-owner.js';
 import { describeLive } from '../support/tools.js';
 import { until } from '../support/wait.js';
 
 const SLICE = 'kubeslice.io/slice';
 const RED = `${SLICE}=red`;
-const sized = (kind, namespace, name, replicas, spec) =>
-  workload(kind, namespace, name, { spec: { replicas, ...spec } });
-const budget = (namespace, app, minAvailable) => ({
-  apiVersion: 'policy/v1',
-  kind: 'PodDisruptionBudget',
-  metadata: { namespace, name: app },
-  spec: { minAvailable, selector: { matchLabels: { app } } },
-});
+const NETWORKS = 'networkservicemesh.io';
+const WITHOUT_TEMPLATES = merged(CONFIG, { slice: { templates: false } });
 /** Its template is left alone, so its pods are evicted. The owner is a real object, or the garbage collector would act. */
 const ownedBy = ({ apiVersion, kind, metadata: { name, uid } }) => ({
   metadata: { ownerReferences: [{ apiVersion, kind, name, uid, controller: true }] },
 });
-const statuses = ({ owners }) =>
-  Object.fromEntries(owners.map(({ owner, status }) => [owner.name, status]));
-const notesOf = ({ owners }, name) =>
-  owners.find(({ owner }) => owner.name === name).notes.join(' ');
+const onNodes = (values) => ({
+  tolerations: [{ operator: 'Exists' }],
+  affinity: {
+    nodeAffinity: {
+      requiredDuringSchedulingIgnoredDuringExecution: {
+        nodeSelectorTerms: [
+          { matchExpressions: [{ key: 'kubernetes.io/hostname', operator: 'In', values }] },
+        ],
+      },
+    },
+  },
+});
+const nodeOf = ({ spec }) =>
+  spec.affinity?.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms[0]
+    .matchFields?.[0].values[0];
+const exclusiveClaim = (namespace) => ({
+  apiVersion: 'v1',
+  kind: 'PersistentVolumeClaim',
+  metadata: { namespace, name: 'data' },
+  spec: { accessModes: ['ReadWriteOncePod'], resources: { requests: { storage: '1Gi' } } },
+});
+const WITH_CLAIM = { volumes: [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }] };
+
+/** One generated case for each kind and state of template or, with REPAIR_SAMPLE=N, the last N. */
+const generated = fc.sample(ownerCases, { seed: 26, numRuns: 500 });
+const SAMPLE = process.env.REPAIR_SAMPLE
+  ? generated.slice(-Number(process.env.REPAIR_SAMPLE))
+  : [...new Map(generated.map((shape) => [`${shape.kind} ${shape.template}`, shape])).values()];
 
 describeLive('berth repair', ['helm', 'kube-controller-manager'], () => {
   let cluster, api, operator;
@@ -31,66 +61,101 @@ describeLive('berth repair', ['helm', 'kube-controller-manager'], () => {
     cluster = await RepairCluster.start();
     ({ api } = cluster);
     operator = ownedBy(await cluster.plane.addNamespace('operator'));
+    const spec = { taints: [{ key: 'on-request', effect: 'NoSchedule' }] };
+    for (const name of ['n0', 'n1', 'n2', 'n3', 'n4']) await cluster.plane.addNode(name, { spec });
+    const status = { conditions: [{ type: 'Ready', status: 'Unknown' }] };
+    await cluster.plane.addNode('dead', { spec, status });
   });
   afterAll(() => cluster?.plane.stop());
 
-  test('audit, join, move and leave each take one label, and restart each pod once', async () => {
-    const objects = [
-      sized('Deployment', 'shop', 'web', 3),
-      sized('StatefulSet', 'shop', 'db', 2),
-      workload('DaemonSet', 'shop', 'agent'),
-      merged(sized('StatefulSet', 'shop', 'broker', 2), operator),
-    ];
-    const pods = await cluster.running('shop', objects, 8);
+  const podsOf = (namespace, app) =>
+    api.list('v1', 'Pod', namespace, { labelSelector: `app=${app}` });
+  const moveToDeadNode = async ({ metadata: { namespace, name } }) =>
+    api.request('POST', `/api/v1/namespaces/${namespace}/pods/${name}/binding`, {
+      metadata: { name },
+      target: { name: 'dead' },
+    });
+  /** Runs `repair --yes` through a proxy. */
+  const repairThrough = async (namespace, intercept) => {
+    const proxy = Object.assign(await ApiProxy.start(cluster.plane), { intercept });
+    const kubeconfig = cluster.plane.kubeconfigFor({ token: cluster.plane.token }, proxy.server);
+    return cluster.berth(['repair', '-n', namespace, '--yes'], kubeconfig);
+  };
 
-    await cluster.label('shop', RED, 'berth.dev/mode=audit');
-    const { groups } = await cluster.berth(['drift', '-n', 'shop']);
-    expect(
-      groups.map(({ command, findings }) => [command, findings.every(({ audited }) => audited)]),
-    ).toEqual(Array(4).fill([undefined, true]));
-    expect(await cluster.repair('shop')).toMatchObject({ exit: 1, restarts: 0 });
-    const previewed = await runBerth(
-      ['mutate', '-f', '-', '--enforce', '--kubeconfig', cluster.plane.kubeconfig],
-      { input: JSON.stringify(pod('shop', 'a')) },
-    );
-    expect(previewed.stdout).toContain('vl3-service-red');
+  test.concurrent(
+    'audit, join, move and leave each take one label, and restart each pod once',
+    async () => {
+      const objects = [
+        sized('Deployment', 'shop', 'web', 3),
+        sized('StatefulSet', 'shop', 'db', 2),
+        workload('DaemonSet', 'shop', 'agent'),
+        merged(sized('StatefulSet', 'shop', 'broker', 2), operator),
+      ];
+      const pods = await cluster.running('shop', objects, 8);
 
-    for (const [label, slice] of [
-      ['berth.dev/mode-', 'red'],
-      [`${SLICE}=blue`, 'blue'],
-      [`${SLICE}-`, undefined],
-    ]) {
-      await cluster.label('shop', label);
-      expect(await cluster.berth(['repair', '-n', 'shop'])).toMatchObject({ exit: 1, restarts: 8 });
-      expect(pods.created).toEqual([]);
-      expect(await cluster.repair('shop', '--concurrency=2')).toMatchObject({
-        exit: 0,
-        owners: Array(4).fill({ status: 'done' }),
+      await cluster.label('shop', RED, 'berth.dev/mode=audit');
+      const { groups } = await cluster.berth(['drift', '-n', 'shop']);
+      expect(
+        groups.map(({ command, findings }) => [command, findings.every(({ audited }) => audited)]),
+      ).toEqual(Array(4).fill([undefined, true]));
+      expect(await cluster.repair('shop')).toMatchObject({ exit: 1, restarts: 0 });
+      expect(await cluster.berth(['repair', '-n', 'shop', '--enforce'])).toMatchObject({
+        restarts: 8,
       });
-      expect(pods.created.map(({ metadata }) => metadata.labels[SLICE])).toEqual(
-        Array(8).fill(slice),
+      const previewed = await runBerth(
+        ['mutate', '-f', '-', '--enforce', '--kubeconfig', cluster.plane.kubeconfig],
+        { input: JSON.stringify(pod('shop', 'a')) },
       );
-      expect(await cluster.berth(['drift', '-n', 'shop'])).toMatchObject({ exit: 0, groups: [] });
-      pods.reset();
-    }
-    expect(await cluster.repair('shop')).toMatchObject({ exit: 0, owners: [] });
-  });
+      expect(previewed.stdout).toContain('vl3-service-red');
 
-  test('rollout undo keeps a workload on its slice, and after leaving brings back keys that repair takes off', async () => {
-    await cluster.running('undone', [sized('Deployment', 'undone', 'web', 1)], 1);
-    const undoAfter = async (label) => {
-      await cluster.label('undone', label);
-      expect((await cluster.repair('undone')).exit).toBe(0);
-      await cluster.plane.kubectl(['rollout', 'undo', '-n', 'undone', 'deployment/web']);
-      await cluster.plane.kubectl(['rollout', 'status', '-n', 'undone', 'deployment/web']);
-      return (await api.get(workload('Deployment', 'undone', 'web'))).spec.template.metadata;
-    };
-    expect(await undoAfter(RED)).toMatchObject(sliceKeys('red'));
-    expect(await undoAfter(`${SLICE}-`)).toMatchObject(sliceKeys('red'));
-    expect(await cluster.repair('undone')).toMatchObject({ exit: 0, restarts: 1 });
-  });
+      for (const [label, slice, move] of [
+        ['berth.dev/mode-', 'red', 'onto slice red'],
+        [`${SLICE}=blue`, 'blue', 'from slice red to slice blue'],
+        [`${SLICE}-`, undefined, 'off slice blue'],
+      ]) {
+        await cluster.label('shop', label);
+        const plan = await cluster.shell('berth repair -n shop');
+        expect(plan).toMatchObject({
+          status: 1,
+          stderr: expect.stringContaining('pods to restart: 8'),
+        });
+        expect(plan.stdout.split(move)).toHaveLength(5);
+        expect(plan.stdout).toMatch(
+          /deployment\/web\n.*\n.*\n +pods to restart: 3; fewest ready: 3 of 3/,
+        );
+        expect(pods.created).toEqual([]);
+        expect(await cluster.repair('shop', '--concurrency=2')).toMatchObject({
+          exit: 0,
+          owners: Array(4).fill({ status: 'done' }),
+        });
+        expect(pods.created.map(({ metadata }) => metadata.labels[SLICE])).toEqual(
+          Array(8).fill(slice),
+        );
+        expect(await cluster.berth(['drift', '-n', 'shop'])).toMatchObject({ exit: 0, groups: [] });
+        pods.reset();
+      }
+      expect(await cluster.repair('shop')).toMatchObject({ exit: 0, owners: [] });
+    },
+  );
 
-  test('a disruption budget holds, for evictions and for rollouts', async () => {
+  test.concurrent(
+    'rollout undo keeps a workload on its slice, and after leaving brings back keys that repair takes off',
+    async () => {
+      await cluster.running('undone', [sized('Deployment', 'undone', 'web', 1)], 1);
+      const undoAfter = async (label) => {
+        await cluster.label('undone', label);
+        expect((await cluster.repair('undone')).exit).toBe(0);
+        await cluster.plane.kubectl(['rollout', 'undo', '-n', 'undone', 'deployment/web']);
+        await cluster.plane.kubectl(['rollout', 'status', '-n', 'undone', 'deployment/web']);
+        return (await api.get(workload('Deployment', 'undone', 'web'))).spec.template.metadata;
+      };
+      expect(await undoAfter(RED)).toMatchObject(sliceKeys('red'));
+      expect(await undoAfter(`${SLICE}-`)).toMatchObject(sliceKeys('red'));
+      expect(await cluster.repair('undone')).toMatchObject({ exit: 0, restarts: 1 });
+    },
+  );
+
+  test.concurrent('a disruption budget holds, for evictions and for rollouts', async () => {
     const pods = await cluster.running(
       'careful',
       [
@@ -99,38 +164,41 @@ describeLive('berth repair', ['helm', 'kube-controller-manager'], () => {
         merged(sized('StatefulSet', 'careful', 'evicted', 3), operator),
         merged(sized('StatefulSet', 'careful', 'single', 1), operator),
         ...Object.entries({ recreated: 1, surging: 2, evicted: 2, single: 1 }).map((entry) =>
-          budget('careful', ...entry),
+          budget('careful', entry[0], { minAvailable: entry[1] }),
         ),
       ],
       8,
     );
     await cluster.label('careful', RED);
-    const finished = new Child(process.execPath, [MAIN, 'repair', '-n', 'careful', '--yes'], {
-      env: { KUBECONFIG: cluster.plane.kubeconfig },
+    const result = await cluster.repair('careful');
+    expect(statuses(result)).toEqual({
+      recreated: 'skipped',
+      surging: 'done',
+      evicted: 'done',
+      single: 'skipped',
     });
-    await until('the last eviction is refused', () =>
-      finished.stderr.includes('a disruption budget to let pod/single-0 go'),
-    );
     expect(pods.fewestReady).toEqual({ surging: 2, evicted: 2 });
-    await api.remove(budget('careful', 'single'));
-    expect(await finished.exited).toBe(1);
-    expect(finished.stdout).toMatch(
-      /skipped careful deployment\/recreated\n.*PodDisruptionBudget recreated allows 1/,
-    );
-    expect(finished.stdout.match(/^done/gm)).toHaveLength(3);
+    expect(notesOf(result, 'recreated')).toContain('PodDisruptionBudget recreated allows 1');
+    expect(notesOf(result, 'single')).toContain('Relax the budget, or add a replica');
   });
 
-  test('a Pending pod is evicted, since its StatefulSet would wait for it for ever', async () => {
-    const pods = await cluster.running('stuck', [], 0);
-    pods.holds = ({ metadata }) => metadata.labels[SLICE] === undefined;
-    await api.create(sized('StatefulSet', 'stuck', 'db', 1));
-    await until('its pod exists', () => pods.created.length === 1);
-    await cluster.label('stuck', RED);
-    expect(statuses(await cluster.repair('stuck'))).toEqual({ db: 'done' });
-    expect(pods.created.map(({ metadata }) => metadata.labels[SLICE])).toEqual([undefined, 'red']);
-  });
+  test.concurrent(
+    'a Pending pod is evicted, since its StatefulSet would wait for it for ever',
+    async () => {
+      const pods = await cluster.running('stuck', [], 0);
+      pods.holds = ({ metadata }) => metadata.labels[SLICE] === undefined;
+      await api.create(sized('StatefulSet', 'stuck', 'db', 1));
+      await until('its pod exists', () => pods.created.length === 1);
+      await cluster.label('stuck', RED);
+      expect(statuses(await cluster.repair('stuck'))).toEqual({ db: 'done' });
+      expect(pods.created.map(({ metadata }) => metadata.labels[SLICE])).toEqual([
+        undefined,
+        'red',
+      ]);
+    },
+  );
 
-  test('a rollout that fails stops the run', async () => {
+  test.concurrent('a rollout that fails stops the run', async () => {
     const objects = [
       sized('Deployment', 'failing', 'a', 1, { progressDeadlineSeconds: 1 }),
       sized('StatefulSet', 'failing', 'b', 1),
@@ -148,36 +216,35 @@ describeLive('berth repair', ['helm', 'kube-controller-manager'], () => {
       'its pods are gone',
       async () => (await api.list('v1', 'Pod', 'failing')).length === 2,
     );
-    const slow = await cluster.repair('failing', '--timeout=1s');
+    const slow = await cluster.repair('failing', '--timeout=5s');
     expect(statuses(slow)).toEqual({ b: 'failed', c: 'planned' });
-    expect(notesOf(slow, 'b')).toContain('Timed out after 1s');
+    expect(notesOf(slow, 'b')).toContain('Timed out after 5s, waiting for pod/b-0 to be ready');
   });
 
-  test('a run that is killed in a rollout is finished by the next, which restarts nothing twice', async () => {
-    const pods = await cluster.running(
-      'killed',
-      [sized('Deployment', 'killed', 'a', 3), sized('Deployment', 'killed', 'b', 1)],
-      4,
-    );
-    pods.holds = () => pods.created.length > 1;
-    await cluster.label('killed', RED);
-    const start = () =>
-      new Child(process.execPath, [MAIN, 'repair', '-n', 'killed', '--yes'], {
-        env: { KUBECONFIG: cluster.plane.kubeconfig },
-      });
-    const first = start();
-    await until('it is halfway', () => pods.created.length === 2);
-    await first.kill();
-    const second = start();
-    await until('the next waits for that rollout', () =>
-      second.stderr.includes('deployment/a: waiting for the rollout'),
-    );
-    pods.release();
-    expect(await second.exited).toBe(0);
-    expect(pods.created).toMatchObject(Array(4).fill({ metadata: sliceKeys('red') }));
-  });
+  test.concurrent(
+    'a run that is killed in a rollout is finished by the next, which restarts nothing twice',
+    async () => {
+      const pods = await cluster.running(
+        'killed',
+        [sized('Deployment', 'killed', 'a', 3), sized('Deployment', 'killed', 'b', 1)],
+        4,
+      );
+      pods.holds = () => pods.created.length > 1;
+      await cluster.label('killed', RED);
+      const first = cluster.startRepair('killed');
+      await until('it is halfway', () => pods.created.length === 2);
+      await first.kill();
+      const second = cluster.startRepair('killed');
+      await until('the next waits for that rollout', () =>
+        second.stderr.includes('deployment/a: waiting for pod/'),
+      );
+      pods.release();
+      expect(await second.exited).toBe(0);
+      expect(pods.created).toMatchObject(Array(4).fill({ metadata: sliceKeys('red') }));
+    },
+  );
 
-  test('what its owner holds back is listed, and not restarted', async () => {
+  test.concurrent('what its owner holds back is listed, and not restarted', async () => {
     const pods = await cluster.running(
       'held',
       [
@@ -209,7 +276,7 @@ describeLive('berth repair', ['helm', 'kube-controller-manager'], () => {
     }
   });
 
-  test('missing permissions are named before anything changes', async () => {
+  test.concurrent('missing permissions are named before anything changes', async () => {
     const pods = await cluster.running('denied', [sized('Deployment', 'denied', 'web', 1)], 1);
     await cluster.label('denied', RED);
     const kubeconfig = await cluster.userWith('no-evictions', [
@@ -225,6 +292,308 @@ describeLive('berth repair', ['helm', 'kube-controller-manager'], () => {
       (await api.get(workload('Deployment', 'denied', 'web'))).metadata.generation,
       pods.created,
     ]).toEqual([1, []]);
+  });
+
+  test.concurrent(
+    'after Ctrl-C it says what is in flight, and the next run goes no further than a pod that is not ready',
+    async () => {
+      const objects = ['a', 'b'].map((name) => sized('StatefulSet', 'interrupted', name, 1));
+      const pods = await cluster.running('interrupted', objects, 2);
+      pods.holds = () => true;
+      await cluster.label('interrupted', RED);
+      const first = cluster.startRepair('interrupted');
+      await until('it waits for the new pod', () => first.stderr.includes('waiting for pod/a-0'));
+      first.signal('SIGINT');
+      expect(await first.exited).toBe(1);
+      expect(first.stdout).toMatch(
+        /^interrupted .*statefulset\/a\n.*0 of 1 pods ready, 1 starting.*\nplanned .*statefulset\/b/,
+      );
+
+      const second = await cluster.repair('interrupted', '--timeout=1s');
+      expect([second.exit, statuses(second)]).toEqual([1, { a: 'failed', b: 'planned' }]);
+      expect(notesOf(second, 'b')).toContain('statefulset/a is unfinished');
+      expect(pods.created).toHaveLength(1);
+    },
+  );
+
+  test.concurrent(
+    "a StatefulSet whose pods are not ready for want of the slice is mended by drift's command, despite its budget",
+    async () => {
+      const objects = [
+        sized('StatefulSet', 'unready', 'db', 3),
+        budget('unready', 'db', { minAvailable: 2 }),
+      ];
+      const pods = await cluster.running('unready', objects, 3);
+      for (const each of await podsOf('unready', 'db')) await pods.makeUnready(each);
+      await cluster.label('unready', RED);
+      const { groups } = await cluster.berth(['drift', '-n', 'unready']);
+      expect(await cluster.shell(groups[0].command)).toMatchObject({ status: 0 });
+      expect(pods.created).toMatchObject(Array(3).fill({ metadata: sliceKeys('red') }));
+    },
+  );
+
+  test.concurrent(
+    'an owner that nothing can restart safely is left with the reason, and the others are mended',
+    async () => {
+      const ns = 'obstacles';
+      const pods = await cluster.running(
+        ns,
+        [
+          workload('DaemonSet', ns, 'agent', {
+            spec: { template: { spec: onNodes(['n0', 'dead']) } },
+          }),
+          exclusiveClaim(ns),
+          sized('Deployment', ns, 'disk', 1, { template: { spec: WITH_CLAIM } }),
+          sized('Deployment', ns, 'port', 1, {
+            template: {
+              spec: {
+                nodeName: 'worker',
+                containers: [
+                  { name: 'app', image: 'app', ports: [{ containerPort: 80, hostPort: 80 }] },
+                ],
+              },
+            },
+          }),
+          merged(sized('Deployment', ns, 'operated', 1), operator),
+          merged(sized('StatefulSet', ns, 'twice', 2), operator),
+          ...['one', 'two'].map((name) => budget(ns, 'twice', { maxUnavailable: 1 }, name)),
+          sized('StatefulSet', ns, 'zebra', 1),
+        ],
+        8,
+      );
+      await moveToDeadNode((await podsOf(ns, 'agent')).find((each) => nodeOf(each) === 'dead'));
+      await cluster.label(ns, RED);
+      const [drift, result] = [await cluster.berth(['drift', '-n', ns]), await cluster.repair(ns)];
+      const reasons = {
+        agent: 'node dead is down',
+        disk: 'claim data is ReadWriteOncePod',
+        port: 'host port 80',
+        operated: 'Namespace operator owns it, and would undo a rollout',
+        twice: 'more than one PodDisruptionBudget selects it: one, two',
+      };
+      for (const [name, reason] of Object.entries(reasons)) {
+        expect([name, statuses(result)[name], notesOf(result, name)]).toEqual([
+          name,
+          'skipped',
+          expect.stringContaining(reason),
+        ]);
+        const group = reportOn({ owners: drift.groups }, name);
+        expect([group.command, group.notes]).toEqual([undefined, reportOn(result, name).notes]);
+      }
+      expect([result.exit, statuses(result).zebra]).toEqual([1, 'done']);
+      expect(pods.created.map(({ metadata }) => metadata.name)).toEqual(['zebra-0']);
+    },
+  );
+
+  test.concurrent('a quota with no room is foreseen by the plan', async () => {
+    const hard = { pods: '1' };
+    const quota = {
+      apiVersion: 'v1',
+      kind: 'ResourceQuota',
+      metadata: { namespace: 'full', name: 'pods' },
+      spec: { hard },
+    };
+    await cluster.running('full', [sized('Deployment', 'full', 'web', 1)], 1);
+    await api.createWithStatus({ ...quota, status: { hard, used: hard } });
+    await cluster.label('full', RED);
+    for (const flags of [[], ['--yes']])
+      expect(await cluster.berth(['repair', '-n', 'full', ...flags])).toMatchObject({
+        owners: [{ status: 'skipped', notes: [expect.stringContaining('exceeded quota')] }],
+      });
+    expect((await api.get(workload('Deployment', 'full', 'web'))).metadata.generation).toBe(1);
+  });
+
+  test.concurrent(
+    'it finishes although an autoscaler scales the workload between the dry run and the write',
+    async () => {
+      const web = sized('Deployment', 'scaled', 'web', 2);
+      await cluster.running('scaled', [web], 2);
+      await cluster.label('scaled', RED);
+      let scaling;
+      const result = await repairThrough('scaled', function (request, response) {
+        if (request.method !== 'PATCH' || request.url.includes('dryRun') || scaling) return false;
+        scaling = api.patch(web, { spec: { replicas: 3 } }, 'scale');
+        void scaling.then(() => this.forward(request, response));
+        return true;
+      });
+      expect(result).toMatchObject({ exit: 0, stderr: expect.stringContaining('422') });
+      expect(await podsOf('scaled', 'web')).toMatchObject(
+        Array(3).fill({ metadata: sliceKeys('red') }),
+      );
+    },
+  );
+
+  test.concurrent(
+    'it finishes although the API server is away for three seconds, just after a write',
+    async () => {
+      const pods = await cluster.running('away', [sized('Deployment', 'away', 'web', 2)], 2);
+      await cluster.label('away', RED);
+      let [backAt, dropped] = [undefined, 0];
+      const result = await repairThrough('away', (request, response) => {
+        if (Date.now() < backAt) return response.destroy() && ++dropped > 0;
+        if (request.method === 'PATCH' && !request.url.includes('dryRun'))
+          backAt ??= Date.now() + 3000;
+        return false;
+      });
+      expect([result.exit, dropped > 1]).toEqual([0, true]);
+      expect(pods.created).toHaveLength(2);
+      const { managedFields } = (await api.get(workload('Deployment', 'away', 'web'))).metadata;
+      expect(managedFields.map(({ manager }) => manager)).not.toContain('berth-repair');
+    },
+  );
+
+  test.concurrent.each([
+    ['helm', (file) => cluster.plane.helm(['upgrade', '--install', '-n', 'helm', 'web', file])],
+    [
+      'server-side',
+      (file) => cluster.plane.kubectl(['apply', '--server-side', '-f', `${file}/templates`]),
+    ],
+    ['client-side', (file) => cluster.plane.kubectl(['apply', '-f', `${file}/templates`])],
+  ])(
+    'afterwards, %s can add a network, keep it through a move, and take it away',
+    async (ns, apply) => {
+      const { scratch } = cluster.plane;
+      const web = workload('Deployment', ns, 'web');
+      scratch.write(`${ns}/Chart.yaml`, { apiVersion: 'v2', name: 'web', version: '1.0.0' });
+      const deploy = async (annotations) => {
+        scratch.write(
+          `${ns}/templates/web.yaml`,
+          merged(web, { spec: { template: { metadata: { annotations } } } }),
+        );
+        await apply(`${scratch.path}/${ns}`);
+        return (await api.get(web)).spec.template.metadata.annotations?.[NETWORKS];
+      };
+      await cluster.running(ns, [deploy], 1);
+      await cluster.label(ns, RED);
+      expect((await cluster.repair(ns)).exit).toBe(0);
+      expect(await deploy({ [NETWORKS]: 'kernel://own/eth1' })).toBe(
+        'kernel://own/eth1,kernel://vl3-service-red/nsm0',
+      );
+      await cluster.label(ns, `${SLICE}=blue`);
+      expect((await cluster.repair(ns)).exit).toBe(0);
+      expect(await deploy({ other: 'kept' })).toBe('kernel://vl3-service-blue/nsm0');
+    },
+  );
+
+  test.concurrent(
+    "drift's commands reach the pods of operators and other controllers, within their budgets",
+    async () => {
+      const ns = 'controllers';
+      const db = merged(sized('StatefulSet', ns, 'db', 2), operator);
+      const legacy = merged(sized('ReplicationController', ns, 'legacy', 2), { apiVersion: 'v1' });
+      legacy.spec.selector = { app: 'legacy' };
+      const pods = await cluster.running(
+        ns,
+        [
+          () => cluster.startCustomController(ns, 'custom', 3),
+          budget(ns, 'custom', { minAvailable: 2 }),
+          db,
+          legacy,
+          merged(
+            sized('StatefulSet', ns, 'timed', 1, { updateStrategy: { type: 'OnDelete' } }),
+            operator,
+          ),
+        ],
+        8,
+      );
+      await cluster.label(ns, RED);
+      const { groups } = await cluster.berth(['drift', '-n', ns]);
+      const runs = await Promise.all(groups.map(({ command }) => cluster.shell(command)));
+      expect(runs).toMatchObject(Array(4).fill({ status: 0 }));
+      expect(pods.created).toMatchObject(Array(8).fill({ metadata: sliceKeys('red') }));
+      expect(pods.fewestReady).toEqual({ custom: 2, db: 1, legacy: 1, timed: 0 });
+      // There is nothing for its operator to revert.
+      expect((await api.get(db)).metadata.generation).toBe(1);
+    },
+  );
+
+  test.concurrent(
+    "the plan has Berth's warnings and the API server's, and -l leaves a workload out",
+    async () => {
+      const ns = 'warned';
+      const agent = workload('DaemonSet', ns, 'agent', {
+        spec: { template: { spec: { hostNetwork: true } } },
+      });
+      const pods = await cluster.running(ns, [agent, sized('Deployment', ns, 'web', 1)], 2);
+      await cluster.label(ns, RED, 'pod-security.kubernetes.io/warn=baseline');
+      const { stdout } = await cluster.shell(`berth repair -n ${ns}`);
+      expect(stdout.match(/warning: berth slice \(host-network\)/g)).toHaveLength(1);
+      expect(stdout).toMatch(/warning: would violate PodSecurity "baseline:latest"/);
+      expect(statuses(await cluster.repair(ns, '-l', 'app!=agent'))).toEqual({ web: 'done' });
+      expect(pods.created).toHaveLength(1);
+      expect((await cluster.repair(ns, 'ds/agent')).stderr).toContain('host-network');
+    },
+  );
+
+  test.concurrent.each(SAMPLE.map((shape, index) => [index, shape]))(
+    'the real controllers agree with the simulation on case %i: %j',
+    async (index, shape) => {
+      const ns = `sample-${index}`;
+      const { kind, replicas, deadNode, exclusive } = shape;
+      const nodes = Array.from({ length: replicas }, (_, slot) =>
+        slot === deadNode ? 'dead' : `n${slot}`,
+      );
+      const spec = { ...(kind === 'DaemonSet' && onNodes(nodes)), ...(exclusive && WITH_CLAIM) };
+      const object = merged(
+        merged(workloadOf(shape, ns, 'app'), { spec: { template: { spec } } }),
+        shape.template === 'operator' ? operator : {},
+      );
+      const owner =
+        kind === 'Custom' ? () => cluster.startCustomController(ns, 'app', replicas) : object;
+      const others = [
+        ...(shape.budget ? [budget(ns, 'app', shape.budget)] : []),
+        ...(exclusive ? [exclusiveClaim(ns)] : []),
+      ];
+      const pods = await cluster.running(ns, [owner, ...others], replicas);
+      pods.holds = (each) => nodeOf(each) === 'dead';
+      for (const [position, each] of (await podsOf(ns, 'app')).entries()) {
+        const slot = kind === 'DaemonSet' ? nodes.indexOf(nodeOf(each)) : position;
+        if (slot === deadNode) await moveToDeadNode(each);
+        if (slot === deadNode || shape.unready.includes(slot)) await pods.makeUnready(each);
+      }
+      await cluster.label(ns, RED);
+      const config =
+        shape.template === 'left'
+          ? ['--config', cluster.plane.scratch.write(`${ns}.json`, WITHOUT_TEMPLATES)]
+          : [];
+      const result = await cluster.repair(ns, '--timeout=90s', ...config);
+
+      const simulated = new Simulation([shape]);
+      const [status] = await simulated.repair();
+      const [{ restarts, readyCount }] = simulated.owners;
+      const after = await podsOf(ns, 'app');
+      expect({
+        status: statuses(result).app,
+        restarts: pods.created.filter((each) => nodeOf(each) !== 'dead').length,
+        ready: after.filter((each) => isReady(each) && !each.metadata.deletionTimestamp).length,
+      }).toEqual({
+        status,
+        restarts:
+          restarts -
+          (kind === 'DaemonSet' && deadNode !== undefined && restarts === replicas ? 1 : 0),
+        ready: readyCount,
+      });
+      expect(pods.fewestReady.app ?? Infinity).toBeGreaterThanOrEqual(
+        Math.min(limitsOf(shape).floor, readyCount),
+      );
+    },
+  );
+
+  // Those from here on change the installation, and so run in order.
+  test('with templates off, the only pod of a Deployment is replaced by a surge', async () => {
+    const pods = await cluster.running('surge', [sized('Deployment', 'surge', 'web', 1)], 1);
+    await cluster.deployment.berth.kill();
+    await cluster.deployment.configure({ config: WITHOUT_TEMPLATES });
+    await cluster.deployment.start();
+    await cluster.label('surge', RED);
+    expect((await cluster.repair('surge')).exit).toBe(0);
+    expect([pods.fewestReady, pods.created]).toMatchObject([
+      { web: 1 },
+      [{ metadata: sliceKeys('red') }],
+    ]);
+    const { template } = (await api.get(workload('Deployment', 'surge', 'web'))).spec;
+    expect(template.metadata.labels).toEqual({ app: 'web' });
+    await cluster.deployment.configure({ config: CONFIG });
   });
 
   test('pods that fail open are not restarted while they would come back without their address', async () => {
@@ -282,6 +651,8 @@ test.each([
   [[], 'needs -n NAMESPACE, or -A'],
   [['-A', '--timeout=10'], 'such as 90s or 10m'],
   [['-A', '--concurrency=0'], '1 or more'],
+  [['-A', '--enforce', '--yes'], 'cannot be used with'],
+  [['-A', '-l', 'a b'], 'must be a label selector'],
 ])('berth repair %j is refused', async (args, message) => {
   expect(await runBerth(['repair', ...args])).toMatchObject({
     status: 2,

@@ -22,10 +22,11 @@ export class ApiProxy {
       { ...tls, keepAliveTimeout: 120_000 },
       (request, response) => {
         proxy.requests.push({ method: request.method, url: request.url });
-        if (!proxy.intercept(request, response))
-          proxy.#forward(plane.server, agent, request, response);
+        if (!proxy.intercept(request, response)) proxy.forward(request, response);
       },
     );
+    // Also for a request that `intercept` has held back.
+    proxy.forward = (request, response) => proxy.#forward(plane.server, agent, request, response);
     await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
     proxy.server = `https://127.0.0.1:${server.address().port}`;
     proxy.useCertificate = (next) => {

@@ -5,6 +5,14 @@ import { run } from './processes.js';
 import { ROOT } from './scratch.js';
 import { tool } from './tools.js';
 
+/** Writes a `berth` that a shell can run, and returns its path. */
+export function writeBerthCommand(plane, folder = 'bin') {
+  const script = `#!/bin/sh\nexec '${process.execPath}' '${MAIN}' "$@"\n`;
+  const path = plane.scratch.write(`${folder}/berth`, script);
+  chmodSync(path, 0o755);
+  return path;
+}
+
 /**
  * Runs a guide's `sh` blocks in order, in a folder with the checkout's chart and manifests, and resolves
  * with what they printed. A command must succeed unless its comment says `exits N`.
@@ -16,11 +24,7 @@ export async function followGuide(plane, name, { skip = /^$/, env = {} } = {}) {
     .filter((block) => !skip.test(block))
     .join('')
     .replace(/^(.*?) +#.*\bexits (\d).*$/gm, 'status=0; $1 || status=$?; [ $status = $2 ]');
-  const berth = plane.scratch.write(
-    `${name}/bin/berth`,
-    `#!/bin/sh\nexec '${process.execPath}' '${MAIN}' "$@"\n`,
-  );
-  chmodSync(berth, 0o755);
+  const berth = writeBerthCommand(plane, `${name}/bin`);
   const cwd = join(plane.scratch.path, name);
   for (const folder of ['helm', 'manifests']) symlinkSync(join(ROOT, folder), join(cwd, folder));
   const PATH = [berth, tool('kubectl'), tool('helm')]

@@ -1,6 +1,9 @@
+export const isReady = ({ status }) =>
+  status.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') === true;
+
 /**
  * Stands in for the kubelet in rollouts: it marks each new pod of a namespace Running and Ready, unless
- * `holds` says otherwise, and keeps what a test of restarts needs to know.
+ * `holds` says otherwise, finishes those that are deleted, and keeps what a test of restarts needs to know.
  */
 export class ReadyPods {
   /** Every pod that was created, in order. */
@@ -8,6 +11,8 @@ export class ReadyPods {
   /** By `app` label: the fewest that were ready since `reset`. */
   fewestReady = {};
   holds = () => false;
+  /** The node whose kubelet is gone. */
+  deadNode = 'dead';
   #held = [];
   #ready = new Map();
 
@@ -36,12 +41,29 @@ export class ReadyPods {
       if (this.holds(pod)) this.#held.push(pod);
       else this.#start(pod);
     }
-    if (type !== 'DELETED' && !deletionTimestamp) {
-      if (pod.status.phase === 'Running') this.#ready.set(uid, labels?.app);
+    const isLeaving = type === 'DELETED' || deletionTimestamp !== undefined;
+    if (type === 'MODIFIED' && pod.metadata.deletionGracePeriodSeconds > 0) this.#finish(pod);
+    if (!isLeaving) {
+      if (isReady(pod)) this.#ready.set(uid, labels?.app);
+      else this.#ready.delete(uid);
     } else if (this.#ready.delete(uid)) {
       const ready = [...this.#ready.values()].filter((app) => app === labels?.app).length;
       this.fewestReady[labels?.app] = Math.min(this.fewestReady[labels?.app] ?? ready, ready);
     }
+  }
+
+  /** As when its probe fails. */
+  makeUnready(pod) {
+    const conditions = [{ type: 'Ready', status: 'False' }];
+    return this.api.patch(pod, { status: { phase: 'Running', conditions } }, 'status');
+  }
+
+  #finish({ metadata: { namespace, name, uid }, spec }) {
+    if (spec.nodeName === this.deadNode) return;
+    const options = { gracePeriodSeconds: 0, preconditions: { uid } };
+    void this.api
+      .request('DELETE', `/api/v1/namespaces/${namespace}/pods/${name}`, options)
+      .catch(() => {});
   }
 
   #start(pod) {

@@ -1,34 +1,52 @@
 import { delimiter, dirname, join } from 'node:path';
-import { runBerth } from './berth.js';
+import { MAIN, runBerth } from './berth.js';
 import { ControlPlane } from './control-plane.js';
 import { deployBerth } from './deployment.js';
-import { run } from './processes.js';
+import { writeBerthCommand } from './guides.js';
+import { Mesh } from './mesh.js';
+import { merged, operatorOwned, pod, workload } from './objects.js';
+import { Child, run } from './processes.js';
 import { ReadyPods } from './ready-pods.js';
 import { tool } from './tools.js';
 import { until } from './wait.js';
 
 const slices = ['red', 'blue'].map((name) => ({ name, namespaceSelector: {} }));
+export const CONFIG = { slice: { slices }, enrichment: { enabled: true } };
+
+export const sized = (kind, namespace, name, replicas, spec) =>
+  workload(kind, namespace, name, { spec: { replicas, ...spec } });
+export const budget = (namespace, app, spec, name = app) => ({
+  apiVersion: 'policy/v1',
+  kind: 'PodDisruptionBudget',
+  metadata: { namespace, name },
+  spec: { ...spec, selector: { matchLabels: { app } } },
+});
+export const statuses = ({ owners }) =>
+  Object.fromEntries(owners.map(({ owner, status }) => [owner.name, status]));
+export const reportOn = ({ owners }, name) => owners.find(({ owner }) => owner.name === name);
+export const notesOf = (result, name) => reportOn(result, name).notes.join(' ');
 
 /** A cluster with the real controller-manager, and a Berth whose slices take any namespace with their label. */
 export class RepairCluster {
-  static async start() {
+  static async start({ mesh = false } = {}) {
     const cluster = new RepairCluster();
     const plane = await ControlPlane.start({ controllerManager: true });
     Object.assign(cluster, { plane, api: plane.api });
     await plane.addNode('worker', {
       status: { addresses: [{ type: 'InternalIP', address: '192.0.2.7' }] },
     });
-    cluster.deployment = await deployBerth(plane, {
-      config: { slice: { slices }, enrichment: { enabled: true } },
-    });
+    if (mesh) cluster.mesh = await Mesh.start(plane);
+    cluster.deployment = await deployBerth(plane, { config: CONFIG });
+    cluster.command = writeBerthCommand(plane);
     return cluster;
   }
 
-  /** Makes a namespace that is on no slice, and waits until `objects` have `count` ready pods in it. */
+  /** Makes a namespace that is on no slice, and waits until `objects` have `count` ready pods in it. A function among them is called. */
   async running(namespace, objects, count) {
     await this.plane.addNamespace(namespace);
     const pods = await ReadyPods.start(this.plane, namespace);
-    for (const object of objects) await this.api.create(object);
+    for (const object of objects)
+      await (typeof object === 'function' ? object() : this.api.create(object));
     await until('the pods are ready', async () => {
       const all = await this.api.list('v1', 'Pod', namespace);
       return all.filter(({ status }) => status.phase === 'Running').length === count;
@@ -54,12 +72,40 @@ export class RepairCluster {
     return this.berth(['repair', '-n', namespace, '--yes', ...args]);
   }
 
+  /** Starts `repair --yes`, for a test that acts while it runs. */
+  startRepair(namespace, ...args) {
+    const child = new Child(process.execPath, [MAIN, 'repair', '-n', namespace, '--yes', ...args], {
+      env: { KUBECONFIG: this.plane.kubeconfig },
+    });
+    this.plane.defer(() => child.kill());
+    return child;
+  }
+
+  /** Stands in for a custom controller, `thing/NAME`, that has no `scale` and replaces each pod that goes. */
+  async startCustomController(namespace, name, replicas) {
+    const ownerReferences = [{ ...operatorOwned.metadata.ownerReferences[0], name }];
+    const template = {
+      metadata: { generateName: `${name}-`, labels: { app: name }, ownerReferences },
+    };
+    const create = () => this.api.create(merged(pod(namespace, undefined), template));
+    const gone = new Set();
+    const replace = (type, { metadata }) => {
+      const isGoing = type === 'DELETED' || metadata.deletionTimestamp !== undefined;
+      if (isGoing && metadata.labels?.app === name && !gone.has(metadata.uid)) {
+        gone.add(metadata.uid);
+        void create().catch(() => {});
+      }
+    };
+    this.plane.defer(await this.api.watch('v1', 'Pod', namespace, replace));
+    for (let count = 0; count < replicas; count++) await create();
+  }
+
   /** Runs a printed command as a user would. */
   shell(command) {
     const env = {
       KUBECONFIG: this.plane.kubeconfig,
       KUBECACHEDIR: join(this.plane.scratch.path, 'cache'),
-      PATH: dirname(tool('kubectl')) + delimiter + process.env.PATH,
+      PATH: [dirname(this.command), dirname(tool('kubectl')), process.env.PATH].join(delimiter),
     };
     return run('sh', ['-c', command], { env });
   }

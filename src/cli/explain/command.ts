@@ -23,6 +23,7 @@ import {
   outputOption,
   strictOption,
 } from '../options.js';
+import { parseObjectNames } from '../scan.js';
 import { asText, lines, notify, painter, print } from '../terminal.js';
 
 interface ExplainFlags extends InspectionFlags {
@@ -149,15 +150,8 @@ function hasWarnings(report: ObjectReport): boolean {
   return own.some(({ warnings }) => warnings.length > 0) || pods.some(hasWarnings);
 }
 
-/** kubectl's two forms: `deploy/a pod/b`, and `deploy a b`. */
 function parseReferences(words: readonly string[]): Reference[] {
-  const [first = '', ...rest] = words;
-  const pairs =
-    first.includes('/') || rest.length === 0 ? words : rest.map((name) => `${first}/${name}`);
-  return pairs.map((pair) => {
-    const [, kind, name] = /^([^/]+)\/([^/]+)$/.exec(pair) ?? [];
-    if (kind === undefined || name === undefined)
-      throw new InputError(`"${pair}" is not KIND/NAME, such as deploy/web; for a file, use -f`);
+  return parseObjectNames(words, '; for a file, use -f').map(({ kind, name }) => {
     const resources = KINDS.filter((each) => isSpellingOf(each, kind)).map(
       ({ resource }) => resource,
     );

@@ -65,6 +65,11 @@ export const reasons = defineReasons({
     remedy: "Wait for KubeSlice's operator. To leave the slice, take the label off the namespace.",
   },
   'slice-changed': { summary: 'It carries a slice other than the one that its namespace is on.' },
+  'slice-left-behind': {
+    summary: 'It carries a slice, and the given configuration would no longer look after it.',
+    remedy:
+      'It would keep its keys, and stay on the slice. Take its namespace off the slice and run berth repair before you change the configuration.',
+  },
   'slice-left': { summary: 'It carries a slice that it no longer belongs on.' },
   'sidecar-left': {
     summary: "It has lost its slice's keys, and its sidecar stays connected until it is replaced.",

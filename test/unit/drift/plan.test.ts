@@ -1,7 +1,4 @@
-import fc from 'fast-check';
-import { commandFor } from '../../../src/drift/commands.js';
-import { nextStep } from '../../../src/drift/plan.js';
-import { assign } from '../../../src/repair/task.js';
+import { planOf } from '../../../src/drift/plan.js';
 import { workload } from '../../support/objects.js';
 
 const INSTALLED = { configuration: 'installed' };
@@ -18,7 +15,8 @@ const object = (kind, name, findings = [finding()], more = {}) => ({
   uid: name,
   findings,
   patch: [],
-  pending: false,
+  labels: {},
+  ready: true,
   ...more,
 });
 const pods = (count, more) =>
@@ -32,20 +30,29 @@ const ownerOf = (
   workload: workload(kind, 'shop', 'db', { metadata: { uid: 'u' }, spec }),
   template: object(kind, 'db', template),
   pods,
+  budgets: [],
+  downNodes: [],
 });
 const names = (objects) => objects.map(({ name }) => name);
 
 test('a healthy owner needs nothing', () => {
   const healthy = ownerOf('Deployment', { template: [], pods: [object('Pod', 'a', [])] });
-  expect(nextStep(healthy, INSTALLED)).toEqual({ type: 'none', notes: [] });
+  expect(planOf(healthy, INSTALLED)).toMatchObject({ method: 'none', notes: [] });
 });
 
 test('a wrong template restarts every replica, and wrong pods only themselves', () => {
-  const shape = { spec: { replicas: 5 }, pods: [...pods(2), object('Pod', 'healthy', [])] };
-  expect(nextStep(ownerOf('Deployment', shape), INSTALLED)).toMatchObject({ restarts: 5 });
-  expect(nextStep(ownerOf('Deployment', { ...shape, template: [] }), INSTALLED)).toMatchObject({
-    template: undefined,
-    pods: [{ name: 'db-0' }, { name: 'db-1' }],
+  const shape = {
+    spec: { replicas: 4 },
+    pods: [...pods(2), object('Pod', 'a', []), object('Pod', 'b', [])],
+  };
+  expect(planOf(ownerOf('Deployment', shape), INSTALLED)).toMatchObject({
+    method: 'roll',
+    restarts: 4,
+    fewestReady: 3,
+  });
+  expect(planOf(ownerOf('Deployment', { ...shape, template: [] }), INSTALLED)).toMatchObject({
+    method: 'evict',
+    evictions: [{ name: 'db-0' }, { name: 'db-1' }],
     restarts: 2,
   });
 });
@@ -56,21 +63,20 @@ test('a partition counts from the first ordinal', () => {
     ordinals: { start: 1 },
     updateStrategy: { rollingUpdate: { partition: 1 } },
   };
-  expect(
-    nextStep(ownerOf('StatefulSet', { spec, pods: pods(3).slice(1) }), INSTALLED),
-  ).toMatchObject({
-    pods: [{ name: 'db-2' }],
-    restarts: 1,
-    notes: [expect.stringContaining('below partition 1: db-1.')],
-  });
+  expect(planOf(ownerOf('StatefulSet', { spec, pods: pods(3).slice(1) }), INSTALLED)).toMatchObject(
+    {
+      restarts: 1,
+      notes: [expect.stringContaining('below partition 1: db-1.')],
+    },
+  );
 });
 
 test('when only held pods are wrong there is no step, and the note names them', () => {
   const spec = { updateStrategy: { type: 'OnDelete' } };
   expect(
-    nextStep(ownerOf('StatefulSet', { spec, template: [], pods: pods(2) }), INSTALLED),
-  ).toEqual({
-    type: 'none',
+    planOf(ownerOf('StatefulSet', { spec, template: [], pods: pods(2) }), INSTALLED),
+  ).toMatchObject({
+    method: 'none',
     notes: [expect.stringContaining('OnDelete: db-0, db-1.')],
   });
 });
@@ -78,22 +84,22 @@ test('when only held pods are wrong there is no step, and the note names them', 
 test.each([
   ['Deployment', []],
   ['StatefulSet', ['db-0']],
-  ['DaemonSet', ['db-0']],
-])("the Pending pods that a %s's rollout would wait for are %j", (kind, stuck) => {
-  const step = nextStep(ownerOf(kind, { pods: pods(1, { pending: true }) }), INSTALLED);
-  expect(names(step.stuck)).toEqual(stuck);
+  ['DaemonSet', []],
+])("the unready pods that a %s's rollout would wait for are %j", (kind, stuck) => {
+  const step = planOf(ownerOf(kind, { pods: pods(1, { ready: false }) }), INSTALLED);
+  expect(names(step.evictions)).toEqual(stuck);
 });
 
 test.each([
   ['blocked', finding({ fix: 'blocked' }), 'Mend it by hand.', INSTALLED],
   ['guessed', finding({ removes: true }), 'Pass --config', { configuration: 'guessed' }],
 ])('one %s finding stops the whole owner', (_case, stopping, note, context) => {
-  expect(nextStep(ownerOf('Deployment', { template: [stopping], pods: pods(1) }), context)).toEqual(
-    {
-      type: 'none',
-      notes: [expect.stringContaining(note)],
-    },
-  );
+  expect(
+    planOf(ownerOf('Deployment', { template: [stopping], pods: pods(1) }), context),
+  ).toMatchObject({
+    method: 'none',
+    notes: [expect.stringContaining(note)],
+  });
 });
 
 test.each([
@@ -105,34 +111,17 @@ test.each([
     template: [],
     pods: [object('Pod', 'a', [finding(more)])],
   });
-  expect(nextStep(owner, INSTALLED)).toEqual({
-    type: 'none',
+  expect(planOf(owner, INSTALLED)).toMatchObject({
+    method: 'none',
     notes: [expect.stringContaining(note)],
   });
 });
 
-test("drift's command deletes no pod that repair would spare, and neither touches a held one", () => {
-  const shapes = fc.record({
-    partition: fc.nat(5),
-    onDelete: fc.boolean(),
-    wrongTemplate: fc.boolean(),
-    states: fc.array(fc.record({ drifted: fc.boolean(), pending: fc.boolean() }), { maxLength: 5 }),
-  });
-  const holds = ({ partition, onDelete, wrongTemplate, states }) => {
-    const updateStrategy = onDelete ? { type: 'OnDelete' } : { rollingUpdate: { partition } };
-    const owner = ownerOf('StatefulSet', {
-      spec: { replicas: states.length, updateStrategy },
-      template: wrongTemplate ? undefined : [],
-      pods: states.map(({ drifted, pending }, n) =>
-        object('Pod', `db-${n}`, drifted ? undefined : [], { pending }),
-      ),
-    });
-    const { command = '' } = commandFor(nextStep(owner, INSTALLED), owner.owner, []);
-    const evictable = names(assign(INSTALLED, owner).task?.pods ?? []);
-    expect(evictable).toEqual(
-      states.flatMap(({ drifted }, n) => (drifted && !onDelete && n >= partition ? `db-${n}` : [])),
-    );
-    expect(evictable).toEqual(expect.arrayContaining(command.match(/db-\d/g) ?? []));
+test("a custom controller's pod that runs to completion is the user's, as a Job's is", () => {
+  const owner = {
+    ...ownerOf('Workflow', { pods: pods(1, { runsToCompletion: true }) }),
+    workload: undefined,
+    template: undefined,
   };
-  fc.assert(fc.property(shapes, holds), { seed: 1, numRuns: 500 });
+  expect(planOf(owner, INSTALLED)).toMatchObject({ method: 'interrupt', restarts: 0 });
 });

@@ -1,5 +1,6 @@
 import { scanNamespace } from '../../../src/drift/scan.js';
-import { driftGroupsOf } from '../../../src/drift/report.js';
+import { withLeftBehind } from '../../../src/drift/left-behind.js';
+import { reportDrift } from '../../../src/drift/report.js';
 import { inspect } from '../../../src/installation/inspection.js';
 import { merged, namespace, node, pod, slice, sliceKeys, workload } from '../../support/objects.js';
 import { Scratch } from '../../support/scratch.js';
@@ -7,9 +8,10 @@ import { Scratch } from '../../support/scratch.js';
 const scratch = new Scratch();
 afterAll(() => scratch.remove());
 
-function drift(objects, settings = {}) {
+function drift(objects, settings = {}, more = {}) {
   const config = scratch.write('config.json', {
     slice: { slices: [{ name: 'red', namespaces: ['shop'] }], ...settings },
+    ...more,
   });
   const state = [
     namespace('shop', { 'kubeslice.io/slice': 'red' }),
@@ -20,7 +22,11 @@ function drift(objects, settings = {}) {
     { offline: true, config },
     state,
     () => {},
-    async (inspection) => driftGroupsOf(inspection, await scanNamespace(inspection, undefined)),
+    async (inspection) =>
+      reportDrift(
+        { ...inspection, configFile: undefined },
+        withLeftBehind(inspection, await scanNamespace(inspection, undefined)),
+      ),
   );
 }
 
@@ -67,18 +73,9 @@ test("a Deployment's pods go under it, with or without their ReplicaSet in the s
     {
       owner: { kind: 'Deployment', name: 'web' },
       findings: [{ name: 'a' }, { name: 'b' }],
-      command: 'kubectl rollout restart deployment/web -n shop',
+      command: 'berth repair deployment/web -n shop --yes',
     },
   ]);
-});
-
-test('a Pending pod is deleted, because a rollout would wait for it', async () => {
-  expect(
-    await commands([
-      workload('StatefulSet', 'shop', 'db', onSlice),
-      podOf('StatefulSet', 'db', 'db-0', { status: { phase: 'Pending' } }),
-    ]),
-  ).toEqual(['kubectl delete pod --ignore-not-found db-0 -n shop']);
 });
 
 test('under OnDelete the template is restarted, and the pods are left to their owner', async () => {
@@ -89,7 +86,7 @@ test('under OnDelete the template is restarted, and the pods are left to their o
     ]),
   ).toMatchObject([
     {
-      command: 'kubectl rollout restart daemonset/agent -n shop',
+      command: 'berth repair daemonset/agent -n shop --yes',
       notes: [expect.stringContaining('OnDelete: agent-x')],
     },
   ]);
@@ -104,7 +101,7 @@ test('the command for a StatefulSet with a partition deletes no pod', async () =
     ]),
   ).toMatchObject([
     {
-      command: 'kubectl rollout restart statefulset/db -n shop',
+      command: 'berth repair statefulset/db -n shop --yes',
       notes: [expect.stringContaining('below partition 1: db-0.')],
     },
   ]);
@@ -112,9 +109,7 @@ test('the command for a StatefulSet with a partition deletes no pod', async () =
 
 test('a paused Deployment is resumed first, and the report says so', async () => {
   const [group] = await drift([workload('Deployment', 'shop', 'web', { spec: { paused: true } })]);
-  expect(group.command).toMatch(
-    /^kubectl rollout resume deployment\/web -n shop && kubectl rollout restart/,
-  );
+  expect(group.command).toMatch(/^kubectl rollout resume deployment\/web -n shop && berth repair/);
   expect(group.notes).toEqual([expect.stringContaining('paused')]);
 });
 
@@ -154,7 +149,7 @@ test('a Deployment that selects on its old slice is told that the selector must 
   ]);
 });
 
-test("the slice's URL in a user's own list has left too, and only it is removed", async () => {
+test("the slice's URL in a user's own list has left too", async () => {
   const withNetworks = (name, list) =>
     workload('Deployment', 'plain', name, {
       spec: { template: { metadata: { annotations: { 'networkservicemesh.io': list } } } },
@@ -168,7 +163,7 @@ test("the slice's URL in a user's own list has left too, and only it is removed"
     {
       owner: { name: 'offboarded' },
       findings: [{ reason: 'slice-left' }],
-      command: expect.stringContaining('"value":"kernel://own/eth1"'),
+      command: 'berth repair deployment/offboarded -n plain --yes',
     },
   ]);
 });
@@ -192,7 +187,7 @@ test.each([
 
 test('a name from a state file cannot break out of the command', async () => {
   expect(await commands([podOf('Job', 'j', "a'; b")])).toEqual([
-    `kubectl delete pod --ignore-not-found 'a'\\''; b' -n shop`,
+    `printf %s '{"apiVersion":"policy/v1","kind":"Eviction","metadata":{"name":"a'\\''; b"}}' | kubectl create --raw '/api/v1/namespaces/shop/pods/a'\\''%3B%20b/eviction' -f - -n shop`,
   ]);
 });
 
@@ -238,4 +233,81 @@ test('other features report through the same scan, with a command or without', a
     },
     { findings: [{ name: 'unenriched', reason: 'enrichment-missing' }], command: undefined },
   ]);
+});
+
+test.each([
+  ['excludes its namespace', {}, { excludeNamespaces: ['shop'] }],
+  ['turns the slice feature off', { enabled: false }, {}],
+])(
+  'a configuration on trial that %s says what it would leave behind',
+  async (cause, settings, more) => {
+    const state = [
+      workload('Deployment', 'shop', 'web', onSlice),
+      pod('shop', 'bare', { metadata: sliceKeys('red') }),
+      pod('shop', 'keyless'),
+    ];
+    const findings = [
+      { reason: 'slice-left-behind', message: expect.stringMatching(`slice red.*${cause}`) },
+    ];
+    expect(await drift(state, settings, more)).toMatchObject(
+      ['web', 'bare'].map((name) => ({ owner: { name }, findings, command: undefined })),
+    );
+  },
+);
+
+test('a warning that admission would give is in the report', async () => {
+  const spec = { template: { spec: { hostNetwork: true } } };
+  expect(await drift([workload('DaemonSet', 'shop', 'agent', { spec })])).toMatchObject([
+    { warnings: [expect.stringContaining('(host-network)')] },
+  ]);
+});
+
+describe('a rollout that may take no pod down', () => {
+  const ready = { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] };
+  const claim = (mode) => ({
+    apiVersion: 'v1',
+    kind: 'PersistentVolumeClaim',
+    metadata: { namespace: 'shop', name: 'data' },
+    spec: { accessModes: [mode] },
+  });
+  const disk = { volumes: [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }] };
+  const port = { containers: [{ name: 'app', ports: [{ containerPort: 80, hostPort: 8080 }] }] };
+  const term = {
+    labelSelector: { matchLabels: { app: 'web' } },
+    topologyKey: 'kubernetes.io/hostname',
+  };
+  const apart = {
+    affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } },
+  };
+  const cordoned = node('b', { spec: { unschedulable: true } });
+
+  test.each([
+    ['a ReadWriteOncePod claim', disk, [claim('ReadWriteOncePod')], 'ReadWriteOncePod'],
+    [
+      'a ReadWriteOnce claim, with two nodes',
+      disk,
+      [claim('ReadWriteOnce'), node('b')],
+      'another node',
+    ],
+    ['a ReadWriteOnce claim, with one node', disk, [claim('ReadWriteOnce')], undefined],
+    ['a ReadWriteMany claim', disk, [claim('ReadWriteMany'), node('b')], undefined],
+    ['a host port, with no other node', port, [cordoned], 'host port 8080'],
+    ['a host port, with a free node', port, [node('b')], undefined],
+    ['anti-affinity, with no other node', apart, [cordoned], 'anti-affinity'],
+    ['anti-affinity, with a free node', apart, [node('b')], undefined],
+  ])('with %s', async (_case, spec, state, obstacle) => {
+    const [group] = await drift([
+      workload('Deployment', 'shop', 'web', { spec: { template: { spec } } }),
+      podOf('ReplicaSet', 'web-x', 'a', {
+        metadata: { labels: { 'pod-template-hash': 'x' } },
+        spec: { nodeName: 'a' },
+        status: ready,
+      }),
+      node('a'),
+      ...state,
+    ]);
+    expect([group.command !== undefined, group.notes]).toEqual(
+      obstacle ? [false, [expect.stringContaining(obstacle)]] : [true, []],
+    );
+  });
 });

@@ -1,0 +1,87 @@
+/** Adds to a scanned owner what decides whether its pods can be restarted safely. */
+import type * as api from '@kubernetes/client-node';
+import { ForbiddenError, orForbidden } from '../cluster/api-errors.js';
+import { listAll, type Inventory } from '../cluster/inventory.js';
+import { nodeSource } from '../cluster/nodes.js';
+import type { Reader } from '../cluster/source.js';
+import { scaleOf } from '../kube/resources.js';
+import { asNumber, type Unchecked } from '../kube/unchecked.js';
+import { disruptionBudgetOf, disruptionBudgets, type DisruptionBudget } from './budgets.js';
+import { hasDrift, isBare, objectsOf, type ScannedOwner } from './scan.js';
+import { findSurgeObstacle } from './surge.js';
+
+export interface ObservedOwner extends ScannedOwner {
+  /** Those that select its pods. Undefined if the user may not list them. */
+  readonly budgets: readonly DisruptionBudget[] | undefined;
+  /** Those of its pods' nodes that are not ready. */
+  readonly downNodes: readonly string[];
+  /** Why a new pod could not start while the old one runs. */
+  readonly surgeObstacle?: string | undefined;
+  /** For an owner with no `workload`: how many pods it wants, if it says. */
+  readonly replicas?: number | undefined;
+}
+
+/** Reads each thing once, so take a new one to look again. What the user may not read counts as no obstacle. */
+export class Observer {
+  readonly #inventory: Inventory;
+  readonly #reader: Reader;
+  readonly #budgets = new Map<string | undefined, Promise<DisruptionBudget[] | undefined>>();
+  #mayReadNodes = true;
+
+  constructor({ inventory, reader }: { inventory: Inventory; reader: Reader }) {
+    this.#inventory = inventory;
+    this.#reader = reader;
+  }
+
+  async observe(scanned: ScannedOwner): Promise<ObservedOwner> {
+    const budgets = (await this.#listBudgets(scanned.namespace))?.filter((budget) =>
+      objectsOf(scanned).some(({ labels }) => budget.selects(labels)),
+    );
+    if (isBare(scanned)) return { ...scanned, budgets, downNodes: [] };
+    return {
+      ...scanned,
+      budgets,
+      downNodes: await this.#findDownNodes(scanned),
+      surgeObstacle: hasDrift(scanned) ? await findSurgeObstacle(this.#reader, scanned) : undefined,
+      replicas: scanned.workload ? undefined : await this.#readReplicas(scanned),
+    };
+  }
+
+  /** Once a second namespace is asked for, many are likely to be, so all are listed together. */
+  async #listBudgets(namespace: string): Promise<DisruptionBudget[] | undefined> {
+    const isAnother = this.#budgets.size > 0 && !this.#budgets.has(namespace);
+    const everywhere = isAnother ? await this.#listBudgetsIn(undefined) : undefined;
+    const budgets = everywhere ?? (await this.#listBudgetsIn(namespace));
+    return budgets?.filter((budget) => budget.namespace === namespace);
+  }
+
+  #listBudgetsIn(namespace: string | undefined): Promise<DisruptionBudget[] | undefined> {
+    const budgets =
+      this.#budgets.get(namespace) ??
+      orForbidden(listAll(this.#inventory, { resource: disruptionBudgets, namespace })).then(
+        (all) => (all instanceof ForbiddenError ? undefined : all.map(disruptionBudgetOf)),
+      );
+    this.#budgets.set(namespace, budgets);
+    return budgets;
+  }
+
+  async #findDownNodes({ pods }: ScannedOwner): Promise<string[]> {
+    const down: string[] = [];
+    for (const name of new Set(pods.flatMap(({ node }) => node ?? []))) {
+      if (!this.#mayReadNodes) break;
+      const node = await orForbidden(this.#reader.get(nodeSource, { name }));
+      if (node instanceof ForbiddenError) this.#mayReadNodes = false;
+      else if (node?.notReady) down.push(name);
+    }
+    return down;
+  }
+
+  async #readReplicas({ namespace, owner, pods }: ScannedOwner): Promise<number | undefined> {
+    const resource = scaleOf(owner.apiVersion, owner.kind);
+    if (resource === undefined || pods.some((pod) => pod.runsToCompletion)) return undefined;
+    const scale: Unchecked<api.V1Scale> | ForbiddenError | undefined = await orForbidden(
+      this.#inventory.find(resource, { namespace, name: owner.name }),
+    );
+    return scale instanceof ForbiddenError ? undefined : asNumber(scale?.spec?.replicas);
+  }
+}

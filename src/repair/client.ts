@@ -1,0 +1,104 @@
+/** One owner in a real cluster. */
+import { hasStatus } from '../cluster/api-errors.js';
+import { objectPath } from '../cluster/api-paths.js';
+import type { Reader } from '../cluster/source.js';
+import { loadMesh } from '../drift/findings.js';
+import { Observer, type ObservedOwner } from '../drift/observe.js';
+import { scanOwner, type ScannedOwner } from '../drift/scan.js';
+import type { KubeObject } from '../kube/objects.js';
+import { pods } from '../kube/resources.js';
+import { UnavailableError } from '../runtime/errors.js';
+import { DryRun, patchOf, type LiveInspection } from './dry-run.js';
+import { restoredFieldsOf } from './field-ownership.js';
+import type { FirstReports } from './first-reports.js';
+import type { OwnerClient } from './reconcile.js';
+import type { Action } from './step.js';
+
+/** Kubernetes takes most of a minute to call a node down, and a DaemonSet may have thousands to read. */
+const NODES_FRESH_MS = 5000;
+
+export class LiveOwnerClient implements OwnerClient {
+  readonly #inspection: LiveInspection;
+  readonly #subject: ScannedOwner;
+  readonly #warnings: Set<string>;
+  readonly #firstReports: FirstReports;
+  #nodes: { readonly reader: Reader; readonly readAt: number } | undefined;
+  /** The workload as it was before its template was written. */
+  #unwritten: KubeObject | undefined;
+
+  constructor(
+    inspection: LiveInspection,
+    subject: ScannedOwner,
+    warnings: Set<string>,
+    firstReports: FirstReports,
+  ) {
+    this.#firstReports = firstReports;
+    this.#inspection = inspection;
+    this.#subject = subject;
+    this.#warnings = warnings;
+  }
+
+  async observe(): Promise<ObservedOwner | undefined> {
+    const fresh = this.#afresh();
+    const scanned = await scanOwner(fresh, this.#subject);
+    const now = fresh.clock.monotonic();
+    const isFresh = this.#nodes && now - this.#nodes.readAt < NODES_FRESH_MS;
+    const nodes = (isFresh && this.#nodes) || { reader: fresh.reader, readAt: now };
+    // A reader remembers a failure too, so it is kept only once it has served.
+    this.#nodes = undefined;
+    const observer = new Observer({ inventory: fresh.inventory, reader: nodes.reader });
+    const observed = scanned && (await observer.observe(scanned));
+    this.#nodes = nodes;
+    return observed && this.#firstReports.awaitedIn(observed, await loadMesh(fresh), now);
+  }
+
+  async take(action: Action, observed: ObservedOwner): Promise<void> {
+    const { workload = {} } = observed;
+    if (action.type === 'disown') return this.#disown(workload);
+    const dryRun = new DryRun(this.#afresh(), observed, this.#warnings);
+    if (action.type === 'evict') {
+      await dryRun.replacement(action.pod.name);
+      return this.#evict(action, observed);
+    }
+    const write = await dryRun.rollout();
+    this.#unwritten = workload;
+    const written = await this.#inspection.transport.json(write);
+    await this.#disown(written).catch((error: unknown) => {
+      // The next observation shows that it is still to do.
+      if (!(error instanceof UnavailableError)) throw error;
+    });
+  }
+
+  async #disown(workload: KubeObject): Promise<void> {
+    const value = restoredFieldsOf(workload, this.#unwritten);
+    await this.#inspection.transport.json(
+      patchOf(workload, [{ op: 'replace', path: '/metadata/managedFields', value }]),
+    );
+  }
+
+  async #evict(
+    { pod, serves }: Extract<Action, { type: 'evict' }>,
+    { namespace, budgets = [] }: ObservedOwner,
+  ): Promise<void> {
+    const { name, uid, resourceVersion } = pod;
+    const { transport } = this.#inspection;
+    const path = objectPath(pods, { namespace, name });
+    // A pod that was not ready goes only if it has not changed since.
+    const deleteOptions = { preconditions: serves ? { uid } : { uid, resourceVersion } };
+    const value = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name }, deleteOptions };
+    const type = 'application/json';
+    try {
+      await transport.json({ method: 'POST', path: `${path}/eviction`, body: { type, value } });
+    } catch (error) {
+      if (hasStatus(error, 404)) return;
+      // A budget that is short of ready pods keeps its unready ones too, and so would never recover.
+      const isKeptByBudget = !serves && budgets.length > 0 && hasStatus(error, 429, 500);
+      if (!isKeptByBudget) throw error;
+      await transport.json({ method: 'DELETE', path, body: { type, value: deleteOptions } });
+    }
+  }
+
+  #afresh(): LiveInspection {
+    return { ...this.#inspection.afresh(), transport: this.#inspection.transport };
+  }
+}
