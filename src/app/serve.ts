@@ -12,19 +12,14 @@ import { InputError } from '../runtime/errors.js';
 import { Metrics } from '../runtime/metrics.js';
 import { packageVersion } from '../runtime/package.js';
 import { untilAborted } from '../runtime/signals.js';
-import { Berth, type Role } from './berth.js';
+import { Berth, type BerthOptions } from './berth.js';
 import { createLog, LogSink } from './logger.js';
 import { processMetrics } from './metrics.js';
 
-export interface ServeFlags {
+export interface ServeFlags extends Omit<BerthOptions, 'config' | 'cluster' | 'ownNamespace'> {
   readonly config?: string;
   readonly kubeconfig?: string;
   readonly state?: readonly string[];
-  readonly role: Role;
-  readonly host: string;
-  readonly port: number;
-  readonly metricsPort: number;
-  readonly certDir: string;
   readonly ownNamespace?: string;
 }
 

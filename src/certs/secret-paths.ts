@@ -7,11 +7,10 @@ import type { Json } from '../kube/json.js';
 import { annotationOf } from '../kube/metadata.js';
 import type { Webhook, WebhookConfiguration } from '../kube/objects.js';
 import { asNumber, asString, itemsOf, type Unchecked } from '../kube/unchecked.js';
+import { USER_AGENT } from '../runtime/package.js';
 
 /** On a webhook configuration it asks for secret paths. On a pod template it says that those pods serve them. */
 export const SECRET_PATHS_ANNOTATION = 'berth.dev/secret-paths';
-/** The API server takes the name from the user agent. */
-const FIELD_MANAGER = 'berth';
 export const SECRET_BYTES = 16;
 const SECRET = new RegExp(`/[0-9a-f]{${SECRET_BYTES * 2}}\\b`);
 
@@ -70,8 +69,6 @@ export function pathPatch(
  * rollback to a chart that sets these fields would otherwise stop with a conflict.
  */
 export function disowningPatch({ metadata }: WebhookConfiguration): Json[] {
-  const index = itemsOf(metadata?.managedFields).findIndex(
-    ({ manager }) => manager === FIELD_MANAGER,
-  );
+  const index = itemsOf(metadata?.managedFields).findIndex(({ manager }) => manager === USER_AGENT);
   return index < 0 ? [] : [{ op: 'remove', path: `/metadata/managedFields/${index}` }];
 }

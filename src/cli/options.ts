@@ -19,6 +19,11 @@ export function filenameOption(): Option {
   ).argParser(collect);
 }
 
+export function stateOption(): Option {
+  const description = 'files or folders to use in place of a cluster; repeatable';
+  return new Option('--state <path>', description).argParser(collect);
+}
+
 export function outputOption(...formats: [string, ...string[]]): Option {
   return new Option('-o, --output <format>', 'the form of the result')
     .choices(formats)
@@ -53,11 +58,7 @@ export function addInspectionOptions(command: Command): Command {
 export function addSourceOptions(command: Command): Command {
   const live = ['kubeconfig', 'context'];
   return addClusterOptions(command)
-    .addOption(
-      new Option('--state <path>', 'files or folders to use in place of a cluster; repeatable')
-        .argParser(collect)
-        .conflicts(live),
-    )
+    .addOption(stateOption().conflicts(live))
     .addOption(
       new Option('--offline', 'use no cluster, only the input and --state').conflicts(live),
     )

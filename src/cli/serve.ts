@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { ServeFlags } from '../app/serve.js';
-import { collect, parseNamespace } from './options.js';
+import { parseNamespace, stateOption } from './options.js';
 
 const EXAMPLES = `
 Examples:
@@ -13,11 +13,7 @@ export function addServeCommand(program: Command): void {
     .description('run the webhook and the controllers')
     .option('--config <file>', 'the configuration file')
     .option('--kubeconfig <file>', "the cluster to use (default: the pod's own)")
-    .addOption(
-      new Option('--state <path>', 'files or folders to use in place of a cluster; repeatable')
-        .argParser(collect)
-        .conflicts('kubeconfig'),
-    )
+    .addOption(stateOption().conflicts('kubeconfig'))
     .addOption(
       new Option('--role <role>', 'what this process does')
         .choices(['all', 'webhook', 'controllers'])

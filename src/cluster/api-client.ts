@@ -9,7 +9,7 @@ import { codeOf } from '../runtime/errors.js';
 import { yieldToEventLoop } from '../runtime/event-loop.js';
 import { isAddressable, objectPath, queryPath } from './api-paths.js';
 import type { Query } from './source.js';
-import { ApiError, hasStatus, retryAfterMs, TooLargeError } from './api-errors.js';
+import { ApiError, hasStatus, ignoreStatus, retryAfterMs, TooLargeError } from './api-errors.js';
 import type { ApiRequest, Transport } from './transport.js';
 
 /** A page's length follows the last one's size, so that it comes to about `bytes`. */
@@ -71,20 +71,11 @@ export class ApiClient {
   }
 
   /** Undefined when the object, or its whole API, is absent. */
-  async get(
-    resource: Resource,
-    key: Key,
-    { subresource, ...options }: CallOptions & { readonly subresource?: 'scale' } = {},
-  ): Promise<KubeObject | undefined> {
+  async get(resource: Resource, key: Key, options?: CallOptions): Promise<KubeObject | undefined> {
     if (!isAddressable(resource, key)) return undefined;
-    try {
-      const path = objectPath(resource, key) + (subresource ? `/${subresource}` : '');
-      const request = { method: 'GET', path, ...options } as const;
-      return await (options.retry ? this.#retrying(request) : this.#transport.json(request));
-    } catch (error) {
-      if (hasStatus(error, 404)) return undefined;
-      throw error;
-    }
+    const request = { method: 'GET', path: objectPath(resource, key), ...options } as const;
+    const read = options?.retry ? this.#retrying(request) : this.#transport.json(request);
+    return read.catch(ignoreStatus(404));
   }
 
   /** Throws an ApiError with status 404 when the cluster does not serve the resource. */

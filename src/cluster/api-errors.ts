@@ -54,6 +54,13 @@ export function hasStatus(error: unknown, ...statuses: number[]): boolean {
   return error instanceof ApiError && statuses.includes(error.status);
 }
 
+/** For `catch`, like controller-runtime's IgnoreNotFound: any other error is thrown again. */
+export function ignoreStatus(status: number): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasStatus(error, status)) throw error;
+  };
+}
+
 export function retryAfterMs(error: unknown): number {
   return error instanceof ApiError ? error.retryAfterMs : 0;
 }

@@ -5,6 +5,7 @@
 import { childOf, isArray, type Json } from '../kube/json.js';
 import { events, splitApiVersion, type Resource } from '../kube/resources.js';
 import { asString } from '../kube/unchecked.js';
+import type { Access } from './access.js';
 
 /** With `controllers.separate`, admission and the controllers each have a ServiceAccount. */
 export type Account = 'webhook' | 'controllers' | 'both';
@@ -35,13 +36,8 @@ export interface Permission {
 }
 
 /** One verb of a permission, with its settings filled in. */
-export interface Grant {
+export interface Grant extends Access {
   readonly account: Account;
-  readonly verb: string;
-  readonly resource: Resource;
-  readonly subresource?: string | undefined;
-  readonly namespace?: string | undefined;
-  readonly name?: string | undefined;
 }
 
 export const READ = ['get', 'list', 'watch'];

@@ -3,9 +3,11 @@ import { identityOf, type Key } from '../kube/metadata.js';
 import type { KubeObject } from '../kube/objects.js';
 import { apiVersionOf, type Resource } from '../kube/resources.js';
 import { collectionPath, objectPath } from './api-paths.js';
-import { hasStatus } from './api-errors.js';
+import { ignoreStatus } from './api-errors.js';
 import type { ApiRequest, Transport } from './transport.js';
 import type { WriteLimiter } from './write-limiter.js';
+
+const JSON_TYPE = 'application/json';
 
 /** The right to write. A leader's ends when it can no longer be sure that it holds the Lease. */
 export interface WriteGuard {
@@ -34,11 +36,7 @@ export class Writer {
     const value = { apiVersion: apiVersionOf(resource), kind: resource.kind, ...object };
     const key = identityOf(object);
     const path = collectionPath(resource, key.namespace);
-    return this.#limited(resource, key, {
-      method: 'POST',
-      path,
-      body: { type: 'application/json', value },
-    });
+    return this.#limited(resource, key, { method: 'POST', path, body: { type: JSON_TYPE, value } });
   }
 
   /** A null value removes its key. A status or a scale is written on a schedule, and so is not limited. */
@@ -61,19 +59,9 @@ export class Writer {
 
   /** An object that is already gone counts as deleted. With a `uid`, one that was recreated gives a 409. */
   async delete(resource: Resource, key: Key & { readonly uid?: string }): Promise<void> {
-    const body = {
-      type: 'application/json',
-      value: key.uid ? { preconditions: { uid: key.uid } } : {},
-    };
-    try {
-      await this.#limited(resource, key, {
-        method: 'DELETE',
-        path: objectPath(resource, key),
-        body,
-      });
-    } catch (error) {
-      if (!hasStatus(error, 404)) throw error;
-    }
+    const body = { type: JSON_TYPE, value: key.uid ? { preconditions: { uid: key.uid } } : {} };
+    const request = { method: 'DELETE', path: objectPath(resource, key), body } as const;
+    await this.#limited(resource, key, request).catch(ignoreStatus(404));
   }
 
   async #limited(resource: Resource, key: Key, request: ApiRequest): Promise<KubeObject> {

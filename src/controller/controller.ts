@@ -15,12 +15,14 @@ export interface MonitorContext extends Environment {
 export type WatchedAll<S> = { [I in keyof S]: S[I] extends Source<infer T> ? Watched<T> : never };
 
 /** Read-only background work that runs on every replica that serves admission. */
-export interface Monitor {
+export type Monitor = Task<MonitorContext>;
+
+export interface Task<Context> {
   readonly name: string;
   /** Everything that it watches. */
   readonly sources: readonly Source<unknown>[];
   /** Resolves once `signal` has aborted. If it rejects, it is started again after a pause. */
-  run(context: MonitorContext): Promise<void>;
+  run(context: Context): Promise<void>;
 }
 
 export interface ControllerContext extends MonitorContext, WriteGuard {
@@ -39,8 +41,4 @@ export interface ControllerContext extends MonitorContext, WriteGuard {
  * Work that only the Lease holder does. `run` is called once for each term as leader, so state
  * belongs inside it, and gauges are reset before it returns.
  */
-export interface Controller {
-  readonly name: string;
-  readonly sources: readonly Source<unknown>[];
-  run(context: ControllerContext): Promise<void>;
-}
+export type Controller = Task<ControllerContext>;

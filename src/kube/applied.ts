@@ -1,3 +1,4 @@
+import { parseObject } from './json.js';
 import { annotationOf, controllerOf, identityOf } from './metadata.js';
 import type { KubeObject } from './objects.js';
 import { asString, itemsOf } from './unchecked.js';
@@ -25,16 +26,12 @@ export function isApplied(object: KubeObject): boolean {
  * and its owner may have written anything there.
  */
 export function hasOwnManifest(pod: KubeObject): boolean {
-  try {
-    const manifest = JSON.parse(annotationOf(pod, LAST_APPLIED) ?? '{}') as KubeObject;
-    const [applied, own] = [identityOf(manifest), identityOf(pod)];
-    return (
-      manifest.apiVersion === 'v1' &&
-      manifest.kind === 'Pod' &&
-      applied.name === own.name &&
-      (applied.namespace || own.namespace) === own.namespace
-    );
-  } catch {
-    return false;
-  }
+  const manifest: KubeObject = parseObject(annotationOf(pod, LAST_APPLIED));
+  const [applied, own] = [identityOf(manifest), identityOf(pod)];
+  return (
+    manifest.apiVersion === 'v1' &&
+    manifest.kind === 'Pod' &&
+    applied.name === own.name &&
+    (applied.namespace || own.namespace) === own.namespace
+  );
 }

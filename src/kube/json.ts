@@ -34,6 +34,16 @@ export function valueAt(root: unknown, ...path: Path): Json | undefined {
   return value;
 }
 
+/** Empty for any other text. It does not throw, because the parser's message would quote the text. */
+export function parseObject(text = '{}'): JsonObject {
+  try {
+    const value: unknown = JSON.parse(text);
+    return isObject(value) ? value : {};
+  } catch {
+    return {};
+  }
+}
+
 /** Structural equality of JSON values. Iterative, because nesting depth is the sender's choice. */
 export function jsonEqual(first: unknown, second: unknown): boolean {
   const pending: [unknown, unknown][] = [[first, second]];

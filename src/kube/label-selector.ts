@@ -1,6 +1,7 @@
 import type * as api from '@kubernetes/client-node';
 import type { Json } from './json.js';
-import { asString, asStringMap, asStrings, entryOf, itemsOf, type Unchecked } from './unchecked.js';
+import { labelRequirements, readRequirements } from './node-selector.js';
+import { asStringMap, entryOf, type Unchecked } from './unchecked.js';
 
 export interface LabelRequirement {
   readonly key: string;
@@ -16,16 +17,8 @@ export type LabelSelector = readonly LabelRequirement[];
 export function readLabelSelector(
   selector: Unchecked<api.V1LabelSelector> | null | undefined,
 ): LabelSelector {
-  return [
-    ...Object.entries(asStringMap(selector?.matchLabels)).map(([key, value]) =>
-      hasLabel(key, value),
-    ),
-    ...itemsOf(selector?.matchExpressions).map((expression) => ({
-      key: asString(expression.key) ?? '',
-      operator: asString(expression.operator) ?? '',
-      values: asStrings(expression.values),
-    })),
-  ];
+  const equalities = labelRequirements(asStringMap(selector?.matchLabels));
+  return [...equalities, ...readRequirements(selector?.matchExpressions)];
 }
 
 export function hasLabel(key: string, value: string): LabelRequirement {

@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { text } from 'node:stream/consumers';
-import type { JsonObject, StringMap } from '../kube/json.js';
-import { asMap, asNumber, asString, asStringMap } from '../kube/unchecked.js';
+import { parseObject, type JsonObject, type StringMap } from '../kube/json.js';
+import { asNumber, asString, asStringMap } from '../kube/unchecked.js';
 import { messageOf } from '../runtime/errors.js';
 import { TRUST_INTERMEDIATES } from './credentials.js';
 import { assertWritable, pemOf, saveTokens, type Selection } from './kubeconfig-files.js';
@@ -61,15 +61,6 @@ export class OidcLogin {
 function isCurrent(idToken: string): boolean {
   const claims = parseObject(Buffer.from(idToken.split('.')[1] ?? '', 'base64url').toString());
   return (asNumber(claims.exp) ?? 0) * 1000 > Date.now() + EXPIRY_MARGIN_MS;
-}
-
-/** Empty for other text. The parser's own message would quote it, and it may hold a token. */
-function parseObject(json: string): JsonObject {
-  try {
-    return asMap(JSON.parse(json) as JsonObject);
-  } catch {
-    return {};
-  }
 }
 
 async function requestTokens(config: StringMap): Promise<StringMap & { 'id-token': string }> {

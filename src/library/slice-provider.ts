@@ -1,8 +1,6 @@
-import { ApiClient } from '../cluster/api-client.js';
+import { connect } from '../app/connection.js';
 import { userCredentials } from '../kubeconfig/kubeconfig.js';
-import { LiveCluster } from '../cluster/live.js';
 import { namespaceSource } from '../cluster/namespaces.js';
-import { Transport } from '../cluster/transport.js';
 import { loadConfig } from '../config/load.js';
 import { sliceSource, type SliceFacts } from '../features/slice/cluster-provider.js';
 import { SLICE_LABEL } from '../features/slice/keys.js';
@@ -34,11 +32,9 @@ export interface ClusterProvider extends SliceInfoProvider {
 export async function createClusterProvider(
   options: ClusterProviderOptions = {},
 ): Promise<ClusterProvider> {
-  const { limits, watchTimeoutSeconds } = await loadConfig(undefined);
-  const transport = new Transport(await userCredentials(options));
+  const config = await loadConfig(undefined);
   const env = { clock: systemClock, log: options.log ?? silentLog, metrics: new Metrics() };
-  const client = new ApiClient(transport);
-  const cluster = new LiveCluster({ ...env, ...limits, watchTimeoutSeconds, client });
+  const { cluster, transport } = connect(await userCredentials(options), config, env);
   const watching = childController();
   cluster.watch(namespaceSource, watching.signal);
   cluster.watch(sliceSource, watching.signal);

@@ -1,7 +1,7 @@
 /** `berth explain` for DNS. It runs the controller's own watchers over the object, and weighs its names against the cluster's. */
 
 import { EXCLUDE_LABEL } from '../../admission/rule.js';
-import { hasStatus } from '../../cluster/api-errors.js';
+import { ignoreStatus } from '../../cluster/api-errors.js';
 import { namespaceSource } from '../../cluster/namespaces.js';
 import type { Reader, Source } from '../../cluster/source.js';
 import { formatLabelSelector, matchesLabels } from '../../kube/label-selector.js';
@@ -51,10 +51,7 @@ export function dnsExplainer(settings: DnsSettings, clock: Clock): ObjectExplain
   const readNames = (reader: Reader): Promise<ClusterNames | undefined> => {
     const names =
       namesByReader.get(reader) ??
-      readClusterNames(settings, reader, clock).catch((error: unknown) => {
-        if (hasStatus(error, 403)) return undefined;
-        throw error;
-      });
+      readClusterNames(settings, reader, clock).catch(ignoreStatus(403));
     namesByReader.set(reader, names);
     return names;
   };

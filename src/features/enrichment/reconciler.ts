@@ -1,7 +1,7 @@
 import type { Warning } from '../../admission/outcome.js';
 import { nodeSource } from '../../cluster/nodes.js';
 import type { Reader, Source } from '../../cluster/source.js';
-import { hasStatus } from '../../cluster/api-errors.js';
+import { ignoreStatus } from '../../cluster/api-errors.js';
 import type { ControllerContext } from '../../controller/controller.js';
 import { formatKey, parseKey, type Identity } from '../../kube/metadata.js';
 import { pods } from '../../kube/resources.js';
@@ -99,13 +99,9 @@ export class PodEnrichmentReconciler {
       log.info({ pod: formatKey(pod), annotations }, 'audit mode: pod not enriched');
       return false;
     }
-    try {
-      // With the uid in it, the API server refuses the patch for a later pod of the same name.
-      await writer.mergePatch(pods, pod, { metadata: { uid: pod.uid, annotations } });
-    } catch (error) {
-      if (hasStatus(error, 404)) return false;
-      throw error;
-    }
+    // With the uid in it, the API server refuses the patch for a later pod of the same name.
+    const patch = { metadata: { uid: pod.uid, annotations } };
+    if (!(await writer.mergePatch(pods, pod, patch).catch(ignoreStatus(404)))) return false;
     log.info({ pod: formatKey(pod), annotations }, 'pod enriched');
     return true;
   }

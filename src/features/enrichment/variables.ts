@@ -5,7 +5,7 @@
  */
 import type * as api from '@kubernetes/client-node';
 import * as z from 'zod';
-import type { StringMap } from '../../kube/json.js';
+import { parseObject, type StringMap } from '../../kube/json.js';
 import { annotationOf, identityOf } from '../../kube/metadata.js';
 import type { Pod } from '../../kube/objects.js';
 import { asNumber, asString, entryOf, itemsOf, type Unchecked } from '../../kube/unchecked.js';
@@ -100,12 +100,8 @@ function firstReadOf(pod: Pod, earlierInits: readonly ContainerStatus[]): string
 export function recordedChanges(pod: Pod): Changes {
   const text = annotationOf(pod, CHANGES_ANNOTATION);
   if (text === undefined) return [];
-  try {
-    const { uid, containers } = recordSchema.parse(JSON.parse(text));
-    return uid === identityOf(pod).uid ? containers : [];
-  } catch {
-    return [];
-  }
+  const record = recordSchema.safeParse(parseObject(text)).data;
+  return record?.uid === identityOf(pod).uid ? record.containers : [];
 }
 
 /** The record to store when the annotations become `wanted`. Undefined if no variable is affected. */

@@ -1,8 +1,7 @@
 import { isFresh, type NodeMetricFacts } from '../../cluster/node-metrics.js';
 import type { NodeFacts } from '../../cluster/nodes.js';
-import type { Json, JsonObject } from '../../kube/json.js';
+import { parseObject, type JsonObject } from '../../kube/json.js';
 import { parseQuantity, type Nanos } from '../../kube/quantity.js';
-import { asMap } from '../../kube/unchecked.js';
 
 const RESOURCES = ['cpu', 'memory'] as const;
 type ResourceName = (typeof RESOURCES)[number];
@@ -132,15 +131,9 @@ export class HotSet {
 
 /** Koordinator can amplify a node's allocatable, and then keeps the real figures in an annotation. */
 function realSizeOf({ allocatable, annotations }: NodeFacts): JsonObject {
-  const text = annotations['node.koordinator.sh/raw-allocatable'];
-  if (text === undefined) return allocatable;
-  try {
-    const raw = Object.entries(asMap(JSON.parse(text) as Json));
-    const valid = raw.filter(([, quantity]) => (parseQuantity(quantity) ?? 0n) > 0n);
-    return { ...allocatable, ...Object.fromEntries(valid) };
-  } catch {
-    return allocatable;
-  }
+  const raw = Object.entries(parseObject(annotations['node.koordinator.sh/raw-allocatable']));
+  const valid = raw.filter(([, quantity]) => (parseQuantity(quantity) ?? 0n) > 0n);
+  return { ...allocatable, ...Object.fromEntries(valid) };
 }
 
 /** Rounded to a whole number, as Koordinator's scheduler does. What is unknown counts as idle. */

@@ -7,6 +7,7 @@ import { labelOf } from '../../kube/metadata.js';
 import { requiredAffinityOf } from '../../kube/node-selector.js';
 import type { Pod } from '../../kube/objects.js';
 import { isDaemonSetPod, nodeNameOf } from '../../kube/pod.js';
+import { hardSpreadOf } from '../../kube/spread.js';
 import { volumeReferencesOf } from '../../kube/volume-terms.js';
 import { MAX_COPIED_BYTES, narrowAffinity, type NarrowingFailure } from './affinity.js';
 import {
@@ -25,7 +26,7 @@ import {
   type Pin,
 } from './pins.js';
 import { reasons } from './reasons.js';
-import { hardSpreadOf, whyPinCouldStrand } from './spread.js';
+import { whyPinCouldStrand } from './spread.js';
 
 /** Each claim may cost three lookups. Cloud nodes attach at most about this many disks. */
 const MAX_CLAIMS = 64;

@@ -2,7 +2,7 @@
 
 import * as z from 'zod';
 import { remove, type Edit } from '../../admission/patch.js';
-import { jsonEqual } from '../../kube/json.js';
+import { jsonEqual, parseObject } from '../../kube/json.js';
 import { annotationOf } from '../../kube/metadata.js';
 import {
   isEmptyTerm,
@@ -39,12 +39,7 @@ const additionsSchema = z.object({
 /** Without a record that can be read, every requirement counts as the user's. */
 export function recordedAdditions(pod: Pod): Additions | undefined {
   const text = annotationOf(pod, PINNED_TERMS_ANNOTATION);
-  if (text === undefined) return undefined;
-  try {
-    return additionsSchema.parse(JSON.parse(text));
-  } catch {
-    return undefined;
-  }
+  return text === undefined ? undefined : additionsSchema.safeParse(parseObject(text)).data;
 }
 
 /** Whether the pod's terms still have all that was added to them. */

@@ -1,4 +1,5 @@
 /** Reads what a server sent. Nothing is returned unless all of it is covered by a valid signature. */
+import rcodes from 'dns-packet/rcodes.js';
 import { messageOf, UnavailableError } from '../../../runtime/errors.js';
 import { yieldToEventLoop } from '../../../runtime/event-loop.js';
 import type { TsigSession } from './tsig.js';
@@ -19,20 +20,6 @@ export interface ZoneRecord {
   /** Only for the types that Berth writes. */
   readonly value: string | undefined;
 }
-
-const RCODES = [
-  'NOERROR',
-  'FORMERR',
-  'SERVFAIL',
-  'NXDOMAIN',
-  'NOTIMP',
-  'REFUSED',
-  'YXDOMAIN',
-  'YXRRSET',
-  'NXRRSET',
-  'NOTAUTH',
-  'NOTZONE',
-];
 
 /** PowerDNS gives the same bare answer for all of these. */
 const KEY_OR_CLOCK =
@@ -106,5 +93,5 @@ function parsing<T>(read: () => T): T {
 }
 
 function rcodeOf({ rcode }: Message): string {
-  return RCODES[rcode] ?? `RCODE ${rcode}`;
+  return rcodes.toString(rcode).replace('_', ' ');
 }

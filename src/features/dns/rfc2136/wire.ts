@@ -3,6 +3,7 @@
  * cannot write the empty records that UPDATE is made of, nor say where a signature starts.
  */
 import dnsPacket from 'dns-packet';
+import types from 'dns-packet/types.js';
 import { normaliseName } from '../names.js';
 import { addressTarget } from '../records.js';
 
@@ -19,27 +20,8 @@ const codecs = dnsPacket as unknown as {
   record(type: string): Codec<string>;
 };
 
-const TYPES: Readonly<Record<string, number>> = {
-  A: 1,
-  NS: 2,
-  CNAME: 5,
-  SOA: 6,
-  MX: 15,
-  TXT: 16,
-  AAAA: 28,
-  SRV: 33,
-  DNAME: 39,
-  RRSIG: 46,
-  NSEC: 47,
-  TSIG: 250,
-  AXFR: 252,
-  ANY: 255,
-  CAA: 257,
-  ANAME: 65_305,
-  ALIAS: 65_401,
-  LUA: 65_402,
-};
-const TYPE_NAMES = new Map(Object.entries(TYPES).map(([name, code]) => [code, name]));
+/** PowerDNS's own types, which dns-packet does not know. */
+const PRIVATE_TYPES: Record<number, string> = { 65_305: 'ANAME', 65_401: 'ALIAS', 65_402: 'LUA' };
 
 export const CLASS = { IN: 1, NONE: 254, ANY: 255 } as const;
 export const OPCODE = { QUERY: 0, UPDATE: 5 } as const;
@@ -87,7 +69,7 @@ export function decodeName(bytes: Buffer, offset: number): [string, number] {
 
 /** A question, which is also how a record starts. */
 export function encodeQuestion(name: string, type: string, recordClass: number): Buffer {
-  return Buffer.concat([encodeName(name), uint(TYPES[type] ?? 0, 2), uint(recordClass, 2)]);
+  return Buffer.concat([encodeName(name), uint(types.toType(type), 2), uint(recordClass, 2)]);
 }
 
 /** A record with no data. In an UPDATE, its class and section say what to test or delete. */
@@ -150,7 +132,7 @@ function decodeRecord(bytes: Buffer, start: number): WireRecord {
   const dataStart = offset + 10;
   return {
     name,
-    type: TYPE_NAMES.get(code) ?? `TYPE${code}`,
+    type: PRIVATE_TYPES[code] ?? types.toString(code).replace('UNKNOWN_', 'TYPE'),
     class: bytes.readUInt16BE(offset + 2),
     ttl: bytes.readUInt32BE(offset + 4),
     start,

@@ -1,7 +1,7 @@
 import { noTrace } from '../../../admission/trace.js';
 import type { Watched } from '../../../cluster/live.js';
 import { nodeSource, type NodeFacts } from '../../../cluster/nodes.js';
-import { hasStatus } from '../../../cluster/api-errors.js';
+import { ignoreStatus } from '../../../cluster/api-errors.js';
 import { STORAGE_SOURCES } from '../../../cluster/volumes.js';
 import type { Controller, ControllerContext } from '../../../controller/controller.js';
 import { WorkQueue } from '../../../controller/work-queue.js';
@@ -15,12 +15,11 @@ import { describeSelection } from '../decide/message.js';
 import { NODE_POOL_ANNOTATION, pendingPodSource, type PendingPod } from '../pods/pending-pod.js';
 import { ScheduledPodWatch } from './scheduled-pod-watch.js';
 import type { Pool } from '../pools/pool.js';
-import { PoolWatch } from '../pools/watch.js';
+import { poolSources, PoolWatch } from '../pools/watch.js';
 import { CLEANUP_INTERVAL_MS, Preferences } from '../decide/preferences.js';
 import { ScalingLoop } from '../scaling/loop.js';
 import { selectPool, type Selection } from '../decide/select.js';
 import type { Settings } from '../settings.js';
-import { selectionSources } from '../sources.js';
 import { readClusterFacts } from '../decide/cluster-facts.js';
 
 const EVENTS = {
@@ -45,7 +44,7 @@ export function selectionController(
 ): Controller {
   return {
     name: 'selection',
-    sources: [pendingPodSource, ...selectionSources(settings)],
+    sources: [pendingPodSource, ...poolSources(settings), ...STORAGE_SOURCES, nodeSource],
     async run(context) {
       const [pools, [pending, nodes, ...storage]] = await Promise.all([
         PoolWatch.open(context, settings),
@@ -261,12 +260,7 @@ class SelectionController {
     const pool = this.#desiredAnnotations.get(key);
     if (pod === undefined || !this.#desiredAnnotations.has(key) || pod.annotation === pool) return;
     const annotations = { [NODE_POOL_ANNOTATION]: pool ?? null };
-    try {
-      await this.#context.writer.mergePatch(pods, pod.identity, {
-        metadata: { uid: pod.identity.uid, annotations },
-      });
-    } catch (error) {
-      if (!hasStatus(error, 404)) throw error;
-    }
+    const patch = { metadata: { uid: pod.identity.uid, annotations } };
+    await this.#context.writer.mergePatch(pods, pod.identity, patch).catch(ignoreStatus(404));
   }
 }

@@ -3,10 +3,11 @@
 import type { NodeFacts } from '../../../cluster/nodes.js';
 import { matchesLabels } from '../../../kube/label-selector.js';
 import type { Requirements } from '../../../kube/node-selector.js';
+import type { SpreadConstraint } from '../../../kube/spread.js';
 import { entryOf } from '../../../kube/unchecked.js';
 import { HOSTNAME } from '../labels.js';
 import { affinityFilter, toleratesAll } from '../pods/node-filter.js';
-import { exists, type PodNeeds, type SpreadConstraint } from '../pods/pod-needs.js';
+import { exists, type PodNeeds } from '../pods/pod-needs.js';
 import type { ScheduledPod } from '../pods/scheduled-pods.js';
 
 /** One hard constraint, with how many matching pods each of its domains has. */

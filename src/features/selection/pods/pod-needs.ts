@@ -1,11 +1,6 @@
 import type * as api from '@kubernetes/client-node';
 import type { StringMap } from '../../../kube/json.js';
-import {
-  hasLabel,
-  matchesLabels,
-  readLabelSelector,
-  type LabelSelector,
-} from '../../../kube/label-selector.js';
+import { readLabelSelector, type LabelSelector } from '../../../kube/label-selector.js';
 import {
   isEmptyTerm,
   nodeSelectorOf,
@@ -17,13 +12,12 @@ import {
 } from '../../../kube/node-selector.js';
 import type { Pod } from '../../../kube/objects.js';
 import { podRequests } from '../../../kube/pod-requests.js';
+import { hardSpreadOf, isSoft, type SpreadConstraint } from '../../../kube/spread.js';
 import { tolerationsOf, type Toleration } from '../../../kube/tolerations.js';
 import {
   asNumber,
   asString,
   asStringMap,
-  asStrings,
-  entryOf,
   itemsOf,
   type Unchecked,
 } from '../../../kube/unchecked.js';
@@ -37,18 +31,6 @@ export interface Preference {
   /** For a node preference, the rest of the text comes from its requirements. */
   readonly title: string;
   readonly requirements: Requirements;
-}
-
-/** One with `whenUnsatisfiable: DoNotSchedule`. */
-export interface SpreadConstraint {
-  readonly key: string;
-  readonly maxSkew: number;
-  readonly minDomains: number;
-  /** With the pod's own values of `matchLabelKeys`. */
-  readonly selector: LabelSelector;
-  readonly matchesItself: boolean;
-  readonly honoursAffinity: boolean;
-  readonly honoursTaints: boolean;
 }
 
 /** Everything that a pod asks of a node, as plain data. */
@@ -71,7 +53,6 @@ export interface PodNeeds {
 }
 
 type Affinity = Unchecked<api.V1Affinity> | null | undefined;
-type Spread = Unchecked<api.V1TopologySpreadConstraint>;
 type Weighted = Unchecked<{ weight: number }>;
 
 const REQUIRED = 'requiredDuringSchedulingIgnoredDuringExecution';
@@ -80,8 +61,6 @@ const PREFERRED = 'preferredDuringSchedulingIgnoredDuringExecution';
 export function readNeeds(pod: Pod): PodNeeds {
   const affinity = pod.spec?.affinity;
   const terms = requiredTermsOf(pod);
-  const spread = itemsOf(pod.spec?.topologySpreadConstraints);
-  const labels = asStringMap(pod.metadata?.labels);
   const together = itemsOf(affinity?.podAffinity?.[REQUIRED]).map(topologyKeyOf);
   const apart = itemsOf(affinity?.podAntiAffinity?.[REQUIRED]);
   const titled = (title: string, keys: readonly string[]): string[] =>
@@ -89,8 +68,8 @@ export function readNeeds(pod: Pod): PodNeeds {
   return {
     nodeSelector: nodeSelectorOf(pod),
     terms: terms.length > 0 ? terms.filter((term) => !isEmptyTerm(term)).map(flatten) : undefined,
-    spread: spread.filter((each) => !isSoft(each)).map((each) => readSpread(each, labels)),
-    labels,
+    spread: hardSpreadOf(pod),
+    labels: asStringMap(pod.metadata?.labels),
     apartFrom: apart
       .filter((term) => topologyKeyOf(term) === HOSTNAME && term.labelSelector)
       .map((term) => readLabelSelector(term.labelSelector)),
@@ -101,7 +80,7 @@ export function readNeeds(pod: Pod): PodNeeds {
       ...podPreferences(affinity, 'podAffinity'),
       ...podPreferences(affinity, 'podAntiAffinity'),
       ...nodePreferences(affinity),
-      ...spreadPreferences(spread),
+      ...spreadPreferences(pod),
     ],
     undecidable: [
       ...titled('required pod affinity', together),
@@ -116,24 +95,6 @@ export function readNeeds(pod: Pod): PodNeeds {
 
 export function exists(key: string): NodeRequirement {
   return { key, operator: 'Exists', values: [] };
-}
-
-function readSpread(constraint: Spread, labels: StringMap): SpreadConstraint {
-  const own = asStrings(constraint.matchLabelKeys).flatMap((key) => {
-    const value = entryOf(labels, key);
-    return value === undefined ? [] : [hasLabel(key, value)];
-  });
-  const { labelSelector } = constraint;
-  const selector = labelSelector ? [...readLabelSelector(labelSelector), ...own] : [];
-  return {
-    key: topologyKeyOf(constraint),
-    maxSkew: asNumber(constraint.maxSkew) ?? 1,
-    minDomains: asNumber(constraint.minDomains) ?? 1,
-    selector,
-    matchesItself: selector.length > 0 && matchesLabels(selector, labels),
-    honoursAffinity: asString(constraint.nodeAffinityPolicy) !== 'Ignore',
-    honoursTaints: asString(constraint.nodeTaintsPolicy) === 'Honor',
-  };
 }
 
 function hostPortsOf(pod: Pod): string[] {
@@ -174,8 +135,8 @@ function nodePreferences(affinity: Affinity): Preference[] {
 }
 
 /** Karpenter drops the first soft constraint, and moves the list's last entry into its place. */
-function spreadPreferences(constraints: readonly Spread[]): Preference[] {
-  const left = [...constraints];
+function spreadPreferences(pod: Pod): Preference[] {
+  const left = [...itemsOf(pod.spec?.topologySpreadConstraints)];
   const keys: string[] = [];
   for (let index = 0; index < left.length; index++) {
     while (isSoft(left[index])) {
@@ -196,10 +157,6 @@ function heaviestFirst<T extends Weighted>(terms: readonly T[]): T[] {
 
 function weightOf(term: Weighted): number {
   return asNumber(term.weight) ?? 0;
-}
-
-function isSoft(constraint: Spread | undefined): boolean {
-  return asString(constraint?.whenUnsatisfiable) === 'ScheduleAnyway';
 }
 
 function topologyKeyOf(constraint: Unchecked<{ topologyKey: string }> | null | undefined): string {

@@ -1,7 +1,7 @@
 /** The pools that come from Berth's configuration. They have no status, so their Nodes stand in for one. */
 
 import { nodeSource, type NodeFacts } from '../../../cluster/nodes.js';
-import type { Reader } from '../../../cluster/source.js';
+import type { Reader, Source } from '../../../cluster/source.js';
 import { labelRequirements } from '../../../kube/node-selector.js';
 import { readAmounts } from '../../../kube/pod-requests.js';
 import type { Nanos } from '../../../kube/quantity.js';
@@ -15,12 +15,18 @@ import { daemonSetSource, learnNodeSize, type Daemon } from './node-size.js';
 import type { PoolFacts, PoolRequirement } from './pool.js';
 import { ANY_PROVIDER } from './providers.js';
 
-export function readsDaemonSets({ pools, nodeGroupLabels }: Settings): boolean {
+function readsDaemonSets({ pools, nodeGroupLabels }: Settings): boolean {
   return nodeGroupLabels.length > 0 || pools.some(learnsSize);
 }
 
-export function readsNodes(settings: Settings): boolean {
+function readsNodes(settings: Settings): boolean {
   return readsDaemonSets(settings) || settings.pools.some(hasLimits);
+}
+
+/** What `readConfiguredPools` lists. */
+export function configuredPoolSources(settings: Settings): Source<unknown>[] {
+  if (readsDaemonSets(settings)) return [nodeSource, daemonSetSource];
+  return readsNodes(settings) ? [nodeSource] : [];
 }
 
 export function nodesOf(pool: PoolSettings, nodes: readonly NodeFacts[]): NodeFacts[] {

@@ -1,14 +1,16 @@
 import type { Watched } from '../../../cluster/live.js';
-import { nodeSource } from '../../../cluster/nodes.js';
 import type { Source } from '../../../cluster/source.js';
 import type { ControllerContext } from '../../../controller/controller.js';
 import { WorkQueue } from '../../../controller/work-queue.js';
 import { jsonEqual } from '../../../kube/json.js';
 import type { Settings } from '../settings.js';
-import { readConfiguredPools, readsDaemonSets, readsNodes } from './configured.js';
+import { configuredPoolSources, readConfiguredPools } from './configured.js';
 import { nodePoolSource, provisionerSource } from './karpenter.js';
-import { daemonSetSource } from './node-size.js';
 import { rankPools, type ScalingBlock, type Pool, type PoolFacts } from './pool.js';
+
+export function poolSources(settings: Settings): Source<unknown>[] {
+  return [nodePoolSource, provisionerSource, ...configuredPoolSources(settings)];
+}
 
 /** `usage`: a pool has more or less room, and is otherwise as it was. */
 export type PoolChange = 'declaration' | 'usage';
@@ -29,10 +31,6 @@ export class PoolWatch {
   #listener: (change: PoolChange) => void = () => {};
 
   static async open(context: ControllerContext, settings: Settings): Promise<PoolWatch> {
-    const inputs: Source<unknown>[] = [
-      ...(readsNodes(settings) ? [nodeSource] : []),
-      ...(readsDaemonSets(settings) ? [daemonSetSource] : []),
-    ];
     const objects = await context.watch(nodePoolSource, provisionerSource);
     const watch = new PoolWatch(context, settings, objects);
     for (const cache of objects) {
@@ -40,7 +38,7 @@ export class PoolWatch {
         watch.#changed(jsonEqual(after?.spec, before?.spec) ? 'usage' : 'declaration'),
       );
     }
-    for (const cache of await context.watch(...inputs))
+    for (const cache of await context.watch(...configuredPoolSources(settings)))
       cache.onChange(() => watch.#refreshes.addAfter('all', REFRESH_DELAY_MS));
     await watch.#refresh();
     return watch;

@@ -51,10 +51,8 @@ export class ScaleTarget {
       this.identity = identityOf(object);
       const problem = objectionTo(object);
       if (problem) return { problem };
-      const scale = await client.get(this.resource, this.identity, {
-        ...options,
-        subresource: 'scale',
-      });
+      const subresource = { ...this.resource, subresource: 'scale' } as const;
+      const scale = await client.get(subresource, this.identity, options);
       return scale ? readScale(scale) : { problem: 'has no scale subresource' };
     } catch (error) {
       signal.throwIfAborted();
