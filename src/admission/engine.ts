@@ -207,9 +207,8 @@ function admissionOf<V extends Verdict>(
   results: readonly HookResult[],
   verdictOf: (result: HookResult) => V,
 ): Admission<V> {
-  const operations: PatchOperation[] = [];
-  for (const { verdict } of results)
-    if (verdict.result === 'patched') operations.push(...verdict.operations);
+  const patches = results.filter(({ verdict }) => verdict.result === 'patched');
+  const operations = patches.flatMap(({ verdict }) => verdict.operations);
   const object = results.at(-1)?.object ?? request.object;
   return { verdicts: results.map(verdictOf), operations, object };
 }

@@ -126,31 +126,20 @@ class Draft implements Patched {
   #put(parent: Container, path: Path, depth: number, value: Json | undefined): void {
     const step = path[depth] as string | number;
     if (!this.#created.includes(parent))
-      this.operations.push(operationFor(parent, pointerTo(path, depth), step, value));
+      this.operations.push(operationFor(parent, path.slice(0, depth + 1), value));
     if (value !== undefined) assign(parent, step, value);
     else if (Array.isArray(parent)) parent.splice(step as number, 1);
     else delete parent[step];
   }
 }
 
-function pointerTo(path: Path, length: number): string {
-  let pointer = '';
-  for (let depth = 0; depth < length; depth++) pointer += `/${escape(path[depth] ?? '')}`;
-  return pointer;
-}
-
-function operationFor(
-  parent: Container,
-  pointer: string,
-  step: string | number,
-  value: Json | undefined,
-): PatchOperation {
-  const path = `${pointer}/${escape(step)}`;
+function operationFor(parent: Container, steps: Path, value: Json | undefined): PatchOperation {
+  const path = steps.map((step) => `/${jsonPatch.escapePathComponent(String(step))}`).join('');
   if (value === undefined) return { op: 'remove', path };
   if (!Array.isArray(parent)) return { op: 'add', path, value };
   // On a list, `add` inserts instead of overwriting.
-  return step === parent.length
-    ? { op: 'add', path: `${pointer}/-`, value }
+  return steps.at(-1) === parent.length
+    ? { op: 'add', path: path.replace(/\d+$/, '-'), value }
     : { op: 'replace', path, value };
 }
 
@@ -163,14 +152,4 @@ function assign(parent: Container, step: string | number, value: Json): void {
       writable: true,
       configurable: true,
     });
-}
-
-/** The keys in a path come from Berth's code and configuration, never from an object, so there are few. */
-const escaped = new Map<string, string>();
-
-function escape(step: string | number): string {
-  if (typeof step === 'number') return String(step);
-  let text = escaped.get(step);
-  if (text === undefined) escaped.set(step, (text = jsonPatch.escapePathComponent(step)));
-  return text;
 }

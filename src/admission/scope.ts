@@ -63,12 +63,12 @@ export function checkExcludeLabels(
   scope: Scope,
   trace: Trace,
 ): Outcome | undefined {
-  const onPod = excludingLabel(podOf(request), scope.excludeLabel);
+  const onPod = excludingLabel(podOf(request), scope);
   if (!trace.check('the pod has no exclude label', onPod === undefined)) {
     return { reason: reasons['excluded-by-label'], detail: `The pod has the label ${onPod}=true.` };
   }
   if (!isWorkload(request)) return undefined;
-  const onWorkload = excludingLabel(request.object, scope.excludeLabel);
+  const onWorkload = excludingLabel(request.object, scope);
   if (trace.check('the workload has no exclude label', onWorkload === undefined)) return undefined;
   return {
     reason: reasons['excluded-workload-only'],
@@ -76,14 +76,8 @@ export function checkExcludeLabels(
   };
 }
 
-function excludingLabel(
-  object: KubeObject | undefined,
-  featureLabel: string | undefined,
-): string | undefined {
-  if (labelOf(object, EXCLUDE_LABEL) === 'true') return EXCLUDE_LABEL;
-  return featureLabel !== undefined && labelOf(object, featureLabel) === 'true'
-    ? featureLabel
-    : undefined;
+function excludingLabel(object: KubeObject | undefined, scope: Scope): string | undefined {
+  return [EXCLUDE_LABEL, scope.excludeLabel].find((key) => key && labelOf(object, key) === 'true');
 }
 
 export function isOptedIn(

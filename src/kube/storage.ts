@@ -4,13 +4,7 @@ import type * as api from '@kubernetes/client-node';
 import { interner } from '../runtime/interner.js';
 import type { StringMap } from './json.js';
 import { annotationOf, identityOf, isTerminating, labelOf } from './metadata.js';
-import {
-  isEmptyTerm,
-  readRequirements,
-  readTerm,
-  type NodeRequirement,
-  type Requirements,
-} from './node-selector.js';
+import { isEmptyTerm, readRequirements, readTerm, type Requirements } from './node-selector.js';
 import type { Claim, StorageClass, Volume } from './objects.js';
 import { asObject, asString, asStringMap, asStrings, itemsOf } from './unchecked.js';
 
@@ -105,21 +99,17 @@ export function readClaimRequest(claim: Claim): ClaimRequest {
 }
 
 export function readClaim(claim: Claim): ClaimFacts {
-  const { className, volumeName, hasSelector, access } = readClaimRequest(claim);
   const pod = itemsOf(claim.metadata?.ownerReferences).find(
     (owner) => asString(owner.kind) === 'Pod',
   );
   return {
-    className,
-    volumeName,
-    hasSelector,
-    access,
     selectedNode: annotationOf(claim, 'volume.kubernetes.io/selected-node') || undefined,
     uid: asString(claim.metadata?.uid) ?? '',
     podUid: asString(pod?.uid),
     bindCompleted: annotationOf(claim, 'pv.kubernetes.io/bind-completed') !== undefined,
     terminating: isTerminating(claim),
     lost: asString(claim.status?.phase) === 'Lost',
+    ...readClaimRequest(claim),
   };
 }
 
@@ -176,12 +166,10 @@ function classNameOf(object: Claim | Volume): string | undefined {
 
 /** A regional disk lists its zones with `__` between them. The scheduler ignores a list with a gap. */
 function zoneLabelsOf(volume: Volume): Requirements {
-  const requirements: NodeRequirement[] = [];
-  for (const key of ZONE_LABELS) {
+  return ZONE_LABELS.flatMap((key) => {
     const values = labelOf(volume, key)?.split('__');
-    if (values && !values.includes('')) requirements.push({ key, operator: 'In', values });
-  }
-  return requirements;
+    return values && !values.includes('') ? { key, operator: 'In', values } : [];
+  });
 }
 
 /** The scheduler ignores a volume's `matchFields`, so a term with nothing else admits every node. */

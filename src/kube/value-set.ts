@@ -88,12 +88,7 @@ export function intersect(left: ValueSet, right: ValueSet): ValueSet {
   const absent = left.absent && right.absent;
   if ('only' in left)
     return { absent, only: new Set([...left.only].filter((value) => has(right, value))) };
-  if ('only' in right) return intersect(right, left);
-  return {
-    absent,
-    except: new Set([...left.except, ...right.except]),
-    range: intersectRanges(left.range, right.range),
-  };
+  return 'only' in right ? intersect(right, left) : intersectAll([left, right]);
 }
 
 /** Linear in the values listed, which repeated calls of `intersect` are not. */
@@ -112,10 +107,7 @@ export function intersectAll(sets: readonly ValueSet[]): ValueSet {
 /** Whether every member of `inner` is one of `outer`. It never says so of a range and a list. */
 export function isSubset(inner: ValueSet, outer: ValueSet): boolean {
   if (inner.absent && !outer.absent) return false;
-  if ('only' in inner) {
-    for (const value of inner.only) if (!has(outer, value)) return false;
-    return true;
-  }
+  if ('only' in inner) return [...inner.only].every((value) => has(outer, value));
   if ('only' in outer || hasAny(inner, outer.except)) return false;
   if (outer.range === undefined) return true;
   return (
@@ -169,11 +161,7 @@ export function describeLabel(key: string, set: ValueSet): string {
 }
 
 function list(values: ReadonlySet<string>): string {
-  const shown: string[] = [];
-  for (const value of values) {
-    if (shown.length === MAX_VALUES_SHOWN) break;
-    shown.push(value || '""');
-  }
+  const shown = [...values].slice(0, MAX_VALUES_SHOWN).map((value) => value || '""');
   const hidden = values.size - shown.length;
   return shown.join(', ') + (hidden > 0 ? ` and ${hidden} more` : '');
 }

@@ -80,16 +80,7 @@ export function resolveVolume(chain: VolumeChain): ResolvedVolume {
   const state = stateOf(chain);
   const isUnbound = state === 'unbound' || state === 'unbound-immediate';
   const source = state === 'bound' ? chain.volume : isUnbound ? chain.storageClass : undefined;
-  const { claimName, template, claim, volume, storageClass } = chain;
-  return {
-    claimName,
-    template,
-    claim,
-    volume,
-    storageClass,
-    state,
-    terms: source?.terms ?? ANYWHERE,
-  };
+  return { state, terms: source?.terms ?? ANYWHERE, ...chain };
 }
 
 /** Such as "claim data-0 is being deleted". */

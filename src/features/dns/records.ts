@@ -47,11 +47,8 @@ export function valuesOf(
   holders: readonly { readonly targets: readonly Target[] }[],
   type: Target['type'],
 ): string[] {
-  const values = new Set<string>();
-  for (const { targets } of holders) {
-    for (const target of targets) if (target.type === type) values.add(target.value);
-  }
-  return [...values].sort();
+  const ofType = holders.flatMap(({ targets }) => targets).filter((each) => each.type === type);
+  return [...new Set(ofType.map(({ value }) => value))].sort();
 }
 
 /** For logs and Events: `A 192.0.2.1 192.0.2.2 (TTL 60)`. */

@@ -55,8 +55,6 @@ function foldOn(key: string, terms: VolumeTerms): Requirements[] {
 
 /** The same meaning in a fixed order, with a key that has an In reduced to that one requirement. */
 function normalize(term: Requirements): Requirements {
-  // Most volumes name one zone.
-  if (term.length === 1 && term[0]?.values.length === 1) return term;
   const sets = labelSetsOf(term);
   const listedKeys = new Set(
     term.filter(({ operator }) => operator === 'In').map(({ key }) => key),

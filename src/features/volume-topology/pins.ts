@@ -61,10 +61,8 @@ export function pinFor(
 
 /** Classes and old volumes may hold values for which the API server would refuse a pod. */
 function invalidValueIn(terms: VolumeTerms): string | undefined {
-  for (const term of terms)
-    for (const { values } of term)
-      for (const value of values) if (!isLabelValue(value)) return value;
-  return undefined;
+  const values = terms.flat().flatMap((requirement) => requirement.values);
+  return values.find((value) => !isLabelValue(value));
 }
 
 /**

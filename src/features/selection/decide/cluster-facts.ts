@@ -61,15 +61,8 @@ export async function readClusterFacts(
 }
 
 function hostnamesIn(needs: PodNeeds, volumes: readonly ResolvedVolume[]): Set<string> {
-  const hostnames = new Set<string>();
-  const terms = [
-    needs.nodeSelector,
-    ...(needs.terms ?? []),
-    ...volumes.flatMap((each) => each.terms),
-  ];
-  for (const term of terms) {
-    for (const { key, operator, values } of term)
-      if (key === HOSTNAME && operator === 'In') for (const value of values) hostnames.add(value);
-  }
-  return hostnames;
+  const terms = [...(needs.terms ?? []), ...volumes.flatMap((volume) => volume.terms)];
+  const requirements = [...needs.nodeSelector, ...terms.flat()];
+  const lists = requirements.filter(({ key, operator }) => key === HOSTNAME && operator === 'In');
+  return new Set(lists.flatMap(({ values }) => values));
 }
