@@ -10,7 +10,7 @@ import { FEATURES } from '../../src/features/registry.js';
 import { SLICE_GUARD } from '../../src/features/slice/cel/guard.js';
 import { SLICE_POLICIES, SLICE_VARIABLE } from '../../src/features/slice/cel/policy.js';
 import { PODS_ENTRY } from '../../src/features/slice/rule.js';
-import { podKindNamed } from '../../src/kube/workloads.js';
+import { POD_KINDS } from '../../src/kube/workloads.js';
 
 const admitting = FEATURES.filter(({ rule }) => rule);
 
@@ -69,7 +69,9 @@ export function generatedYaml(source, value) {
 }
 
 function resourceRuleOf({ kinds, operations }) {
-  const resources = kinds.map((kind) => podKindNamed(kind)?.resource);
+  const resources = kinds.map(
+    (kind) => POD_KINDS.find(({ resource }) => resource.kind === kind)?.resource,
+  );
   return {
     apiGroups: [...new Set(resources.map((resource) => resource?.group ?? ''))],
     apiVersions: ['v1'],

@@ -11,7 +11,7 @@ import type { Outcome } from './outcome.js';
 import { engineReasons } from './reasons.js';
 import type { AdmissionRequest } from './request.js';
 import { handlesKind, isException } from './rule.js';
-import { noTrace, RecordedTrace, type Trace, type TraceEntry } from './trace.js';
+import { noTrace, RecordedTrace, type TraceEntry } from './trace.js';
 import { settle, type Verdict } from './verdict.js';
 
 /** What the hooks, in order, made of one request. */
@@ -53,7 +53,7 @@ interface HookResult extends Evaluation {
 
 interface RunOptions {
   readonly hooks: readonly Hook[];
-  readonly newTrace?: () => Trace;
+  readonly traced?: boolean;
   /** The request came by one feature's own route, so an HTTP error costs no other feature its edits. */
   readonly ownRoute?: boolean;
   /** Every hook sees the object as it came, and not as the earlier hooks would leave it. */
@@ -118,8 +118,7 @@ export class Engine {
 
   /** Like `admit`, with every check recorded. */
   async explain(request: AdmissionRequest, reader: Reader): Promise<Admission<Explanation>> {
-    const newTrace = (): Trace => new RecordedTrace();
-    const results = await this.#run(request, reader, { hooks: this.hooks, newTrace });
+    const results = await this.#run(request, reader, { hooks: this.hooks, traced: true });
     return admissionOf(request, results, ({ verdict, mode, steps }) => ({
       ...verdict,
       mode,
@@ -140,16 +139,12 @@ export class Engine {
     });
   }
 
-  async #run(
-    request: AdmissionRequest,
-    reader: Reader,
-    { hooks, newTrace, ownRoute = false, asStored = false }: RunOptions,
-  ): Promise<HookResult[]> {
+  async #run(request: AdmissionRequest, reader: Reader, run: RunOptions): Promise<HookResult[]> {
     const results: HookResult[] = [];
     let current = request;
-    for (const hook of hooks) {
+    for (const hook of run.hooks) {
       const { feature } = hook.scope;
-      const trace = newTrace?.() ?? noTrace;
+      const trace = run.traced ? new RecordedTrace() : noTrace;
       let evaluation: Evaluation;
       try {
         evaluation = await evaluate(hook, current, {
@@ -158,13 +153,13 @@ export class Engine {
           trace,
         });
       } catch (error) {
-        evaluation = { outcome: this.#recover(error, { request, feature, ownRoute, trace }) };
+        evaluation = { outcome: this.#recover(error, request, feature, run) };
       }
       const { outcome, facts, audited } = evaluation;
       const mode = audited && hook.mode === 'enforce' ? 'audit' : hook.mode;
       const { verdict, object } = settle(feature, mode, outcome, current.object);
       results.push({ hook, mode, outcome, facts, verdict, object, steps: trace.steps });
-      if (!asStored && object !== current.object) current = { ...request, object };
+      if (!run.asStored && object !== current.object) current = { ...request, object };
     }
     return results;
   }
@@ -181,16 +176,9 @@ export class Engine {
    * | on the feature's route    | any other     | throws, which leaves it to the `failurePolicy` |
    * | on `/mutate`              | any           | is skipped, and the other features' edits stay |
    */
-  #recover(
-    error: unknown,
-    {
-      request,
-      feature,
-      ownRoute,
-      trace,
-    }: { request: AdmissionRequest; feature: string; ownRoute: boolean; trace: Trace },
-  ): Outcome {
-    if (trace.enabled && error instanceof ForbiddenError) return unknownOutcomeOf(error);
+  #recover(error: unknown, request: AdmissionRequest, feature: string, run: RunOptions): Outcome {
+    const { traced, ownRoute } = run;
+    if (traced && error instanceof ForbiddenError) return unknownOutcomeOf(error);
     if (request.purpose === 'inspection' || !this.failsOpen(feature)) throw error;
     if (ownRoute && !(error instanceof BudgetError && this.#maySkip(feature, request))) throw error;
     return outcomeOf(error);

@@ -37,13 +37,13 @@ export async function evaluate(
       : undefined;
   if (excluded && !withdrawal) return { outcome: excluded };
 
-  let reading = await read(hook, request, { reader, trace, withdrawal });
+  let reading = await read(hook, request, { reader, trace }, withdrawal);
   if (
     'facts' in reading &&
     request.purpose === 'admission' &&
     hook.suspectsStaleCache?.(request, reading.facts)
   ) {
-    reading = await read(hook, request, { reader: confirming(reader), trace, withdrawal });
+    reading = await read(hook, request, { reader: confirming(reader), trace }, withdrawal);
   }
   if (!('facts' in reading)) return reading;
   const { facts, audited } = reading;
@@ -54,11 +54,8 @@ export async function evaluate(
 async function read(
   hook: Hook,
   request: AdmissionRequest,
-  {
-    reader,
-    trace,
-    withdrawal,
-  }: { reader: Reader; trace: Trace; withdrawal: Withdrawal | undefined },
+  { reader, trace }: Pick<EvaluationContext, 'reader' | 'trace'>,
+  withdrawal: Withdrawal | undefined,
 ): Promise<({ outcome: Outcome } | { facts: unknown }) & { audited: boolean }> {
   const { optIn } = hook.scope;
   // A namespace is often relabelled just before a write, so a cached "no" or "only audit" is confirmed.

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
+import type { FastifyInstance } from 'fastify';
 import { followCertDir, loadCertDir, prepareCertDir } from '../certs/cert-dir.js';
 import { nameCheck } from '../certs/names.js';
 import { certificateRotator } from '../certs/rotator.js';
@@ -19,7 +20,8 @@ import type { Environment } from '../runtime/environment.js';
 import { InputError } from '../runtime/errors.js';
 import { childController } from '../runtime/signals.js';
 import { readClientPolicy } from '../server/client-policy.js';
-import { ProbeServer } from '../server/probe-server.js';
+import { listen } from '../server/listener.js';
+import { probeServer } from '../server/probe-server.js';
 import type { Route } from '../server/review-handler.js';
 import { WebhookServer } from '../server/webhook-server.js';
 import { connect, type Connection } from './connection.js';
@@ -57,7 +59,7 @@ export class Berth {
   readonly #connection: Connection | undefined;
   readonly #registration: Registration | undefined;
   readonly #shutdownDelaySeconds: number;
-  readonly #probes: ProbeServer;
+  readonly #probes: FastifyInstance;
   readonly #events: DecisionEvents | undefined;
   readonly #running = childController();
   readonly #background: Promise<void>[] = [];
@@ -81,7 +83,7 @@ export class Berth {
       this.#connection &&
       registrationOf(config, { ...this.#connection, ...env, ownNamespace, shutdownDelaySeconds });
     this.#events = config.events.enabled ? new DecisionEvents() : undefined;
-    this.#probes = new ProbeServer(env.metrics, () => this.#whyUnready());
+    this.#probes = probeServer(env.metrics, () => this.#whyUnready());
   }
 
   /** Resolves once the ports are open. On failure it leaves nothing running. */
@@ -89,7 +91,7 @@ export class Berth {
     const { role, host } = this.#options;
     try {
       const port = role === 'controllers' ? undefined : await this.#startWebhook();
-      const metricsPort = await this.#probes.listen({ host, port: this.#options.metricsPort });
+      const metricsPort = await listen(this.#probes, { host, port: this.#options.metricsPort });
       if (this.#connection) this.#followCluster(this.#connection);
       this.#phase = 'serving';
       const features = this.#assembly.engine.hooks.map(
@@ -159,8 +161,6 @@ export class Berth {
     if (this.#certificate) {
       for (const source of this.#assembly.engine.admissionSources()) cluster.watch(source, signal);
       this.#background.push(supervisor.runMonitors(this.#assembly.monitors, signal));
-    }
-    if (this.#certificate) {
       // Every replica runs these, so that becoming ready never waits for an election.
       const own: Controller[] = this.#events ? [this.#events] : [];
       if (config.certs.source === 'secret')

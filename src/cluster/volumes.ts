@@ -7,7 +7,6 @@ import {
   readClass,
   readVolume,
   type ClaimFacts,
-  type ClaimRequest,
   type ClassFacts,
   type VolumeFacts,
 } from '../kube/storage.js';
@@ -93,15 +92,19 @@ async function follow(
   reference: VolumeReference,
   confirm: boolean,
 ): Promise<ResolvedVolume> {
-  const claim = await findClaim(reader, query, reference, confirm);
   const { claimName, template } = reference;
-  if (template && claim && claim.podUid !== asString(query.pod.metadata?.uid))
+  const podUid = asString(query.pod.metadata?.uid);
+  const key = { namespace: query.namespace, name: claimName };
+  const claim = template && !podUid ? undefined : await reader.get(claimSource, key, () => confirm);
+  if (template && claim && claim.podUid !== podUid)
     return { claimName, template, state: 'claim-foreign', terms: ANYWHERE };
   const request = claim ?? template;
   if (request === undefined) return resolveVolume(reference);
   if (request.volumeName === undefined) {
     // A stored claim was given the default class on creation, if there was one.
-    const name = claim?.uid ? claim.className : await effectiveClassName(reader, request);
+    const takesDefault = request.className === undefined && !claim?.uid;
+    const classes = takesDefault ? await reader.list(storageClassSource) : [];
+    const name = request.className ?? defaultClassOf(classes)?.name;
     const storageClass = await findClass(reader, name, confirm);
     return resolveVolume({ claimName, template, claim, storageClass });
   }
@@ -109,23 +112,6 @@ async function follow(
   // A bound claim's class need not exist, so a miss is not worth a lookup.
   const storageClass = await findClass(reader, volume?.className || request.className, false);
   return resolveVolume({ claimName, template, claim, volume, storageClass });
-}
-
-async function findClaim(
-  reader: Reader,
-  { namespace, pod }: VolumeQuery,
-  { claimName, template }: VolumeReference,
-  confirm: boolean,
-): Promise<ClaimFacts | undefined> {
-  if (template && !asString(pod.metadata?.uid)) return undefined;
-  return reader.get(claimSource, { namespace, name: claimName }, () => confirm);
-}
-
-async function effectiveClassName(
-  reader: Reader,
-  { className }: ClaimRequest,
-): Promise<string | undefined> {
-  return className ?? defaultClassOf(await reader.list(storageClassSource))?.name;
 }
 
 async function findClass(

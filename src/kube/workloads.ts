@@ -61,10 +61,6 @@ export function podKindOf(object: KubeObject): PodKind | undefined {
   return POD_KINDS.find(({ resource }) => resource.kind === kind && resource.group === group);
 }
 
-export function podKindNamed(spelling: string): PodKind | undefined {
-  return POD_KINDS.find((kind) => isSpellingOf(kind, spelling));
-}
-
 /** Any of the spellings that kubectl takes: `deploy`, `Deployment`, `deployments.v1.apps`. */
 export function isSpellingOf(
   {

@@ -24,9 +24,6 @@ import {
 import { OidcLogin } from './oidc.js';
 import { routeTo } from './proxy.js';
 
-/** Gives a part of the options of each request. */
-type OptionSource = () => RequestOptions | Promise<RequestOptions>;
-
 /** A way to log in whose credential expires: an exec plugin, or OIDC. */
 interface Login {
   credential(): Promise<Partial<ExecCredential>>;
@@ -56,15 +53,8 @@ export async function kubeconfigCredentials(
       tls: server.protocol === 'http:' ? {} : tlsOf(first)(),
     });
     const login = loginOf(first, reread);
-    let sources = optionSources(first, server, login);
-    const requestOptions = async (): Promise<RequestOptions> => {
-      const parts = await Promise.all(sources.map(async (source) => source()));
-      const headers = Object.assign(
-        {},
-        ...parts.map((part) => part.headers),
-      ) as OutgoingHttpHeaders;
-      return Object.assign({}, ...parts, { headers }, route) as RequestOptions;
-    };
+    let source = optionSource(first, server, login);
+    const requestOptions = async (): Promise<RequestOptions> => ({ ...(await source()), ...route });
     // A login may take minutes, so it happens here and not within a request's timeout.
     await requestOptions();
     return {
@@ -74,7 +64,7 @@ export async function kubeconfigCredentials(
       requestOptions,
       async refresh() {
         login?.forget();
-        sources = optionSources(await reread(), server, login);
+        source = optionSource(await reread(), server, login);
       },
     };
   } catch (error) {
@@ -98,20 +88,24 @@ function loginOf(
   );
 }
 
-function optionSources(
+function optionSource(
   selection: Selection,
   server: URL,
   login: Login | undefined,
-): OptionSource[] {
+): () => Promise<RequestOptions> {
   const { user } = selection;
-  const impersonation = (): RequestOptions => ({ headers: impersonationHeaders(user) });
+  const headers = impersonationHeaders(user);
   // kubectl sends no credentials without TLS, as to `kubectl proxy`.
-  if (server.protocol === 'http:') return [impersonation];
+  if (server.protocol === 'http:') return () => Promise.resolve({ headers });
+  const [tls, stored] = [tlsOf(selection), staticAuthorization(user)];
   // kubectl does not run a plugin for a user who has a client certificate.
-  const isNeedless = login instanceof ExecPlugin && pemOf(user, 'client-certificate');
-  const authentication =
-    staticAuthorization(user) ?? (login && !isNeedless ? fromLogin(login) : []);
-  return [tlsOf(selection), impersonation, authentication].flat();
+  const isNeedless = stored ?? (login instanceof ExecPlugin && pemOf(user, 'client-certificate'));
+  return async () => {
+    const { token, cert, key } = login && !isNeedless ? await login.credential() : {};
+    const authorization = token ? `Bearer ${token}` : stored?.();
+    const all = authorization ? { ...headers, authorization } : headers;
+    return { ...tls(), ...(cert && { cert, key }), headers: all };
+  };
 }
 
 /** A function, because the files may be rotated. */
@@ -133,28 +127,17 @@ function tlsOf({
   });
 }
 
-function staticAuthorization(user: User): OptionSource | undefined {
+function staticAuthorization(user: User): (() => string) | undefined {
   const [token, path, name, password = ''] = [
     user.token,
     user.tokenFile,
     user.username,
     user.password,
   ].map(asString);
-  const authorizing = (authorization: string): RequestOptions => ({ headers: { authorization } });
   // The file wins over the token, because it is the one that gets rotated.
   const file = path ? new RotatedFile(path, token) : undefined;
-  if (file || token) return () => authorizing(`Bearer ${file?.text().trim() ?? token}`);
-  return name
-    ? () => authorizing(`Basic ${Buffer.from(`${name}:${password}`).toString('base64')}`)
-    : undefined;
-}
-
-function fromLogin(login: Login): OptionSource {
-  return async () => {
-    const { token, cert, key } = await login.credential();
-    const headers = token ? { authorization: `Bearer ${token}` } : {};
-    return { ...(cert && { cert, key }), headers };
-  };
+  if (file || token) return () => `Bearer ${file?.text().trim() ?? token}`;
+  return name ? () => `Basic ${Buffer.from(`${name}:${password}`).toString('base64')}` : undefined;
 }
 
 function impersonationHeaders(user: User): OutgoingHttpHeaders {

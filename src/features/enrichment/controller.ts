@@ -5,8 +5,9 @@ import type { Source } from '../../cluster/source.js';
 import type { Controller } from '../../controller/controller.js';
 import { WorkQueue } from '../../controller/work-queue.js';
 import { jsonEqual } from '../../kube/json.js';
+import { parseKey } from '../../kube/metadata.js';
 import { yieldToEventLoop } from '../../runtime/event-loop.js';
-import { PodIndex } from './pod-index.js';
+import { MultiMap } from '../../runtime/multimap.js';
 import type { LabelledPod } from './pods.js';
 import { PodEnrichmentReconciler } from './reconciler.js';
 import { enrichmentRule } from './rule.js';
@@ -44,21 +45,24 @@ export function enrichmentController(
       });
 
       for (const cache of podCaches) {
-        const index = new PodIndex();
+        // So that a change to a node or a namespace costs only its own pods.
+        const [byNode, byNamespace] = [new MultiMap<string>(), new MultiMap<string>()];
         const onPodChange = (key: string, after?: LabelledPod, before?: LabelledPod): void => {
-          index.update(key, after, before);
+          if (before?.nodeName) byNode.delete(before.nodeName, key);
+          if (after?.nodeName) byNode.add(after.nodeName, key);
+          byNamespace[after?.nodeName ? 'add' : 'delete'](parseKey(key).namespace ?? '', key);
           // A pod leaves the cache when it is deleted, which it is marked for first, or loses its label.
           if (after ? after.nodeName : before?.nodeName && !before.ignored) queue.add(key);
         };
         cache.onChange(onPodChange);
         nodes.onChange((name, after, before) => {
           if (after && !jsonEqual(copiedFrom(after), copiedFrom(before)))
-            queue.addAll(index.onNode(name));
+            queue.addAll(byNode.get(name));
         });
         namespaces.onChange((name, after, before) => {
           const auditEnded = isAudited(before?.labels) && !isAudited(after?.labels);
           if (isCovered(name, after) && (auditEnded || !isCovered(name, before)))
-            queue.addAll(index.inNamespace(name));
+            queue.addAll(byNamespace.get(name));
         });
         for (const key of cache.keys()) {
           onPodChange(key, cache.get(key));
