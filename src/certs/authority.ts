@@ -16,27 +16,23 @@ export interface Validity {
 /** Certificates start in the past, so that an API server with a slow clock accepts them. */
 export const BACKDATE_MS = 60 * 60_000;
 
-export async function issueAuthority(validity: Validity): Promise<KeyPair> {
+export function issueAuthority(validity: Validity): Promise<KeyPair> {
   // No key identifiers are written, so only the name tells the two CAs of a rotation apart.
-  const name = `berth-ca-${validity.now.toString(36)}`;
-  const issued = await generate([{ name: 'commonName', value: name }], {
-    ...commonOptions(validity),
+  return issue(`berth-ca-${validity.now.toString(36)}`, validity, {
     extensions: [
       { name: 'basicConstraints', cA: true, critical: true },
       { name: 'keyUsage', keyCertSign: true, cRLSign: true, critical: true },
     ],
   });
-  return { cert: terminated(issued.cert), key: terminated(issued.private) };
 }
 
 /** `hosts` are DNS names or IP addresses. */
-export async function issueLeaf(
+export function issueLeaf(
   authority: KeyPair,
   hosts: readonly string[],
   validity: Validity,
 ): Promise<KeyPair> {
-  const issued = await generate([{ name: 'commonName', value: 'berth' }], {
-    ...commonOptions(validity),
+  return issue('berth', validity, {
     ca: authority,
     extensions: [
       { name: 'basicConstraints', cA: false, critical: true },
@@ -50,21 +46,21 @@ export async function issueLeaf(
       },
     ],
   });
-  return { cert: terminated(issued.cert), key: terminated(issued.private) };
 }
 
-function commonOptions({ now, lifetimeMs }: Validity): {
-  keyType: 'ec';
-  algorithm: string;
-  notBeforeDate: Date;
-  notAfterDate: Date;
-} {
-  return {
+async function issue(
+  commonName: string,
+  { now, lifetimeMs }: Validity,
+  options: Parameters<typeof generate>[1],
+): Promise<KeyPair> {
+  const issued = await generate([{ name: 'commonName', value: commonName }], {
     keyType: 'ec',
     algorithm: 'sha256',
     notBeforeDate: new Date(now - BACKDATE_MS),
     notAfterDate: new Date(now + lifetimeMs),
-  };
+    ...options,
+  });
+  return { cert: terminated(issued.cert), key: terminated(issued.private) };
 }
 
 function terminated(pem: string): string {

@@ -1,37 +1,22 @@
 import type { Json } from '../kube/json.js';
-import type { WebhookConfiguration } from '../kube/objects.js';
-import { asString, itemsOf } from '../kube/unchecked.js';
+import type { Webhook } from '../kube/objects.js';
+import { asString } from '../kube/unchecked.js';
 import { splitBundle } from './authority.js';
 
-export interface WebhookEntry {
-  readonly name: string;
-  /** Base64, as stored. */
-  readonly caBundle: string;
-}
-
-export function entriesOf(configuration: WebhookConfiguration | undefined): WebhookEntry[] {
-  return itemsOf(configuration?.webhooks).map((entry) => ({
-    name: asString(entry.name) ?? '',
-    caBundle: asString(entry.clientConfig?.caBundle) ?? '',
-  }));
-}
-
-export function publishedAuthorities(entries: readonly WebhookEntry[]): string[] {
-  return [
-    ...new Set(
-      entries.flatMap(({ caBundle }) => splitBundle(Buffer.from(caBundle, 'base64').toString())),
-    ),
-  ];
+export function publishedAuthorities(entries: readonly Webhook[]): string[] {
+  const bundles = entries.map(({ clientConfig }) => asString(clientConfig?.caBundle) ?? '');
+  const texts = bundles.map((bundle) => Buffer.from(bundle, 'base64').toString());
+  return [...new Set(texts.flatMap(splitBundle))];
 }
 
 /**
  * A JSON Patch that writes `caBundle` and nothing else; empty if every entry has it. Server-side apply
  * would make us a co-owner of each entry, and Helm could then never remove one.
  */
-export function bundlePatch(entries: readonly WebhookEntry[], trusted: readonly string[]): Json[] {
+export function bundlePatch(entries: readonly Webhook[], trusted: readonly string[]): Json[] {
   const value = btoa(trusted.join(''));
-  return entries.flatMap(({ name, caBundle }, index) =>
-    caBundle === value
+  return entries.flatMap(({ name, clientConfig }, index) =>
+    clientConfig?.caBundle === value
       ? []
       : [
           { op: 'test', path: `/webhooks/${index}/name`, value: name },

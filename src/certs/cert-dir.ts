@@ -58,7 +58,7 @@ export async function loadCertDir(
     const pair = readCertDir(folder);
     const wrongName = await checkNames(pair.cert);
     if (wrongName) serving.reject(wrongName);
-    else serving.reload(() => pair);
+    else serving.reload(pair);
   } catch (error) {
     serving.reject(messageOf(error));
   }

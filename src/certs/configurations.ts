@@ -6,8 +6,8 @@ import type { Json } from '../kube/json.js';
 import { annotationOf, identityOf, type Key } from '../kube/metadata.js';
 import type { KubeObject, WebhookConfiguration } from '../kube/objects.js';
 import { webhookConfigurations, type Resource } from '../kube/resources.js';
-import { asString } from '../kube/unchecked.js';
-import { bundlePatch, entriesOf } from './ca-bundle.js';
+import { asString, itemsOf } from '../kube/unchecked.js';
+import { bundlePatch } from './ca-bundle.js';
 
 /** An upgrade changes this annotation before the old replicas have stopped. */
 const SOURCE_ANNOTATION = 'berth.dev/certs-source';
@@ -72,7 +72,7 @@ export class Configurations {
     const { writer, log } = this.#context;
     for (const configuration of configurations) {
       const source = annotationOf(configuration, SOURCE_ANNOTATION) ?? 'selfManaged';
-      const operations = bundlePatch(entriesOf(configuration), trusted);
+      const operations = bundlePatch(itemsOf(configuration.webhooks), trusted);
       if (source !== 'selfManaged' || operations.length === 0) continue;
       const { name } = identityOf(configuration);
       await patchConfiguration(writer, configuration, operations);

@@ -3,13 +3,14 @@ import { hasStatus } from '../cluster/api-errors.js';
 import type { Controller, ControllerContext } from '../controller/controller.js';
 import { WorkQueue } from '../controller/work-queue.js';
 import { annotationOf, type Key } from '../kube/metadata.js';
-import type { Secret, WebhookConfiguration } from '../kube/objects.js';
+import type { Secret, Webhook, WebhookConfiguration } from '../kube/objects.js';
 import { secrets, webhookConfigurations } from '../kube/resources.js';
+import { itemsOf } from '../kube/unchecked.js';
 import type { Clock } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
 import { untilAborted } from '../runtime/signals.js';
 import { expiryOf, outsideDates } from './authority.js';
-import { bundlePatch, entriesOf, publishedAuthorities, type WebhookEntry } from './ca-bundle.js';
+import { bundlePatch, publishedAuthorities } from './ca-bundle.js';
 import { Configurations, versionOf, versionSource } from './configurations.js';
 import {
   distinct,
@@ -142,22 +143,22 @@ class Rotator {
     secret: Secret | undefined,
     configurations: readonly WebhookConfiguration[],
   ): Promise<number | undefined> {
-    const entries = configurations.flatMap(entriesOf);
+    const entries = configurations.flatMap(({ webhooks }) => itemsOf(webhooks));
     if (secret && hasNewerFormat(secret)) {
       const leaf = leafOf(secret);
-      if (leaf) this.#serving.reload(() => leaf);
+      if (leaf) this.#serving.reload(leaf);
       else this.#serving.reject('the Secret is of a newer format and has no usable pair; empty it');
       return undefined;
     }
+    const published = publishedAuthorities(entries);
     const keyring = secret && readKeyring(secret);
-    if (!secret || !keyring) return this.#refill(secret, configurations);
+    if (!secret || !keyring) return this.#refill(secret, configurations, published);
 
     this.#remembered = keyring;
     this.#context.metrics
       .gauge(certMetrics.expiry)
       .set({ certificate: 'ca' }, expiryOf(keyring.authority.cert) / 1000);
     // The bundle goes first, so that this replica is trusted by the time that it is ready.
-    const published = publishedAuthorities(entries);
     let isTrusted =
       published.length === 0 || published.includes(distinct([keyring.authority.cert])[0] ?? '');
     try {
@@ -170,7 +171,7 @@ class Rotator {
       const now = this.#context.clock.now();
       const isInDate = !outsideDates(keyring.authority.cert, now);
       if (isTrusted && isInDate && isServable(keyring.leaf, this.#plan.policy, now))
-        this.#serving.reload(() => keyring.leaf);
+        this.#serving.reload(keyring.leaf);
       await this.#advance(secret, keyring, entries);
     }
     return undefined;
@@ -179,6 +180,7 @@ class Rotator {
   async #refill(
     secret: Secret | undefined,
     configurations: readonly WebhookConfiguration[],
+    published: readonly string[],
   ): Promise<number> {
     const { clock } = this.#context;
     if (this.#remembered) {
@@ -187,18 +189,13 @@ class Rotator {
       await this.#store(secret, this.#remembered, 'restore');
       return 0;
     }
-    const published = publishedAuthorities(configurations.flatMap(entriesOf));
     const graceLeft = this.#startedAt + RESTORE_GRACE_MS - clock.monotonic();
     if (published.length > 0 && graceLeft > 0) return graceLeft;
     await this.#store(secret, await newKeyring(this.#plan.policy, clock.now(), published), 'issue');
     return 0;
   }
 
-  async #advance(
-    secret: Secret,
-    keyring: Keyring,
-    entries: readonly WebhookEntry[],
-  ): Promise<void> {
+  async #advance(secret: Secret, keyring: Keyring, entries: readonly Webhook[]): Promise<void> {
     const now = this.#context.clock.now();
     const step = dueStep(keyring, this.#plan.policy, {
       now,
@@ -211,7 +208,7 @@ class Rotator {
   }
 
   /** Measured from when this replica first saw the bundle published, so a restart can only lengthen the wait. */
-  #settledFor({ authority, trusted }: Keyring, entries: readonly WebhookEntry[]): number {
+  #settledFor({ authority, trusted }: Keyring, entries: readonly Webhook[]): number {
     const now = this.#context.clock.monotonic();
     const state = authority.cert + trusted.join('');
     if (entries.length === 0 || bundlePatch(entries, trusted).length > 0) this.#settled = undefined;

@@ -32,10 +32,10 @@ export class ServingCertificate {
     return this.#problem === undefined ? 'certificate' : `certificate (${this.#problem})`;
   }
 
-  /** Loads what `read` returns, if it is usable. */
-  reload(read: () => KeyPair): void {
+  /** Serves the pair, if it is usable. */
+  reload(pair: KeyPair): void {
     try {
-      this.#load(read());
+      this.#load(pair);
       this.#problem = undefined;
     } catch (error) {
       this.reject(messageOf(error));
