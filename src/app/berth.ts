@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import type { FastifyInstance } from 'fastify';
-import { followCertDir, loadCertDir, prepareCertDir } from '../certs/cert-dir.js';
+import { loadCertDir, POLL_MS, prepareCertDir } from '../certs/cert-dir.js';
 import { nameCheck } from '../certs/names.js';
 import { certificateRotator } from '../certs/rotator.js';
 import { ServingCertificate } from '../certs/serving-certificate.js';
@@ -15,7 +15,7 @@ import type { Controller } from '../controller/controller.js';
 import { DecisionEvents } from '../controller/decision-events.js';
 import { LeaderElection } from '../controller/leader-election.js';
 import { FEATURES } from '../features/registry.js';
-import { sleep, type Clock } from '../runtime/clock.js';
+import { repeat, sleep, type Clock } from '../runtime/clock.js';
 import type { Environment } from '../runtime/environment.js';
 import { InputError } from '../runtime/errors.js';
 import { childController } from '../runtime/signals.js';
@@ -151,7 +151,7 @@ export class Berth {
     const load = (): Promise<void> => loadCertDir(certDir, certificate, checkNames);
     await prepareCertDir(certDir, clock);
     await load();
-    this.#background.push(followCertDir(load, clock, this.#running.signal));
+    this.#background.push(repeat(clock, POLL_MS, this.#running.signal, load));
   }
 
   #followCluster(connection: Connection): void {

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createSecureContext } from 'node:tls';
-import { sleep, type Clock } from '../runtime/clock.js';
+import type { Clock } from '../runtime/clock.js';
 import { InputError, messageOf } from '../runtime/errors.js';
 import { issueAuthority, issueLeaf, readPair, type KeyPair } from './authority.js';
 import type { NameCheck } from './names.js';
@@ -9,7 +9,7 @@ import type { ServingCertificate } from './serving-certificate.js';
 
 const DEVELOPMENT_LIFETIME_MS = 365 * 86_400_000;
 /** Polled, because file events are lost when Kubernetes swaps a mounted Secret's symlink. */
-const POLL_MS = 1000;
+export const POLL_MS = 1000;
 
 /** Issues `tls.crt`, `tls.key` and `ca.crt` for localhost if there is no pair. True if it did. */
 export async function ensureCertDir(folder: string, clock: Clock): Promise<boolean> {
@@ -62,16 +62,6 @@ export async function loadCertDir(
   } catch (error) {
     serving.reject(messageOf(error));
   }
-}
-
-/** Calls `load` every second, until `signal` aborts. */
-export async function followCertDir(
-  load: () => Promise<void>,
-  clock: Clock,
-  signal: AbortSignal,
-): Promise<void> {
-  for (await sleep(clock, POLL_MS, signal); !signal.aborted; await sleep(clock, POLL_MS, signal))
-    await load();
 }
 
 function readCertDir(folder: string): KeyPair {

@@ -2,7 +2,6 @@ import { UnavailableError } from '../runtime/errors.js';
 
 /** The API server answered with an error status. */
 export class ApiError extends UnavailableError {
-  override readonly name: string = 'ApiError';
   readonly status: number;
   /** What `Retry-After` asked for, or 0. */
   readonly retryAfterMs: number;
@@ -16,7 +15,6 @@ export class ApiError extends UnavailableError {
 
 /** The API server answered 403. */
 export class ForbiddenError extends ApiError {
-  override readonly name: string = 'ForbiddenError';
   /** What was denied, without the request that drew it. */
   readonly denial: string;
 
@@ -43,9 +41,7 @@ export async function orForbidden<T>(
 }
 
 /** The request's own time limit ran out. */
-export class TimeoutError extends UnavailableError {
-  override readonly name: string = 'TimeoutError';
-}
+export class TimeoutError extends UnavailableError {}
 
 /** The response was larger than the request's `maxBytes`, and was not read. */
 export class TooLargeError extends UnavailableError {}

@@ -15,9 +15,9 @@ export interface MonitorContext extends Environment {
 export type WatchedAll<S> = { [I in keyof S]: S[I] extends Source<infer T> ? Watched<T> : never };
 
 /** Read-only background work that runs on every replica that serves admission. */
-export type Monitor = Task<MonitorContext>;
+export type Monitor = Runnable<MonitorContext>;
 
-export interface Task<Context> {
+interface Runnable<Context> {
   readonly name: string;
   /** Everything that it watches. */
   readonly sources: readonly Source<unknown>[];
@@ -41,4 +41,4 @@ export interface ControllerContext extends MonitorContext, WriteGuard {
  * Work that only the Lease holder does. `run` is called once for each term as leader, so state
  * belongs inside it, and gauges are reset before it returns.
  */
-export type Controller = Task<ControllerContext>;
+export type Controller = Runnable<ControllerContext>;

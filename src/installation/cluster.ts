@@ -1,14 +1,11 @@
 import { ApiClient, PAGING } from '../cluster/api-client.js';
 import { liveInventory, type Inventory } from '../cluster/inventory.js';
 import { Transport } from '../cluster/transport.js';
-import { userCredentials } from '../kubeconfig/kubeconfig.js';
+import { userCredentials, type ClusterFlags } from '../kubeconfig/kubeconfig.js';
 import { systemClock, type Clock } from '../runtime/clock.js';
 import { findInstallation, type Installation, type Notify } from './find.js';
 
-export interface ClusterFlags {
-  readonly kubeconfig?: string;
-  readonly context?: string;
-}
+export type { ClusterFlags };
 
 /** A live cluster, as the user of a command sees it. */
 export interface UserCluster {

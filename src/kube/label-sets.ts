@@ -1,3 +1,4 @@
+import { groupBy } from '../runtime/group-by.js';
 import type { Requirements } from './node-selector.js';
 import {
   ANYTHING,
@@ -15,13 +16,8 @@ export type LabelSets = ReadonlyMap<string, ValueSet>;
 export const NO_LABELS: LabelSets = new Map();
 
 export function labelSetsOf(requirements: Requirements): LabelSets {
-  const byKey = new Map<string, ValueSet[]>();
-  for (const requirement of requirements) {
-    const sets = byKey.get(requirement.key) ?? [];
-    sets.push(valueSetOf(requirement));
-    byKey.set(requirement.key, sets);
-  }
-  return new Map([...byKey].map(([key, sets]) => [key, intersectAll(sets)]));
+  const byKey = groupBy(requirements, ({ key }) => key);
+  return new Map([...byKey].map(([key, each]) => [key, intersectAll(each.map(valueSetOf))]));
 }
 
 export function combine(left: LabelSets, right: LabelSets): LabelSets {

@@ -24,6 +24,11 @@ import {
 import { OidcLogin } from './oidc.js';
 import { routeTo } from './proxy.js';
 
+export interface ClusterFlags {
+  readonly kubeconfig?: string;
+  readonly context?: string;
+}
+
 /** A way to log in whose credential expires: an exec plugin, or OIDC. */
 interface Login {
   credential(): Promise<Partial<ExecCredential>>;
@@ -169,13 +174,7 @@ function clusterInfo(cluster: Cluster): JsonObject {
 }
 
 /** kubectl's order: the flag, `$KUBECONFIG`, `~/.kube/config`, then the pod's own account. */
-export async function userCredentials({
-  kubeconfig,
-  context,
-}: {
-  readonly kubeconfig?: string;
-  readonly context?: string;
-}): Promise<Credentials> {
+export async function userCredentials({ kubeconfig, context }: ClusterFlags): Promise<Credentials> {
   if (kubeconfig !== undefined) return kubeconfigCredentials([kubeconfig], context);
   const candidates = (process.env.KUBECONFIG || join(homedir(), '.kube', 'config')).split(
     delimiter,

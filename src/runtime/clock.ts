@@ -20,6 +20,17 @@ export const systemClock: Clock = {
   },
 };
 
+/** Runs `action` after each pause of `interval`, until `signal` aborts. */
+export async function repeat(
+  clock: Clock,
+  interval: number,
+  signal: AbortSignal,
+  action: () => Promise<void> | void,
+): Promise<void> {
+  for (await sleep(clock, interval, signal); !signal.aborted; await sleep(clock, interval, signal))
+    await action();
+}
+
 /** Resolves after `delay`, or as soon as `signal` aborts. It never rejects. */
 export function sleep(clock: Clock, delay: number, signal?: AbortSignal): Promise<void> {
   if (signal?.aborted) return Promise.resolve();

@@ -9,9 +9,7 @@ export class UnavailableError extends Error {
 }
 
 /** A request went past a limit that keeps one feature or namespace from starving the others. */
-export class BudgetError extends UnavailableError {
-  override readonly name: string = 'BudgetError';
-}
+export class BudgetError extends UnavailableError {}
 
 export function messageOf(error: unknown): string {
   if (typeof error !== 'object' || error === null || !('message' in error)) return String(error);

@@ -1,6 +1,6 @@
 import type { ControllerContext } from '../../controller/controller.js';
 import { formatKey } from '../../kube/metadata.js';
-import { sleep } from '../../runtime/clock.js';
+import { repeat } from '../../runtime/clock.js';
 import { yieldToEventLoop } from '../../runtime/event-loop.js';
 import { MultiMap } from '../../runtime/multimap.js';
 import { eventReasonOf, type Reason } from '../../runtime/reasons.js';
@@ -65,14 +65,12 @@ export class ProblemReporter {
       for (const [reason, count] of counts) gauge.set({ reason }, count);
     }, signal);
 
-    await sleep(clock, REPEAT_MS, signal);
-    while (!signal.aborted) {
+    await repeat(clock, REPEAT_MS, signal, async () => {
       for (const problem of this.#all()) {
         this.#record(problem);
         await yieldToEventLoop();
       }
-      await sleep(clock, REPEAT_MS, signal);
-    }
+    });
     gauge.reset();
   }
 

@@ -58,7 +58,6 @@ export class ReadAgainError extends UnavailableError {}
 
 /** A failure of a whole zone that has a more telling reason than "unavailable". */
 export class ZoneError extends UnavailableError {
-  override readonly name: string = 'ZoneError';
   readonly reason: Reason;
 
   constructor(reason: Reason, message: string) {

@@ -1,6 +1,7 @@
 import { labelSetsOf, unsatisfiableKey } from '../../kube/label-sets.js';
 import type { NodeRequirement, Requirements } from '../../kube/node-selector.js';
 import { ANYWHERE, type VolumeTerms } from '../../kube/storage.js';
+import { groupBy } from '../../runtime/group-by.js';
 
 /** Bounds the work for one request. It is well above maxTerms, because most combinations merge or contradict. */
 const MAX_PRODUCTS = 1024;
@@ -38,14 +39,9 @@ export function simplify(terms: VolumeTerms): VolumeTerms {
 /** Joins the terms that differ only in which values `key` is In. */
 function foldOn(key: string, terms: VolumeTerms): Requirements[] {
   const isList = (entry: NodeRequirement): boolean => entry.key === key && entry.operator === 'In';
-  const groups = new Map<string, { rest: Requirements; lists: (NodeRequirement | undefined)[] }>();
-  for (const term of terms) {
-    const rest = term.filter((entry) => !isList(entry));
-    const group = groups.get(signatureOf(rest)) ?? { rest, lists: [] };
-    group.lists.push(term.find(isList));
-    groups.set(signatureOf(rest), group);
-  }
-  return [...groups.values()].map(({ rest, lists }) => {
+  const restOf = (term: Requirements = []): Requirements => term.filter((entry) => !isList(entry));
+  return [...groupBy(terms, (term) => signatureOf(restOf(term))).values()].map((alike) => {
+    const [rest, lists] = [restOf(alike[0]), alike.map((term) => term.find(isList))];
     // A term that does not limit the key already matches every node that the others do.
     if (lists.includes(undefined)) return rest;
     const values = lists.flatMap((list) => list?.values ?? []);

@@ -1,5 +1,5 @@
 import { isDaemonSetPod } from '../../../src/kube/pod.js';
-import { plannedPods, podKindNamed } from '../../../src/kube/workloads.js';
+import { isSpellingOf, plannedPods, POD_KINDS } from '../../../src/kube/workloads.js';
 import { job, pod, workload } from '../../support/objects.js';
 
 const plan = (object) => [...plannedPods(object, 'shop')];
@@ -13,7 +13,7 @@ test.each([
   ['deploy.example.com', undefined],
   ['svc', undefined],
 ])('%s names the kind %s', (spelling, kind) => {
-  expect(podKindNamed(spelling)?.resource.kind).toBe(kind);
+  expect(POD_KINDS.find((each) => isSpellingOf(each, spelling))?.resource.kind).toBe(kind);
 });
 
 test("each of a StatefulSet's pods has its own claims, which replace volumes of the same name", () => {

@@ -1,7 +1,7 @@
 import type { Identity } from '../../../kube/metadata.js';
 import { toUnits, type Nanos } from '../../../kube/quantity.js';
+import { groupBy } from '../../../runtime/group-by.js';
 import type { Metrics } from '../../../runtime/metrics.js';
-import { MultiMap } from '../../../runtime/multimap.js';
 import type { SelectionInput, Selected, Selection } from '../decide/select.js';
 import { selectionMetrics } from '../metrics.js';
 import { POOL_STATES, type Pool } from '../pools/pool.js';
@@ -66,23 +66,18 @@ export class Backlog {
   /** A pool with nothing waiting reports zeros, so that a scaler can tell it from a missing leader. */
   publish(metrics: Metrics, pools: readonly Pool[]): void {
     withdrawGauges(metrics);
-    const groups = new MultiMap<DecidedPod>();
-    for (const pod of this.#pods.values()) {
-      const { selection } = pod;
-      groups.add(
-        selection.result === 'pool-selected' ? selection.pool.title : selection.result,
-        pod,
-      );
-    }
+    const groups = groupBy(this.#pods.values(), ({ selection }) =>
+      selection.result === 'pool-selected' ? selection.pool.title : selection.result,
+    );
     for (const { title, spec } of pools) {
       const labels = { pool: spec.name, kind: spec.kind };
-      const pods = groups.get(title);
-      metrics.gauge(selectionMetrics.pendingPods).set(labels, pods.size);
+      const pods = groups.get(title) ?? [];
+      metrics.gauge(selectionMetrics.pendingPods).set(labels, pods.length);
       metrics.gauge(selectionMetrics.pendingCpu).set(labels, totalRequest(pods, 'cpu'));
       metrics.gauge(selectionMetrics.pendingMemory).set(labels, totalRequest(pods, 'memory'));
     }
     for (const reason of UNPLACED_REASONS)
-      metrics.gauge(selectionMetrics.unplacedPods).set({ reason }, groups.get(reason).size);
+      metrics.gauge(selectionMetrics.unplacedPods).set({ reason }, groups.get(reason)?.length ?? 0);
     for (const state of POOL_STATES) {
       const { length } = pools.filter((pool) => pool.state === state);
       metrics.gauge(selectionMetrics.pools).set({ state }, length);

@@ -7,7 +7,7 @@ import type { Controller, ControllerContext } from '../../../controller/controll
 import { WorkQueue } from '../../../controller/work-queue.js';
 import { jsonEqual } from '../../../kube/json.js';
 import { pods } from '../../../kube/resources.js';
-import { sleep } from '../../../runtime/clock.js';
+import { repeat } from '../../../runtime/clock.js';
 import { Backlog, withdrawGauges, type DecidedPod } from './backlog.js';
 import { ClaimUsers } from './claim-users.js';
 import { Dependencies } from './dependencies.js';
@@ -126,7 +126,7 @@ class SelectionController {
   }
 
   async run(): Promise<void> {
-    const { metrics, signal } = this.#context;
+    const { clock, metrics, signal } = this.#context;
     this.#subscribe();
     this.#resyncs.add(EVERY_POD);
     const { pools } = this.#caches;
@@ -142,7 +142,8 @@ class SelectionController {
       this.#scaling,
       pools,
     ];
-    await Promise.all([...tasks.map((task) => task.run()), this.#sweep()]);
+    const sweeping = repeat(clock, CLEANUP_INTERVAL_MS, signal, () => this.#sweep());
+    await Promise.all([...tasks.map((task) => task.run()), sweeping]);
     withdrawGauges(metrics);
   }
 
@@ -190,12 +191,8 @@ class SelectionController {
     this.#resyncs.addAfter(EVERY_POD, RESYNC_INTERVAL_MS);
   }
 
-  async #sweep(): Promise<void> {
-    const { clock, signal } = this.#context;
-    while (!signal.aborted) {
-      await sleep(clock, CLEANUP_INTERVAL_MS, signal);
-      this.#decisions.addAll([...this.#preferences.cleanup(), ...this.#claimUsers.expire()]);
-    }
+  #sweep(): void {
+    this.#decisions.addAll([...this.#preferences.cleanup(), ...this.#claimUsers.expire()]);
   }
 
   async #decide(key: string): Promise<void> {

@@ -62,16 +62,6 @@ export function totalSize(parts: readonly Pick<Alternative, 'labels'>[]): number
   return parts.reduce((size, { labels }) => size + sizeOf(labels), 0);
 }
 
-export function groupByTerm(alternatives: readonly Alternative[]): Alternative[][] {
-  const groups: Alternative[][] = [];
-  for (const alternative of alternatives) {
-    const last = groups.at(-1);
-    if (last?.[0]?.term === alternative.term) last.push(alternative);
-    else groups.push([alternative]);
-  }
-  return groups;
-}
-
 export function firstOfEachTerm(alternatives: readonly Alternative[]): Alternative[] {
   return alternatives.filter(({ term }, index) => term !== alternatives[index - 1]?.term);
 }

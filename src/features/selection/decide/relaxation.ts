@@ -2,16 +2,10 @@ import type { Trace } from '../../../admission/trace.js';
 import { lengthOf } from '../../../kube/label-sets.js';
 import { formatTaint, type Taint } from '../../../kube/tolerations.js';
 import { describeLabel } from '../../../kube/value-set.js';
+import { groupBy } from '../../../runtime/group-by.js';
 import type { PodNeeds } from '../pods/pod-needs.js';
 import type { Pool } from '../pools/pool.js';
-import {
-  demand,
-  extend,
-  groupByTerm,
-  totalSize,
-  type Alternative,
-  type Demand,
-} from './alternative.js';
+import { demand, extend, totalSize, type Alternative, type Demand } from './alternative.js';
 import { describeConflict, describeTaint, firstMet } from './match.js';
 import type { Relaxation } from './preferences.js';
 
@@ -111,7 +105,7 @@ function firstFit(
   constraints: readonly SoftConstraint[],
 ): Fit | undefined {
   const avoidsTaints = constraints.some(({ type }) => type === 'taints');
-  for (const ofTerm of groupByTerm(alternatives)) {
+  for (const ofTerm of groupBy(alternatives, ({ term }) => term).values()) {
     const ways = ofTerm.map((alternative) => constraints.reduce(extend, alternative));
     for (const { pool, softTaint } of candidates) {
       const taint = avoidsTaints ? softTaint : undefined;

@@ -36,16 +36,12 @@ export function learnNodeSize(
       if (amount > (size.get(resource) ?? 0n)) size.set(resource, amount);
   }
   for (const daemon of daemons) {
-    if (!toleratesAll(daemon, taints) || !runsOnEvery(daemon, nodes)) continue;
+    // One that only some of the nodes have, by their names or a label added by hand, skips a new node.
+    if (!toleratesAll(daemon, taints) || !nodes.every(affinityFilter(daemon))) continue;
     for (const [resource, amount] of [...daemon.requests, ['pods', NANOS_PER_UNIT] as const]) {
       const left = size.get(resource);
       if (left !== undefined) size.set(resource, left > amount ? left - amount : 0n);
     }
   }
   return Object.fromEntries([...size].map(([name, amount]) => [name, formatAmount(name, amount)]));
-}
-
-/** One that only some of the nodes have, by their names or a label added by hand, skips a new node. */
-function runsOnEvery(daemon: Daemon, nodes: readonly NodeFacts[]): boolean {
-  return nodes.every(affinityFilter(daemon));
 }
