@@ -1,6 +1,6 @@
 import { setFlagsFromString } from 'node:v8';
-import { inClusterCredentials, type Credentials } from '../kubeconfig/credentials.js';
-import { kubeconfigCredentials } from '../kubeconfig/kubeconfig.js';
+import { loadInClusterCredentials, type Credentials } from '../kubeconfig/credentials.js';
+import { loadKubeconfigCredentials } from '../kubeconfig/kubeconfig.js';
 import { Snapshot } from '../cluster/snapshot.js';
 import { loadConfig, parseConfig } from '../config/load.js';
 import { withNames } from '../config/names.js';
@@ -44,7 +44,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
       {},
       "the ConfigMap belongs to another revision; using this ReplicaSet's configuration",
     );
-  const cluster = await clusterFor(flags);
+  const cluster = await openCluster(flags);
   const podNamespace =
     !flags.kubeconfig && !(cluster instanceof Snapshot) ? cluster.namespace : undefined;
   const ownNamespace = flags.ownNamespace ?? podNamespace ?? 'default';
@@ -74,7 +74,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
 }
 
 /** `serve` writes to clusters, so it never picks up `~/.kube/config` by itself. */
-async function clusterFor({
+async function openCluster({
   state,
   kubeconfig,
   role,
@@ -82,8 +82,8 @@ async function clusterFor({
   if (state && role === 'controllers')
     throw new InputError('--role controllers needs a cluster; --state runs none');
   if (state) return new Snapshot(await loadState(state));
-  if (kubeconfig !== undefined) return kubeconfigCredentials([kubeconfig]);
-  const own = inClusterCredentials(process.env);
+  if (kubeconfig !== undefined) return loadKubeconfigCredentials([kubeconfig]);
+  const own = loadInClusterCredentials(process.env);
   if (own === undefined)
     throw new InputError(
       'this is not a pod, so name a cluster with --kubeconfig FILE or --state PATH',

@@ -34,7 +34,7 @@ export function nameCheck(
     const certificate = new X509Certificate(cert);
     const covers = (host: string): boolean => coversHost(certificate, host);
     const host = serviceHost(serviceName, namespace);
-    if (!covers(host) && !(await urlHosts(client, webhookName)).some(covers))
+    if (!covers(host) && !(await readUrlHosts(client, webhookName)).some(covers))
       return `it is for ${certificate.subjectAltName ?? 'no name'}, and not for ${host}`;
     accepted = cert;
     return undefined;
@@ -42,7 +42,7 @@ export function nameCheck(
 }
 
 /** The entries may have been changed to call Berth by URL, and then that is the name that counts. */
-async function urlHosts(
+async function readUrlHosts(
   client: ApiClient | undefined,
   name: string | undefined,
 ): Promise<string[]> {

@@ -33,7 +33,7 @@ export const ROTATE_ANNOTATION = 'berth.dev/rotate-ca';
 const RESTORE_GRACE_MS = 5000;
 const MAX_CHECK_INTERVAL_MS = 60_000;
 
-interface Plan {
+interface RotatorOptions {
   readonly secret: Key;
   readonly policy: RotationPolicy;
 }
@@ -47,7 +47,7 @@ export function certificateRotator(
 ): Controller {
   const { secretName = '', serviceName = '' } = settings;
   const [webhookName, lateWebhookName] = configurationNamesOf(settings);
-  const plan: Plan = {
+  const options: RotatorOptions = {
     secret: { namespace, name: secretName },
     policy: {
       hosts: [serviceHost(serviceName, namespace)],
@@ -57,15 +57,15 @@ export function certificateRotator(
     },
   };
   const sources = [
-    versionSource('certificate-secret', secrets, plan.secret),
+    versionSource('certificate-secret', secrets, options.secret),
     versionSource('webhook-configuration', webhookConfigurations, { name: webhookName }),
   ];
   const lateSource = versionSource('late-webhook-configuration', webhookConfigurations, {
     name: lateWebhookName,
   });
   const intervalMs = Math.min(
-    plan.policy.propagationMs / 2,
-    plan.policy.leafLifetimeMs / 10,
+    options.policy.propagationMs / 2,
+    options.policy.leafLifetimeMs / 10,
     MAX_CHECK_INTERVAL_MS,
   );
   return {
@@ -74,7 +74,7 @@ export function certificateRotator(
     async run(ownContext) {
       const context = { ...ownContext, clock };
       const configurations = new Configurations(webhookName, lateWebhookName, context);
-      const rotator = new Rotator(plan, configurations, serving, context);
+      const rotator = new Rotator(options, configurations, serving, context);
       const queue: WorkQueue = new WorkQueue(context, {
         name: 'certificates',
         backoff: { initialMs: 100, maxMs: 5000 },
@@ -101,7 +101,7 @@ export function certificateRotator(
 
 /** Replicas run this side by side. Each write names the version that it read, so one of them wins. */
 class Rotator {
-  readonly #plan: Plan;
+  readonly #options: RotatorOptions;
   readonly #configurations: Configurations;
   readonly #serving: ServingCertificate;
   readonly #context: ControllerContext;
@@ -110,12 +110,12 @@ class Rotator {
   #settled: { readonly state: string; readonly since: number } | undefined;
 
   constructor(
-    plan: Plan,
+    options: RotatorOptions,
     configurations: Configurations,
     serving: ServingCertificate,
     context: ControllerContext,
   ) {
-    this.#plan = plan;
+    this.#options = options;
     this.#configurations = configurations;
     this.#serving = serving;
     this.#context = context;
@@ -127,7 +127,7 @@ class Rotator {
     const { client, signal } = this.#context;
     // Read the configurations first, so that a caBundle is never replaced from a Secret that is older than it.
     const { found, error: unread } = await this.#configurations.read();
-    const secret = await client.get(secrets, this.#plan.secret, { signal });
+    const secret = await client.get(secrets, this.#options.secret, { signal });
     try {
       const again = await this.#converge(secret, found);
       if (unread !== undefined) throw unread;
@@ -170,7 +170,7 @@ class Rotator {
     } finally {
       const now = this.#context.clock.now();
       const isInDate = !outsideDates(keyring.authority.cert, now);
-      if (isTrusted && isInDate && isServable(keyring.leaf, this.#plan.policy, now))
+      if (isTrusted && isInDate && isServable(keyring.leaf, this.#options.policy, now))
         this.#serving.reload(keyring.leaf);
       await this.#advance(secret, keyring, entries);
     }
@@ -191,19 +191,23 @@ class Rotator {
     }
     const graceLeft = this.#startedAt + RESTORE_GRACE_MS - clock.monotonic();
     if (published.length > 0 && graceLeft > 0) return graceLeft;
-    await this.#store(secret, await newKeyring(this.#plan.policy, clock.now(), published), 'issue');
+    await this.#store(
+      secret,
+      await newKeyring(this.#options.policy, clock.now(), published),
+      'issue',
+    );
     return 0;
   }
 
   async #advance(secret: Secret, keyring: Keyring, entries: readonly Webhook[]): Promise<void> {
     const now = this.#context.clock.now();
-    const step = dueStep(keyring, this.#plan.policy, {
+    const step = dueStep(keyring, this.#options.policy, {
       now,
       settledForMs: this.#settledFor(keyring, entries),
       rotationRequested: annotationOf(secret, ROTATE_ANNOTATION) !== undefined,
     });
     if (step)
-      await this.#store(secret, await takeStep(step, keyring, this.#plan.policy, now), step);
+      await this.#store(secret, await takeStep(step, keyring, this.#options.policy, now), step);
     else if (!isStoredIn(secret, keyring)) await this.#store(secret, keyring, 'restore');
   }
 
@@ -221,14 +225,14 @@ class Rotator {
     const data = keyringData(keyring);
     if (secret) {
       const annotations = step === 'publish-next-ca' ? { [ROTATE_ANNOTATION]: null } : undefined;
-      await writer.mergePatch(secrets, this.#plan.secret, {
+      await writer.mergePatch(secrets, this.#options.secret, {
         metadata: { resourceVersion: versionOf(secret), annotations },
         data,
       });
     } else {
       const present = Object.entries(data).filter(([, value]) => value !== null);
       await writer.create(secrets, {
-        metadata: { ...this.#plan.secret },
+        metadata: { ...this.#options.secret },
         data: Object.fromEntries(present),
       });
     }

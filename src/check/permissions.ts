@@ -20,10 +20,10 @@ type Policy = Unchecked<api.V1ValidatingAdmissionPolicy>;
 type Binding = Unchecked<api.V1ValidatingAdmissionPolicyBinding>;
 
 /** A grant, and the name of the ServiceAccount that should have it. */
-type Need = Grant & { readonly holder: string };
+type RequiredGrant = Grant & { readonly holder: string };
 
 export async function checkPermissions(context: CheckContext): Promise<Result> {
-  const needs = new Map((await readNeeds(context)).map((need) => [refusalOf(need), need]));
+  const needs = new Map((await readRequiredGrants(context)).map((need) => [refusalOf(need), need]));
   const answers = await Promise.all(
     [...needs.values()].map((need) => accountMay(context, need.holder, need)),
   );
@@ -38,7 +38,7 @@ export async function checkPermissions(context: CheckContext): Promise<Result> {
 
 /** Each resource that Berth may write needs a policy that denies, and that applies to the writer. */
 export async function checkWriteGuard(context: CheckContext): Promise<Result> {
-  const writes = (await readNeeds(context)).filter(({ verb }) => verb in WRITE_OPERATIONS);
+  const writes = (await readRequiredGrants(context)).filter(({ verb }) => verb in WRITE_OPERATIONS);
   const policies = await listEnforcedGuards(context);
   const unguarded = new Set<string>();
   for (const holder of new Set(writes.map((write) => write.holder))) {
@@ -64,7 +64,7 @@ export async function checkWriteGuard(context: CheckContext): Promise<Result> {
       );
 }
 
-async function readNeeds(context: CheckContext): Promise<Need[]> {
+async function readRequiredGrants(context: CheckContext): Promise<RequiredGrant[]> {
   const { config, home } = context.installed();
   const specs = (await listDeployments(context)).map((each) => templateOf(each)?.spec);
   const [webhook = home.name, controllers = webhook] = specs.map((spec) =>
@@ -122,7 +122,7 @@ function pathOf({ resource, subresource }: Grant): string {
   return subresource ? `${resource.plural}/${subresource}` : resource.plural;
 }
 
-function refusalOf(need: Need): string {
+function refusalOf(need: RequiredGrant): string {
   const { holder, verb, resource, subresource, name, namespace } = need;
   const kind = [resource.plural, resource.group].filter(Boolean).join('.');
   const what = subresource ? `${kind}/${subresource}` : kind;

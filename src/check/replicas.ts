@@ -1,17 +1,17 @@
 /** Checks of Berth's own pods. */
 import type * as api from '@kubernetes/client-node';
 import { listAll } from '../cluster/inventory.js';
+import { SERVICE_NAME_LABEL } from '../kube/label-keys.js';
 import { hasLabel } from '../kube/label-selector.js';
 import { annotationOf, formatKey, identityOf, isTerminating, labelOf } from '../kube/metadata.js';
 import type { ConfigMap, Lease, Pod, Workload } from '../kube/objects.js';
 import { isFinished } from '../kube/pod.js';
-import { configMaps, leases, namespacedResource, pods } from '../kube/resources.js';
+import { configMaps, endpointSlices, leases, pods } from '../kube/resources.js';
 import { asNumber, asString, itemsOf, type Unchecked } from '../kube/unchecked.js';
 import { deployments, templateOf } from '../kube/workloads.js';
 import { entriesOf, OUR_LABELS, servicesOf } from '../installation/find.js';
 import { CannotCheck, failed, ok, warning, type CheckContext, type Result } from './result.js';
 
-const endpointSlices = namespacedResource('discovery.k8s.io/v1', 'EndpointSlice', 'endpointslices');
 const CHECKSUM = 'checksum/config';
 /** The Lease has the leader's time, and its node's clock may be somewhat off. */
 const CLOCK_SKEW_MS = 30_000;
@@ -22,7 +22,7 @@ export async function checkEndpoints({ inventory, registrations }: CheckContext)
   const slices: Unchecked<api.V1EndpointSlice>[] = await listAll(inventory, {
     resource: endpointSlices,
     namespace: service.namespace,
-    labels: [hasLabel('kubernetes.io/service-name', service.name)],
+    labels: [hasLabel(SERVICE_NAME_LABEL, service.name)],
   });
   const endpoints = slices.flatMap((slice) => itemsOf(slice.endpoints));
   // An absent condition means ready.

@@ -22,7 +22,7 @@ export async function loadValues(paths: readonly string[]): Promise<LocatedConfi
     const setter = documents.findLast(({ value }) => valueAt(value, ...path) !== undefined);
     return setter?.locate(path) ?? locate(path.slice(0, -1));
   };
-  validate(await otherValuesSchema(), values, locate);
+  validate(await loadOtherValuesSchema(), values, locate);
   const rendered = { config: merge(values.config ?? {}, addedByChart(values)) };
   const { config } = validate(z.object({ config: configSchema }), rendered, locate);
   return { config, prefix: ['config'], locate };
@@ -47,7 +47,7 @@ function addedByChart(values: JsonObject): JsonObject {
 }
 
 /** From the schema that Helm checks. Berth's own is stricter about `config`, and has better words. */
-async function otherValuesSchema(): Promise<z.ZodType> {
+async function loadOtherValuesSchema(): Promise<z.ZodType> {
   const { text } = await readText(packagedPath('helm/berth/values.schema.json'));
   const schema = JSON.parse(text) as z.core.JSONSchema.JSONSchema;
   return z.fromJSONSchema({ ...schema, properties: { ...schema.properties, config: {} } });

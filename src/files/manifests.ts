@@ -43,7 +43,7 @@ export async function loadManifests(
   { stored = false } = {},
 ): Promise<ManifestFile[]> {
   const files: ManifestFile[] = [];
-  for (const path of paths.flatMap(filesAt)) {
+  for (const path of paths.flatMap(listFiles)) {
     const file = await readText(path);
     if (KUSTOMIZATION.test(path) && !/^kind:/m.test(file.text)) {
       const command = `kubectl kustomize ${dirname(path)} | berth mutate -f -`;
@@ -58,11 +58,11 @@ export async function loadManifests(
   return files;
 }
 
-function filesAt(path: string): string[] {
+function listFiles(path: string): string[] {
   if (path === STANDARD_INPUT) return [path];
   let files: string[];
   try {
-    files = statSync(path).isDirectory() ? filesBelow(path, new Set()) : [path];
+    files = statSync(path).isDirectory() ? listFilesBelow(path, new Set()) : [path];
   } catch (error) {
     throw unreadable((error as NodeJS.ErrnoException).path ?? path, error);
   }
@@ -72,7 +72,7 @@ function filesAt(path: string): string[] {
 }
 
 /** Hidden entries are passed over: they are editors' locks, `.git`, or a ConfigMap mount's copies. */
-function filesBelow(folder: string, visited: Set<string>): string[] {
+function listFilesBelow(folder: string, visited: Set<string>): string[] {
   const real = realpathSync(folder);
   if (visited.has(real)) return [];
   visited.add(real);
@@ -82,7 +82,7 @@ function filesBelow(folder: string, visited: Set<string>): string[] {
     .flatMap((name) => {
       const child = join(folder, name);
       if (statSync(child, { throwIfNoEntry: false })?.isDirectory())
-        return filesBelow(child, visited);
+        return listFilesBelow(child, visited);
       return /\.(ya?ml|json)$/i.test(name) ? [child] : [];
     });
 }

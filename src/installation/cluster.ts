@@ -1,7 +1,7 @@
 import { ApiClient, PAGING } from '../cluster/api-client.js';
 import { liveInventory, type Inventory } from '../cluster/inventory.js';
 import { Transport } from '../cluster/transport.js';
-import { userCredentials, type ClusterFlags } from '../kubeconfig/kubeconfig.js';
+import { loadUserCredentials, type ClusterFlags } from '../kubeconfig/kubeconfig.js';
 import { systemClock, type Clock } from '../runtime/clock.js';
 import { findInstallation, type Installation, type Notify } from './find.js';
 
@@ -24,7 +24,7 @@ export async function withCluster<T>(
   { notify, deadline }: { notify: Notify; deadline?: AbortSignal },
   work: (cluster: UserCluster) => Promise<T>,
 ): Promise<T> {
-  const credentials = await userCredentials(flags);
+  const credentials = await loadUserCredentials(flags);
   notify(`using context ${credentials.context} (${credentials.server.host})`);
   const transport = new Transport(credentials);
   if (deadline) transport.endBy(deadline);

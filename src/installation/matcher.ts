@@ -12,6 +12,7 @@ import {
   type WebhookEntry,
 } from '../admission/rule.js';
 import type { Json } from '../kube/json.js';
+import { NAMESPACE_NAME_LABEL } from '../kube/label-keys.js';
 import {
   formatLabelSelector,
   matchesLabels,
@@ -22,8 +23,6 @@ import {
 import type { Webhook } from '../kube/objects.js';
 import { asString, asStrings, itemsOf } from '../kube/unchecked.js';
 import { podKindOf } from '../kube/workloads.js';
-
-const NAMESPACE_NAME_LABEL = 'kubernetes.io/metadata.name';
 
 /** One registered entry whose rules cover the write. */
 export interface EntryMatch {

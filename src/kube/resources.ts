@@ -56,6 +56,11 @@ export const nodes = clusterResource('v1', 'Node', 'nodes');
 export const pods = namespacedResource('v1', 'Pod', 'pods');
 export const secrets = namespacedResource('v1', 'Secret', 'secrets');
 export const services = namespacedResource('v1', 'Service', 'services');
+export const endpointSlices = namespacedResource(
+  'discovery.k8s.io/v1',
+  'EndpointSlice',
+  'endpointslices',
+);
 export const leases = namespacedResource('coordination.k8s.io/v1', 'Lease', 'leases');
 export const webhookConfigurations = clusterResource(
   'admissionregistration.k8s.io/v1',

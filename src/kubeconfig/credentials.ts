@@ -51,7 +51,7 @@ export class RotatedFile {
 }
 
 /** The pod's service account, or undefined outside a cluster. */
-export function inClusterCredentials(
+export function loadInClusterCredentials(
   env: NodeJS.ProcessEnv,
   folder = '/var/run/secrets/kubernetes.io/serviceaccount',
 ): Credentials | undefined {

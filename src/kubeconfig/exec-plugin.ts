@@ -57,7 +57,7 @@ export class ExecPlugin {
   async #run(): Promise<ExecCredential> {
     const command = asString(this.#exec.command) ?? '';
     try {
-      const { status } = (JSON.parse(await this.#output(command)) ?? {}) as Output;
+      const { status } = (JSON.parse(await this.#spawn(command)) ?? {}) as Output;
       const [token, cert, key] = [
         status?.token,
         status?.clientCertificateData,
@@ -79,7 +79,7 @@ export class ExecPlugin {
     return `it was not found. ${asString(this.#exec.installHint) ?? ''}`.trim();
   }
 
-  async #output(command: string): Promise<string> {
+  async #spawn(command: string): Promise<string> {
     const { apiVersion, args, env, interactiveMode, provideClusterInfo } = this.#exec;
     const interactive = interactiveMode !== 'Never' && process.stdin.isTTY === true;
     if (interactiveMode === 'Always' && !interactive) throw new Error('it needs a terminal');

@@ -16,7 +16,7 @@ type Pem<Name extends string> = Strings<Name | `${Name}-data`>;
 
 export type Context = Unchecked<Strings<'cluster' | 'user' | 'namespace'>>;
 
-export type Cluster = Unchecked<
+export type ClusterEntry = Unchecked<
   Strings<'server' | 'proxy-url' | 'tls-server-name'> &
     Pem<'certificate-authority'> & {
       'insecure-skip-tls-verify': boolean;
@@ -39,10 +39,10 @@ type Entry = { name: string } & Record<EntryType, Record<string, string>>;
 type EntryType = 'context' | 'cluster' | 'user';
 type Kubeconfig = Unchecked<{ 'current-context': string } & Record<`${EntryType}s`, Entry[]>>;
 
-export interface Selection {
+export interface SelectedContext {
   readonly contextName: string;
   readonly context: Context;
-  readonly cluster: Cluster;
+  readonly cluster: ClusterEntry;
   readonly user: User;
   /** The file that defines the user. */
   readonly userFile: string;
@@ -55,7 +55,7 @@ const PATH_FIELDS = ['certificate-authority', 'client-certificate', 'client-key'
 export async function selectContext(
   paths: readonly string[],
   wanted: string | undefined,
-): Promise<Selection> {
+): Promise<SelectedContext> {
   const files = await Promise.all(
     paths.map(async (path) => ({
       path,
@@ -110,7 +110,7 @@ export function assertWritable(path: string): void {
 
 /** Sets these keys in the user's auth-provider, under kubectl's lock. Comments and layout stay. */
 export async function saveTokens(
-  { userFile, context }: Selection,
+  { userFile, context }: SelectedContext,
   tokens: StringMap,
 ): Promise<void> {
   writeFileSync(lockOf(userFile), '', { flag: 'wx' });

@@ -8,7 +8,7 @@ import type { JsonObject } from '../kube/json.js';
 import { asMap, asObject, asString, asStrings, itemsOf } from '../kube/unchecked.js';
 import { InputError, messageOf } from '../runtime/errors.js';
 import {
-  inClusterCredentials,
+  loadInClusterCredentials,
   RotatedFile,
   TRUST_INTERMEDIATES,
   type Credentials,
@@ -17,8 +17,8 @@ import { ExecPlugin, type ExecCredential } from './exec-plugin.js';
 import {
   pemOf,
   selectContext,
-  type Cluster,
-  type Selection,
+  type ClusterEntry,
+  type SelectedContext,
   type User,
 } from './kubeconfig-files.js';
 import { OidcLogin } from './oidc.js';
@@ -37,7 +37,7 @@ interface Login {
 }
 
 /** Connects as kubectl would with these kubeconfig files. */
-export async function kubeconfigCredentials(
+export async function loadKubeconfigCredentials(
   paths: readonly string[],
   contextName?: string,
 ): Promise<Credentials> {
@@ -51,7 +51,7 @@ export async function kubeconfigCredentials(
   }
   const server = new URL(address);
   try {
-    const reread = (): Promise<Selection> => selectContext(paths, first.contextName);
+    const reread = (): Promise<SelectedContext> => selectContext(paths, first.contextName);
     const route = await routeTo(server, {
       proxyUrl: asString(cluster['proxy-url']),
       serverName: asString(cluster['tls-server-name']),
@@ -80,8 +80,8 @@ export async function kubeconfigCredentials(
 }
 
 function loginOf(
-  { cluster, user }: Selection,
-  reread: () => Promise<Selection>,
+  { cluster, user }: SelectedContext,
+  reread: () => Promise<SelectedContext>,
 ): Login | undefined {
   const exec = asObject(user.exec);
   if (exec) return new ExecPlugin(exec, clusterInfo(cluster));
@@ -94,7 +94,7 @@ function loginOf(
 }
 
 function optionSource(
-  selection: Selection,
+  selection: SelectedContext,
   server: URL,
   login: Login | undefined,
 ): () => Promise<RequestOptions> {
@@ -117,7 +117,7 @@ function optionSource(
 function tlsOf({
   cluster,
   user,
-}: Selection): () => Pick<ConnectionOptions, 'ca' | 'cert' | 'key' | 'rejectUnauthorized'> {
+}: SelectedContext): () => Pick<ConnectionOptions, 'ca' | 'cert' | 'key' | 'rejectUnauthorized'> {
   const ca = pemOf(cluster, 'certificate-authority');
   const [cert, key] = [pemOf(user, 'client-certificate'), pemOf(user, 'client-key')];
   const rejectUnauthorized = cluster['insecure-skip-tls-verify'] !== true;
@@ -158,7 +158,7 @@ function impersonationHeaders(user: User): OutgoingHttpHeaders {
   return headers;
 }
 
-function clusterInfo(cluster: Cluster): JsonObject {
+function clusterInfo(cluster: ClusterEntry): JsonObject {
   const ca = pemOf(cluster, 'certificate-authority')?.();
   const own = itemsOf(cluster.extensions).find(
     ({ name }) => name === 'client.authentication.k8s.io/exec',
@@ -174,14 +174,17 @@ function clusterInfo(cluster: Cluster): JsonObject {
 }
 
 /** kubectl's order: the flag, `$KUBECONFIG`, `~/.kube/config`, then the pod's own account. */
-export async function userCredentials({ kubeconfig, context }: ClusterFlags): Promise<Credentials> {
-  if (kubeconfig !== undefined) return kubeconfigCredentials([kubeconfig], context);
+export async function loadUserCredentials({
+  kubeconfig,
+  context,
+}: ClusterFlags): Promise<Credentials> {
+  if (kubeconfig !== undefined) return loadKubeconfigCredentials([kubeconfig], context);
   const candidates = (process.env.KUBECONFIG || join(homedir(), '.kube', 'config')).split(
     delimiter,
   );
   const files = candidates.filter((path) => existsSync(path));
-  if (files.length > 0) return kubeconfigCredentials(files, context);
-  const own = context === undefined ? inClusterCredentials(process.env) : undefined;
+  if (files.length > 0) return loadKubeconfigCredentials(files, context);
+  const own = context === undefined ? loadInClusterCredentials(process.env) : undefined;
   if (own) return own;
   throw new InputError(
     `there is no kubeconfig at ${candidates.join(' or ')}; pass --kubeconfig FILE, or work without a cluster with --state PATH or --offline`,

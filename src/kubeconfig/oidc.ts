@@ -6,7 +6,7 @@ import { parseObject, type JsonObject, type StringMap } from '../kube/json.js';
 import { asNumber, asString, asStringMap } from '../kube/unchecked.js';
 import { messageOf } from '../runtime/errors.js';
 import { TRUST_INTERMEDIATES } from './credentials.js';
-import { assertWritable, pemOf, saveTokens, type Selection } from './kubeconfig-files.js';
+import { assertWritable, pemOf, saveTokens, type SelectedContext } from './kubeconfig-files.js';
 import { routeTo } from './proxy.js';
 
 /** client-go's margin, so that a token does not expire on its way. */
@@ -18,12 +18,12 @@ const TIMEOUT_MS = 30_000;
  * in the kubeconfig: many issuers take a refresh token only once, so kubectl needs the next one.
  */
 export class OidcLogin {
-  readonly #readKubeconfig: () => Promise<Selection>;
+  readonly #readKubeconfig: () => Promise<SelectedContext>;
   /** Requests that arrive meanwhile share it. */
   #renewal: Promise<string> | undefined;
   #token = '';
 
-  constructor(readKubeconfig: () => Promise<Selection>) {
+  constructor(readKubeconfig: () => Promise<SelectedContext>) {
     this.#readKubeconfig = readKubeconfig;
   }
 

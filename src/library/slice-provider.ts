@@ -1,5 +1,5 @@
 import { connect } from '../app/connection.js';
-import { userCredentials } from '../kubeconfig/kubeconfig.js';
+import { loadUserCredentials } from '../kubeconfig/kubeconfig.js';
 import { namespaceSource } from '../cluster/namespaces.js';
 import { loadConfig } from '../config/load.js';
 import { sliceSource, type SliceFacts } from '../features/slice/cluster-provider.js';
@@ -34,7 +34,7 @@ export async function createClusterProvider(
 ): Promise<ClusterProvider> {
   const config = await loadConfig(undefined);
   const env = { clock: systemClock, log: options.log ?? silentLog, metrics: new Metrics() };
-  const { cluster, transport } = connect(await userCredentials(options), config, env);
+  const { cluster, transport } = connect(await loadUserCredentials(options), config, env);
   const watching = childController();
   cluster.watch(namespaceSource, watching.signal);
   cluster.watch(sliceSource, watching.signal);

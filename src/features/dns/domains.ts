@@ -6,7 +6,7 @@ import { normaliseName, parentsOf, wildcardBaseOf, zoneOf } from './names.js';
 export const DOMAINS_ANNOTATION = 'berth.dev/dns-domains';
 
 /** A domain as an annotation spells it, and the namespaces whose annotations have it. */
-export interface Grant {
+export interface DomainGrant {
   readonly domain: string;
   readonly namespaces: ReadonlySet<string>;
 }
@@ -37,7 +37,7 @@ export class DomainGrants {
   }
 
   /** The narrowest grant that covers `name`. */
-  covering(name: string): Grant | undefined {
+  covering(name: string): DomainGrant | undefined {
     for (const domain of domainsCovering(name)) {
       const namespaces = this.#namespacesByDomain.get(domain);
       if (namespaces.size > 0) return { domain, namespaces };
@@ -53,7 +53,7 @@ export class DomainGrants {
   }
 
   /** If `name` is a wildcard, a grant in its zone whose unpublished names it would answer for. */
-  under(name: string, zones: ReadonlySet<string>): Grant | undefined {
+  under(name: string, zones: ReadonlySet<string>): DomainGrant | undefined {
     const below = [...this.#domainsBelow.get(wildcardBaseOf(name) ?? '')];
     const domain = below.find((each) => zoneOf(each, zones) === zoneOf(name, zones));
     return domain ? { domain, namespaces: this.#namespacesByDomain.get(domain) } : undefined;

@@ -1,7 +1,7 @@
 import type { Identity } from '../../kube/metadata.js';
 import type { Resource } from '../../kube/resources.js';
 import { MultiMap } from '../../runtime/multimap.js';
-import type { Target } from './records.js';
+import type { RecordTarget } from './records.js';
 
 /** An object that asks for names. */
 export interface SourceObject extends Identity {
@@ -15,7 +15,7 @@ export interface SourceObject extends Identity {
 export interface Endpoint {
   readonly name: string;
   readonly object: SourceObject;
-  readonly targets: readonly Target[];
+  readonly targets: readonly RecordTarget[];
   /** Stands for the addresses of nodes, as in `node/role=node/external`. */
   readonly alias?: string;
   /** Limits the alias to these nodes. */
@@ -27,7 +27,7 @@ export interface Endpoint {
   readonly standby?: boolean;
 }
 
-type AliasResolver = (alias: string, only?: readonly string[]) => readonly Target[];
+type AliasResolver = (alias: string, only?: readonly string[]) => readonly RecordTarget[];
 
 /** Every endpoint that the cluster's objects ask for, by name. It reports each name whose records may have to change. */
 export class EndpointIndex {

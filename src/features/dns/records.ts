@@ -7,7 +7,7 @@ export const ADDRESS_TYPES = ['A', 'AAAA'] as const;
 export const RECORD_TYPES: readonly string[] = [...ADDRESS_TYPES, 'CNAME'];
 
 /** Where a name should point. The value is normalised, so equal targets are equal strings. */
-export interface Target {
+export interface RecordTarget {
   readonly type: 'A' | 'AAAA' | 'CNAME';
   readonly value: string;
 }
@@ -28,7 +28,7 @@ export interface Publication {
 }
 
 /** An IPv4-mapped address counts as IPv4. Undefined for anything that DNS cannot carry. */
-export function addressTarget(text: string): Target | undefined {
+export function addressTarget(text: string): RecordTarget | undefined {
   const family = isIP(text);
   if (family === 4) return { type: 'A', value: text };
   if (family === 0 || text.includes('%')) return undefined;
@@ -37,15 +37,15 @@ export function addressTarget(text: string): Target | undefined {
   return mapped ? { type: 'A', value: mapped } : { type: 'AAAA', value: address };
 }
 
-export function hostTarget(text: string): Target | undefined {
+export function hostTarget(text: string): RecordTarget | undefined {
   const value = normaliseName(text);
   return hostNameFlaw(value) === undefined ? { type: 'CNAME', value } : undefined;
 }
 
 /** The distinct values of one type, sorted. */
 export function valuesOf(
-  holders: readonly { readonly targets: readonly Target[] }[],
-  type: Target['type'],
+  holders: readonly { readonly targets: readonly RecordTarget[] }[],
+  type: RecordTarget['type'],
 ): string[] {
   const ofType = holders.flatMap(({ targets }) => targets).filter((each) => each.type === type);
   return [...new Set(ofType.map(({ value }) => value))].sort();

@@ -106,7 +106,7 @@ export class ZoneSync {
     const labels = { zone: this.#name };
     const unfinished = new Map<string, NamePlan>();
     try {
-      const zone = await this.#currentZone();
+      const zone = await this.#readZoneIfDue();
       await this.#plan(zone, unfinished);
       await this.#apply(zone, unfinished);
       if (zone.mayDifferFromServer) this.#readAgainAt = 0;
@@ -123,7 +123,7 @@ export class ZoneSync {
     metrics.gauge(dnsMetrics.zoneHealthy).set(labels, Number(this.#outage === undefined));
   }
 
-  async #currentZone(): Promise<Zone> {
+  async #readZoneIfDue(): Promise<Zone> {
     const { clock } = this.#context;
     const { provider, rules } = this.#parts;
     if (this.#zone && clock.monotonic() < this.#readAgainAt) return this.#zone;

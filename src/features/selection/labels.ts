@@ -1,11 +1,12 @@
 /** The node labels that mean something of their own to a pool. */
 
+import { HOSTNAME } from '../../kube/label-keys.js';
 import { labelSetsOf, type LabelSets } from '../../kube/label-sets.js';
 import type { NodeRequirement, Requirements } from '../../kube/node-selector.js';
 import { ABSENT, ANYTHING, type ValueSet } from '../../kube/value-set.js';
 import { matchesAny, type LabelPatterns } from './pools/providers.js';
 
-export const HOSTNAME = 'kubernetes.io/hostname';
+export { HOSTNAME };
 /** Stands for `metadata.name` in `matchFields`. No label can have this key. */
 export const NODE_NAME = 'node name';
 

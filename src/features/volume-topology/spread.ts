@@ -1,7 +1,6 @@
+import { HOSTNAME } from '../../kube/label-keys.js';
 import type { SpreadConstraint } from '../../kube/spread.js';
 import type { Pin } from './pins.js';
-
-const HOSTNAME = 'kubernetes.io/hostname';
 
 /**
  * Why pinning could strand the pod, if it could. Removing whole domains can only raise the global

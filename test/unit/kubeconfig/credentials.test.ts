@@ -1,5 +1,5 @@
-import { inClusterCredentials } from '../../../src/kubeconfig/credentials.js';
-import { kubeconfigCredentials } from '../../../src/kubeconfig/kubeconfig.js';
+import { loadInClusterCredentials } from '../../../src/kubeconfig/credentials.js';
+import { loadKubeconfigCredentials } from '../../../src/kubeconfig/kubeconfig.js';
 import { Scratch } from '../../support/scratch.js';
 
 const scratch = new Scratch();
@@ -14,7 +14,7 @@ test("a pod's account is read from its mount, and again after a refusal", async 
     namespace: 'berth',
   }))
     scratch.write(name, text);
-  const credentials = inClusterCredentials(
+  const credentials = loadInClusterCredentials(
     { KUBERNETES_SERVICE_HOST: '::1', KUBERNETES_SERVICE_PORT: '6443' },
     scratch.path,
   );
@@ -41,13 +41,15 @@ test('kubeconfig files merge as in kubectl: the first to define a name wins, and
       contexts: [{ name: 'dev', context: { cluster: 'c', user: 'u', namespace: 'shop' } }],
     }),
   ];
-  const credentials = await kubeconfigCredentials(paths);
+  const credentials = await loadKubeconfigCredentials(paths);
   expect([
     credentials.server.port,
     credentials.namespace,
     await authorizationOf(credentials),
   ]).toEqual(['1', 'shop', ['Bearer two']]);
-  await expect(kubeconfigCredentials(paths, 'prod')).rejects.toThrow('there is no context "prod"');
+  await expect(loadKubeconfigCredentials(paths, 'prod')).rejects.toThrow(
+    'there is no context "prod"',
+  );
 });
 
 test('an exec plugin supplies the token', async () => {
@@ -67,7 +69,7 @@ test('an exec plugin supplies the token', async () => {
     ],
     contexts: [{ name: 'x', context: { cluster: 'c', user: 'u' } }],
   });
-  expect(await authorizationOf(await kubeconfigCredentials([path]))).toEqual([
+  expect(await authorizationOf(await loadKubeconfigCredentials([path]))).toEqual([
     'Bearer from-plugin',
   ]);
 });

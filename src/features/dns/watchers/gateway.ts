@@ -3,7 +3,9 @@
 import type * as api from '@kubernetes/client-node';
 import type { NamespaceFacts } from '../../../cluster/namespaces.js';
 import type { Source } from '../../../cluster/source.js';
+import { NAMESPACE_NAME_LABEL } from '../../../kube/label-keys.js';
 import {
+  hasLabel,
   matchesLabels,
   readLabelSelector,
   type LabelSelector,
@@ -97,7 +99,7 @@ function allowedNamespaces(
     case 'All':
       return [];
     case 'Same':
-      return [{ key: 'kubernetes.io/metadata.name', operator: 'In', values: [own] }];
+      return [hasLabel(NAMESPACE_NAME_LABEL, own)];
     case 'Selector':
       return selector ? readLabelSelector(selector) : undefined;
     default:

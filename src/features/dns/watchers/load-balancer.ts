@@ -1,19 +1,19 @@
 import type * as api from '@kubernetes/client-node';
 import { asString, itemsOf, type Unchecked } from '../../../kube/unchecked.js';
 import { reasons } from '../reasons.js';
-import { addressTarget, hostTarget, type Target } from '../records.js';
+import { addressTarget, hostTarget, type RecordTarget } from '../records.js';
 import { quote, type Request } from './vetting.js';
 import type { WatcherScope } from './watcher.js';
 
 export interface LoadBalancerStatus {
-  readonly targets: readonly Target[];
+  readonly targets: readonly RecordTarget[];
   readonly invalid: readonly string[];
 }
 
 interface LastStatus {
   readonly uid: string;
   /** The latest that were not empty. There are none if the status was empty when first seen. */
-  readonly targets: readonly Target[];
+  readonly targets: readonly RecordTarget[];
   grace?: { over: boolean; readonly cancel: () => void };
 }
 
@@ -27,7 +27,7 @@ const READERS = [
 export function loadBalancerStatus(
   raw: Unchecked<{ status: Pick<api.V1IngressStatus, 'loadBalancer'> }>,
 ): LoadBalancerStatus {
-  const targets: Target[] = [];
+  const targets: RecordTarget[] = [];
   const invalid: string[] = [];
   for (const entry of itemsOf(raw.status?.loadBalancer?.ingress)) {
     for (const [field, read] of READERS) {
@@ -74,7 +74,7 @@ export class LoadBalancers {
     this.#lastStatuses.delete(key);
   }
 
-  #remember(key: string, uid: string, targets: readonly Target[]): LastStatus {
+  #remember(key: string, uid: string, targets: readonly RecordTarget[]): LastStatus {
     if (targets.length > 0 || this.#lastStatuses.get(key)?.uid !== uid) this.forget(key);
     const last = this.#lastStatuses.get(key) ?? { uid, targets };
     this.#lastStatuses.set(key, last);

@@ -2,12 +2,12 @@ import type { NodeFacts } from '../../../cluster/nodes.js';
 import { jsonEqual } from '../../../kube/json.js';
 import { entryOf } from '../../../kube/unchecked.js';
 import { yieldToEventLoop } from '../../../runtime/event-loop.js';
-import { ADDRESS_TYPES, addressTarget, valuesOf, type Target } from '../records.js';
+import { ADDRESS_TYPES, addressTarget, valuesOf, type RecordTarget } from '../records.js';
 import type { Cache } from './watcher.js';
 
 /** One node's share of an alias. */
 interface Share {
-  readonly targets: readonly Target[];
+  readonly targets: readonly RecordTarget[];
   readonly ready: boolean;
 }
 
@@ -22,7 +22,7 @@ export function workersAlias(side: 'external' | 'internal'): string {
   return `node/role=node/${side}`;
 }
 
-export function addressesOf(node: NodeFacts, type: 'InternalIP' | 'ExternalIP'): Target[] {
+export function addressesOf(node: NodeFacts, type: 'InternalIP' | 'ExternalIP'): RecordTarget[] {
   return node.addresses.flatMap((entry) =>
     entry.type === type ? (addressTarget(entry.address) ?? []) : [],
   );
@@ -33,7 +33,7 @@ export class NodeController {
   readonly #cache: Cache<NodeFacts>;
   /** By alias, then by node. */
   readonly #shares = new Map<string, Map<string, Share>>();
-  readonly #resolved = new Map<string, readonly Target[]>();
+  readonly #resolved = new Map<string, readonly RecordTarget[]>();
   readonly #maxValuesPerSet: number;
 
   constructor(cache: Cache<NodeFacts>, maxValuesPerSet: number) {
@@ -50,7 +50,7 @@ export class NodeController {
   }
 
   /** `only` limits it to those nodes. Otherwise it is remembered, so that planning a name costs the same in a cluster of any size. */
-  resolve(alias: string, only?: readonly string[]): readonly Target[] {
+  resolve(alias: string, only?: readonly string[]): readonly RecordTarget[] {
     const shares = this.#shares.get(alias);
     if (shares === undefined) return [];
     if (only) return this.#targetsOf(only.flatMap((node) => shares.get(node) ?? []));
@@ -59,7 +59,7 @@ export class NodeController {
     return targets;
   }
 
-  #targetsOf(shares: readonly Share[]): Target[] {
+  #targetsOf(shares: readonly Share[]): RecordTarget[] {
     // When no node is ready, the fault is more likely the control plane's, so all of them count.
     const ready = shares.filter((share) => share.ready);
     const used = ready.length > 0 ? ready : shares;
@@ -77,7 +77,7 @@ export class NodeController {
     const internal = node ? addressesOf(node, 'InternalIP') : [];
     const external = node ? addressesOf(node, 'ExternalIP') : [];
     const worker = node !== undefined && roleOf(node) === 'node';
-    const aliases: [string, Target[]][] = [
+    const aliases: [string, RecordTarget[]][] = [
       // An IPv6 address is reachable from outside as it is, so clouds list it only as internal.
       [externalAlias(name), [...external, ...internal.filter(({ type }) => type === 'AAAA')]],
       [workersAlias('external'), worker ? external : []],

@@ -6,7 +6,7 @@ import { isFinished, nodeNameOf } from '../../../kube/pod.js';
 import { pods } from '../../../kube/resources.js';
 import { asString, itemsOf } from '../../../kube/unchecked.js';
 import { MultiMap } from '../../../runtime/multimap.js';
-import { addressTarget, type Target } from '../records.js';
+import { addressTarget, type RecordTarget } from '../records.js';
 import { annotatedNames, type AnnotatedNames } from './annotations.js';
 import { addressesOf, externalAlias } from './node.js';
 import type { Publisher, Request } from './vetting.js';
@@ -14,7 +14,7 @@ import { publisherOf, Watcher, type Cache, type WatcherScope } from './watcher.j
 
 interface PodFacts extends Publisher, AnnotatedNames {
   readonly node: string;
-  readonly addresses: readonly Target[];
+  readonly addresses: readonly RecordTarget[];
   readonly terminating: boolean;
 }
 
@@ -80,7 +80,7 @@ export class PodController extends Watcher<PodFacts> {
 }
 
 /** A node may list addresses that do not serve, and a dual-stack pod a family that its node lacks. */
-function servingAddresses({ addresses }: PodFacts, node: NodeFacts): readonly Target[] {
+function servingAddresses({ addresses }: PodFacts, node: NodeFacts): readonly RecordTarget[] {
   if (addresses.length === 1) return addresses;
   const internal = addressesOf(node, 'InternalIP');
   return addresses.filter(({ value }) => internal.some((target) => target.value === value));

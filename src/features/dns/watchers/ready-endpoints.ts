@@ -1,13 +1,12 @@
 import type * as api from '@kubernetes/client-node';
 import type { Source } from '../../../cluster/source.js';
+import { SERVICE_NAME_LABEL } from '../../../kube/label-keys.js';
 import { formatKey, identityOf, labelOf } from '../../../kube/metadata.js';
-import { namespacedResource } from '../../../kube/resources.js';
+import { endpointSlices } from '../../../kube/resources.js';
 import { asString, itemsOf, type Unchecked } from '../../../kube/unchecked.js';
 import { yieldToEventLoop } from '../../../runtime/event-loop.js';
 import { MultiMap } from '../../../runtime/multimap.js';
 import type { Cache } from './watcher.js';
-
-const SERVICE_LABEL = 'kubernetes.io/service-name';
 
 export interface EndpointSliceFacts {
   /** As `namespace/name`. */
@@ -18,9 +17,9 @@ export interface EndpointSliceFacts {
 
 export const endpointSliceSource: Source<EndpointSliceFacts> = {
   name: 'dns-endpoint-slices',
-  resource: namespacedResource('discovery.k8s.io/v1', 'EndpointSlice', 'endpointslices'),
+  resource: endpointSlices,
   labels: [
-    { key: SERVICE_LABEL, operator: 'Exists' },
+    { key: SERVICE_NAME_LABEL, operator: 'Exists' },
     { key: 'service.kubernetes.io/headless', operator: 'DoesNotExist' },
   ],
   trim(raw: Unchecked<api.V1EndpointSlice>) {
@@ -28,7 +27,7 @@ export const endpointSliceSource: Source<EndpointSliceFacts> = {
     const nodes = itemsOf(raw.endpoints).flatMap(({ conditions, nodeName }) =>
       conditions?.ready === false ? [] : (asString(nodeName) ?? []),
     );
-    const service = formatKey({ ...identityOf(raw), name: labelOf(raw, SERVICE_LABEL) ?? '' });
+    const service = formatKey({ ...identityOf(raw), name: labelOf(raw, SERVICE_NAME_LABEL) ?? '' });
     return { service, nodes: [...new Set(nodes)].sort() };
   },
 };
