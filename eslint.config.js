@@ -26,9 +26,15 @@ const layers = [
   'runtime',
 ];
 
-const features = readdirSync(new URL('src/features', import.meta.url), { withFileTypes: true })
-  .filter((entry) => entry.isDirectory())
-  .map((entry) => entry.name);
+const foldersIn = (path) =>
+  readdirSync(new URL(path, import.meta.url), { withFileTypes: true })
+    .filter((entry) => entry.isDirectory())
+    .map((entry) => entry.name);
+
+const features = foldersIn('src/features');
+
+const unplaced = foldersIn('src').find((folder) => !layers.includes(folder));
+if (unplaced) throw new Error(`Give src/${unplaced}/ its place among the layers.`);
 
 const upward = (layer) => ({
   regex: `^(\\.\\./)+(${['main\\.js', 'index\\.js', ...layers.slice(0, layers.indexOf(layer))].join('|')})(/|$)`,
@@ -42,7 +48,17 @@ const sideways = (feature) => ({
 
 const forbid = (folder, ...patterns) => ({
   files: [`src/${folder}/**/*.ts`],
-  rules: { 'no-restricted-imports': ['error', { patterns }] },
+  rules: {
+    'no-restricted-imports': ['error', { patterns }],
+    // That rule does not see import(). In a selector, a slash would end the expression.
+    'no-restricted-syntax': [
+      'error',
+      ...patterns.map(({ regex, message }) => ({
+        selector: `ImportExpression[source.value=/${regex.replaceAll('/', '\\x2f')}/]`,
+        message,
+      })),
+    ],
+  },
 });
 
 export default typescript.config(
