@@ -7,6 +7,7 @@ import {
   readClass,
   readVolume,
   type ClaimFacts,
+  type ClaimRequest,
   type ClassFacts,
   type VolumeFacts,
 } from '../kube/storage.js';
@@ -102,9 +103,7 @@ async function follow(
   if (request === undefined) return resolveVolume(reference);
   if (request.volumeName === undefined) {
     // A stored claim was given the default class on creation, if there was one.
-    const takesDefault = request.className === undefined && !claim?.uid;
-    const classes = takesDefault ? await reader.list(storageClassSource) : [];
-    const name = request.className ?? defaultClassOf(classes)?.name;
+    const name = claim?.uid ? claim.className : await findClassName(reader, request);
     const storageClass = await findClass(reader, name, confirm);
     return resolveVolume({ claimName, template, claim, storageClass });
   }
@@ -112,6 +111,10 @@ async function follow(
   // A bound claim's class need not exist, so a miss is not worth a lookup.
   const storageClass = await findClass(reader, volume?.className || request.className, false);
   return resolveVolume({ claimName, template, claim, volume, storageClass });
+}
+
+async function findClassName(reader: Reader, request: ClaimRequest): Promise<string | undefined> {
+  return request.className ?? defaultClassOf(await reader.list(storageClassSource))?.name;
 }
 
 async function findClass(
