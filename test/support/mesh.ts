@@ -145,13 +145,15 @@ export class Mesh {
   }
 
   async #pass() {
-    if (this.#slices.size === 0) return;
+    // Taken before the lists, in which a slice that is added meanwhile may have no status yet.
+    const known = new Set(this.#slices);
+    if (known.size === 0) return;
     const [slices, namespaces, pods] = await Promise.all([
       this.api.list(SLICE_API, 'Slice'),
       this.api.list('v1', 'Namespace'),
       this.api.list('v1', 'Pod', undefined, { labelSelector: 'kubeslice.io/pod-type=app' }),
     ]);
-    const isOurs = ({ metadata: { name } }) => this.#slices.has(name) && !this.paused.has(name);
+    const isOurs = ({ metadata: { name } }) => known.has(name) && !this.paused.has(name);
     for (const each of slices.filter(isOurs)) {
       await this.#labelNamespaces(each, namespaces);
       await this.#reportPods(each, pods);
@@ -231,11 +233,11 @@ export class Mesh {
   }
 }
 
-/** A merge patch that takes out the five keys. A list of networks goes only if it is exactly the slice's. */
+/** A merge patch that takes out each key whose value is exactly the slice's, so a longer list of networks stays. */
 function removalOf(metadata, own) {
-  const keys = sliceKeys(own);
-  const nulls = (map) => Object.fromEntries(Object.keys(map).map((key) => [key, null]));
-  const annotations = nulls(keys.annotations);
-  if (metadata.annotations?.[NETWORKS] !== keys.annotations[NETWORKS]) delete annotations[NETWORKS];
-  return { labels: nulls(keys.labels), annotations };
+  const removals = Object.entries(sliceKeys(own)).map(([field, keys]) => {
+    const exact = Object.keys(keys).filter((key) => metadata[field]?.[key] === keys[key]);
+    return [field, Object.fromEntries(exact.map((key) => [key, null]))];
+  });
+  return Object.fromEntries(removals);
 }

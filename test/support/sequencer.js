@@ -15,6 +15,7 @@ const SLOWEST = [
   'packaging',
   'node-metric',
   'check',
+  'mesh',
 ].map((name) => `${name}.test.ts`);
 
 function rankOf({ path }) {

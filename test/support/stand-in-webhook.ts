@@ -69,14 +69,14 @@ export async function startWebhook(plane, { name, entry, mutate }) {
  * A double for KubeSlice's webhook, whose operator cannot run here. It is registered as KubeSlice
  * registers its own, and like it, writes the keys on every CREATE and UPDATE.
  */
-export function startStandInWebhook(plane, slice) {
+export function kubeSliceWebhook(slice) {
   const metadata = sliceKeys(slice);
   const onWorkload = {
     metadata: { labels: { 'kubeslice.io/slice': slice } },
     spec: { template: { metadata } },
   };
   const resources = ['pods', 'deployments', 'statefulsets', 'daemonsets'];
-  return startWebhook(plane, {
+  return {
     name: 'kubeslice-mutating-webhook-configuration',
     entry: {
       name: 'webhook.kubeslice.io',
@@ -91,5 +91,7 @@ export function startStandInWebhook(plane, slice) {
       ],
     },
     mutate: (object) => merged(object, object.kind === 'Pod' ? { metadata } : onWorkload),
-  });
+  };
 }
+
+export const startStandInWebhook = (plane, slice) => startWebhook(plane, kubeSliceWebhook(slice));
