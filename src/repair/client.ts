@@ -7,7 +7,6 @@ import { Observer, type ObservedOwner } from '../drift/observe.js';
 import { scanOwner, type ScannedOwner } from '../drift/scan.js';
 import type { KubeObject } from '../kube/objects.js';
 import { pods } from '../kube/resources.js';
-import { UnavailableError } from '../runtime/errors.js';
 import { DryRun, patchOf, type LiveInspection } from './dry-run.js';
 import { restoredFieldsOf } from './field-ownership.js';
 import type { FirstReports } from './first-reports.js';
@@ -62,11 +61,7 @@ export class LiveOwnerClient implements OwnerClient {
     }
     const write = await dryRun.rollout();
     this.#unwritten = workload;
-    const written = await this.#inspection.transport.json(write);
-    await this.#disown(written).catch((error: unknown) => {
-      // The next observation shows that it is still to do.
-      if (!(error instanceof UnavailableError)) throw error;
-    });
+    await this.#inspection.transport.json(write);
   }
 
   async #disown(workload: KubeObject): Promise<void> {

@@ -6,6 +6,7 @@ import type { PlanContext } from '../drift/plan.js';
 import { formatDuration } from '../kube/duration.js';
 import { sleep, type Clock } from '../runtime/clock.js';
 import { UnavailableError } from '../runtime/errors.js';
+import { hasRepairManager } from './field-ownership.js';
 import { isPassing } from './retry.js';
 import { NO_HISTORY, nextStep, stop, type Action, type Step, type Stop } from './step.js';
 
@@ -163,10 +164,15 @@ export class Reconciler {
   }
 
   async #interrupted(): Promise<Outcome> {
-    const observed = await this.#observe().catch((error: unknown) => {
-      if (error instanceof UnavailableError) return this.#observed;
-      throw error;
-    });
+    try {
+      const last = await this.#observe();
+      if (last && hasRepairManager(last.workload))
+        await this.#client.take({ type: 'disown' }, last);
+    } catch (error) {
+      // The report is then of the observation before, and the next run gives up the fields.
+      if (!(error instanceof UnavailableError)) throw error;
+    }
+    const observed = this.#observed;
     const notes = observed ? [describeProgress(observed)] : [];
     return { status: 'interrupted', notes, haltsRun: true };
   }

@@ -48,6 +48,7 @@ export interface History {
 
 export const NO_HISTORY: History = { original: undefined, hasRolled: false };
 
+const FOR_CONTROLLER = 'its controller to see the last change';
 const CAME_BACK_WRONG =
   'Its new pods have drifted too. Look for the slice keys in whatever creates them, and run berth check.';
 const REVERTED =
@@ -59,8 +60,10 @@ const BY_HAND: Partial<Record<Plan['method'], string>> = {
 };
 
 export function nextStep(observed: ObservedOwner, context: PlanContext, history: History): Step {
-  if (hasRepairManager(observed.workload)) return { type: 'disown' };
   const availability = availabilityOf(observed);
+  // A write that races a Deployment's first change of status can cost it its progress deadline.
+  if (hasRepairManager(observed.workload))
+    return availability.rollout.observed ? { type: 'disown' } : wait(FOR_CONTROLLER);
   const plan = planOf(observed, context, availability);
   const byHand = BY_HAND[plan.method];
   if (byHand) return stop('manual', ...plan.notes, byHand);
@@ -69,7 +72,7 @@ export function nextStep(observed: ObservedOwner, context: PlanContext, history:
     return (hasNewPods ? untilStarted(availability) : undefined) ?? stop('skipped', ...plan.notes);
   }
   if (plan.method === 'none') return conclude(observed, plan, availability, history);
-  if (!availability.rollout.observed) return wait('its controller to see the last change');
+  if (!availability.rollout.observed) return wait(FOR_CONTROLLER);
   return plan.method === 'roll'
     ? beforeRollout(plan, availability, history)
     : replace(observed, plan, availability, history);
@@ -144,7 +147,7 @@ function conclude(
 /** Undefined if no rollout is under way, and every pod that can be ready is. */
 function untilSteady(observed: ObservedOwner, availability: Availability): Step | undefined {
   const { rollout, ready, attainable, isRolling } = availability;
-  if (!rollout.observed) return wait('its controller to see the last change');
+  if (!rollout.observed) return wait(FOR_CONTROLLER);
   if (isRolling) {
     const obstacle = whyRolloutCannotEnd(observed, availability);
     if (obstacle) return stop('skipped', obstacle);

@@ -309,6 +309,9 @@ describeLive('berth repair', ['helm', 'kube-controller-manager'], () => {
         /^interrupted .*statefulset\/a\n.*0 of 1 pods ready, 1 starting.*\nplanned .*statefulset\/b/,
       );
 
+      const { managedFields } = (await api.get(objects[0])).metadata;
+      expect(managedFields.map(({ manager }) => manager)).not.toContain('berth-repair');
+
       const second = await cluster.repair('interrupted', '--timeout=1s');
       expect([second.exit, statuses(second)]).toEqual([1, { a: 'failed', b: 'planned' }]);
       expect(notesOf(second, 'b')).toContain('statefulset/a is unfinished');
@@ -560,7 +563,7 @@ describeLive('berth repair', ['helm', 'kube-controller-manager'], () => {
 
       const simulated = new Simulation([shape]);
       const [status] = await simulated.repair();
-      const [{ restarts, readyCount }] = simulated.owners;
+      const [{ restarts, readyCount, readyAtFirst }] = simulated.owners;
       const after = await podsOf(ns, 'app');
       expect({
         status: statuses(result).app,
@@ -573,8 +576,10 @@ describeLive('berth repair', ['helm', 'kube-controller-manager'], () => {
           (kind === 'DaemonSet' && deadNode !== undefined && restarts === replicas ? 1 : 0),
         ready: readyCount,
       });
+      // A surge need not lift an owner that began below its floor.
+      const { floor, unavailable } = limitsOf(shape);
       expect(pods.fewestReady.app ?? Infinity).toBeGreaterThanOrEqual(
-        Math.min(limitsOf(shape).floor, readyCount),
+        Math.min(floor, readyCount, unavailable === 0 ? readyAtFirst : Infinity),
       );
     },
   );
