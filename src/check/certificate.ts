@@ -32,7 +32,7 @@ export async function checkCertificate(context: CheckContext): Promise<Result> {
   if (bundles.status !== 'ok') return bundles;
   const [now, entries] = [context.clock.now(), entriesOf(context.registrations())];
   const key = {
-    namespace: context.installed().home.namespace,
+    namespace: context.installed().release.namespace,
     name: await findSecretName(context),
   };
   const secret: Secret | undefined = await context.inventory.find(secrets, key);

@@ -25,8 +25,12 @@ export function contextOf(cluster: UserCluster): CheckContext {
       if (configuration instanceof Error)
         throw new CannotCheck('the installed configuration is not known');
       const { config, configMap } = configuration;
-      const home = { name: configMap.name, namespace: configMap.namespace ?? 'default' };
-      return (installed ??= { ...assemble(config, cluster.clock, home.namespace), config, home });
+      const release = { name: configMap.name, namespace: configMap.namespace ?? 'default' };
+      return (installed ??= {
+        ...assemble(config, cluster.clock, release.namespace),
+        config,
+        release,
+      });
     },
   };
   return context;

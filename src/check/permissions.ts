@@ -65,9 +65,9 @@ export async function checkWriteGuard(context: CheckContext): Promise<Result> {
 }
 
 async function readRequiredGrants(context: CheckContext): Promise<RequiredGrant[]> {
-  const { config, home } = context.installed();
+  const { config, release } = context.installed();
   const specs = (await listDeployments(context)).map((each) => templateOf(each)?.spec);
-  const [webhook = home.name, controllers = webhook] = specs.map((spec) =>
+  const [webhook = release.name, controllers = webhook] = specs.map((spec) =>
     asString(spec?.serviceAccountName),
   );
   const holders = { webhook: [webhook], controllers: [controllers], both: [webhook, controllers] };
@@ -78,7 +78,7 @@ async function readRequiredGrants(context: CheckContext): Promise<RequiredGrant[
   const [, lateWebhookName] = configurationNamesOf(named.certs);
   const settings = { ...named, certs: { ...named.certs, lateWebhookName } };
   return allPermissions()
-    .flatMap((permission) => grantsOf(permission, settings, home.namespace))
+    .flatMap((permission) => grantsOf(permission, settings, release.namespace))
     .flatMap((grant) => holders[grant.account].map((holder) => ({ ...grant, holder })));
 }
 
@@ -103,7 +103,7 @@ async function hasMarker(context: CheckContext, account: string): Promise<boolea
 }
 
 function accountMay(context: CheckContext, account: string, access: Access): Promise<boolean> {
-  const { namespace } = context.installed().home;
+  const { namespace } = context.installed().release;
   return isAllowed(context.transport, access, {
     user: usernameOf(context, account),
     groups: [
@@ -115,7 +115,7 @@ function accountMay(context: CheckContext, account: string, access: Access): Pro
 }
 
 function usernameOf({ installed }: CheckContext, account: string): string {
-  return `system:serviceaccount:${installed().home.namespace}:${account}`;
+  return `system:serviceaccount:${installed().release.namespace}:${account}`;
 }
 
 function pathOf({ resource, subresource }: Grant): string {

@@ -35,12 +35,12 @@ export async function checkEndpoints({ inventory, registrations }: CheckContext)
 }
 
 export async function checkLeader({ inventory, installed, clock }: CheckContext): Promise<Result> {
-  const { config, controllers, home } = installed();
+  const { config, controllers, release } = installed();
   if (controllers.length === 0 && !config.drift.enabled) return ok('No controller is enabled.');
-  const key = { namespace: home.namespace, name: config.leaderElection.leaseName };
+  const key = { namespace: release.namespace, name: config.leaderElection.leaseName };
   // kustomize renames the Lease as it does the ConfigMap.
   const lease: Lease | undefined =
-    (await inventory.find(leases, key)) ?? (await inventory.find(leases, home));
+    (await inventory.find(leases, key)) ?? (await inventory.find(leases, release));
   const { holderIdentity, renewTime, leaseDurationSeconds } = lease?.spec ?? {};
   const age = clock.now() - Date.parse(asString(renewTime) ?? '');
   const holder = asString(holderIdentity);
@@ -48,28 +48,28 @@ export async function checkLeader({ inventory, installed, clock }: CheckContext)
     return ok(`${holder} holds the Lease.`);
   return failed(
     `Nobody is renewing Lease ${formatKey(key)}, so no controller is running.`,
-    `kubectl -n ${home.namespace} logs -l app.kubernetes.io/name=berth | grep Lease`,
+    `kubectl -n ${release.namespace} logs -l app.kubernetes.io/name=berth | grep Lease`,
   );
 }
 
 /** The chart's Deployments: one, or two if the controllers have their own. */
 export async function listDeployments({ inventory, installed }: CheckContext): Promise<Workload[]> {
-  const { namespace, name } = installed().home;
+  const { namespace, name } = installed().release;
   const all = await listAll(inventory, { resource: deployments, namespace, labels: OUR_LABELS });
   return all.filter((each) => [name, `${name}-controllers`].includes(identityOf(each).name));
 }
 
 export async function checkReplicas(context: CheckContext): Promise<Result> {
   const { inventory, installed } = context;
-  const { home } = installed();
+  const { release } = installed();
   const [deployment] = await listDeployments(context);
   const template = templateOf(deployment);
-  if (template === undefined) throw new CannotCheck(`there is no Deployment ${formatKey(home)}`);
+  if (template === undefined) throw new CannotCheck(`there is no Deployment ${formatKey(release)}`);
   const instance = labelOf(template, 'app.kubernetes.io/instance');
   const labels = [...OUR_LABELS, hasLabel('app.kubernetes.io/instance', instance ?? '')];
   const listed: Pod[] = await listAll(inventory, {
     resource: pods,
-    namespace: home.namespace,
+    namespace: release.namespace,
     labels,
   });
   const running = listed.filter(
@@ -79,13 +79,13 @@ export async function checkReplicas(context: CheckContext): Promise<Result> {
   const stale = running.filter(
     (pod) => annotationOf(pod, CHECKSUM) !== annotationOf(template, CHECKSUM),
   );
-  const deploymentFlags = `-n ${home.namespace} deployment/${home.name}`;
+  const deploymentFlags = `-n ${release.namespace} deployment/${release.name}`;
   if (stale.length > 0)
     return failed(
       `${stale.length} of ${running.length} replicas run an earlier configuration, so an answer depends on which one is asked.`,
       `kubectl rollout status ${deploymentFlags}`,
     );
-  const editedAt = lastEdit(await inventory.find(configMaps, home));
+  const editedAt = lastEdit(await inventory.find(configMaps, release));
   return running.some(
     (pod) => Date.parse(asString(pod.metadata?.creationTimestamp) ?? '') < editedAt,
   )

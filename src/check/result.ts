@@ -56,5 +56,5 @@ export interface CheckContext extends UserCluster {
 export interface Installed extends Assembly {
   readonly config: Config;
   /** The ConfigMap. The chart gives the Service, the Deployment and the account the same key. */
-  readonly home: Key & { readonly namespace: string };
+  readonly release: Key & { readonly namespace: string };
 }

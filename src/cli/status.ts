@@ -99,7 +99,7 @@ async function observeUntil(
   const deadline = systemClock.monotonic() + waitMs;
   let checked = 0;
   const onProgress = (objects: number): void =>
-    showProgress(`${(checked += objects)} pods and workloads checked`);
+    showProgress(`${(checked += objects)} pods checked`);
   for (let round = 0; ; round++) {
     const leftMs = (): number => deadline - systemClock.monotonic();
     try {

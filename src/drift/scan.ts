@@ -22,6 +22,8 @@ import { ROLLING_KINDS } from './rollout.js';
 
 export interface Scanner extends DriftContext {
   readonly inventory: Inventory;
+  /** For a caller that only counts pods. Workloads are then neither listed nor judged. */
+  readonly podsOnly?: boolean;
 }
 
 /** The name under which `repair` writes. */
@@ -81,7 +83,8 @@ export async function scanNamespace(
   const list = async (resource: Resource): Promise<KubeObject[]> =>
     (await listAll(scanner.inventory, { resource, namespace })).map(withoutManagedFields);
   const workloads: KubeObject[] = [];
-  for (const resource of ROLLING_KINDS) workloads.push(...(await list(resource)));
+  for (const resource of scanner.podsOnly ? [] : ROLLING_KINDS)
+    workloads.push(...(await list(resource)));
   // A user who may not list ReplicaSets may still get them.
   const sets = await orForbidden(list(replicaSets));
   const listed = new Snapshot([...workloads, ...(sets instanceof ForbiddenError ? [] : sets)]);
@@ -172,7 +175,7 @@ class OwnerGroups {
   /** Sorted by namespace, kind and name. */
   async finish(): Promise<ScannedOwner[]> {
     const sorted = [...this.#groups].sort(([left], [right]) => (left < right ? -1 : 1));
-    for (const [, group] of sorted) {
+    for (const [, group] of this.#scanner.podsOnly ? [] : sorted) {
       const resource = replacingKindOf(group.owner);
       if (resource === undefined) continue;
       const key = { namespace: group.namespace, name: group.owner.name };

@@ -44,19 +44,19 @@ export async function explainNewPod(
   const reader = alsoHolding(inspection.reader, isPod ? [] : [plannedOwner(object, namespace)]);
   const admit = (each: KubeObject): ReturnType<typeof engine.admit> =>
     engine.admit(creationOf(each, namespace), reader);
-  const stateOf = async (pod: Pod): Promise<PodSliceState | undefined> =>
+  const readState = async (pod: Pod): Promise<PodSliceState | undefined> =>
     (await judge({ ...inspection, engine, reader }, pod)).slice;
 
   const asGiven = firstPodOf(object, namespace);
   if (asGiven === undefined) return undefined;
   // Only a pod without the keys shows whether the chart's selectors keep it from Berth.
-  if ((await stateOf(asGiven))?.state === 'excluded')
+  if ((await readState(asGiven))?.state === 'excluded')
     return { chain: newPodChainOf(place, 'excluded'), warnings: [] };
   const workload = admitted.workload && !isPod ? (await admit(object)).object : object;
   const submitted = firstPodOf(workload, namespace) ?? asGiven;
   const admission = admitted.pod ? await admit(submitted) : undefined;
   const pod = admission?.object ?? submitted;
-  const state = await stateOf(pod);
+  const state = await readState(pod);
   return (
     state && {
       chain: newPodChainOf(place, state.state, causeOf(state, admission?.verdicts[0])),

@@ -31,8 +31,9 @@ export async function observeStatus(
 ): Promise<Status> {
   const mesh = await loadMesh(inspection);
   const chains = (await readNamespaces(inspection, scope)).map((each) => chainOf(each, mesh));
-  // The other features' findings are `drift`'s, and would cost lookups of their own.
-  const scanner = { ...inspection, engine: inspection.engine.only(sliceRule.feature) };
+  // Templates and the other features are `drift`'s to judge, and would cost requests of their own.
+  const engine = inspection.engine.only(sliceRule.feature);
+  const scanner = { ...inspection, engine, podsOnly: true };
   const owners: ScannedOwner[] = [];
   for (const name of scope.namespaces.length > 0 ? new Set(scope.namespaces) : [undefined])
     owners.push(...(await scanNamespace(scanner, name, onProgress)));
@@ -63,7 +64,6 @@ export async function observeStatus(
     notes: [
       ...installationNotes(inspection, mesh),
       ...meshNotes(rows, mesh),
-      ...templateNotes(owners, rows),
       ...(isListed ? [] : ['You may not list SliceGateways, so tunnels were not checked.']),
     ],
   };
@@ -109,17 +109,4 @@ function meshNotes(rows: readonly StatusRow[], mesh: Mesh): string[] {
         ]
       : []),
   ];
-}
-
-function templateNotes(owners: readonly ScannedOwner[], rows: readonly StatusRow[]): string[] {
-  const namespaces = new Set(rows.map(({ namespace }) => namespace));
-  const wrong = owners.filter(
-    ({ namespace, template, pods }) =>
-      namespaces.has(namespace) &&
-      template?.findings.length &&
-      pods.every(({ findings }) => findings.length === 0),
-  );
-  if (wrong.length === 0) return [];
-  const names = wrong.map(({ namespace, owner }) => `${namespace}/${owner.name}`);
-  return [`The template of ${summarise(names)} has the wrong keys, or none. See berth drift.`];
 }

@@ -61,6 +61,7 @@ const CASES = {
   BerthDnsZoneUnavailable: ['berth_dns_zone_healthy{}', '0x60', ALWAYS],
   BerthDnsNamesNotPublished: ['berth_dns_problems{reason="dns-name-taken"}', ALWAYS, '0x60'],
   BerthDrift: ['berth_drift_pods{}', ALWAYS, '0x60'],
+  BerthPodsOffSlice: ['berth_slice_pods{slice="red",state="no-address"}', ALWAYS, '0x60'],
   BerthDriftScansFailing: ['berth_drift_scans_total{result="failed"}', RISING, ALWAYS],
 };
 

@@ -464,9 +464,6 @@ describeLive('the chain to a slice', ['linux', 'helm', 'kube-controller-manager'
       1,
       [{ kind: 'Deployment', name: 'web', feature: 'slice' }],
     ]);
-    expect((await json('status', '-n', 'outage')).notes).toEqual([
-      expect.stringContaining('The template of outage/web'),
-    ]);
   });
 
   test('with no mesh, the keys are all that is asked for, and a LimitRange is met', async () => {
