@@ -28,16 +28,17 @@ export function driftGauge(engine: Engine, config: Config): Controller {
         metrics.gauge(driftMetrics.states),
       ];
       const scans = metrics.counter(driftMetrics.scans);
+      const publish = ({ byFeature, bySlice }: Counts): void => {
+        for (const [feature, pods] of byFeature) drifted.set({ feature }, pods);
+        states.reset();
+        for (const [slice, counts] of bySlice)
+          for (const state of SLICE_STATES) states.set({ slice, state }, counts.get(state) ?? 0);
+      };
       for (const result of ['completed', 'failed']) scans.inc({ result }, 0);
       try {
         while (!signal.aborted) {
           try {
-            const { byFeature, bySlice } = await countPods(engine, config, context);
-            for (const [feature, pods] of byFeature) drifted.set({ feature }, pods);
-            states.reset();
-            for (const [slice, counts] of bySlice)
-              for (const state of SLICE_STATES)
-                states.set({ slice, state }, counts.get(state) ?? 0);
+            publish(await countPods(engine, config, context));
             scans.inc({ result: 'completed' });
           } catch (error) {
             if (signal.aborted) return;
@@ -73,7 +74,7 @@ async function countPods(
   const { slices } = await loadMesh(context);
   const features = engine.hooks.filter((hook) => 'drift' in hook).map(({ scope }) => scope.feature);
   const byFeature = new Map(features.map((feature) => [feature, 0]));
-  const bySlice: Counts['bySlice'] = new Map([...slices.keys()].map((name) => [name, new Map()]));
+  const bySlice = new Map([...slices.keys()].map((name) => [name, new Map<SliceState, number>()]));
   for await (const page of inventory.pages(unfinishedPods()))
     for (const pod of page) {
       const { findings, slice: own } = await judge(context, pod);

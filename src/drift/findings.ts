@@ -70,15 +70,7 @@ export async function judge(context: DriftContext, object: KubeObject): Promise<
   if (isTerminating(object) || isFinished(object)) return { findings: [] };
   const request = creationOf(object, '');
   const chain = isMirrorPod(object) ? undefined : await loadChain(context, request.namespace);
-  const findings: Drift[] = [];
-  let isLeftOut = false;
-  for (const finding of await context.engine.drift(request, context.reader)) {
-    const needsBerth = finding.missing === true || finding.fix === 'reinject';
-    if (!needsBerth || !isKeptFromBerth(context, request, finding, chain)) findings.push(finding);
-    else if (finding.missing) isLeftOut ||= finding.feature === sliceRule.feature;
-    else
-      findings.push({ ...finding, fix: 'manual', reason: { ...finding.reason, remedy: LEFT_OUT } });
-  }
+  const { findings, isLeftOut } = await askEngine(context, request, chain);
   if (chain === undefined) return { findings };
 
   // The engine has judged the keys, which are only one link of the chain.
@@ -92,6 +84,24 @@ export async function judge(context: DriftContext, object: KubeObject): Promise<
   }
   const slice = sliceStateOf(object, chain, await loadMesh(context), { finding: keys, isLeftOut });
   return { findings: withFinding(slice.finding), slice };
+}
+
+/** `isLeftOut`: it lacks the slice's keys only because the chart's selectors keep it from Berth. */
+async function askEngine(
+  context: DriftContext,
+  request: AdmissionRequest,
+  chain: NamespaceChain | undefined,
+): Promise<{ findings: Drift[]; isLeftOut: boolean }> {
+  const findings: Drift[] = [];
+  let isLeftOut = false;
+  for (const finding of await context.engine.drift(request, context.reader)) {
+    const needsBerth = finding.missing === true || finding.fix === 'reinject';
+    if (!needsBerth || !isKeptFromBerth(context, request, finding, chain)) findings.push(finding);
+    else if (finding.missing) isLeftOut ||= finding.feature === sliceRule.feature;
+    else
+      findings.push({ ...finding, fix: 'manual', reason: { ...finding.reason, remedy: LEFT_OUT } });
+  }
+  return { findings, isLeftOut };
 }
 
 /** Audit mode holds back only what Berth would write. A missing sidecar is missing in either mode. */

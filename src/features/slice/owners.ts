@@ -72,12 +72,9 @@ export class OwnerSelectors {
     if (source === undefined) return 'unknown';
     try {
       const owner = await reader.get(source, { namespace, name: reference.name });
-      if (owner === undefined)
-        return builtIn ? 'unknown' : this.#remember(reference.uid, 'unknown');
-      // A manifest has no uid, and so is taken to be the owner.
-      if (owner.uid === '') return owner.selector ?? 'unknown';
-      if (owner.uid !== reference.uid) return 'unknown';
-      return this.#remember(owner.uid, owner.selector ?? 'unknown');
+      // A custom controller that has no `scale` will never have one, so that answer is remembered.
+      if (owner === undefined && builtIn) return 'unknown';
+      return this.#remember(reference.uid, owner);
     } catch (error) {
       // A custom controller's API may be served by a pod that is itself waiting for this answer.
       if (!builtIn && error instanceof UnavailableError) return 'unknown';
@@ -86,7 +83,11 @@ export class OwnerSelectors {
     }
   }
 
-  #remember(uid: string, selector: OwnerSelector): OwnerSelector {
+  #remember(uid: string, owner: OwnerFacts | undefined): OwnerSelector {
+    const selector = owner?.selector ?? 'unknown';
+    // A manifest has no uid, and so is taken to be the owner.
+    if (owner?.uid === '') return selector;
+    if (owner && owner.uid !== uid) return 'unknown';
     this.#byUid.set(uid, selector);
     return selector;
   }
