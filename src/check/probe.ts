@@ -11,7 +11,7 @@ import { matchEntries, type EntryMatch } from '../installation/matcher.js';
 import { jsonEqual, valueAt } from '../kube/json.js';
 import { labelOf } from '../kube/metadata.js';
 import type { Pod } from '../kube/objects.js';
-import { createAsDryRun, probePod, readAmounts, type Answer } from './probe-pod.js';
+import { createAsDryRun, probePod, readAmounts, type Answer } from '../installation/probe-pod.js';
 import { judgeRefusal } from './refusal.js';
 import { failed, ok, unknown, type CheckContext, type ProbeResult } from './result.js';
 

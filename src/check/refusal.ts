@@ -18,7 +18,7 @@ import { asMap, asStrings, entryOf, type Unchecked } from '../kube/unchecked.js'
 import { messageOf } from '../runtime/errors.js';
 import { shellWords } from '../runtime/shell.js';
 import { notChecked } from './context.js';
-import { createAsDryRun, DRY_RUN_TIMEOUT_MS, PROBE_LABEL, probePod } from './probe-pod.js';
+import { createAsDryRun, DRY_RUN_TIMEOUT_MS, PROBE_LABEL, probePod } from '../installation/probe-pod.js';
 import { failed, unknown, type CheckContext, type ProbeResult } from './result.js';
 
 const SEE_OTHERS =

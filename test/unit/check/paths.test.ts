@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import { contextOf } from '../../../src/check/context.js';
 import { checkPaths } from '../../../src/check/paths.js';
-import { amountsWithin } from '../../../src/check/probe-pod.js';
+import { amountsWithin } from '../../../src/installation/probe-pod.js';
 import { ApiError, ForbiddenError, TimeoutError } from '../../../src/cluster/api-errors.js';
 import { Snapshot } from '../../../src/cluster/snapshot.js';
 import { parseConfig } from '../../../src/config/load.js';

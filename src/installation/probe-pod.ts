@@ -1,4 +1,4 @@
-/** The pod that `berth check` creates as a dry run. */
+/** The pod that the commands create as a dry run. */
 import { text } from 'node:stream/consumers';
 import type * as api from '@kubernetes/client-node';
 import type { Probe } from '../admission/rule.js';
