@@ -18,7 +18,12 @@ import { asMap, asStrings, entryOf, type Unchecked } from '../kube/unchecked.js'
 import { messageOf } from '../runtime/errors.js';
 import { shellWords } from '../runtime/shell.js';
 import { notChecked } from './context.js';
-import { createAsDryRun, DRY_RUN_TIMEOUT_MS, PROBE_LABEL, probePod } from '../installation/probe-pod.js';
+import {
+  createAsDryRun,
+  DRY_RUN_TIMEOUT_MS,
+  PROBE_LABEL,
+  probePod,
+} from '../installation/probe-pod.js';
 import { failed, unknown, type CheckContext, type ProbeResult } from './result.js';
 
 const SEE_OTHERS =
@@ -75,7 +80,7 @@ async function findRemedy(
   const control = probePod(namespace, { labels: { [SLICE_EXCLUDE_LABEL]: 'true' } }, amounts);
   try {
     await createAsDryRun(transport, control);
-    return `The same pod is admitted without the slice's keys and sidecar, so make ${namespace} allow those. The sidecar needs the Pod Security level baseline.`;
+    return `The same pod is admitted without the slice's keys and sidecar, so make what is named allow those. The mesh's containers run as root, which needs the Pod Security level baseline. They request little and set no limits, which a LimitRange or a quota may refuse.`;
   } catch (error) {
     if (!hasStatus(error, ...DENIALS)) throw error;
   }

@@ -1,6 +1,12 @@
 /** What `drift` and `repair` look at. */
 import { InvalidArgumentError, type Command } from 'commander';
-import { objectsOf, scanNamespace, type ScannedOwner } from '../drift/scan.js';
+import { loadMesh } from '../drift/findings.js';
+import {
+  assertNamespacesAreKnown,
+  objectsOf,
+  scanNamespace,
+  type ScannedOwner,
+} from '../drift/scan.js';
 import type { Inspection, InspectionFlags } from '../installation/inspection.js';
 import { matchesLabels, parseLabelSelector, type LabelSelector } from '../kube/label-selector.js';
 import type { Owner } from '../kube/metadata.js';
@@ -8,7 +14,7 @@ import { namespaces, scaleOf } from '../kube/resources.js';
 import { asStringMap } from '../kube/unchecked.js';
 import { isSpellingOf, podKindOf } from '../kube/workloads.js';
 import { InputError } from '../runtime/errors.js';
-import { showProgress } from './terminal.js';
+import { notify, showProgress } from './terminal.js';
 
 export interface ScanFlags extends InspectionFlags {
   readonly selector?: LabelSelector;
@@ -44,6 +50,11 @@ export async function scan(
   // A mistyped namespace, name or label must not pass for a healthy one.
   if (name && read === 0 && !(await inspection.inventory.find(namespaces, { name })))
     throw new InputError(`there is no namespace "${name}"`);
+  await assertNamespacesAreKnown(inspection, all);
+  if ((await loadMesh(inspection)).injectors === undefined)
+    notify(
+      "you may not list MutatingWebhookConfigurations, so the mesh's injector was not checked",
+    );
   const named = new Set(references.flatMap((each) => ownersNamed(each, all, inspection.namespace)));
   const owners = all.filter(
     (owner) => (named.size === 0 || named.has(owner)) && isSelected(owner, selector),

@@ -4,6 +4,7 @@ import type { Status } from '../status/observe.js';
 import {
   countIn,
   countOffSlice,
+  isHealthy,
   worstFirst,
   type Problem,
   type StatusRow,
@@ -56,6 +57,7 @@ export function statusText(
     withHeading(table, paint),
     wide ? withHeading(pods, paint) : [],
     problemsText(status.rows, paint),
+    status.unstarted.map((sentence) => `${paint('red', 'waiting')}: ${sentence}`),
     status.gateways.map(
       ({ name, slice, remoteCluster, down, tunnels }) =>
         `${paint('red', 'tunnel')} Slice ${slice} has ${down} of ${tunnels} tunnels down to cluster ${remoteCluster} (SliceGateway ${name}).`,
@@ -71,7 +73,9 @@ export function summaryOf(status: Status): string {
   const all = status.pods.length - countIn(status, 'excluded');
   const off = countOffSlice(status);
   if (off > 0) return `Pods that need attention: ${off} of ${all}.`;
-  if (all === 0) return 'No pod belongs on a slice.';
+  if (!isHealthy(status)) return 'New pods would not get onto their slice.';
+  if (status.unstarted.length > 0) return `Workloads that lack pods: ${status.unstarted.length}.`;
+  if (all === 0) return 'There is no pod that belongs on a slice.';
   const meanings: Partial<Record<SliceState, string>> = {
     joined: 'with an address on their slice',
     joining: 'still joining',

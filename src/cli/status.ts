@@ -7,7 +7,7 @@ import { sleep, systemClock } from '../runtime/clock.js';
 import { InputError, UnavailableError } from '../runtime/errors.js';
 import { packageVersion } from '../runtime/package.js';
 import { observeStatus, type Status, type StatusScope } from '../status/observe.js';
-import { countIn, countOffSlice } from '../status/report.js';
+import { countIn, isHealthy } from '../status/report.js';
 import { addSourceOptions, collect, outputOption, parseNamespace } from './options.js';
 import { statusText, summaryOf } from './status-text.js';
 import { asText, lines, notify, painter, print, showProgress } from './terminal.js';
@@ -27,7 +27,7 @@ Examples:
   berth status -n shop --wait 5m                    at the end of a pipeline
   berth status --state dump.yaml                    from the output of kubectl get -o yaml
 
-It only reads. The exit status is 1 if a pod is off its slice or, with --wait, is still joining.`;
+It only reads. The exit status is 1 if a link is broken or, with --wait, a pod is still to join.`;
 
 const POLL_MS = 2000;
 
@@ -71,14 +71,19 @@ async function showStatus(flags: StatusFlags): Promise<boolean> {
     throw new InputError('status needs a cluster, or --state PATH');
   const { namespace: namespaces = [], slice, wait, output } = flags;
   const isCalm = (status: Status): boolean =>
-    countOffSlice(status) === 0 && (wait === undefined || countIn(status, 'joining') === 0);
+    isHealthy(status) &&
+    (wait === undefined || countIn(status, 'joining') + status.unstarted.length === 0);
   const sources = { ...flags, namespace: undefined, allNamespaces: namespaces.length === 0 };
   return inspect(sources, [], notify, async (inspection) => {
-    const status = await observeUntil(inspection, { namespaces, slice }, isCalm, wait).finally(() =>
-      showProgress(''),
-    );
+    const status = await observeUntil(
+      inspection,
+      { namespaces, slice, withWorkloads: wait !== undefined },
+      isCalm,
+      wait,
+    ).finally(() => showProgress(''));
     const version = { client: packageVersion(), installed: inspection.installedVersion ?? null };
-    const { rows, gateways, notes } = status;
+    const { rows, gateways } = status;
+    const notes = [...status.unstarted, ...status.notes];
     await print(
       lines(
         output === 'json'

@@ -4,11 +4,13 @@ import { applyEdits } from '../admission/patch.js';
 import { ForbiddenError, orForbidden } from '../cluster/api-errors.js';
 import { InventoryReader } from '../cluster/inventory-reader.js';
 import { listAll, type Inventory } from '../cluster/inventory.js';
+import { namespaceSource } from '../cluster/namespaces.js';
 import { Snapshot } from '../cluster/snapshot.js';
 import type { Query, Reader, Source } from '../cluster/source.js';
 import { findWorkloadOwner } from '../cluster/workload-owner.js';
 import { sliceSource } from '../features/slice/cluster-provider.js';
 import type { PodSliceState } from '../features/slice/mesh/state.js';
+import type { Inspection } from '../installation/inspection.js';
 import type { PatchOperation } from '../kube/json-patch.js';
 import { readLabelSelector } from '../kube/label-selector.js';
 import { controllerOf, identityOf, labelOf, type Key, type Owner } from '../kube/metadata.js';
@@ -16,6 +18,7 @@ import type { KubeObject, Pod, Workload } from '../kube/objects.js';
 import { pods, type Resource } from '../kube/resources.js';
 import { asObject, asString, itemsOf } from '../kube/unchecked.js';
 import { podKindOf, podTemplateOf, replicaSets } from '../kube/workloads.js';
+import { InputError } from '../runtime/errors.js';
 import { judge, loadMesh, type DriftContext, type Judgement } from './findings.js';
 import { podFactsOf, type PodFacts } from './pod-facts.js';
 import { ROLLING_KINDS } from './rollout.js';
@@ -96,6 +99,18 @@ export async function scanNamespace(
     onProgress(page.length);
   }
   return owners.finish();
+}
+
+/** A dump that lacks a Namespace must not pass for a healthy one. On a cluster it would only be new. */
+export async function assertNamespacesAreKnown(
+  { reader, cluster }: Pick<Inspection, 'reader' | 'cluster'>,
+  owners: readonly ScannedOwner[],
+): Promise<void> {
+  for (const name of cluster ? [] : new Set(owners.map(({ namespace }) => namespace)))
+    if ((await reader.get(namespaceSource, { name })) === undefined)
+      throw new InputError(
+        `the state lacks Namespace ${name}, whose labels say what its pods need`,
+      );
 }
 
 /** Scans one pod, or one workload and the pods that it selects. */

@@ -168,6 +168,8 @@ function linksUpTo(claims: Claims, broken: Link, state: SliceState): TraceEntry[
 }
 
 function noAddresses({ statuses }: Mesh, slice: string): TraceEntry {
+  if (statuses?.get(slice)?.pods)
+    return { text: 'a pod of the same name shows the same address, so that may not be its own' };
   return {
     text: statuses
       ? `nothing reports addresses for slice ${slice}`

@@ -2,24 +2,31 @@
 import { ForbiddenError, orForbidden } from '../cluster/api-errors.js';
 import { namespaceSource, type NamespaceFacts } from '../cluster/namespaces.js';
 import { loadMesh } from '../drift/findings.js';
-import { scanNamespace, type ScannedOwner } from '../drift/scan.js';
+import { assertNamespacesAreKnown, scanNamespace, type ScannedOwner } from '../drift/scan.js';
 import { chainOf, hasMesh, type Mesh } from '../features/slice/mesh/chain.js';
 import { gatewaySource, type Gateway } from '../features/slice/mesh/slice-status.js';
+import { isSingleNetwork } from '../features/slice/placement.js';
 import { sliceRule } from '../features/slice/rule.js';
 import type { Inspection } from '../installation/inspection.js';
+import { formatKey } from '../kube/metadata.js';
 import { InputError } from '../runtime/errors.js';
 import { summarise } from '../runtime/summarise.js';
-import { countIn, statusOf, type StatusReport, type StatusRow } from './report.js';
+import { statusOf, type PodLine, type StatusReport, type StatusRow } from './report.js';
+import { findUnstarted } from './unstarted.js';
 
 export interface StatusScope {
   /** Every namespace, when there is none. */
   readonly namespaces: readonly string[];
   readonly slice?: string | undefined;
+  /** Also look for workloads that lack pods, which takes three more lists. */
+  readonly withWorkloads?: boolean;
 }
 
 export interface Status extends StatusReport {
   /** Those that KubeSlice reports a tunnel of as down. */
   readonly gateways: readonly Gateway[];
+  /** The workloads that lack pods, each as a sentence. */
+  readonly unstarted: readonly string[];
   /** What could not be observed, and so what the rows do not show. */
   readonly notes: readonly string[];
 }
@@ -35,21 +42,12 @@ export async function observeStatus(
   const engine = inspection.engine.only(sliceRule.feature);
   const scanner = { ...inspection, engine, podsOnly: true };
   const owners: ScannedOwner[] = [];
-  for (const name of scope.namespaces.length > 0 ? new Set(scope.namespaces) : [undefined])
-    owners.push(...(await scanNamespace(scanner, name, onProgress)));
-
-  const known = new Set(chains.map(({ namespace }) => namespace.name));
-  const unjudged = owners.find(({ namespace }) => !known.has(namespace));
-  // On a cluster, such a namespace is only newer than the list.
-  if (unjudged && inspection.cluster === undefined)
-    throw new InputError(
-      `the state lacks Namespace ${unjudged.namespace}, whose labels name its slice`,
-    );
+  const scanned = scope.namespaces.length > 0 ? [...new Set(scope.namespaces)] : [undefined];
+  for (const name of scanned) owners.push(...(await scanNamespace(scanner, name, onProgress)));
+  await assertNamespacesAreKnown(inspection, owners);
 
   const all = statusOf(chains, owners, inspection.kubectlOptions);
-  const inScope = ({ slice }: { slice: string | undefined }): boolean =>
-    scope.slice === undefined || slice === scope.slice;
-  const rows = all.rows.filter(inScope);
+  const { rows, pods } = scope.slice === undefined ? all : narrowed(all, scope.slice, mesh);
   // A mistyped slice must not pass for a healthy one.
   if (scope.slice !== undefined && rows.length === 0 && !mesh.slices.has(scope.slice))
     throw new InputError(`there is no slice "${scope.slice}"`);
@@ -59,14 +57,34 @@ export async function observeStatus(
   const isListed = !(gateways instanceof ForbiddenError);
   return {
     rows,
-    pods: all.pods.filter(inScope),
+    pods,
+    unstarted: scope.withWorkloads
+      ? await findUnstarted(
+          inspection.inventory,
+          scanned,
+          new Set(rows.map(({ namespace }) => namespace)),
+        )
+      : [],
     gateways: isListed ? gateways.filter(({ slice, down }) => down > 0 && slices.has(slice)) : [],
     notes: [
       ...installationNotes(inspection, mesh),
-      ...meshNotes(rows, mesh),
+      ...meshNotes(pods, mesh),
+      ...listNotes(rows, mesh),
       ...(isListed ? [] : ['You may not list SliceGateways, so tunnels were not checked.']),
     ],
   };
+}
+
+/** The slice's own rows, and those of any namespace that it lists or whose pods carry it. */
+function narrowed({ rows, pods }: StatusReport, name: string, { slices }: Mesh): StatusReport {
+  const carriers = pods.filter(({ otherSlice }) => otherSlice === name);
+  const involved = new Set([
+    ...carriers.map(({ namespace }) => namespace),
+    ...Object.keys(slices.get(name)?.namespaces ?? {}),
+  ]);
+  const isInScope = ({ slice, namespace }: StatusRow | PodLine): boolean =>
+    slice === name || involved.has(namespace);
+  return { rows: rows.filter(isInScope), pods: pods.filter(isInScope) };
 }
 
 async function readNamespaces(
@@ -91,15 +109,23 @@ function installationNotes({ cluster }: Inspection, { enabled }: Mesh): string[]
 }
 
 /** `injected` is all that can be known of such pods. This says why, once. */
-function meshNotes(rows: readonly StatusRow[], mesh: Mesh): string[] {
-  const unproved = rows.filter((row) => countIn({ rows: [row] }, 'injected') > 0);
-  const slices = [...new Set(unproved.map(({ slice }) => slice))];
+function meshNotes(pods: readonly PodLine[], mesh: Mesh): string[] {
+  const unproved = pods.filter(({ state }) => state === 'injected');
+  const namesakes = unproved.filter(({ address }) => address !== undefined).map(formatKey);
+  const slices = [
+    ...new Set(unproved.flatMap(({ slice = '', address }) => (address ? [] : slice))),
+  ];
   const meshless = slices.filter((slice) => !hasMesh(mesh, slice));
   const silent = slices.filter((slice) => hasMesh(mesh, slice));
   const noMesh = mesh.injectors
     ? 'No injector of Network Service Mesh was found'
     : "You may not list MutatingWebhookConfigurations, so the mesh's injector is unknown";
   return [
+    ...(namesakes.length > 0
+      ? [
+          `KubeSlice reports one address for pods of one name, so it proves nothing of ${summarise(namesakes)}.`,
+        ]
+      : []),
     ...(meshless.length > 0
       ? [`${noMesh}. The pods of ${summarise(meshless)} have their keys, and no more is known.`]
       : []),
@@ -109,4 +135,21 @@ function meshNotes(rows: readonly StatusRow[], mesh: Mesh): string[] {
         ]
       : []),
   ];
+}
+
+/** The label decides, so this breaks no link. */
+function listNotes(rows: readonly StatusRow[], { slices }: Mesh): string[] {
+  const seen = new Set<string>();
+  const listedTwice = new Set<string>();
+  for (const { namespaces, overlay } of slices.values())
+    for (const name of isSingleNetwork(overlay) ? Object.keys(namespaces) : [])
+      (seen.has(name) ? listedTwice : seen).add(name);
+  const names = [...new Set(rows.map(({ namespace }) => namespace))].filter((name) =>
+    listedTwice.has(name),
+  );
+  return names.length > 0
+    ? [
+        `More than one slice lists ${summarise(names)}. A namespace is on the one that its label names.`,
+      ]
+    : [];
 }

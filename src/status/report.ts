@@ -100,6 +100,11 @@ export function worstFirst(left: Problem, right: Problem): number {
   return rank(left) - rank(right) || right.pods.length - left.pods.length;
 }
 
+/** No pod is in a state that is drift, and no link is broken that a new pod would need. */
+export function isHealthy(report: StatusReport): boolean {
+  return countOffSlice(report) === 0 && report.rows.every(({ problems }) => problems.length === 0);
+}
+
 /** How many pods are in a state that is drift, or behind a link that is broken. */
 export function countOffSlice({ rows }: StatusReport): number {
   const count = ({ counts, problems }: StatusRow): number =>

@@ -371,6 +371,18 @@ describeLive('the chain to a slice', ['linux', 'helm', 'kube-controller-manager'
       );
     });
 
+    test.concurrent('every pod is refused, which --wait does not take for success', async () => {
+      await addNamespace('refused', { 'pod-security.kubernetes.io/enforce': 'restricted' });
+      await mesh.setSlice('refused', ['refused']);
+      await api.create(workload('Deployment', 'refused', 'web'));
+      await eventually(async () =>
+        expect(await berth('status', '-n', 'refused', '--wait', '0s')).toMatchObject({
+          status: 1,
+          stdout: expect.stringMatching(/Deployment refused\/web cannot create a pod.*PodSecurity/),
+        }),
+      );
+    });
+
     test.concurrent('the namespace has moved to another slice', async () => {
       await onboard('moved');
       mesh.paused.add('moved');

@@ -110,9 +110,31 @@ Pods that need attention: 4 of 5.
     );
   });
 
+  test('--slice shows the pods elsewhere that still carry it', async () => {
+    const moved = [
+      namespace('shop', on('blue')),
+      slice('blue', ['shop']),
+      slice('red', []),
+      meshedPod('shop', 'web', 'red'),
+    ];
+    expect(await status(moved, '--slice', 'red')).toMatchObject({
+      status: 1,
+      stdout: expect.stringContaining('wrong-slice: pod/web in shop'),
+    });
+  });
+
+  test('a link that only the next pod would meet is a problem, and its remedy has both labels', async () => {
+    expect(await status([INJECTOR, namespace('shop'), slice('red', ['shop'])])).toMatchObject({
+      status: 1,
+      stdout: expect.stringContaining('shop kubeslice.io/slice=red kubeslice.io/inject=true.'),
+    });
+  });
+
   test('fits a screen when hundreds of namespaces are healthy', async () => {
     const names = Array.from({ length: 300 }, (_, index) => `team-${index}`);
-    const addresses = Object.fromEntries(names.map((name) => [`${name}/web`, '10.1.0.1']));
+    const addresses = Object.fromEntries(
+      names.map((name, index) => [`${name}/web`, `10.1.${index >> 8}.${index % 256}`]),
+    );
     const { status: exit, stdout } = await status([
       INJECTOR,
       reportingSlice('red', names, addresses),
@@ -141,6 +163,14 @@ Pods that need attention: 4 of 5.
 
   test('so is a dump that has pods and lacks their namespace', async () => {
     expect(await status([meshedPod('shop', 'web', 'red')])).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining('Namespace shop'),
+    });
+  });
+
+  test('drift refuses such a dump too', async () => {
+    const input = JSON.stringify(meshedPod('shop', 'web', 'red'));
+    expect(await runBerth(['drift', '-A', '--state', '-'], { input })).toMatchObject({
       status: 2,
       stderr: expect.stringContaining('Namespace shop'),
     });

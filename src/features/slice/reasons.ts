@@ -88,7 +88,7 @@ export const reasons = defineReasons({
   },
   'mesh-injector-missing': {
     summary:
-      "It has no sidecar, and the mesh's injector is not registered, although the slice has connected pods.",
+      "It has no sidecar, and the mesh's injector is not registered, although KubeSlice reports on the slice's pods.",
     remedy: "Restore the injector's MutatingWebhookConfiguration, by upgrading KubeSlice's chart.",
   },
   'no-sidecar': {

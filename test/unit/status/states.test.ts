@@ -122,6 +122,24 @@ test.each([
     { slice: slice('red', ['shop'], { sliceOverlayNetworkDeploymentMode: 'no-network' }) },
     'excluded',
   ],
+  [
+    'has just started after a slow image pull',
+    web({
+      status: {
+        containerStatuses: [
+          { name: 'app', restartCount: 0, state: { running: { startedAt: secondsAgo(3) } } },
+        ],
+      },
+    }),
+    SILENT,
+    'joining',
+  ],
+  [
+    'shows the same address as a namesake',
+    web(),
+    { slice: reportingSlice('red', ['shop'], { 'shop/web': '10.1.0.1', 'pay/web': '10.1.0.1' }) },
+    'injected',
+  ],
   ['has finished', web({ status: { phase: 'Succeeded' } }), SILENT, undefined],
   ['is terminating', web({ metadata: { deletionTimestamp: secondsAgo(1) } }), SILENT, undefined],
 ])('a pod that %s raises no alarm', async (_case, object, cluster, state) => {
@@ -154,6 +172,36 @@ test.each([
     { injector: null },
     'no-sidecar',
     'mesh-injector-missing',
+    'manual',
+  ],
+  [
+    'started after the injector was removed, as all the others did',
+    plainPod(KEYS),
+    { ...SILENT, injector: null },
+    'no-sidecar',
+    'mesh-injector-missing',
+    'manual',
+  ],
+  [
+    'has a sidecar that keeps crashing',
+    web({
+      status: {
+        containerStatuses: [
+          { name: 'cmd-nsc', restartCount: 40, state: { waiting: { reason: 'CrashLoopBackOff' } } },
+        ],
+      },
+    }),
+    {},
+    'no-address',
+    'no-address',
+    'manual',
+  ],
+  [
+    'is on a node that no longer reports',
+    web({ status: { phase: 'Unknown' } }),
+    SILENT,
+    'no-address',
+    'no-address',
     'manual',
   ],
   ['has no address after an hour', web(), SILENT, 'no-address', 'no-address', 'manual'],

@@ -65,7 +65,12 @@ export function chainOf(namespace: NamespaceFacts, mesh: Mesh): NamespaceChain {
   if (slice === undefined)
     return listedBy === undefined
       ? { ...base, membership: 'none' }
-      : { ...base, membership: 'disputed', slice: listedBy, broken: unlabelled(name, listedBy) };
+      : {
+          ...base,
+          membership: 'disputed',
+          slice: listedBy,
+          broken: unlabelled(namespace, listedBy, mesh),
+        };
   return { ...base, ...checkLabel(namespace, slice, listedBy, mesh) };
 }
 
@@ -96,9 +101,9 @@ function checkLabel(
   };
 }
 
-/** Whether a pod with the keys should have a sidecar. */
+/** Whether a pod with the keys should have a sidecar. The operator lists pods only once it has reached the slice's router. */
 export function hasMesh({ injectors = [], statuses }: Mesh, slice: string): boolean {
-  return injectors.length > 0 || statuses?.get(slice)?.isConnected === true;
+  return injectors.length > 0 || statuses?.get(slice)?.pods !== undefined;
 }
 
 export function checkInjector(
@@ -131,11 +136,16 @@ function labellingRemedy(namespace: string, unmet: LabelSelector): string {
     : `Change the namespace's labels or the injector's namespaceSelector, and then run berth repair -n ${namespace}.`;
 }
 
-function unlabelled(namespace: string, slice: string): BrokenLink {
+function unlabelled({ name, labels }: NamespaceFacts, slice: string, mesh: Mesh): BrokenLink {
+  // The operator skips a namespace that has the slice's label, and so would never add the mesh's.
+  const meshLabels = unmetRequirements(mesh.injectors ?? [], 'namespaceSelector', labels).flatMap(
+    (requirement) => labelFor(requirement) ?? [],
+  );
+  const wanted = [`${SLICE_LABEL}=${slice}`, ...meshLabels].join(' ');
   return {
     reason: reasons['namespace-not-labelled'],
-    detail: `Slice ${slice} lists namespace ${namespace}, which has no label ${SLICE_LABEL}.`,
-    remedy: `Run kubectl label namespace ${namespace} ${SLICE_LABEL}=${slice}. To leave, take the namespace off the slice's list too.`,
+    detail: `Slice ${slice} lists namespace ${name}, which has no label ${SLICE_LABEL}.`,
+    remedy: `Run kubectl label namespace ${name} ${wanted}. To leave, take the namespace off the slice's list too.`,
   };
 }
 

@@ -27,13 +27,25 @@ export function connectingContainerOf({ spec, status }: Pod): string | undefined
   return hasBegun ? name : undefined;
 }
 
-/** When the last of its init containers ended or, failing that, when its kubelet took it. NaN before that. */
+/** The name of its sidecar, if that keeps crashing. */
+export function crashingSidecarOf({ spec, status }: Pod): string | undefined {
+  const name = asString(itemsOf(spec?.containers).find(isMeshContainer)?.name);
+  const own = itemsOf(status?.containerStatuses).find((each) => each.name === name);
+  return own?.state?.waiting?.reason === 'CrashLoopBackOff' ? name : undefined;
+}
+
+/** When it last made progress towards running, which a slow image pull delays. NaN before its kubelet has it. */
 export function startTimeOf({ status }: Pod): number {
-  const ends = itemsOf(status?.initContainerStatuses).flatMap(
-    ({ state }) =>
-      asString(state?.terminated?.exitCode === 0 ? state.terminated.finishedAt : undefined) ?? [],
-  );
-  return Date.parse(ends.at(-1) ?? asString(status?.startTime) ?? '');
+  const times = [
+    status?.startTime,
+    ...itemsOf(status?.initContainerStatuses).map(({ state }) =>
+      state?.terminated?.exitCode === 0 ? state.terminated.finishedAt : undefined,
+    ),
+    ...[...itemsOf(status?.initContainerStatuses), ...itemsOf(status?.containerStatuses)].map(
+      ({ state, restartCount }) => (restartCount ? undefined : state?.running?.startedAt),
+    ),
+  ].flatMap((time) => asString(time) ?? []);
+  return times.length > 0 ? Math.max(...times.map(Date.parse)) : NaN;
 }
 
 function networksOf({ env }: Container): string | undefined {

@@ -1,6 +1,7 @@
 /** What KubeSlice's operator reports. Admission needs none of it, and so never watches it. */
 import type { KubernetesObject } from '@kubernetes/client-node';
 import type { Source } from '../../../cluster/source.js';
+import type { Json } from '../../../kube/json.js';
 import { formatKey, identityOf } from '../../../kube/metadata.js';
 import { namespacedResource } from '../../../kube/resources.js';
 import { asNumber, asString, itemsOf, type Unchecked } from '../../../kube/unchecked.js';
@@ -20,14 +21,14 @@ export interface SliceStatus {
   readonly pods: Readonly<Record<string, ReportedPod>> | undefined;
   /** When the list last changed, in milliseconds. It is no heartbeat. */
   readonly changedAt: number;
-  /** Some pod has an address, so there is a mesh. */
-  readonly isConnected: boolean;
 }
 
 export interface ReportedPod {
   readonly podIp: string;
   /** Its address on the slice. Empty if it is not connected. */
   readonly address: string;
+  /** The operator matches connections by pod name alone, so namesakes show the address of one of them. */
+  readonly isShared: boolean;
 }
 
 export const sliceStatusSource: Source<SliceStatus> = {
@@ -36,16 +37,22 @@ export const sliceStatusSource: Source<SliceStatus> = {
   namespace: sliceSource.namespace,
   trim(slice: Unchecked<SliceShape>) {
     const changedAt = (asNumber(slice.status?.appPodsUpdatedOn) ?? 0) * 1000;
-    const pods = itemsOf(slice.status?.appPods).map(({ podNamespace, podName, podIp, nsmIp }) => {
+    const listed = itemsOf(slice.status?.appPods);
+    const holders = new Map<Json | undefined, number>();
+    for (const { nsmIp } of listed) holders.set(nsmIp, (holders.get(nsmIp) ?? 0) + 1);
+    const pods = listed.map(({ podNamespace, podName, podIp, nsmIp }) => {
       const key = formatKey({ namespace: asString(podNamespace), name: asString(podName) ?? '' });
-      return [key, { podIp: asString(podIp) ?? '', address: asString(nsmIp) ?? '' }] as const;
+      const isShared = holders.get(nsmIp) !== 1;
+      return [
+        key,
+        { podIp: asString(podIp) ?? '', address: asString(nsmIp) ?? '', isShared },
+      ] as const;
     });
     return {
       name: identityOf(slice).name,
       facts: sliceSource.trim(slice),
       pods: pods.length > 0 || changedAt > 0 ? Object.fromEntries(pods) : undefined,
       changedAt,
-      isConnected: pods.some(([, { address }]) => address !== ''),
     };
   },
 };

@@ -15,7 +15,12 @@ import {
 import { reasons } from '../reasons.js';
 import { describe, hasMesh, type BrokenLink, type Mesh, type NamespaceChain } from './chain.js';
 import { unmetRequirements } from './injector.js';
-import { connectingContainerOf, sidecarSlicesOf, startTimeOf } from './sidecar.js';
+import {
+  connectingContainerOf,
+  crashingSidecarOf,
+  sidecarSlicesOf,
+  startTimeOf,
+} from './sidecar.js';
 import type { SliceStatus } from './slice-status.js';
 
 /** The worst first. */
@@ -35,7 +40,7 @@ export interface PodSliceState {
   readonly slice: string | undefined;
   /** In the state `wrong-slice`, the one that it carries. */
   readonly otherSlice?: string | undefined;
-  /** Its address on the slice. */
+  /** Its address on the slice. An `injected` pod has one if a namesake shows it too. */
   readonly address?: string | undefined;
   /** The first broken link on its way there. */
   readonly finding?: Finding | undefined;
@@ -98,7 +103,14 @@ function offSliceState(pod: Pod, chain: NamespaceChain, keys: KeysVerdict): PodS
     fix: 'recreate',
     removes: true,
   };
-  return { state: 'still-connected', slice: carried, finding };
+  // In a namespace that has a slice with an overlay, only an exclude label leads here.
+  const isByLabel = chain.slice !== undefined && allowed === undefined;
+  const detail = `It has an exclude label, and still asks for slice ${carried}.`;
+  return {
+    state: 'still-connected',
+    slice: carried,
+    finding: isByLabel ? { ...finding, detail } : finding,
+  };
 }
 
 function memberState(pod: Pod, slice: string, mesh: Mesh, keys: KeysVerdict): PodSliceState {
@@ -143,30 +155,35 @@ function noSidecar(pod: Pod, { injectors }: Mesh): Finding {
 /** For a pod whose keys and sidecar are right. */
 function connectionState(pod: Pod, slice: string, { statuses, now }: Mesh): PodSliceState {
   const isOverdue = now - startTimeOf(pod) > ADDRESS_GRACE_MS;
-  const noAddress = (detail: string): PodSliceState => ({
-    state: 'no-address',
-    slice,
-    finding: { reason: reasons['no-address'], detail, fix: 'manual' },
-  });
-  const connecting = connectingContainerOf(pod);
-  if (connecting !== undefined && isOverdue)
-    return noAddress(`It still waits in the mesh's init container, ${connecting}.`);
-  const status = statuses?.get(slice);
+  const fault = isOverdue ? ownFaultOf(pod) : undefined;
+  if (fault !== undefined) return noAddress(slice, fault);
   // The operator lists only running pods, so one that waits for anything else has no address yet.
-  const isRunning = pod.status?.phase === 'Running';
-  if (status?.pods === undefined) return { state: isRunning ? 'injected' : 'joining', slice };
+  if (pod.status?.phase !== 'Running') return { state: 'joining', slice };
+  const status = statuses?.get(slice);
+  if (status?.pods === undefined) return { state: 'injected', slice };
 
-  const address = addressOf(pod, status.pods);
-  if (isRunning && address !== '') return { state: 'joined', slice, address };
-  const isRefilling = now - status.changedAt < REFILL_MS && Boolean(labelOf(pod, ADDRESS_LABEL));
-  return isRunning && isOverdue && !isRefilling
-    ? noAddress(`It has its sidecar, and slice ${slice} reports no address for it.`)
+  const reported = status.pods[formatKey(identityOf(pod))];
+  // A pod that was recreated under its old name can inherit the old one's entry.
+  if (reported?.address && [asString(pod.status.podIP), ''].includes(reported.podIp))
+    return { state: reported.isShared ? 'injected' : 'joined', slice, address: reported.address };
+  return isOverdue && !isRefilling(pod, status, now)
+    ? noAddress(slice, `It has its sidecar, and slice ${slice} reports no address for it.`)
     : { state: 'joining', slice };
 }
 
-function addressOf(pod: Pod, pods: NonNullable<SliceStatus['pods']>): string {
-  const reported = pods[formatKey(identityOf(pod))];
-  // A pod that was recreated under its old name can inherit the old one's entry.
-  const isOwn = reported && [asString(pod.status?.podIP), ''].includes(reported.podIp);
-  return isOwn ? reported.address : '';
+/** What the pod's own status shows to be wrong, whatever the Slice says. */
+function ownFaultOf(pod: Pod): string | undefined {
+  const [connecting, crashing] = [connectingContainerOf(pod), crashingSidecarOf(pod)];
+  if (connecting) return `It still waits in the mesh's init container, ${connecting}.`;
+  if (crashing) return `Its sidecar, ${crashing}, keeps crashing.`;
+  return pod.status?.phase === 'Unknown' ? 'Its node no longer reports on it.' : undefined;
+}
+
+function isRefilling(pod: Pod, { changedAt }: SliceStatus, now: number): boolean {
+  return now - changedAt < REFILL_MS && Boolean(labelOf(pod, ADDRESS_LABEL));
+}
+
+function noAddress(slice: string, detail: string): PodSliceState {
+  const finding = { reason: reasons['no-address'], detail, fix: 'manual' } as const;
+  return { state: 'no-address', slice, finding };
 }
