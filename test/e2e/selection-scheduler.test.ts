@@ -208,8 +208,7 @@ describeLive('selection and kube-scheduler', ['kube-scheduler'], () => {
     let decidedBySpread = 0;
     const disagreements = [];
     for (const { created } of cases) {
-      const { verdicts } = await engine.explain(created);
-      const { reason, message } = verdicts.find(({ feature }) => feature === 'selection');
+      const [{ reason, message }] = await engine.explainControllers(created);
       const node = nodeOf.get(created.metadata.name);
       const expected = node ? ['pool-selected'] : ['no-pool-fits', 'pod-unsatisfiable'];
       if (/required spread needs \S+ set and not in/.test(message)) decidedBySpread += 1;
