@@ -7,7 +7,7 @@ rmSync('dist/chunks', { recursive: true, force: true });
 const { metafile } = await build({
   entryPoints: ['src/main.ts'],
   outdir: 'dist',
-  // Two folders deep, like the source of `packagedPath`.
+  // Two folders deep, like the source of `readPackagedFile`.
   chunkNames: 'chunks/[name]-[hash]',
   bundle: true,
   // What the source imports late, such as the server, is then still loaded only when it is needed.

@@ -5,7 +5,9 @@
 if (process.argv[2] === 'serve')
   for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => process.exit(0));
 
-const { run } = await import('./cli/program.js');
-process.exitCode = await run(process.argv);
-
-export {};
+// The single executable is CommonJS, which has no top-level await. A command that never settles
+// must still not end with 0, so it keeps the status of a failure.
+process.exitCode = 3;
+void import('./cli/program.js').then(async ({ run }) => {
+  process.exitCode = await run(process.argv);
+});

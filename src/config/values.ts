@@ -1,18 +1,19 @@
 /** Berth's configuration as the chart would render it from Helm values. */
 import * as z from 'zod';
-import { readDocuments, type SourceDocument } from '../files/documents.js';
+import { readDocuments } from '../files/documents.js';
 import { readText } from '../files/text.js';
 import { childOf, isObject, valueAt, type Json, type JsonObject, type Path } from '../kube/json.js';
 import { asMap } from '../kube/unchecked.js';
 import { InputError } from '../runtime/errors.js';
-import { packagedPath } from '../runtime/package.js';
+import { readPackagedFile } from '../runtime/package.js';
 import { validate, type LocatedConfig } from './load.js';
 import { configSchema } from './schema.js';
 
 /** Later files win. An error names the last file that set the value. */
 export async function loadValues(paths: readonly string[]): Promise<LocatedConfig> {
-  const documents: SourceDocument[] = [];
-  for (const path of [packagedPath('helm/berth/values.yaml'), ...paths])
+  const name = 'helm/berth/values.yaml';
+  const documents = [...readDocuments({ name, text: readPackagedFile(name) })];
+  for (const path of paths)
     documents.push(...readDocuments(await readText(path), { uniqueKeys: true }));
   const stray = documents.find(({ value }) => !isObject(value));
   if (stray) throw new InputError(`${stray.locate()}: Helm values must be a map`);
@@ -22,7 +23,7 @@ export async function loadValues(paths: readonly string[]): Promise<LocatedConfi
     const setter = documents.findLast(({ value }) => valueAt(value, ...path) !== undefined);
     return setter?.locate(path) ?? locate(path.slice(0, -1));
   };
-  validate(await loadOtherValuesSchema(), values, locate);
+  validate(loadOtherValuesSchema(), values, locate);
   const rendered = { config: merge(values.config ?? {}, addedByChart(values)) };
   const { config } = validate(z.object({ config: configSchema }), rendered, locate);
   return { config, prefix: ['config'], locate };
@@ -47,8 +48,8 @@ function addedByChart(values: JsonObject): JsonObject {
 }
 
 /** From the schema that Helm checks. Berth's own is stricter about `config`, and has better words. */
-async function loadOtherValuesSchema(): Promise<z.ZodType> {
-  const { text } = await readText(packagedPath('helm/berth/values.schema.json'));
+function loadOtherValuesSchema(): z.ZodType {
+  const text = readPackagedFile('helm/berth/values.schema.json');
   const schema = JSON.parse(text) as z.core.JSONSchema.JSONSchema;
   return z.fromJSONSchema({ ...schema, properties: { ...schema.properties, config: {} } });
 }

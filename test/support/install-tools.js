@@ -10,6 +10,7 @@ const PACKAGES = [
   `kubernetes-client=${KUBERNETES}`,
   'kubernetes-helm=4',
   'etcd',
+  'actionlint',
 ];
 const FROM_CONDA = [
   'etcd',
@@ -19,6 +20,7 @@ const FROM_CONDA = [
   'kube-scheduler',
   'kubectl',
   'helm',
+  'actionlint',
 ];
 const FROM_DEBIAN = [
   'named',
@@ -32,6 +34,9 @@ const FROM_DEBIAN = [
   'unshare',
   'ip',
   'promtool',
+  'bash',
+  'zsh',
+  'fish',
 ];
 
 export const CACHE_ROOT = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'berth');
@@ -45,6 +50,9 @@ export const HOW_TO_GET = {
     ]),
   ),
   linux: 'the suite needs all of 127.0.0.0/8, which only Linux routes',
+  bash: 'install bash',
+  zsh: 'install zsh',
+  fish: 'install fish',
   curl: 'install curl',
   unshare: 'install util-linux, and allow user namespaces',
   ip: 'install iproute2',
@@ -89,7 +97,7 @@ export function locateTools() {
   const installer = ['micromamba', 'mamba', 'conda'].map(findOnPath).find(Boolean);
   if (FROM_CONDA.every((name) => found[name]) || !installer) return found;
 
-  console.error(`Installing Kubernetes ${KUBERNETES}, etcd and Helm into ${prefix}...`);
+  console.error(`Installing Kubernetes ${KUBERNETES}, etcd, Helm and actionlint into ${prefix}...`);
   rmSync(prefix, { recursive: true, force: true });
   const args = [
     'create',
