@@ -5,8 +5,8 @@ import { reportDrift } from '../drift/report.js';
 import { inspect } from '../installation/inspection.js';
 import { InputError } from '../runtime/errors.js';
 import { driftText } from './drift-text.js';
-import { addInspectionOptions, collect, enforceOption, outputOption } from './options.js';
-import { addScanOptions, scan, type ScanFlags } from './scan.js';
+import { addSourceOptions, collect, enforceOption, namespacesOption, outputOption } from './options.js';
+import { addScanOptions, scan, scopeText, sourcesOf, type ScanFlags } from './scan.js';
 import { asText, lines, notify, painter, print } from './terminal.js';
 
 interface DriftFlags extends ScanFlags {
@@ -28,6 +28,7 @@ export function addDriftCommand(program: Command, onFound: () => void): void {
   const command = program
     .command('drift')
     .description('list the pods and workloads that need attention, each with its fix')
+    .addOption(namespacesOption("a namespace to look in (default: the context's, else default)"))
     .addOption(new Option('-A, --all-namespaces', 'look in every namespace').conflicts('namespace'))
     .addOption(enforceOption())
     .addOption(
@@ -36,7 +37,7 @@ export function addDriftCommand(program: Command, onFound: () => void): void {
         .conflicts('config'),
     )
     .addOption(outputOption('table', 'json'));
-  addInspectionOptions(addScanOptions(command))
+  addSourceOptions(addScanOptions(command))
     .addHelpText('after', EXAMPLES)
     .action(async (objects: readonly string[], flags: DriftFlags) => {
       if (await drift(objects, flags)) onFound();
@@ -46,7 +47,7 @@ export function addDriftCommand(program: Command, onFound: () => void): void {
 /** Resolves with whether anything needs attention. */
 async function drift(objects: readonly string[], flags: DriftFlags): Promise<boolean> {
   if (flags.offline && !flags.state) throw new InputError('drift needs a cluster, or --state PATH');
-  return inspect(flags, [], notify, async (inspection) => {
+  return inspect(sourcesOf(flags), [], notify, async (inspection) => {
     const { owners, checked } = await scan(inspection, objects, flags);
     const groups = await reportDrift(inspection, withLeftBehind(inspection, owners));
     const { configuration } = inspection;
@@ -57,7 +58,7 @@ async function drift(objects: readonly string[], flags: DriftFlags): Promise<boo
           : driftText(asText(groups), painter()),
       ),
     );
-    const scope = flags.allNamespaces ? 'all namespaces' : `namespace ${inspection.namespace}`;
+    const scope = scopeText(inspection, flags);
     const restarts = groups.reduce((sum, group) => sum + group.restarts, 0);
     const cost = inspection.isPreview ? `; pods to restart: ${restarts}` : '';
     const verdict =

@@ -1,6 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { STANDARD_INPUT } from '../files/text.js';
 import { isNamespaceName } from '../kube/names.js';
+import { parseRequestTimeout } from '../kubeconfig/flags.js';
 import { InputError } from '../runtime/errors.js';
 
 export function collect(value: string, earlier: readonly string[] = []): string[] {
@@ -38,10 +39,43 @@ export function enforceOption(): Option {
   return new Option('--enforce', 'show what would happen if no feature were in audit mode');
 }
 
+/** kubectl's connection flags. `kubectlOptionsOf` repeats them in the commands that Berth prints. */
+export function clusterOptions(): Option[] {
+  return [
+    new Option('--kubeconfig <file>', 'the kubeconfig (default: $KUBECONFIG, else ~/.kube/config)'),
+    new Option('--context <name>', "the kubeconfig's context to use"),
+    new Option('--as <user>', 'the user or service account to impersonate').argParser(parseSubject),
+    new Option('--as-group <group>', 'a group to impersonate; repeatable').argParser(
+      (name, earlier?: string[]) => collect(parseSubject(name), earlier),
+    ),
+    new Option(
+      '--request-timeout <duration>',
+      'how long one request may take, or 0 for no limit (default: 30s)',
+    ).argParser(checkRequestTimeout),
+  ];
+}
+
+/** An empty name, as from an unset variable, must not leave a command with the user's own rights. */
+function parseSubject(text: string): string {
+  if (/^\P{Cc}+$/u.test(text) && text.trim() !== '') return text;
+  throw new InvalidArgumentError('It must be a name, with no control characters.');
+}
+
+function checkRequestTimeout(text: string): string {
+  if (parseRequestTimeout(text) !== undefined) return text;
+  throw new InvalidArgumentError('It must be a duration such as 10s or 2m, or 0 for no limit.');
+}
+
 export function addClusterOptions(command: Command): Command {
-  return command
-    .option('--kubeconfig <file>', 'the kubeconfig (default: $KUBECONFIG, else ~/.kube/config)')
-    .option('--context <name>', "the kubeconfig's context to use");
+  for (const option of clusterOptions()) command.addOption(option);
+  return command;
+}
+
+/** A repeatable `-n`, for the commands that look through namespaces. */
+export function namespacesOption(description: string): Option {
+  return new Option('-n, --namespace <namespace>', `${description}; repeatable`).argParser(
+    (name, earlier?: string[]) => [...new Set(collect(parseNamespace(name), earlier))],
+  );
 }
 
 export function addInspectionOptions(command: Command): Command {
@@ -49,14 +83,19 @@ export function addInspectionOptions(command: Command): Command {
     command.option(
       '-n, --namespace <namespace>',
       "the namespace (default: the context's, else default)",
-      parseNamespace,
+      (name, earlier?: string) => {
+        if (earlier === undefined || earlier === name) return parseNamespace(name);
+        throw new InvalidArgumentError(
+          `${command.name()} takes one namespace, and -n ${earlier} was given already.`,
+        );
+      },
     ),
   );
 }
 
 /** The options that say where the read-only commands get their facts. */
 export function addSourceOptions(command: Command): Command {
-  const live = ['kubeconfig', 'context'];
+  const live = clusterOptions().map((option) => option.attributeName());
   return addClusterOptions(command)
     .addOption(stateOption().conflicts(live))
     .addOption(

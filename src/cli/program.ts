@@ -1,7 +1,10 @@
+import { basename } from 'node:path';
 import { Command, CommanderError } from 'commander';
 import { codeOf, InputError, UnavailableError } from '../runtime/errors.js';
 import { packageVersion } from '../runtime/package.js';
+import { normaliseArguments } from './arguments.js';
 import { addCheckCommand } from './check.js';
+import { addCompletionCommand, COMPLETE, PLUGIN_COMPLETER } from './completion/command.js';
 import { addDriftCommand } from './drift.js';
 import { addExplainCommand } from './explain/command.js';
 import { addMutateCommand } from './mutate.js';
@@ -21,6 +24,9 @@ Examples:
   helm template ./shop | berth mutate -f - -o diff
   berth drift -A                               what needs attention, and how to fix it
   berth repair -n shop --yes                   fix it, one owner at a time
+
+As in kubectl, -n, --kubeconfig, --context, --as, --as-group and --request-timeout may come
+before the command or after it.
 
 Exit status: 0 fine, 1 drift, a failed check or a warning under --strict, 2 bad usage or input,
 3 the cluster or the server failed, 4 check could not prove that pods get through.`;
@@ -42,21 +48,24 @@ export async function run(argv: readonly string[]): Promise<number> {
   addRepairCommand(program, onFound);
   addMutateCommand(program, onFound);
   addValidateCommand(program);
+  addCompletionCommand(program);
   // Left to Node, a failed write would end the process with 1, which means that something was found.
   process.stderr.on('error', (error) => {
     if (codeOf(error) !== 'EPIPE') process.once('exit', () => (process.exitCode = EXIT.failure));
   });
   try {
-    await program.parseAsync(argv.flatMap(splitShortOption));
+    await program.parseAsync(wordsOf(argv), { from: 'user' });
     return status;
   } catch (error) {
     return report(error);
   }
 }
 
-/** kubectl takes `-o=json`, where Commander would read the value as `=json`. */
-function splitShortOption(word: string): string[] {
-  return /^-[fno]=/.test(word) ? [word.slice(0, 2), word.slice(3)] : [word];
+function wordsOf([, script = '', ...words]: readonly string[]): string[] {
+  // What is being completed is half typed, and must not be parsed.
+  if (basename(script) === PLUGIN_COMPLETER) return [COMPLETE, '--', ...words];
+  if (words[0] === COMPLETE) return [COMPLETE, '--', ...words.slice(1)];
+  return normaliseArguments(words);
 }
 
 function report(error: unknown): number {

@@ -9,9 +9,9 @@ import { planRepair, runRepair, titleOf, tryRepair } from '../repair/index.js';
 import type { OwnerReport, Repair } from '../repair/index.js';
 import { retrying } from '../repair/retry.js';
 import { InputError } from '../runtime/errors.js';
-import { addClusterOptions, enforceOption, outputOption, parseNamespace } from './options.js';
+import { addClusterOptions, enforceOption, namespacesOption, outputOption } from './options.js';
 import { ownerText, planText } from './repair-text.js';
-import { addScanOptions, scan, type ScanFlags } from './scan.js';
+import { addScanOptions, scan, sourcesOf, type ScanFlags } from './scan.js';
 import { asText, lines, notify, painter, print } from './terminal.js';
 
 interface RepairFlags extends ScanFlags {
@@ -35,7 +35,7 @@ export function addRepairCommand(program: Command, onLeft: () => void): void {
   const command = program
     .command('repair')
     .description('restart what has drifted, one owner at a time')
-    .option('-n, --namespace <namespace>', 'the namespace', parseNamespace)
+    .addOption(namespacesOption('a namespace to repair'))
     .addOption(new Option('-A, --all-namespaces', 'every namespace').conflicts('namespace'))
     .option('--yes', 'carry out the plan, and do not just show it')
     .addOption(enforceOption().conflicts('yes'))
@@ -52,7 +52,7 @@ export function addRepairCommand(program: Command, onLeft: () => void): void {
     .action(async (objects: readonly string[], flags: RepairFlags) => {
       if (!flags.namespace && !flags.allNamespaces && objects.length === 0)
         throw new InputError('repair needs -n NAMESPACE, or -A');
-      const owners = await inspect(flags, [], notify, (inspection) => {
+      const owners = await inspect(sourcesOf(flags), [], notify, (inspection) => {
         // With no --state or --offline to give, the inspection is always of a cluster.
         const { transport } = inspection.cluster as UserCluster;
         return repair({ ...inspection, transport }, objects, flags);

@@ -16,7 +16,8 @@ import { isSpellingOf, podKindOf } from '../kube/workloads.js';
 import { InputError } from '../runtime/errors.js';
 import { notify, showProgress } from './terminal.js';
 
-export interface ScanFlags extends InspectionFlags {
+export interface ScanFlags extends Omit<InspectionFlags, 'namespace'> {
+  readonly namespace?: readonly string[];
   readonly selector?: LabelSelector;
 }
 
@@ -32,24 +33,29 @@ function parseSelector(text: string): LabelSelector {
   throw new InvalidArgumentError('It must be a label selector, such as app=web or tier!=db.');
 }
 
+/** In files, an object that names no namespace is taken to be in the first. */
+export function sourcesOf(flags: ScanFlags): InspectionFlags {
+  return { ...flags, namespace: flags.namespace?.[0] };
+}
+
+export function scopeText(inspection: Inspection, flags: ScanFlags): string {
+  const { namespace: names = [inspection.namespace], allNamespaces } = flags;
+  if (allNamespaces) return 'all namespaces';
+  return `${names.length > 1 ? 'namespaces' : 'namespace'} ${names.join(', ')}`;
+}
+
 /** Scans what the command line names, and shows progress. `checked` counts the pods and workloads. */
 export async function scan(
   inspection: Inspection,
   objects: readonly string[],
-  { namespace: name, allNamespaces, selector = [] }: ScanFlags,
+  { namespace: names = [], allNamespaces, selector = [] }: ScanFlags,
 ): Promise<{ owners: ScannedOwner[]; checked: number }> {
-  if (allNamespaces && objects.length > 0)
-    throw new InputError('an object is named within one namespace, so use -n in place of -A');
+  if ((allNamespaces || names.length > 1) && objects.length > 0)
+    throw new InputError(
+      `an object is named within one namespace, so use ${allNamespaces ? '-n in place of -A' : 'one -n'}`,
+    );
   const references = parseObjectNames(objects);
-  let read = 0;
-  const all = await scanNamespace(
-    inspection,
-    allNamespaces ? undefined : inspection.namespace,
-    (count) => showProgress(`Reading pods and workloads: ${(read += count)} checked`),
-  ).finally(() => showProgress(''));
-  // A mistyped namespace, name or label must not pass for a healthy one.
-  if (name && read === 0 && !(await inspection.inventory.find(namespaces, { name })))
-    throw new InputError(`there is no namespace "${name}"`);
+  const all = await scanEach(inspection, names, allNamespaces).finally(() => showProgress(''));
   await assertNamespacesAreKnown(inspection, all);
   if ((await loadMesh(inspection)).injectors === undefined)
     notify(
@@ -62,6 +68,27 @@ export async function scan(
   if (selector.length > 0 && owners.length === 0)
     throw new InputError('-l selects no workload and no pod');
   return { owners, checked: owners.reduce((sum, owner) => sum + objectsOf(owner).length, 0) };
+}
+
+async function scanEach(
+  inspection: Inspection,
+  names: readonly string[],
+  allNamespaces = false,
+): Promise<ScannedOwner[]> {
+  let read = 0;
+  const onProgress = (count: number): void =>
+    showProgress(`Reading pods and workloads: ${(read += count)} checked`);
+  if (names.length === 0)
+    return scanNamespace(inspection, allNamespaces ? undefined : inspection.namespace, onProgress);
+  const found: ScannedOwner[][] = [];
+  for (const name of names) {
+    const owners = await scanNamespace(inspection, name, onProgress);
+    // A mistyped namespace must not pass for a healthy one.
+    if (owners.length === 0 && !(await inspection.inventory.find(namespaces, { name })))
+      throw new InputError(`there is no namespace "${name}"`);
+    found.push(owners);
+  }
+  return found.flat();
 }
 
 interface Reference {

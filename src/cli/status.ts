@@ -8,7 +8,7 @@ import { InputError, UnavailableError } from '../runtime/errors.js';
 import { packageVersion } from '../runtime/package.js';
 import { observeStatus, type Status, type StatusScope } from '../status/observe.js';
 import { countIn, isHealthy } from '../status/report.js';
-import { addSourceOptions, collect, outputOption, parseNamespace } from './options.js';
+import { addSourceOptions, namespacesOption, outputOption } from './options.js';
 import { statusText, summaryOf } from './status-text.js';
 import { asText, lines, notify, painter, print, showProgress } from './terminal.js';
 
@@ -35,11 +35,7 @@ export function addStatusCommand(program: Command, onFound: () => void): void {
   const command = program
     .command('status')
     .description('show whether every pod is really on its slice')
-    .option(
-      '-n, --namespace <namespace>',
-      'a namespace to look in; repeatable',
-      (name, earlier?: string[]) => collect(parseNamespace(name), earlier),
-    )
+    .addOption(namespacesOption('a namespace to look in'))
     .addOption(
       new Option('-A, --all-namespaces', 'look in every namespace (the default)').conflicts(
         'namespace',

@@ -36,11 +36,14 @@ export class Transport {
   readonly #credentials: Credentials;
   readonly #protocol: typeof http | typeof https;
   readonly #agent: http.Agent;
+  readonly #timeoutMs: number | undefined;
   /** The server's wall clock less our monotonic one, from the last Date header. */
   #clockOffset: number | undefined;
   #deadline: AbortSignal | undefined;
 
-  constructor(credentials: Credentials) {
+  /** `timeoutMs` replaces that of every request. */
+  constructor(credentials: Credentials, timeoutMs?: number) {
+    this.#timeoutMs = timeoutMs;
     this.#credentials = credentials;
     this.#protocol = credentials.server.protocol === 'http:' ? http : https;
     // Idle connections are closed before the API server's 90 s, so that it never races our request.
@@ -78,7 +81,7 @@ export class Transport {
     request: ApiRequest,
     consume: (response: IncomingMessage) => Promise<T>,
   ): Promise<T> {
-    const timeoutMs = request.timeoutMs ?? DEFAULT_TIMEOUT_MS;
+    const timeoutMs = this.#timeoutMs ?? request.timeoutMs ?? DEFAULT_TIMEOUT_MS;
     const signal = request.signal ?? this.#deadline;
     const exchange = childController(signal);
     let timedOut = false;
@@ -129,7 +132,8 @@ export class Transport {
   async #send(request: ApiRequest, signal: AbortSignal): Promise<IncomingMessage> {
     const options = await this.#credentials.requestOptions();
     signal.throwIfAborted();
-    const body = request.body && JSON.stringify(request.body.value);
+    // Node would encode the headers as it does a string body, and their bytes are UTF-8 already.
+    const body = request.body && Buffer.from(JSON.stringify(request.body.value));
     const outgoing = this.#protocol.request(
       this.#credentials.server.href.replace(/\/$/, '') + request.path,
       {
@@ -144,7 +148,7 @@ export class Transport {
           'user-agent': USER_AGENT,
           ...(body && {
             'content-type': request.body.type,
-            'content-length': Buffer.byteLength(body),
+            'content-length': body.length,
           }),
         },
       },

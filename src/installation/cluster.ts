@@ -1,7 +1,8 @@
 import { ApiClient, PAGING } from '../cluster/api-client.js';
 import { liveInventory, type Inventory } from '../cluster/inventory.js';
 import { Transport } from '../cluster/transport.js';
-import { loadUserCredentials, type ClusterFlags } from '../kubeconfig/kubeconfig.js';
+import { parseRequestTimeout, type ClusterFlags } from '../kubeconfig/flags.js';
+import { loadUserCredentials } from '../kubeconfig/kubeconfig.js';
 import { systemClock, type Clock } from '../runtime/clock.js';
 import { findInstallation, type Installation, type Notify } from './find.js';
 
@@ -25,8 +26,9 @@ export async function withCluster<T>(
   work: (cluster: UserCluster) => Promise<T>,
 ): Promise<T> {
   const credentials = await loadUserCredentials(flags);
-  notify(`using context ${credentials.context} (${credentials.server.host})`);
-  const transport = new Transport(credentials);
+  const user = flags.as === undefined ? '' : ` as ${flags.as}`;
+  notify(`using context ${credentials.context} (${credentials.server.host})${user}`);
+  const transport = new Transport(credentials, parseRequestTimeout(flags.requestTimeout));
   if (deadline) transport.endBy(deadline);
   try {
     const inventory = liveInventory(new ApiClient(transport, PAGING.command));

@@ -13,6 +13,7 @@ import { loadState } from '../files/manifests.js';
 import { STANDARD_INPUT } from '../files/text.js';
 import { formatKey, type Key } from '../kube/metadata.js';
 import type { KubeObject, Webhook } from '../kube/objects.js';
+import { kubectlOptionsOf } from '../kubeconfig/flags.js';
 import { systemClock, type Clock } from '../runtime/clock.js';
 import { InputError } from '../runtime/errors.js';
 import type { ClusterFlags, UserCluster } from './cluster.js';
@@ -148,9 +149,7 @@ function inspectionOf(
     configuration: chosen.configuration,
     configFile: flags.config === STANDARD_INPUT ? undefined : flags.config,
     isPreview: flags.enforce === true || flags.values !== undefined,
-    kubectlOptions: (['kubeconfig', 'context'] as const).flatMap((name) =>
-      flags[name] === undefined ? [] : [`--${name}`, flags[name]],
-    ),
+    kubectlOptions: kubectlOptionsOf(flags),
   };
 }
 

@@ -1,11 +1,10 @@
 import { existsSync } from 'node:fs';
-import type { OutgoingHttpHeaders } from 'node:http';
 import type { RequestOptions } from 'node:https';
 import type { ConnectionOptions } from 'node:tls';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import type { JsonObject } from '../kube/json.js';
-import { asMap, asObject, asString, asStrings, itemsOf } from '../kube/unchecked.js';
+import { asObject, asString, itemsOf } from '../kube/unchecked.js';
 import { InputError, messageOf } from '../runtime/errors.js';
 import {
   loadInClusterCredentials,
@@ -13,6 +12,8 @@ import {
   TRUST_INTERMEDIATES,
   type Credentials,
 } from './credentials.js';
+import type { ClusterFlags } from './flags.js';
+import { impersonating, impersonationHeaders } from './impersonation.js';
 import { ExecPlugin, type ExecCredential } from './exec-plugin.js';
 import {
   pemOf,
@@ -23,11 +24,6 @@ import {
 } from './kubeconfig-files.js';
 import { OidcLogin } from './oidc.js';
 import { routeTo } from './proxy.js';
-
-export interface ClusterFlags {
-  readonly kubeconfig?: string;
-  readonly context?: string;
-}
 
 /** A way to log in whose credential expires: an exec plugin, or OIDC. */
 interface Login {
@@ -145,19 +141,6 @@ function staticAuthorization(user: User): (() => string) | undefined {
   return name ? () => `Basic ${Buffer.from(`${name}:${password}`).toString('base64')}` : undefined;
 }
 
-function impersonationHeaders(user: User): OutgoingHttpHeaders {
-  const headers: OutgoingHttpHeaders = {};
-  const add = (name: string, values: string[]): void => {
-    if (values.some(Boolean)) headers[`impersonate-${name}`] = values;
-  };
-  add('user', asStrings([user.as ?? null]));
-  add('uid', asStrings([user['as-uid'] ?? null]));
-  add('group', asStrings(user['as-groups']));
-  for (const [key, values] of Object.entries(asMap(user['as-user-extra'])))
-    add(`extra-${encodeURIComponent(key)}`, asStrings(values));
-  return headers;
-}
-
 function clusterInfo(cluster: ClusterEntry): JsonObject {
   const ca = pemOf(cluster, 'certificate-authority')?.();
   const own = itemsOf(cluster.extensions).find(
@@ -173,11 +156,12 @@ function clusterInfo(cluster: ClusterEntry): JsonObject {
   };
 }
 
+export async function loadUserCredentials(flags: ClusterFlags): Promise<Credentials> {
+  return impersonating(await loadOwnCredentials(flags), flags);
+}
+
 /** kubectl's order: the flag, `$KUBECONFIG`, `~/.kube/config`, then the pod's own account. */
-export async function loadUserCredentials({
-  kubeconfig,
-  context,
-}: ClusterFlags): Promise<Credentials> {
+async function loadOwnCredentials({ kubeconfig, context }: ClusterFlags): Promise<Credentials> {
   if (kubeconfig !== undefined) return loadKubeconfigCredentials([kubeconfig], context);
   const candidates = (process.env.KUBECONFIG || join(homedir(), '.kube', 'config')).split(
     delimiter,
