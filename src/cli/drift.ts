@@ -5,7 +5,13 @@ import { reportDrift } from '../drift/report.js';
 import { inspect } from '../installation/inspection.js';
 import { InputError } from '../runtime/errors.js';
 import { driftText } from './drift-text.js';
-import { addSourceOptions, collect, enforceOption, namespacesOption, outputOption } from './options.js';
+import {
+  addSourceOptions,
+  collect,
+  enforceOption,
+  namespacesOption,
+  outputOption,
+} from './options.js';
 import { addScanOptions, scan, scopeText, sourcesOf, type ScanFlags } from './scan.js';
 import { asText, lines, notify, painter, print } from './terminal.js';
 

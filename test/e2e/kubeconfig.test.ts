@@ -1,11 +1,11 @@
 import { chmodSync, readFileSync } from 'node:fs';
-import { connect } from 'node:net';
+import { connect, createServer } from 'node:net';
 import { ApiProxy } from '../support/api-proxy.js';
 import { runBerth } from '../support/berth.js';
 import { issueCertificate, issueIntermediate } from '../support/certificates.js';
 import { ControlPlane } from '../support/control-plane.js';
 import { deployBerth } from '../support/deployment.js';
-import { merged, pod, sliceKeys } from '../support/objects.js';
+import { merged, pod, sliceKeys, workload } from '../support/objects.js';
 import { Child, run } from '../support/processes.js';
 import { connectProxy, socksProxy } from '../support/proxies.js';
 import { describeLive, tool } from '../support/tools.js';
@@ -162,6 +162,60 @@ describeLive('connecting to a cluster', ['linux', 'helm', 'unshare'], () => {
       ),
     ).toBe(`socks ${UNRESOLVABLE}`);
     expect(await tunnelOf({}, { HTTPS_PROXY })).toBeUndefined();
+  });
+
+  describe("kubectl's flags", () => {
+    const berth = (...args) => runBerth(args, { env: { KUBECONFIG: plane.kubeconfig } });
+    let config;
+    beforeAll(async () => {
+      const namespaces = ['first', 'second'];
+      config = plane.scratch.write('flags.json', {
+        slice: { slices: [{ name: 'red', namespaces }] },
+      });
+      for (const name of namespaces) {
+        await plane.addNamespace(name, { 'kubeslice.io/slice': 'red' });
+        await plane.api.create(workload('Deployment', name, 'web'));
+      }
+    });
+
+    test('work before the command, and the printed commands repeat them', async () => {
+      const flags = '--context test --as zoë --as-group dev --as-group system:masters';
+      const words = `${flags} --request-timeout 20 drift -n first -o json`.split(' ');
+      const { stdout, stderr } = await berth(...words, '--config', config);
+      expect(stderr).toMatch(/using context test .* as zoë/);
+      expect(JSON.parse(stdout).groups[0].command).toContain(
+        `-n first ${flags.replace('zoë', "'zoë'")} --request-timeout 20`,
+      );
+    });
+
+    test('--as has only the rights of that user, whose name the API server reads whole', async () => {
+      const { status, stderr } = await berth('drift', '-n', 'first', '--as', 'zoë-李');
+      expect(stderr).toContain('User "zoë-李" cannot list');
+      expect(status).toBe(3);
+    });
+
+    test('--as-group needs a user', async () => {
+      const { status, stderr } = await berth('drift', '--as-group', 'dev');
+      expect([status, stderr]).toEqual([2, expect.stringContaining('add --as USER')]);
+    });
+
+    test('--request-timeout ends a request to a silent server', async () => {
+      const port = await listen(createServer((socket) => socket.on('error', () => {}).resume()));
+      const path = kubeconfig({ cluster: { server: `https://127.0.0.1:${port}` } });
+      const { status, stderr } = await berth(
+        '--request-timeout=100ms',
+        'drift',
+        '--kubeconfig',
+        path,
+      );
+      expect([status, stderr]).toEqual([3, expect.stringContaining('no answer within 100 ms')]);
+    });
+
+    test('repair plans for each namespace of a repeated -n', async () => {
+      const words = 'repair -n first -n second -o json --config'.split(' ');
+      const { owners } = JSON.parse((await berth(...words, config)).stdout);
+      expect(owners.map(({ namespace }) => namespace)).toEqual(['first', 'second']);
+    });
   });
 
   test('a kubectl proxy serves as the server', async () => {

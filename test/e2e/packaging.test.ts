@@ -1,5 +1,6 @@
-import { readFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
+import { parse } from 'yaml';
 import { BerthProcess } from '../support/berth.js';
 import { namespace, pod, review, slice, sliceKeys } from '../support/objects.js';
 import { Child, run, succeed } from '../support/processes.js';
@@ -24,19 +25,47 @@ console.log(patch.map(({ path }) => path).sort().join(' '));
 export const wrong = () => mutatePod(pod, 1);
 `;
 
-describeWith('the packed package, installed outside the checkout', ['kubectl', 'helm'], () => {
+const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
+const [SITE, IMAGE] = ['https://files.example/v1', 'registry.example/team/berth'];
+
+describeWith('the workflows', ['actionlint'], () => {
+  test('pass actionlint', async () => {
+    const folder = join(ROOT, '.github', 'workflows');
+    const files = readdirSync(folder).map((name) => join(folder, name));
+    const result = await run(tool('actionlint'), files, { cwd: ROOT });
+    expect(result).toEqual({ status: 0, stdout: '', stderr: '' });
+  });
+});
+
+describeWith('a release, installed outside the checkout', ['linux', 'kubectl', 'helm'], () => {
   const project = new Scratch();
   const cwd = project.path;
   const berth = join(cwd, 'node_modules', '.bin', 'berth');
   const items = [namespace('shop', { 'kubeslice.io/slice': 'red' }), slice('red', ['shop'])];
   const state = project.write('state.json', { apiVersion: 'v1', kind: 'List', items });
 
+  const release = join(cwd, 'release');
+  const released = (name) => readFileSync(join(release, name), 'utf8');
+  /** All of the executable's PATH, so it finds no Node. */
+  const bin = join(cwd, 'bin');
+  let platform;
+
   beforeAll(async () => {
-    const packed = await succeed('npm', ['pack', '--ignore-scripts', '--pack-destination', cwd], {
+    const flags = ['--out', release, '--url', `${SITE}/`, '--image', IMAGE];
+    await succeed(process.execPath, ['--import=tsx', 'scripts/release.ts', ...flags], {
       cwd: ROOT,
+      timeoutMs: 170_000,
     });
+    // As krew installs it.
+    [platform] = parse(released('krew.yaml')).spec.platforms;
+    mkdirSync(bin);
+    await succeed('tar', ['-xzf', platform.uri.replace(SITE, release), '-C', bin]);
+    for (const name of ['kubectl-berth', 'kubectl_complete-berth'])
+      symlinkSync(platform.bin, join(bin, name));
+  });
+  beforeAll(async () => {
     project.write('package.json', { name: 'consumer', private: true, type: 'module' });
-    const tarball = join(cwd, packed.stdout.trim().split('\n').at(-1));
+    const tarball = join(release, `kube-berth-${version}.tgz`);
     await succeed('npm', ['install', '--prefer-offline', '--no-audit', '--no-fund', tarball], {
       cwd,
       timeoutMs: 170_000,
@@ -44,30 +73,82 @@ describeWith('the packed package, installed outside the checkout', ['kubectl', '
   });
   afterAll(() => project.remove());
 
-  test('knows its version, and mutates', async () => {
-    const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
-    expect((await succeed(berth, ['--version'], { cwd })).stdout).toBe(`${version}\n`);
-    const input = JSON.stringify(pod('shop', 'web'));
-    const { stdout } = await succeed(berth, ['mutate', '-f', '-', '--state', state, '-o', 'json'], {
-      cwd,
-      input,
-    });
-    expect(JSON.parse(stdout).items[0].metadata).toMatchObject(sliceKeys('red'));
+  test("has a checksum for every file, and krew's is that of the archive", async () => {
+    const { stdout } = await succeed('sha256sum', ['--check', 'SHA256SUMS'], { cwd: release });
+    const files = readdirSync(release).filter((name) => name !== 'SHA256SUMS');
+    expect(stdout).toBe(files.map((name) => `${name}: OK\n`).join(''));
+    expect(released('SHA256SUMS')).toContain(
+      platform.uri.replace(`${SITE}/`, `${platform.sha256}  `),
+    );
   });
 
-  test('runs as a kubectl plugin, and has the chart and the schema that validate needs', async () => {
-    const env = { PATH: `${join(berth, '..')}${delimiter}${process.env.PATH}` };
-    const values = project.write('values.yaml', 'replicas: 3\n');
-    expect(
-      (await succeed(tool('kubectl'), ['berth', 'validate', '--values', values], { cwd, env }))
-        .stderr,
-    ).toContain('valid');
+  test('has a chart and manifests that name the image', async () => {
+    const chart = await succeed(tool('helm'), ['template', join(release, `berth-${version}.tgz`)]);
+    for (const text of [chart.stdout, released('install.yaml')])
+      expect(new Set(text.match(/(?<=^ +image: ).*/gm))).toEqual(
+        new Set([`"${IMAGE}:${version}"`]),
+      );
+  });
+
+  test('the SBOM names Node and each library in the executable, and the archive has their licences', () => {
+    const { components } = JSON.parse(released('sbom.cdx.json'));
+    const listed = components.map(({ name, version }) => `${name} ${version}`);
+    const licences = readFileSync(join(bin, 'LICENSE.libraries'), 'utf8');
+    const bundled = licences.match(/(?<=^|-{80}\n)\S+ \d\S+/g);
+    expect(bundled.length).toBeGreaterThan(20);
+    expect(listed).toEqual(expect.arrayContaining([...bundled, `node ${process.versions.node}`]));
+    expect(readFileSync(join(bin, 'LICENSE.node'), 'utf8')).toContain('Node.js');
+  });
+
+  describe.each([
+    ['the package', berth, `${join(berth, '..')}${delimiter}${process.env.PATH}`],
+    ['the executable', join(bin, 'berth'), bin],
+  ])('%s', (_, command, PATH) => {
+    const options = { cwd, env: { PATH } };
+
+    test('mutates', async () => {
+      const args = ['mutate', '-f', '-', '--state', state, '-o', 'json'];
+      const input = JSON.stringify(pod('shop', 'web'));
+      const { stdout } = await succeed(command, args, { ...options, input });
+      expect(JSON.parse(stdout).items[0].metadata).toMatchObject(sliceKeys('red'));
+    });
+
+    test('shows the status, with its version', async () => {
+      const { stdout } = await succeed(command, ['status', '--state', state, '-o=json'], options);
+      expect(JSON.parse(stdout)).toMatchObject({
+        version: { client: version },
+        namespaces: [{ slice: 'red' }],
+      });
+    });
+
+    test("is a kubectl plugin that completes, and has the chart's files that validate needs", async () => {
+      const values = project.write('values.yaml', 'replicas: 3\n');
+      const kubectl = (...args) => succeed(tool('kubectl'), args, options);
+      expect((await kubectl('berth', 'validate', '--values', values)).stderr).toBe(
+        'berth: valid\n',
+      );
+      expect((await kubectl('__complete', 'berth', 'vali')).stdout).toMatch(/^validate\t/);
+    });
+
+    test('serves', async () => {
+      const args = ['serve', '--state', state, '--port=0', '--metrics-port=0'];
+      const server = new BerthProcess(command, args, options);
+      try {
+        await server.started();
+        server.ca = readFileSync(join(cwd, 'certs', 'ca.crt'), 'utf8');
+        const { object } = await server.review(review(pod('shop', 'web')));
+        expect(object.metadata).toMatchObject(sliceKeys('red'));
+      } finally {
+        await server.stop();
+        rmSync(join(cwd, 'certs'), { recursive: true, force: true });
+      }
+    });
+  });
+
+  test('the package has the chart and the schema', async () => {
     const installed = join(cwd, 'node_modules', 'kube-berth');
-    await succeed(tool('helm'), [
-      'template',
-      join(installed, 'helm', 'berth'),
-      '--set=image.repository=berth',
-    ]);
+    const chart = join(installed, 'helm', 'berth');
+    await succeed(tool('helm'), ['template', chart, '--set=image.repository=berth']);
     expect(
       JSON.parse(readFileSync(join(installed, 'config.schema.json'), 'utf8')).properties,
     ).toHaveProperty('slice');
@@ -94,23 +175,6 @@ describeWith('the packed package, installed outside the checkout', ['kubectl', '
       );
     } finally {
       await child.kill();
-    }
-  });
-
-  test('serves', async () => {
-    const server = new BerthProcess(
-      berth,
-      ['serve', '--state', state, '--port=0', '--metrics-port=0'],
-      { cwd },
-    );
-    try {
-      await server.started();
-      server.ca = readFileSync(join(cwd, 'certs', 'ca.crt'), 'utf8');
-      expect((await server.review(review(pod('shop', 'web')))).object.metadata).toMatchObject(
-        sliceKeys('red'),
-      );
-    } finally {
-      await server.stop();
     }
   });
 
