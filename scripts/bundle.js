@@ -22,6 +22,8 @@ const { metafile } = await build({
   banner: {
     js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
   },
+  // `debug` uses it if it is there, and only the development tools install it.
+  external: ['supports-color'],
   metafile: true,
   logLevel: 'warning',
 });

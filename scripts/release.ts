@@ -12,6 +12,7 @@ import { tool } from '../test/support/tools.js';
 import { buildExecutable, findNodeLicence } from './release/executable.js';
 import { krewManifest } from './release/krew.js';
 import { run, sha256 } from './release/programs.js';
+import { buildSbom } from './release/sbom.js';
 
 const command = new Command('npm run release --')
   .option('--out <folder>', 'a new or empty folder (default: release, which is emptied first)')
@@ -39,7 +40,7 @@ try {
   run('npm', ['pack', '--ignore-scripts', '--loglevel=error', '--pack-destination', out]);
   addChart();
   addManifests();
-  addSbom();
+  writeFileSync(join(out, 'sbom.cdx.json'), buildSbom());
 } finally {
   rmSync(work, { recursive: true, force: true });
 }
@@ -60,7 +61,9 @@ async function addExecutable(): Promise<void> {
   await buildExecutable(join(work, 'berth'), work);
   const name = `berth-${version}-linux-${arch}.tar.gz`;
   const files = ['berth', ...Object.keys(licences)];
-  run('tar', ['-czf', join(out, name), '--owner=0', '--group=0', '-C', work, ...files]);
+  // gzip's default level takes twice as long, to save about 3%.
+  const options = ['--use-compress-program=gzip -4', '--owner=0', '--group=0'];
+  run('tar', ['-cf', join(out, name), ...options, '-C', work, ...files]);
   const archive = { uri: `${url}/${name}`, sha256: sha256(join(out, name)), arch };
   writeFileSync(join(out, 'krew.yaml'), krewManifest(version, archive));
 }
@@ -81,21 +84,4 @@ function addManifests(): void {
   const text = readFileSync('manifests/install.yaml', 'utf8').replace(/^#.*\n/, '');
   const image = `${flags.image ?? 'berth'}:${version}`;
   writeFileSync(join(out, 'install.yaml'), text.replaceAll(`"berth:${version}"`, `"${image}"`));
-}
-
-function addSbom(): void {
-  const args = ['sbom', '--sbom-format=cyclonedx', '--omit=dev', '--package-lock-only'];
-  const sbom = JSON.parse(run('npm', args));
-  // npm names the package for its folder, and does not know that the executable holds Node.
-  sbom.metadata.component.name = 'kube-berth';
-  const { node } = process.versions;
-  sbom.components.push({
-    'bom-ref': `node@${node}`,
-    type: 'platform',
-    name: 'node',
-    version: node,
-    purl: `pkg:generic/node@${node}`,
-    cpe: `cpe:2.3:a:nodejs:node.js:${node}:*:*:*:*:*:*:*`,
-  });
-  writeFileSync(join(out, 'sbom.cdx.json'), `${JSON.stringify(sbom, null, 2)}\n`);
 }

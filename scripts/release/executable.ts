@@ -18,6 +18,8 @@ export async function buildExecutable(path: string, workFolder: string): Promise
     platform: 'node',
     target: `node${process.versions.node}`,
     format: 'cjs',
+    // As in scripts/bundle.js, whose list of licences must hold for this bundle too.
+    external: ['supports-color'],
     // `readPackagedFile` does not reach its `import.meta` here.
     logOverride: { 'empty-import-meta': 'silent' },
     logLevel: 'warning',

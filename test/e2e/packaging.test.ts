@@ -95,6 +95,7 @@ describeWith('a release, installed outside the checkout', ['linux', 'kubectl', '
     const listed = components.map(({ name, version }) => `${name} ${version}`);
     const licences = readFileSync(join(bin, 'LICENSE.libraries'), 'utf8');
     const bundled = licences.match(/(?<=^|-{80}\n)\S+ \d\S+/g);
+    expect(listed.filter((entry) => entry.startsWith('jest'))).toEqual([]);
     expect(bundled.length).toBeGreaterThan(20);
     expect(listed).toEqual(expect.arrayContaining([...bundled, `node ${process.versions.node}`]));
     expect(readFileSync(join(bin, 'LICENSE.node'), 'utf8')).toContain('Node.js');
