@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { parse } from 'yaml';
 import { engineReasons } from '../../src/admission/reasons.js';
+import { gateReasons } from '../../src/explain/gate/reasons.js';
 import { FEATURES } from '../../src/features/registry.js';
 import { webhookDefaults } from './hooks.js';
 import { chartJsonSchema, configJsonSchema, keysOf } from './schemas.js';
@@ -18,9 +19,11 @@ const prose = (text = '') =>
   text.replace(/`[^`]*`|</g, (match) => (match === '<' ? '&lt;' : match));
 
 export function reasonsPage() {
-  const groups = [{ name: 'Any feature', reasons: engineReasons }, ...FEATURES].filter(
-    ({ reasons }) => Object.keys(reasons).length > 0,
-  );
+  const groups = [
+    { name: 'Any feature', reasons: engineReasons },
+    ...FEATURES,
+    { name: 'The gate in CI', reasons: gateReasons },
+  ].filter(({ reasons }) => Object.keys(reasons).length > 0);
   return page(
     'Reason codes',
     `Every decision has one of these codes. A hook's code appears in the log line, in \`berth_admission_decisions_total\`, in the

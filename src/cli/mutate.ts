@@ -2,25 +2,29 @@ import { Option, type Command } from 'commander';
 import { creationOf } from '../admission/creation.js';
 import type { Admission } from '../admission/engine.js';
 import { undoInjection } from '../features/slice/undo.js';
-import { loadManifests, objectsOf } from '../files/manifests.js';
-import { inspect, type InspectionFlags } from '../installation/inspection.js';
+import { objectsOf } from '../files/manifests.js';
+import { Reporter } from '../explain/explanation.js';
+import { judgeRepository, type GateResult } from '../explain/gate/gate.js';
+import {
+  hasInput,
+  inspectRepository,
+  loadInput,
+  type Repository,
+  type RepositoryFlags,
+} from '../explain/gate/repository.js';
+import type { ObjectReport } from '../explain/report.js';
 import { awaitsBinding, preview, referenceTo, vetInput } from '../explain/preview.js';
+import { InputError } from '../runtime/errors.js';
 import { summarise } from '../runtime/summarise.js';
 import type { KubeObject } from '../kube/objects.js';
+import { findingText, tallyText } from './explain/gate-text.js';
+import { addInputOptions } from './input-options.js';
 import { MUTATE_FORMATS, type Admissions } from './mutate-output.js';
-import {
-  addInspectionOptions,
-  enforceOption,
-  filenameOption,
-  outputOption,
-  strictOption,
-} from './options.js';
-import { notify, print } from './terminal.js';
+import { addInspectionOptions, enforceOption, outputOption, strictOption } from './options.js';
+import { asText, notify, print } from './terminal.js';
 
-interface MutateFlags extends InspectionFlags {
-  readonly filename: readonly string[];
+interface MutateFlags extends RepositoryFlags {
   readonly node?: string;
-  readonly strict?: boolean;
   readonly undo?: boolean;
   readonly output: keyof typeof MUTATE_FORMATS;
 }
@@ -34,10 +38,8 @@ Examples:
   helm template ./shop | berth mutate -f - -n shop | kubectl apply -n shop -f -`;
 
 export function addMutateCommand(program: Command, onWarning: () => void): void {
-  const command = program
-    .command('mutate')
-    .description("print manifests with Berth's changes")
-    .addOption(filenameOption().makeOptionMandatory())
+  const command = program.command('mutate').description("print manifests with Berth's changes");
+  addInputOptions(command)
     .option('--node <name>', 'also show what each Pod would get on being bound to this node')
     .addOption(
       new Option('--undo', "take the slice's keys off instead; it needs no cluster").conflicts([
@@ -51,42 +53,60 @@ export function addMutateCommand(program: Command, onWarning: () => void): void 
   addInspectionOptions(command)
     .addHelpText('after', EXAMPLES)
     .action(async (flags: MutateFlags) => {
+      if (!hasInput(flags)) throw new InputError('mutate needs -f, --filename or -k, --kustomize');
       if (flags.undo) await undo(flags);
-      else if ((await mutate(flags)) && flags.strict) onWarning();
+      else if (await mutate(flags)) onWarning();
     });
 }
 
-async function undo({ filename, output }: MutateFlags): Promise<void> {
-  const files = await loadManifests(filename);
+async function undo(flags: MutateFlags): Promise<void> {
+  const files = await loadInput(flags);
   const undone = objectsOf(files).map(
     (object) => [object, { ...undoInjection(object), verdicts: [] }] as const,
   );
   if (undone.length === 0) notify('the input holds no objects');
-  await print(MUTATE_FORMATS[output](files, new Map(undone)));
+  await print(MUTATE_FORMATS[flags.output](files, new Map(undone)));
 }
 
-/** Resolves with whether any object drew a warning. */
+/** Resolves with whether `--strict` has any finding. */
 async function mutate(flags: MutateFlags): Promise<boolean> {
   const { node } = flags;
-  const files = await loadManifests(flags.filename);
+  const files = await loadInput(flags);
   const objects = objectsOf(files);
   const admissions = new Map<KubeObject, Admission>();
-  await inspect(flags, objects, notify, async (inspection) => {
+  const gate = await inspectRepository(flags, files, notify, async (repository) => {
+    const { inspection } = repository;
     await vetInput(inspection, objects, flags, notify);
     for (const object of objects) admissions.set(object, await preview(inspection, object, node));
+    return flags.strict ? judge(repository, node) : undefined;
   });
   if (objects.length === 0) notify('the input holds no objects');
   if (node !== undefined && !objects.some((object) => awaitsBinding(creationOf(object, ''))))
     notify(
       "--node has no effect: the input has no Pod without a node; for a workload's pods, use explain",
     );
-  const hasWarnings = reportWarnings(admissions);
+  if (gate) reportFindings(gate);
+  else reportWarnings(admissions);
   await print(MUTATE_FORMATS[flags.output](files, admissions));
-  return hasWarnings;
+  return gate !== undefined && gate.findings.length > 0;
+}
+
+/** The gate of `explain`, which follows each workload to its pods. */
+async function judge(repository: Repository, node: string | undefined): Promise<GateResult> {
+  const reporter = new Reporter(repository.inspection, node);
+  const reports = new Map<KubeObject, ObjectReport>();
+  for (const object of repository.input) reports.set(object, await reporter.manifest(object));
+  return judgeRepository(repository, reports, notify);
+}
+
+function reportFindings(gate: GateResult): void {
+  for (const finding of asText(gate.findings))
+    notify(`warning: ${findingText(finding, (_style, text) => text).join('\n')}`);
+  notify(tallyText(gate));
 }
 
 /** A missing namespace would otherwise be reported once for each object in it. */
-function reportWarnings(admissions: Admissions): boolean {
+function reportWarnings(admissions: Admissions): void {
   const concerned = new Map<string, Set<KubeObject>>();
   for (const [object, { verdicts }] of admissions) {
     for (const { feature, result, warnings } of verdicts) {
@@ -100,5 +120,4 @@ function reportWarnings(admissions: Admissions): boolean {
     notify(
       `warning: ${summarise([...objects].map(referenceTo))}: ${warning.replace(/^berth /, '')}`,
     );
-  return concerned.size > 0;
 }

@@ -5,14 +5,17 @@ import { ForbiddenError, orForbidden } from '../cluster/api-errors.js';
 import type { Reader } from '../cluster/source.js';
 import { reportDrift } from '../drift/report.js';
 import { scanObject } from '../drift/scan.js';
+import { isSliceConfig } from '../features/slice/hub/slice-config.js';
 import type { Inspection } from '../installation/inspection.js';
 import { LAST_APPLIED } from '../kube/applied.js';
+import { isCustom } from '../kube/custom-workloads.js';
 import { displayName, identityOf } from '../kube/metadata.js';
 import type { KubeObject, Pod } from '../kube/objects.js';
 import { nodeNameOf } from '../kube/pod.js';
-import { namespacedResource, splitApiVersion } from '../kube/resources.js';
+import { namespacedResource } from '../kube/resources.js';
 import { asObject, asString, asStringMap } from '../kube/unchecked.js';
 import {
+  makesPods,
   plannedOwner,
   plannedPods,
   podKindOf,
@@ -20,6 +23,7 @@ import {
   type PlannedPod,
 } from '../kube/workloads.js';
 import { explainControllers, type ControllerExplanation } from './controllers.js';
+import { isDeployer } from './gate/unseen.js';
 import { awaitsBinding } from './preview.js';
 import type { FeatureReport, ObjectReport } from './report.js';
 import { explainRouting, type Routing } from './routing.js';
@@ -86,7 +90,7 @@ export class Reporter {
       kind: request.kind,
       // Nothing here says whether another kind has namespaces.
       namespace:
-        podKindOf(object) || controllers.length > 0
+        makesPods(object) || controllers.length > 0
           ? request.namespace
           : identityOf(object).namespace,
       name: displayName(object),
@@ -108,7 +112,8 @@ export class Reporter {
   ): Promise<Pick<ObjectReport, 'pods' | 'morePods'>> {
     const pods: ObjectReport[] = [];
     for (const planned of plannedPods(workload, namespace)) {
-      if (pods.length === MAX_PLANNED_PODS) return { pods, morePods: true };
+      // Only a StatefulSet's pods are alike enough to leave some out.
+      if (podKindOf(workload) && pods.length === MAX_PLANNED_PODS) return { pods, morePods: true };
       pods.push(
         await this.#creation(
           planned.pod,
@@ -142,10 +147,9 @@ export class Reporter {
   }
 }
 
-/** A custom resource may be an operator's, whether or not it holds a pod template. */
+/** A custom resource with no pod template may still be an operator's. */
 function mayCreatePods(object: KubeObject): boolean {
-  const { group } = splitApiVersion(asString(object.apiVersion) ?? '');
-  return group.includes('.') && !group.endsWith('.k8s.io');
+  return isCustom(object) && !makesPods(object) && !isSliceConfig(object) && !isDeployer(object);
 }
 
 function reportOf(

@@ -4,14 +4,14 @@ import type { Finding } from '../admission/finding.js';
 import { settle, type Verdict } from '../admission/verdict.js';
 import { judge, loadChain, loadMesh } from '../drift/findings.js';
 import { hasMesh } from '../features/slice/mesh/chain.js';
-import { isDrift, type PodSliceState } from '../features/slice/mesh/state.js';
+import { isDrift, isExcludedByLabel, type PodSliceState } from '../features/slice/mesh/state.js';
 import { reasons } from '../features/slice/reasons.js';
 import { sliceRule } from '../features/slice/rule.js';
 import type { Inspection } from '../installation/inspection.js';
 import { controllerOf } from '../kube/metadata.js';
 import type { KubeObject, Pod } from '../kube/objects.js';
 import { asObject } from '../kube/unchecked.js';
-import { jobs, plannedOwner, plannedPods, podKindOf } from '../kube/workloads.js';
+import { jobs, plannedOwner, plannedPods, podKindOf, type PlannedPod } from '../kube/workloads.js';
 import { newPodChainOf, type Cause, type ChainReport, type Place } from './chain.js';
 
 /** Undefined if the namespace does not exist. */
@@ -67,7 +67,10 @@ export async function explainNewPod(
 
 function firstPodOf(object: KubeObject, namespace: string): Pod | undefined {
   if (object.kind !== 'Pod') {
-    const [first] = plannedPods(object, namespace);
+    const planned = plannedPods(object, namespace);
+    // Of a custom resource's templates, some may be excluded and others not.
+    const rank = ({ pod }: PlannedPod): number => Number(isExcludedByLabel(pod));
+    const [first] = podKindOf(object) ? planned : [...planned].sort((a, b) => rank(a) - rank(b));
     return first?.pod;
   }
   const metadata = { ...asObject(object.metadata), namespace, deletionTimestamp: undefined };

@@ -6,7 +6,7 @@ import type { KubeObject } from '../kube/objects.js';
 import { nodeNameOf } from '../kube/pod.js';
 import { nodes } from '../kube/resources.js';
 import { asString } from '../kube/unchecked.js';
-import { podKindOf } from '../kube/workloads.js';
+import { isOutdated, makesPods } from '../kube/workloads.js';
 import { InputError } from '../runtime/errors.js';
 import { summarise } from '../runtime/summarise.js';
 import type { Inspection } from '../installation/inspection.js';
@@ -34,7 +34,7 @@ export async function vetInput(
   const requested = flags.namespace;
   const elsewhere = objects.filter((object) => {
     const own = identityOf(object).namespace;
-    return podKindOf(object) && (requested === undefined ? !own : own && own !== requested);
+    return makesPods(object) && (requested === undefined ? !own : own && own !== requested);
   });
   const who = summarise(elsewhere.map(referenceTo));
   if (elsewhere.length > 0)
@@ -43,12 +43,7 @@ export async function vetInput(
         ? `assuming namespace ${namespace} for ${who}; pass -n for another`
         : `-n ${requested} does not apply to ${who}: metadata.namespace wins`,
     );
-  // Kubernetes no longer serves these, and the webhook never sees them, so they come out as they went in.
-  const outdated = objects.filter(
-    (object) =>
-      /^(v1|extensions\/.*)$/.test(asString(object.apiVersion) ?? '') &&
-      podKindOf({ ...object, apiVersion: 'apps/v1' }),
-  );
+  const outdated = objects.filter(isOutdated);
   if (outdated.length > 0)
     notify(
       `warning: ${summarise(outdated.map(referenceTo))}: left alone, because apiVersion is not apps/v1`,

@@ -52,7 +52,7 @@ export interface ObjectReport {
   /** The pods that it would create. */
   readonly pods: readonly ObjectReport[];
   readonly morePods?: true;
-  /** Berth does not know the kind, and it may well have a controller that creates pods. */
+  /** It has no pod template, and may well have a controller that creates pods. */
   readonly mayCreatePods?: true;
 }
 

@@ -4,7 +4,7 @@ import type { ScannedOwner } from '../drift/scan.js';
 import { sliceRule } from '../features/slice/rule.js';
 import type { Inspection } from '../installation/inspection.js';
 import type { KubeObject } from '../kube/objects.js';
-import { podKindOf } from '../kube/workloads.js';
+import { makesPods } from '../kube/workloads.js';
 import { statusOf } from '../status/report.js';
 import { brokenNamespaceChainOf, storedChainsOf, type Place } from './chain.js';
 import { explainNewPod, loadPlace, type NewPod } from './new-pod.js';
@@ -17,7 +17,7 @@ export async function addChains(
   object: KubeObject,
   owners: readonly ScannedOwner[],
 ): Promise<ObjectReport> {
-  const place = podKindOf(object) && (await findPlace(inspection, report));
+  const place = makesPods(object) ? await findPlace(inspection, report) : undefined;
   if (place === undefined) return report;
   const { slice } = place.chain;
   const status = statusOf([place.chain], owners, inspection.kubectlOptions);

@@ -1,7 +1,7 @@
 import type { Json, Path } from '../kube/json.js';
 import { InputError } from '../runtime/errors.js';
 import { DocumentError, lineAt } from './errors.js';
-import { offsetInJson, readJsonStream } from './json.js';
+import { offsetInJson, readJsonStream, refuseJsonComments } from './json.js';
 import { MAX_FILE_DOCUMENTS, tooMany } from './limits.js';
 import type { TextFile } from './text.js';
 import { nameOf, YamlReader, type YamlNode, type YamlOptions } from './yaml.js';
@@ -12,7 +12,9 @@ export interface SourceDocument {
   readonly value: Json;
   /** As written, with the `---` line before it. Undefined for JSON, which has no comments to keep. */
   readonly yaml: string | undefined;
-  /** `file:line` of the value at `path`, or of the nearest parent that exists. */
+  /** The line in the file of the value at `path`, or of the nearest parent that exists. */
+  lineOf(path: Path): number;
+  /** The same, as `file:line`. */
   locate(path?: Path): string;
 }
 
@@ -29,9 +31,8 @@ export function readAllDocuments(file: TextFile, options: YamlOptions = {}): Sou
     const firstLine = nextLine;
     nextLine += lineAt(source);
     const offsetOf = yaml === undefined ? offsetInJson : offsetInYaml;
-    const locate = (path: Path = []): string =>
-      `${file.name}:${firstLine + lineAt(source, offsetOf(source, path))}`;
-    return { value, yaml, locate };
+    const lineOf = (path: Path): number => firstLine + lineAt(source, offsetOf(source, path));
+    return { value, yaml, lineOf, locate: (path = []) => `${file.name}:${lineOf(path)}` };
   };
   try {
     const control = /[^\P{Cc}\t\n\u0080-\u009f]/u.exec(text);
@@ -41,6 +42,7 @@ export function readAllDocuments(file: TextFile, options: YamlOptions = {}): Sou
     }
     const stream = options.uniqueKeys ? undefined : readJsonStream(text);
     if (stream) return stream.map((json) => document(json.text, json.value));
+    refuseJsonComments(text);
     // kubectl too cuts a file at these lines, before it parses anything.
     const sources = text.split(/(?<=\n)(?=---(?:[ \t\n]|$))/, MAX_FILE_DOCUMENTS + 1);
     if (sources.length > MAX_FILE_DOCUMENTS)

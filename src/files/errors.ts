@@ -12,6 +12,8 @@ export class DocumentError extends Error {
 export const UNRENDERED =
   'this is an unrendered template; render it first, as in: helm template CHART | berth mutate -f -';
 
+export const NO_COMMENTS = 'JSON has no comments, and those of YAML start with #';
+
 export function lineAt(text: string, offset = text.length): number {
   let line = 0;
   for (let at = text.indexOf('\n'); at >= 0 && at < offset; at = text.indexOf('\n', at + 1)) line++;
@@ -22,7 +24,7 @@ export function lineAt(text: string, offset = text.length): number {
 const CAUSES: readonly [RegExp, string][] = [
   [/^[^#]*\{\{/, UNRENDERED],
   [/^```/, 'this is a Markdown fence; remove it'],
-  [/^\s*\/[/*]/, 'JSON has no comments, and those of YAML start with #'],
+  [/^\s*\/[/*]/, NO_COMMENTS],
   [/^\s*\u00a0|:\u00a0/, 'the line has a no-break space; use a plain one'],
   [/^ *\t/, 'tabs are not allowed in indentation'],
 ];

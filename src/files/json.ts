@@ -1,7 +1,7 @@
 import { scanJson } from '../kube/json-scan.js';
 import type { Json, Path } from '../kube/json.js';
 import { parseJson } from './dialect.js';
-import { DocumentError } from './errors.js';
+import { DocumentError, NO_COMMENTS } from './errors.js';
 import { MAX_DEPTH, MAX_FILE_DOCUMENTS, MAX_FILE_VALUES, TOO_DEEP, tooMany } from './limits.js';
 
 /** Reads JSON objects in a row, as `kubectl -o json` and `jq` print them. Undefined for other text. */
@@ -21,6 +21,18 @@ export function readJsonStream(text: string): { text: string; value: Json }[] | 
   } catch {
     // The YAML parser either accepts it, or can say on which line it goes wrong.
     return undefined;
+  }
+}
+
+/** Editors allow comments in JSON. The YAML parser would take one for a part of a key or a value. */
+export function refuseJsonComments(text: string): void {
+  if (!/^\s*(\/[/*]|\{\s*["/])/.test(text)) return;
+  // Quoted strings and YAML's own comments are passed over, and so is whatever follows a --- line.
+  const tokens =
+    /"[^"\\]*(?:\\.[^"\\]*)*"|'[^'\n]*'|#.*|^---|(?<![:a-z])\/[/*]|(?<=true|false|null)\/[/*]/gm;
+  for (const { 0: token, index } of text.matchAll(tokens)) {
+    if (token === '---') return;
+    if (token.startsWith('/')) throw new DocumentError(text, index, NO_COMMENTS);
   }
 }
 

@@ -1,18 +1,19 @@
 import { readdirSync, realpathSync, statSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { isArray, isObject, type Json, type JsonObject, type Path } from '../kube/json.js';
 import type { KubeObject } from '../kube/objects.js';
 import { asString } from '../kube/unchecked.js';
 import { InputError } from '../runtime/errors.js';
 import { readAllDocuments, type SourceDocument } from './documents.js';
+import { findKustomization, KUSTOMIZATION_FILES, renderKustomization } from './kustomize.js';
 import { problemsIn } from './object-checks.js';
-import { readText, STANDARD_INPUT, unreadable } from './text.js';
-
-const KUSTOMIZATION = /(^|[/\\])kustomization\.ya?ml$/;
+import { readText, STANDARD_INPUT, unreadable, type TextFile } from './text.js';
 
 export interface ManifestFile {
   readonly name: string;
   readonly documents: readonly ManifestDocument[];
+  /** If it is the output of `-k`: the kustomization's own file. */
+  readonly kustomization?: string;
 }
 
 export interface ManifestDocument extends SourceDocument {
@@ -45,17 +46,51 @@ export async function loadManifests(
   const files: ManifestFile[] = [];
   for (const path of paths.flatMap(listFiles)) {
     const file = await readText(path);
-    if (KUSTOMIZATION.test(path) && !/^kind:/m.test(file.text)) {
-      const command = `kubectl kustomize ${dirname(path)} | berth mutate -f -`;
-      throw new InputError(`${path}: this is a kustomization; render it first, as in: ${command}`);
+    refuseUnrendered(file);
+    try {
+      files.push(parseManifests(file, stored));
+    } catch (error) {
+      // A patch is no object, and is read before the kustomization if its name comes first.
+      const isBeside = !stored && path !== STANDARD_INPUT && findKustomization(dirname(path));
+      if (!(error instanceof InputError) || !isBeside) throw error;
+      throw new InputError(
+        `${error.message}\nIts folder is a kustomization; ${renderAdvice(path)}`,
+      );
     }
-    const documents = readAllDocuments(file).map((document) => ({
-      ...document,
-      manifests: document.value === null ? [] : manifestsIn(document, document.value, [], stored),
-    }));
-    files.push({ name: file.name, documents });
   }
   return files;
+}
+
+/** What a folder's kustomization renders. */
+export async function loadKustomization(folder: string): Promise<ManifestFile> {
+  const kustomization = findKustomization(folder);
+  if (kustomization === undefined)
+    throw new InputError(`${folder}: -k takes a folder that holds a kustomization.yaml`);
+  return { ...parseManifests(await renderKustomization(folder), false), kustomization };
+}
+
+function parseManifests(file: TextFile, stored: boolean): ManifestFile {
+  const documents = readAllDocuments(file).map((document) => ({
+    ...document,
+    manifests: document.value === null ? [] : manifestsIn(document, document.value, [], stored),
+  }));
+  return { name: file.name, documents };
+}
+
+/** These files need no `kind`, and the lack of one would be a poor way to name the cause. */
+function refuseUnrendered({ name, text }: TextFile): void {
+  const isChart = basename(name) === 'Chart.yaml';
+  if (!(isChart || KUSTOMIZATION_FILES.includes(basename(name))) || /^kind:/m.test(text)) return;
+  throw new InputError(
+    isChart
+      ? `${name}: this is a Helm chart; render it first, as in: helm template ${dirname(name)} | berth mutate -f -`
+      : `${name}: this is a kustomization; ${renderAdvice(name)}`,
+  );
+}
+
+function renderAdvice(path: string): string {
+  const folder = dirname(path);
+  return `render it with -k ${folder}, or as in: kubectl kustomize ${folder} | berth mutate -f -`;
 }
 
 function listFiles(path: string): string[] {
@@ -83,7 +118,7 @@ function listFilesBelow(folder: string, visited: Set<string>): string[] {
       const child = join(folder, name);
       if (statSync(child, { throwIfNoEntry: false })?.isDirectory())
         return listFilesBelow(child, visited);
-      return /\.(ya?ml|json)$/i.test(name) ? [child] : [];
+      return /\.(ya?ml|json)$/i.test(name) || KUSTOMIZATION_FILES.includes(name) ? [child] : [];
     });
 }
 

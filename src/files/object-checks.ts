@@ -1,8 +1,8 @@
 import { isObject, valueAt, type Path } from '../kube/json.js';
 import { identityOf } from '../kube/metadata.js';
-import type { KubeObject } from '../kube/objects.js';
+import type { KubeObject, Pod } from '../kube/objects.js';
 import { asString, entryOf, itemsOf } from '../kube/unchecked.js';
-import { POD_KINDS, podKindOf, podTemplateOf } from '../kube/workloads.js';
+import { POD_KINDS, templatePathsOf } from '../kube/workloads.js';
 import { UNRENDERED } from './errors.js';
 
 export interface Problem {
@@ -27,12 +27,19 @@ const TYPOGRAPHY = /[\u00a0\u200b\u2010-\u2014\u2018\u2019\u201c\u201d]/;
 export function* problemsIn(object: KubeObject, stored: boolean): Generator<Problem> {
   yield* typeProblems(object);
   yield* metadataProblems(object, ['metadata']);
-  const template = podKindOf(object)?.template;
-  if (template === undefined) return;
+  for (const template of templatePathsOf(object)) yield* templateProblems(object, template, stored);
+}
+
+function* templateProblems(
+  object: KubeObject,
+  template: Path,
+  stored: boolean,
+): Generator<Problem> {
   if (template.length > 0) yield* metadataProblems(object, [...template, 'metadata']);
   // The API server takes any text as an image.
   if (stored || identityOf(object).uid) return;
-  for (const [index, { image }] of itemsOf(podTemplateOf(object)?.spec?.containers).entries()) {
+  const pod = valueAt(object, ...template) as Pod | undefined;
+  for (const [index, { image }] of itemsOf(pod?.spec?.containers).entries()) {
     if (asString(image)?.includes('{{'))
       yield { path: [...template, 'spec', 'containers', index, 'image'], message: UNRENDERED };
   }

@@ -28,6 +28,8 @@ import {
 
 export interface InspectionFlags extends ClusterFlags {
   readonly state?: readonly string[];
+  /** The objects of `state`, if the caller has loaded them. */
+  readonly stateObjects?: readonly KubeObject[];
   readonly offline?: boolean;
   readonly config?: string;
   /** Helm values, in place of `config`. */
@@ -62,6 +64,8 @@ export interface Inspection extends Pick<Assembly, 'engine' | 'explainers'> {
   readonly installedVersion: string | undefined;
   /** The same, without anything that this one has read. */
   afresh(): Inspection;
+  /** The same, with these objects added to the input. */
+  applying(objects: readonly KubeObject[]): Inspection;
 }
 
 type ChosenConfig = Pick<Inspection, 'configuration'> & { readonly config: Config };
@@ -79,7 +83,7 @@ export async function inspect<T>(
   const given = flags.values?.join(', ') ?? flags.config;
   if (flags.state !== undefined || flags.offline) {
     const { namespace = 'default', state = [] } = flags;
-    const objects = await loadState(state);
+    const objects = flags.stateObjects ?? (await loadState(state));
     // A failed export leaves an empty file.
     if (state.length > 0 && objects.length === 0) notify('warning: the state holds no objects');
     const configuration = given === undefined ? 'defaults' : 'given';
@@ -146,6 +150,7 @@ function inspectionOf(
     entries: visibleEntriesOf(stored.installation),
     installedVersion: versionOf(stored.installation),
     afresh: () => inspectionOf(flags, input, stored, chosen),
+    applying: (objects) => inspectionOf(flags, [...input, ...objects], stored, chosen),
     configuration: chosen.configuration,
     configFile: flags.config === STANDARD_INPUT ? undefined : flags.config,
     isPreview: flags.enforce === true || flags.values !== undefined,

@@ -1,5 +1,7 @@
 import type * as api from '@kubernetes/client-node';
+import { customTemplatesOf } from './custom-workloads.js';
 import { valueAt, type Path } from './json.js';
+import { formatLabelSelector, readLabelSelector } from './label-selector.js';
 import { identityOf } from './metadata.js';
 import type { Claim, KubeObject, Pod, StatefulSet, Workload } from './objects.js';
 import {
@@ -86,6 +88,25 @@ export function podTemplateOf(object: KubeObject): Pod | undefined {
   return asObject(valueAt(object, ...(podKindOf(object)?.template ?? [])) as Pod | undefined);
 }
 
+/** Where an object's pods are described, whether its kind is built in or custom. */
+export function templatePathsOf(object: KubeObject): readonly Path[] {
+  const kind = podKindOf(object);
+  return kind ? [kind.template] : customTemplatesOf(object);
+}
+
+/** A pod counts too. */
+export function makesPods(object: KubeObject): boolean {
+  return templatePathsOf(object).length > 0;
+}
+
+/** A workload in an apiVersion that Kubernetes no longer serves, so that the webhook never sees it. */
+export function isOutdated(object: KubeObject): boolean {
+  return (
+    /^(v1|extensions\/.*)$/.test(asString(object.apiVersion) ?? '') &&
+    podKindOf({ ...object, apiVersion: 'apps/v1' }) !== undefined
+  );
+}
+
 export interface PlannedPod {
   readonly pod: Pod;
   /** The claims that its controller creates first, unless they exist. */
@@ -97,24 +118,33 @@ export interface PlannedPod {
  * except in a StatefulSet with claims, where each has its own disks.
  */
 export function* plannedPods(workload: StatefulSet, namespace: string): Generator<PlannedPod> {
-  const kind = podKindOf(workload);
-  const source = kind && kind.resource !== pods ? podTemplateOf(workload) : undefined;
-  if (kind === undefined || source === undefined) return;
+  const kind = podKindOf(workload)?.resource;
+  if (kind === pods) return;
   const { name, uid } = identityOf(workload);
-  const owner = kind.through ?? kind.resource;
-  const ownerReferences = [
-    { apiVersion: apiVersionOf(owner), kind: owner.kind, name, uid, controller: true },
-  ];
-  const metadata = {
-    ...asObject(source.metadata),
-    name: undefined,
-    generateName: `${name}-`,
-    namespace,
-    ownerReferences,
-  };
-  const pod = { apiVersion: 'v1', kind: 'Pod', metadata, spec: asObject(source.spec) ?? {} };
-  if (kind.resource === statefulSets) yield* statefulPods(workload, pod);
-  else yield { pod, claims: [] };
+  const ownerReferences = [{ ...ownerTypeOf(workload), name, uid, controller: true }];
+  for (const path of templatePathsOf(workload)) {
+    const source = asObject(valueAt(workload, ...path) as Pod | undefined);
+    if (source === undefined) continue;
+    const metadata = {
+      ...asObject(source.metadata),
+      name: undefined,
+      generateName: `${name}-`,
+      namespace,
+      ownerReferences,
+    };
+    const pod = { apiVersion: 'v1', kind: 'Pod', metadata, spec: asObject(source.spec) ?? {} };
+    if (kind === statefulSets) yield* statefulPods(workload, pod);
+    else yield { pod, claims: [] };
+  }
+}
+
+/** A custom resource is taken to own its pods itself. */
+function ownerTypeOf(workload: KubeObject): { apiVersion: string; kind: string } {
+  const kind = podKindOf(workload);
+  const owner = kind?.through ?? kind?.resource;
+  return owner
+    ? { apiVersion: apiVersionOf(owner), kind: owner.kind }
+    : { apiVersion: asString(workload.apiVersion) ?? '', kind: asString(workload.kind) ?? '' };
 }
 
 function* statefulPods(statefulSet: StatefulSet, pod: Pod): Generator<PlannedPod> {
@@ -131,13 +161,14 @@ function* statefulPods(statefulSet: StatefulSet, pod: Pod): Generator<PlannedPod
 /** The object that would own a workload's pods, with the selector that it would have. */
 export function plannedOwner(workload: KubeObject, namespace: string): Workload {
   const kind = podKindOf(workload);
-  const owner = kind?.through ?? kind?.resource ?? pods;
   const cronJob: Unchecked<api.V1CronJob> = workload;
   const holder: Workload =
     (kind?.resource === cronJobs ? cronJob.spec?.jobTemplate : workload) ?? {};
   const metadata = { ...identityOf(workload), namespace };
   const spec = { selector: holder.spec?.selector };
-  return { apiVersion: apiVersionOf(owner), kind: owner.kind, metadata, spec };
+  // A custom controller's selector is read from its scale subresource, which has it as text.
+  const scale = { status: { selector: formatLabelSelector(readLabelSelector(spec.selector)) } };
+  return { ...ownerTypeOf(workload), metadata, spec, ...(kind ? {} : (scale as object)) };
 }
 
 function withClaims(pod: Pod, templates: readonly Claim[]): PlannedPod {

@@ -150,8 +150,8 @@ describe('explain by default', () => {
     );
 
   test('leads with the answer, the deciding check and the remedy', async () => {
-    expect((await berth('explain', workload('Deployment', 'typo', 'web'))).stdout)
-      .toBe(`Deployment typo/web
+    const { stdout } = await berth('explain', workload('Deployment', 'typo', 'web'));
+    expect(stdout.slice(0, stdout.indexOf('\n\n') + 1)).toBe(`Deployment typo/web
   slice: leaves it alone (slice-not-found): Slice "rde" does not exist, or has no status.sliceConfig yet.
     no  slice rde exists
     To change this: Correct the namespace's label, create the Slice, or add it to slice.slices.
@@ -171,13 +171,9 @@ describe('explain by default', () => {
     ).toEqual(['Would create Pod kafka-0, kafka-1, kafka-2']);
   });
 
-  test('says of a kind that it does not know that its pods will still be judged', async () => {
-    const rollout = {
-      ...workload('Deployment', 'shop', 'web'),
-      apiVersion: 'argoproj.io/v1alpha1',
-      kind: 'Rollout',
-    };
-    expect((await berth('explain', rollout)).stdout).toContain(
+  test('says of a kind with no pod template that its pods will still be judged', async () => {
+    const kafka = { apiVersion: 'kafka.strimzi.io/v1', kind: 'Kafka', metadata: { name: 'bus' } };
+    expect((await berth('explain', kafka)).stdout).toContain(
       'Any pods that it creates will still be judged',
     );
   });

@@ -2,37 +2,39 @@ import { Option, type Command } from 'commander';
 import { FEATURES } from '../../features/registry.js';
 import { sliceSource } from '../../features/slice/cluster-provider.js';
 import { sliceRule } from '../../features/slice/rule.js';
-import { isBroken } from '../../explain/chain.js';
+import { objectionsOf } from '../../explain/gate/findings.js';
+import { judgeRepository, type GateResult } from '../../explain/gate/gate.js';
+import {
+  hasInput,
+  inspectRepository,
+  loadInput,
+  type RepositoryFlags,
+} from '../../explain/gate/repository.js';
 import { explainNamespace, explainSlice } from '../../explain/membership.js';
 import { formatJson } from '../../files/dialect.js';
-import { loadManifests, objectsOf } from '../../files/manifests.js';
+import { objectsOf } from '../../files/manifests.js';
 import { Reporter } from '../../explain/explanation.js';
 import type { ExplainResult, FeatureReport, ObjectReport } from '../../explain/report.js';
-import { inspect, type Inspection, type InspectionFlags } from '../../installation/inspection.js';
+import type { Inspection } from '../../installation/inspection.js';
 import { vetInput } from '../../explain/preview.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { namespaces, type Resource } from '../../kube/resources.js';
 import { isSpellingOf, POD_KINDS } from '../../kube/workloads.js';
 import { InputError } from '../../runtime/errors.js';
+import { findingText, tallyText } from './gate-text.js';
+import { sarifOf } from './sarif.js';
 import { summaryText } from './summary.js';
 import { verboseText } from './verbose.js';
-import {
-  addInspectionOptions,
-  enforceOption,
-  filenameOption,
-  outputOption,
-  strictOption,
-} from '../options.js';
+import { addInspectionOptions, enforceOption, outputOption, strictOption } from '../options.js';
+import { addInputOptions } from '../input-options.js';
 import { parseObjectNames } from '../scan.js';
 import { asText, lines, notify, painter, print } from '../terminal.js';
 
-interface ExplainFlags extends InspectionFlags {
-  readonly filename?: readonly string[];
+interface ExplainFlags extends RepositoryFlags {
   readonly node?: string;
-  readonly output: 'text' | 'json';
+  readonly output: 'text' | 'json' | 'sarif';
   readonly feature?: string;
   readonly verbose?: boolean;
-  readonly strict?: boolean;
 }
 
 interface Reference {
@@ -54,7 +56,8 @@ Examples:
   berth explain pod db-0 --context staging
   berth explain ns/shop slice/red                   who is on a slice, and who only seems to be
   berth explain ingress/shop -n shop                the DNS records that it gives
-  berth explain -f job.yaml --state cluster.yaml    a manifest, against a snapshot`;
+  berth explain -f job.yaml --state cluster.yaml    a manifest, against a snapshot
+  berth explain -k overlays/prod -f slices --cluster worker-1 --offline --strict    a gate in CI`;
 
 export function addExplainCommand(program: Command, onWarning: () => void): void {
   const command = program
@@ -62,8 +65,8 @@ export function addExplainCommand(program: Command, onWarning: () => void): void
     .description(
       'follow an object onto its slice, and show why each feature would or would not act',
     )
-    .argument('[object...]', 'an existing object, as KIND/NAME or KIND NAME')
-    .addOption(filenameOption())
+    .argument('[object...]', 'an existing object, as KIND/NAME or KIND NAME');
+  addInputOptions(command)
     .option('--node <name>', 'also explain binding each pod to this node')
     .addOption(
       new Option('--feature <name>', 'explain only this feature').choices(
@@ -73,7 +76,7 @@ export function addExplainCommand(program: Command, onWarning: () => void): void
     .option('--verbose', 'show every check, and the patches')
     .addOption(strictOption())
     .addOption(enforceOption())
-    .addOption(outputOption('text', 'json'));
+    .addOption(outputOption('text', 'json', 'sarif'));
   addInspectionOptions(command)
     .addHelpText('after', EXAMPLES)
     .action(async (words: readonly string[], flags: ExplainFlags) => {
@@ -81,16 +84,22 @@ export function addExplainCommand(program: Command, onWarning: () => void): void
     });
 }
 
-/** Resolves with whether any object drew a warning, or has a broken link. */
+/** Resolves with whether there is any finding. */
 async function explain(words: readonly string[], flags: ExplainFlags): Promise<boolean> {
-  const { filename, node, feature } = flags;
-  if (words.length > 0 === (filename !== undefined))
-    throw new InputError('explain takes either -f FILE or an object such as deploy/web');
+  const { node, feature } = flags;
+  if (words.length > 0 === hasInput(flags))
+    throw new InputError(
+      'explain takes either -f FILE or an object such as deploy/web; -k FOLDER may stand for -f',
+    );
+  if (flags.output === 'sarif' && !hasInput(flags))
+    throw new InputError('-o sarif points at lines in files, so it needs -f or -k');
   const references = parseReferences(words);
-  const manifests = objectsOf(await loadManifests(filename ?? []));
-  if (filename && manifests.length === 0) throw new InputError('the input holds no objects');
+  const files = await loadInput(flags);
+  if (hasInput(flags) && objectsOf(files).length === 0)
+    throw new InputError('the input holds no objects');
 
-  const result = await inspect(flags, manifests, notify, async (inspection) => {
+  const { result, gate } = await inspectRepository(flags, files, notify, async (repository) => {
+    const { inspection, input: manifests } = repository;
     const { cluster, engine, explainers } = inspection;
     const features = [...explainers.keys(), ...engine.hooks.map(({ scope }) => scope.feature)];
     if (feature && !features.includes(feature))
@@ -100,14 +109,25 @@ async function explain(words: readonly string[], flags: ExplainFlags): Promise<b
     const reachability = cluster && (await import('../../explain/reachability.js'));
     const webhook = cluster && (await reachability?.explainReachability(inspection, cluster));
     const reporter = new Reporter(inspection, node);
-    const objects: ObjectReport[] = [];
-    for (const manifest of manifests) objects.push(await reporter.manifest(manifest));
+    const reports = new Map<KubeObject, ObjectReport>();
+    for (const manifest of manifests)
+      reports.set(manifest, aboutFeature(await reporter.manifest(manifest), feature));
+    const objects = [...reports.values()];
     for (const reference of references)
-      objects.push(await explainReference(inspection, reporter, reference, feature));
-    return { webhook, objects: objects.map((report) => aboutFeature(report, feature)) };
+      objects.push(
+        aboutFeature(await explainReference(inspection, reporter, reference, feature), feature),
+      );
+    return {
+      result: { webhook, objects },
+      gate: hasInput(flags)
+        ? await judgeRepository(repository, reports, notify, feature)
+        : undefined,
+    };
   });
-  await print(lines(format(result, flags)));
-  return result.objects.some(hasWarnings);
+  await print(lines(format(result, gate, flags)));
+  // A log shows this when the output goes to a file.
+  if (gate && flags.strict && flags.output !== 'text') notify(tallyText(gate));
+  return (gate?.findings ?? result.objects.flatMap(objectionsOf)).length > 0;
 }
 
 async function explainReference(
@@ -123,10 +143,21 @@ async function explainReference(
   return group.explain(inspection, reference.name);
 }
 
-function format(result: ExplainResult, { output, verbose, feature }: ExplainFlags): string[] {
-  if (output === 'json') return [formatJson(result, 2)];
-  if (verbose) return verboseText(asText(result), painter());
-  return summaryText(asText(result), feature !== undefined, painter());
+function format(
+  result: ExplainResult,
+  gate: GateResult | undefined,
+  flags: ExplainFlags,
+): string[] {
+  const { output, verbose, feature } = flags;
+  if (output === 'json') return [formatJson({ ...result, ...gate }, 2)];
+  if (output === 'sarif' && gate) return [formatJson(sarifOf(gate, flags), 2)];
+  const paint = painter();
+  const report = verbose
+    ? verboseText(asText(result), paint)
+    : summaryText(asText(result), feature !== undefined, paint);
+  if (gate === undefined) return report;
+  const findings = asText(gate.findings).flatMap((finding) => findingText(finding, paint));
+  return [...report, '', ...findings, tallyText(gate)];
 }
 
 function aboutFeature(report: ObjectReport, name: string | undefined): ObjectReport {
@@ -141,13 +172,6 @@ function aboutFeature(report: ObjectReport, name: string | undefined): ObjectRep
     ...(binding && { binding: { ...binding, features: only(binding.features) } }),
     pods: pods.map((pod) => aboutFeature(pod, name)),
   };
-}
-
-function hasWarnings(report: ObjectReport): boolean {
-  const { features, binding, pods, chains = [], members = [] } = report;
-  if ([...chains, ...members.flatMap((member) => member.chains)].some(isBroken)) return true;
-  const own = [...features, ...(binding?.features ?? [])];
-  return own.some(({ warnings }) => warnings.length > 0) || pods.some(hasWarnings);
 }
 
 function parseReferences(words: readonly string[]): Reference[] {

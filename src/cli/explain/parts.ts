@@ -8,9 +8,13 @@ import { fixText } from '../drift-text.js';
 import type { Paint } from '../terminal.js';
 
 export const UNKNOWN_KIND =
-  'Berth does not change this kind. Any pods that it creates will still be judged, each as it is created.';
+  'It has no pod template, so it was not judged. Any pods that it creates will still be judged, each as it is created.';
 
-export function titleOf({ kind, name, namespace }: ObjectReport): string {
+export function titleOf({
+  kind,
+  name,
+  namespace,
+}: Pick<ObjectReport, 'kind' | 'name' | 'namespace'>): string {
   return `${kind} ${namespace ? `${namespace}/` : ''}${name}`;
 }
 

@@ -64,6 +64,10 @@ export function isDrift(state: string): boolean {
   return DRIFT_STATES.some((each) => each === state);
 }
 
+export function isExcludedByLabel(pod: Pod | undefined): boolean {
+  return [EXCLUDE_LABEL, SLICE_EXCLUDE_LABEL].some((key) => labelOf(pod, key) === 'true');
+}
+
 /** For a pod that has not finished, and is not terminating. */
 export function sliceStateOf(
   pod: Pod,
@@ -73,10 +77,7 @@ export function sliceStateOf(
 ): PodSliceState {
   const { membership, slice, broken } = chain;
   if (membership === 'excluded') return { state: 'excluded', slice };
-  const isExcluded = [EXCLUDE_LABEL, SLICE_EXCLUDE_LABEL].some(
-    (key) => labelOf(pod, key) === 'true',
-  );
-  if (slice === undefined || membership === 'no-overlay' || isExcluded)
+  if (slice === undefined || membership === 'no-overlay' || isExcludedByLabel(pod))
     return offSliceState(pod, chain, keys);
   const own = memberState(pod, slice, mesh, keys);
   if (broken === undefined || own.state === 'excluded') return own;

@@ -13,11 +13,11 @@ import { injectorsOf, type Injector } from './injector.js';
  * Other webhooks' configurations can hold secret paths, so admission reads only this one. It has had
  * this name since KubeSlice's chart 1.2.0, and earlier injectors need no label.
  */
-const USUAL = { name: 'nsm-mutating-webhook-configuration' };
+export const USUAL_INJECTOR = { name: 'nsm-mutating-webhook-configuration' };
 
 export const usualInjectorSource: Source<readonly Injector[]> = {
   name: 'mesh-injector',
-  ...queryFor(webhookConfigurations, USUAL),
+  ...queryFor(webhookConfigurations, USUAL_INJECTOR),
   trim: injectorsOf,
 };
 
@@ -25,7 +25,7 @@ export const READ_USUAL_INJECTOR: Permission = {
   account: 'webhook',
   verbs: READ,
   resources: [webhookConfigurations],
-  names: [USUAL.name],
+  names: [USUAL_INJECTOR.name],
 };
 
 /** The commands follow the whole chain themselves, so this is for admission alone. */
@@ -35,7 +35,7 @@ export async function findSkipWarning(
   reader: Reader,
 ): Promise<Warning | undefined> {
   if (request.purpose !== 'admission' || !listed) return undefined;
-  const injectors = reader.cached?.(usualInjectorSource, USUAL);
+  const injectors = reader.cached?.(usualInjectorSource, USUAL_INJECTOR);
   // The engine has read this namespace already, so there is no further lookup.
   const namespace = injectors && (await reader.get(namespaceSource, { name: request.namespace }));
   return namespace && checkInjector(namespace, slice, { injectors });

@@ -1,0 +1,62 @@
+/** The files that `mutate` and `explain` are given, and the state in which they are judged. */
+import { Locator } from '../../files/locator.js';
+import {
+  loadKustomization,
+  loadManifests,
+  objectsOf,
+  type ManifestFile,
+} from '../../files/manifests.js';
+import type { Notify } from '../../installation/find.js';
+import { inspect, type Inspection, type InspectionFlags } from '../../installation/inspection.js';
+import type { KubeObject } from '../../kube/objects.js';
+import { chooseCluster, onWorker, readSliceConfigs, type Worker } from './worker.js';
+
+export interface RepositoryFlags extends InspectionFlags {
+  readonly filename?: readonly string[];
+  readonly kustomize?: readonly string[];
+  /** The worker cluster for which a SliceConfig is read. */
+  readonly cluster?: string;
+  readonly strict?: boolean;
+}
+
+export interface Repository {
+  /** With what KubeSlice would add for the SliceConfigs. */
+  readonly inspection: Inspection;
+  /** The objects of `-f` and `-k`. */
+  readonly input: readonly KubeObject[];
+  /** Those of `--state`, and then the input. */
+  readonly declared: readonly KubeObject[];
+  readonly worker: Worker | undefined;
+  readonly locator: Locator;
+}
+
+export function hasInput({ filename, kustomize }: RepositoryFlags): boolean {
+  return filename !== undefined || kustomize !== undefined;
+}
+
+export async function loadInput(flags: RepositoryFlags): Promise<ManifestFile[]> {
+  const files = await loadManifests(flags.filename ?? []);
+  for (const folder of flags.kustomize ?? []) files.push(await loadKustomization(folder));
+  return files;
+}
+
+export async function inspectRepository<T>(
+  flags: RepositoryFlags,
+  files: readonly ManifestFile[],
+  notify: Notify,
+  work: (repository: Repository) => Promise<T>,
+): Promise<T> {
+  const stateFiles = await loadManifests(flags.state ?? [], { stored: true });
+  const [stateObjects, input] = [objectsOf(stateFiles), objectsOf(files)];
+  const declared = [...stateObjects, ...input];
+  const locator = new Locator([...stateFiles, ...files]);
+  const configs = await readSliceConfigs(declared, locator);
+  return inspect({ ...flags, stateObjects }, input, notify, async (inspection) => {
+    const cluster = await chooseCluster(inspection, configs, flags);
+    const place =
+      cluster === undefined
+        ? { inspection, worker: undefined }
+        : await onWorker(inspection, { cluster, configs }, declared, notify);
+    return work({ ...place, input, declared, locator });
+  });
+}
