@@ -127,6 +127,8 @@ describe('a repository with a SliceConfig and two workers', () => {
   test.each([
     ['applicationNamespaces', 'applicationNamespace', 'hub/slice.yaml:14: '],
     [/:\n +- '\*'/, ": '*'", 'hub/slice.yaml:16: '],
+    ['SliceConfig', 'Sliceconfig', 'hub/slice.yaml:2: kind: is spelt SliceConfig'],
+    ['controller.', 'networking.', 'hub/slice.yaml:1: apiVersion'],
     ['iperf', '2024', 'must be a string'],
     ["'*'", '\u2018*\u2019', 'hub/slice.yaml:17: '],
   ])('refuses a SliceConfig with %s written as %s', async (from, to, message) => {

@@ -5,7 +5,9 @@ import { groupOf } from '../../../kube/custom-workloads.js';
 import type { Path } from '../../../kube/json.js';
 import { namespaceNameSchema, objectNameSchema } from '../../../kube/names.js';
 import type { KubeObject } from '../../../kube/objects.js';
+import { asString } from '../../../kube/unchecked.js';
 
+const GROUP = 'controller.kubeslice.io';
 const EVERY_CLUSTER = '*';
 const ENTRIES = ['spec', 'namespaceIsolationProfile', 'applicationNamespaces'];
 
@@ -24,7 +26,10 @@ export interface NamespaceEntry {
   readonly path: Path;
 }
 
-const text = z.string('must be a string; put it in quotes if it is one');
+const text = z.string({
+  error: ({ input }) =>
+    (input ?? undefined) === undefined ? 'is missing' : 'must be a string; put it in quotes',
+});
 const clusterName = text.refine(
   (name) => name === EVERY_CLUSTER || objectNameSchema.safeParse(name).success,
   `must be the name of one cluster, or '${EVERY_CLUSTER}'`,
@@ -39,6 +44,8 @@ const entrySchema = z.object(
 );
 
 const schema = z.object({
+  apiVersion: text.startsWith(`${GROUP}/`, `must be ${GROUP}/v1alpha1`),
+  kind: z.literal('SliceConfig', 'is spelt SliceConfig'),
   metadata: z.object({ name: text.pipe(objectNameSchema) }),
   spec: z.object({
     clusters: clusterList.nullish(),
@@ -56,8 +63,12 @@ const schema = z.object({
   }),
 });
 
+/** One that is a little off counts too, so that it is refused and not passed over. */
 export function isSliceConfig(object: KubeObject): boolean {
-  return object.kind === 'SliceConfig' && groupOf(object) === 'controller.kubeslice.io';
+  return (
+    asString(object.kind)?.toLowerCase() === 'sliceconfig' &&
+    groupOf(object).endsWith('kubeslice.io')
+  );
 }
 
 /** The problem, if it does not have a SliceConfig's shape. */
