@@ -74,10 +74,12 @@ export function isWarningFor(text: string, feature: string, code?: string): bool
   return text.includes(`berth ${feature} (${code === undefined ? '' : `${code})`}`);
 }
 
-/** Takes apart what `formatWarning` wrote. Undefined for anyone else's warning. */
-export function parseWarning(text: string): { code: string; detail: string } | undefined {
-  const [, code, detail = ''] = /^berth \S+ \(([\w-]+)\): (.*)$/s.exec(text) ?? [];
-  return code === undefined ? undefined : { code, detail };
+/** The parts of a warning of Berth's. Undefined for anybody else's. */
+export function parseWarning(
+  text: string,
+): { feature: string; code: string; detail: string } | undefined {
+  const [, feature, code, detail = ''] = /^berth ([\w-]+) \(([\w-]+)\): (.*)$/.exec(text) ?? [];
+  return feature && code ? { feature, code, detail } : undefined;
 }
 
 function auditWarning({ reason, detail = reason.summary }: Outcome): Warning {

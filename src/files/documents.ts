@@ -1,7 +1,7 @@
 import type { Json, Path } from '../kube/json.js';
 import { InputError } from '../runtime/errors.js';
 import { DocumentError, lineAt } from './errors.js';
-import { offsetInJson, readJsonStream, refuseJsonComments } from './json.js';
+import { indexJson, readJsonStream, refuseJsonComments } from './json.js';
 import { MAX_FILE_DOCUMENTS, tooMany } from './limits.js';
 import type { TextFile } from './text.js';
 import { nameOf, YamlReader, type YamlNode, type YamlOptions } from './yaml.js';
@@ -30,8 +30,8 @@ export function readAllDocuments(file: TextFile, options: YamlOptions = {}): Sou
   const document = (source: string, value: Json, yaml?: string): SourceDocument => {
     const firstLine = nextLine;
     nextLine += lineAt(source);
-    const offsetOf = yaml === undefined ? offsetInJson : offsetInYaml;
-    const lineOf = (path: Path): number => firstLine + lineAt(source, offsetOf(source, path));
+    const offsetOf = lazyIndex(source, yaml === undefined ? indexJson : indexYaml);
+    const lineOf = (path: Path): number => firstLine + lineAt(source, offsetOf(path));
     return { value, yaml, lineOf, locate: (path = []) => `${file.name}:${lineOf(path)}` };
   };
   try {
@@ -65,15 +65,33 @@ function normalise(text: string): string {
   return clean === '' || clean.endsWith('\n') ? clean : `${clean}\n`;
 }
 
-function offsetInYaml(source: string, path: Path): number {
-  let node = new YamlReader({ depth: path.length }).read(source);
-  for (const step of path) {
-    const child: YamlNode | undefined =
-      typeof step === 'number'
-        ? node.children[step]
-        : node.children.findLast(({ key }) => nameOf(key) === step);
-    if (child === undefined) break;
-    node = child;
-  }
-  return (node.key ?? node).start;
+type OffsetFinder = (path: Path) => number;
+
+/** An index costs a pass over the document, and a long List may have a finding in every item. */
+function lazyIndex(
+  source: string,
+  index: (source: string, depth: number) => OffsetFinder,
+): OffsetFinder {
+  let known: { depth: number; find: OffsetFinder } | undefined;
+  return (path) => {
+    if (known === undefined || known.depth < path.length)
+      known = { depth: path.length, find: index(source, path.length) };
+    return known.find(path);
+  };
+}
+
+function indexYaml(source: string, depth: number): OffsetFinder {
+  const root = new YamlReader({ depth }).read(source);
+  return (path) => {
+    let node = root;
+    for (const step of path) {
+      const child: YamlNode | undefined =
+        typeof step === 'number'
+          ? node.children[step]
+          : node.children.findLast(({ key }) => nameOf(key) === step);
+      if (child === undefined) break;
+      node = child;
+    }
+    return (node.key ?? node).start;
+  };
 }

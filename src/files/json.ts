@@ -36,10 +36,10 @@ export function refuseJsonComments(text: string): void {
   }
 }
 
-/** Where the value at `path` or its key starts in valid JSON, or else the nearest parent that exists. */
-export function offsetInJson(text: string, path: Path): number {
+/** Finds where a value or its key starts in valid JSON, or else the nearest parent that exists. It looks `depth` levels down. */
+export function indexJson(text: string, depth: number): (path: Path) => number {
   const here: (string | number)[] = [];
-  let found = { depth: 0, offset: text.indexOf('{') };
+  const offsets = new Map([['[]', text.indexOf('{')]]);
   let startsEntry = false;
   for (const { 0: token, index } of text.matchAll(/"[^"\\]*(?:\\.[^"\\]*)*"|[\w.+-]+|[[\]{},]/g)) {
     const last = here.length - 1;
@@ -47,11 +47,12 @@ export function offsetInJson(text: string, path: Path): number {
     else if (startsEntry) {
       const step = here[last];
       here[last] = typeof step === 'number' ? step + 1 : (JSON.parse(token) as string);
-      if (here.length >= found.depth && here.every((each, depth) => each === path[depth]))
-        found = { depth: here.length, offset: index };
+      if (here.length <= depth) offsets.set(JSON.stringify(here), index);
     }
     if (token === '{' || token === '[') here.push(token === '[' ? -1 : '');
     startsEntry = token === '{' || token === '[' || token === ',';
   }
-  return found.offset;
+  const offsetOf = (path: Path): number =>
+    offsets.get(JSON.stringify(path)) ?? offsetOf(path.slice(0, -1));
+  return offsetOf;
 }

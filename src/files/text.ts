@@ -4,6 +4,7 @@ import { codeOf, InputError, messageOf } from '../runtime/errors.js';
 import { MAX_FILE_BYTES, MIB } from './limits.js';
 
 export const STANDARD_INPUT = '-';
+export const STANDARD_INPUT_NAME = 'stdin';
 
 /** A file's decoded contents, and the name to call it by in messages. */
 export interface TextFile {
@@ -25,7 +26,7 @@ export function unreadable(path: string, error: unknown): InputError {
 
 /** `-` is standard input. It is read as a stream, because a pipe has no size to check beforehand. */
 export async function readText(path: string): Promise<TextFile> {
-  const name = path === STANDARD_INPUT ? 'stdin' : path;
+  const name = path === STANDARD_INPUT ? STANDARD_INPUT_NAME : path;
   try {
     const chunks: Buffer[] = [];
     let size = 0;

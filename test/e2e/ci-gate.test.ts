@@ -224,6 +224,24 @@ describe('workloads', () => {
     expect(await judge(borrower, workload('Deployment', 'shop', 'web'))).toEqual(passed(1));
   });
 
+  test('a pipe that brings nothing does not pass', async () => {
+    expect(await gate({}, [...forWorker('worker-2'), '-f', '-'], { input: '' })).toEqual(
+      refused('standard input holds no objects'),
+    );
+  });
+
+  test.each([
+    ['json', (items) => `{"kind": "List", "items": [\n${items.join(',\n')}]}`],
+    ['yaml', (items) => `items:\n- ${items.join('\n- ')}\nkind: List\n`],
+  ])('each item of a List in %s has its own line', async (type, listOf) => {
+    const names = Array.from({ length: 500 }, (_, index) => `web-${index}`);
+    const items = names.map((name) => JSON.stringify(workload('Deployment', 'gone', name)));
+    const file = `list.${type}`;
+    expect((await gate({ [file]: listOf(items) }, ['-f', file])).findings).toEqual(
+      names.map((_, index) => `${file}:${index + 2} namespace-not-found`),
+    );
+  });
+
   test('a chart does not pass unrendered', async () => {
     const chart = { 'chart/Chart.yaml': 'apiVersion: v2\nname: shop\nversion: 1.0.0\n' };
     expect(await gate(chart, ['-f', 'chart'])).toEqual(refused('helm template chart |'));

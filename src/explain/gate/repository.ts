@@ -6,9 +6,11 @@ import {
   objectsOf,
   type ManifestFile,
 } from '../../files/manifests.js';
+import { STANDARD_INPUT_NAME } from '../../files/text.js';
 import type { Notify } from '../../installation/find.js';
 import { inspect, type Inspection, type InspectionFlags } from '../../installation/inspection.js';
 import type { KubeObject } from '../../kube/objects.js';
+import { InputError } from '../../runtime/errors.js';
 import { chooseCluster, onWorker, readSliceConfigs, type Worker } from './worker.js';
 
 export interface RepositoryFlags extends InspectionFlags {
@@ -36,6 +38,9 @@ export function hasInput({ filename, kustomize }: RepositoryFlags): boolean {
 
 export async function loadInput(flags: RepositoryFlags): Promise<ManifestFile[]> {
   const files = await loadManifests(flags.filename ?? []);
+  const piped = files.filter(({ name }) => name === STANDARD_INPUT_NAME);
+  if (flags.strict && piped.length > 0 && objectsOf(piped).length === 0)
+    throw new InputError('standard input holds no objects; did the command before the pipe fail?');
   for (const folder of flags.kustomize ?? []) files.push(await loadKustomization(folder));
   return files;
 }
