@@ -54,6 +54,10 @@ export function addDriftCommand(program: Command, onFound: () => void): void {
 async function drift(objects: readonly string[], flags: DriftFlags): Promise<boolean> {
   if (flags.offline && !flags.state) throw new InputError('drift needs a cluster, or --state PATH');
   return inspect(sourcesOf(flags), [], notify, async (inspection) => {
+    if (flags.values)
+      notify(
+        'only config is previewed: a change to the webhooks selectors is not taken into account',
+      );
     const { owners, checked } = await scan(inspection, objects, flags);
     const groups = await reportDrift(inspection, withLeftBehind(inspection, owners));
     const { configuration } = inspection;

@@ -4,10 +4,19 @@ import { controllerOf } from '../kube/metadata.js';
 import { summarise } from '../runtime/summarise.js';
 import type { DisruptionBudget } from './budgets.js';
 import type { ObservedOwner } from './observe.js';
-import { ON_DELETE, ordinalOf, rolloutOf, withoutRollout, type Rollout } from './rollout.js';
+import {
+  isStateful,
+  ON_DELETE,
+  ordinalOf,
+  rolloutOf,
+  withoutRollout,
+  type Rollout,
+} from './rollout.js';
 import type { ScannedObject } from './scan.js';
 
 type Pods = readonly ScannedObject[];
+
+const REPLICA_KINDS = ['ReplicaSet', 'ReplicationController'];
 
 export interface Availability {
   readonly rollout: Rollout;
@@ -43,10 +52,11 @@ export function availabilityOf(observed: ObservedOwner): Availability {
   const isDown = ({ node }: ScannedObject): boolean => downNodes.includes(node ?? '');
   // For an owner that does not say, a pod that is stopping may be one that it has yet to replace.
   const replicas = observed.replicas ?? observed.pods.length;
-  const rollout = workload ? rolloutOf(workload) : withoutRollout(replicas);
+  const rollout = workload ? rolloutOf(workload) : withoutRollout(replicas, observed.available);
   const operator = workload && controllerOf(workload);
   // A ReplicaSet makes a new pod at once. The others wait for a kubelet to confirm that the old has stopped.
-  const replacesAtOnce = rollout.style === 'replicas' || observed.owner.kind === 'ReplicaSet';
+  const replacesAtOnce =
+    rollout.style === 'replicas' || REPLICA_KINDS.includes(observed.owner.kind);
   const lost = observed.pods.filter(
     (pod) => isDown(pod) && !(replacesAtOnce && (pod.terminating || isFixable(pod))),
   );
@@ -87,13 +97,12 @@ function countPlaces(pods: Pods, { style }: Rollout): number {
 }
 
 /** A StatefulSet starts its pods from the lowest ordinal up, and rolls them from the highest down. */
-function inRestartOrder(pods: Pods, ready: Pods, { style }: Rollout): Pods {
-  const isStateful = style === 'ordered' || style === 'parallel';
-  const sorted = isStateful ? pods.toSorted((a, b) => ordinalOf(a) - ordinalOf(b)) : pods;
+function inRestartOrder(pods: Pods, ready: Pods, rollout: Rollout): Pods {
+  const sorted = isStateful(rollout) ? pods.toSorted((a, b) => ordinalOf(a) - ordinalOf(b)) : pods;
   const serving = sorted.filter((pod) => ready.includes(pod));
   return [
     ...sorted.filter((pod) => !ready.includes(pod)),
-    ...(isStateful ? serving.toReversed() : serving),
+    ...(isStateful(rollout) ? serving.toReversed() : serving),
   ];
 }
 

@@ -1,11 +1,12 @@
 /** Adds to a scanned owner what decides whether its pods can be restarted safely. */
-import type * as api from '@kubernetes/client-node';
 import { ForbiddenError, orForbidden } from '../cluster/api-errors.js';
 import { listAll, type Inventory } from '../cluster/inventory.js';
 import { nodeSource } from '../cluster/nodes.js';
 import type { Reader } from '../cluster/source.js';
-import { scaleOf } from '../kube/resources.js';
-import { asNumber, type Unchecked } from '../kube/unchecked.js';
+import { valueAt } from '../kube/json.js';
+import { namespacedResource, scaleOf, type Resource } from '../kube/resources.js';
+import { asNumber } from '../kube/unchecked.js';
+import type { Clock } from '../runtime/clock.js';
 import { disruptionBudgetOf, disruptionBudgets, type DisruptionBudget } from './budgets.js';
 import { hasDrift, isBare, objectsOf, type ScannedOwner } from './scan.js';
 import { findSurgeObstacle } from './surge.js';
@@ -19,16 +20,32 @@ export interface ObservedOwner extends ScannedOwner {
   readonly surgeObstacle?: string | undefined;
   /** For an owner with no `workload`: how many pods it wants, if it says. */
   readonly replicas?: number | undefined;
+  /** For such an owner: how many pods have been ready for its `minReadySeconds`, if it has any. */
+  readonly available?: number | undefined;
+  /** Only `repair` looks for this: another workload that is rolling under one of its budgets. */
+  readonly rollingNeighbour?: { readonly title: string; readonly budget: string } | undefined;
+  /** Its slice reports addresses, and this run of `repair` has yet to see it give one. */
+  readonly awaitsFirstAddress?: boolean;
 }
 
 /** Reads each thing once, so take a new one to look again. What the user may not read counts as no obstacle. */
 export class Observer {
   readonly #inventory: Inventory;
   readonly #reader: Reader;
+  readonly #clock: Clock;
   readonly #budgets = new Map<string | undefined, Promise<DisruptionBudget[] | undefined>>();
   #mayReadNodes = true;
 
-  constructor({ inventory, reader }: { inventory: Inventory; reader: Reader }) {
+  constructor({
+    inventory,
+    reader,
+    clock,
+  }: {
+    inventory: Inventory;
+    reader: Reader;
+    clock: Clock;
+  }) {
+    this.#clock = clock;
     this.#inventory = inventory;
     this.#reader = reader;
   }
@@ -43,7 +60,7 @@ export class Observer {
       budgets,
       downNodes: await this.#findDownNodes(scanned),
       surgeObstacle: hasDrift(scanned) ? await findSurgeObstacle(this.#reader, scanned) : undefined,
-      replicas: scanned.workload ? undefined : await this.#readReplicas(scanned),
+      ...(scanned.workload ? {} : await this.#readCustomOwner(scanned)),
     };
   }
 
@@ -76,12 +93,24 @@ export class Observer {
     return down;
   }
 
-  async #readReplicas({ namespace, owner, pods }: ScannedOwner): Promise<number | undefined> {
+  /** Custom controllers, such as Argo Rollouts and OpenKruise, give `minReadySeconds` its usual name. */
+  async #readCustomOwner({
+    namespace,
+    owner,
+    pods,
+  }: ScannedOwner): Promise<Pick<ObservedOwner, 'replicas' | 'available'>> {
     const resource = scaleOf(owner.apiVersion, owner.kind);
-    if (resource === undefined || pods.some((pod) => pod.runsToCompletion)) return undefined;
-    const scale: Unchecked<api.V1Scale> | ForbiddenError | undefined = await orForbidden(
-      this.#inventory.find(resource, { namespace, name: owner.name }),
-    );
-    return scale instanceof ForbiddenError ? undefined : asNumber(scale?.spec?.replicas);
+    if (resource === undefined || pods.some((pod) => pod.runsToCompletion)) return {};
+    const whole = namespacedResource(owner.apiVersion, owner.kind, resource.plural);
+    const readSpec = async (from: Resource, field: string): Promise<number | undefined> => {
+      const found = await orForbidden(this.#inventory.find(from, { namespace, name: owner.name }));
+      return found instanceof ForbiddenError ? undefined : asNumber(valueAt(found, 'spec', field));
+    };
+    const replicas = await readSpec(resource, 'replicas');
+    const seconds = await readSpec(whole, 'minReadySeconds');
+    if (!seconds) return { replicas };
+    const latest = this.#clock.now() - seconds * 1000;
+    const available = pods.filter((pod) => pod.ready && !pod.terminating && pod.since <= latest);
+    return { replicas, available: available.length };
   }
 }

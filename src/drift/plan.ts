@@ -1,6 +1,7 @@
 /** How one owner's findings are mended. `drift` prints this plan, and `repair` follows it step by step. */
 import type { Inspection } from '../installation/inspection.js';
 import { summarise } from '../runtime/summarise.js';
+import { adviceOnBudget, adviceOnLeftBehind, adviceOnOwnKeys, adviceOnStuck } from './advice.js';
 import {
   availabilityOf,
   describeStuck,
@@ -11,8 +12,9 @@ import {
   whyNoRestartHelps,
   type Availability,
 } from './availability.js';
+import { describeHold } from './hold.js';
 import type { ObservedOwner } from './observe.js';
-import { ordinalOf } from './rollout.js';
+import { isStateful, ordinalOf } from './rollout.js';
 import { isBare, objectsOf, type ScannedObject } from './scan.js';
 
 export type PlanContext = Pick<Inspection, 'configuration'>;
@@ -65,11 +67,12 @@ export function planOf(
     return { ...nothing, method: 'none', notes: [note] };
   }
   const notes = [...new Set(findings.flatMap((finding) => whyNoRestartHelps(finding) ?? []))];
+  notes.push(...describeHold(observed.workload));
   if (findings.some(({ fix }) => fix === 'blocked')) return { ...nothing, method: 'none', notes };
   if (findings.length > 0 && findings.every(({ fix, audited }) => fix === 'wait' && !audited))
     notes.push("Berth's controller will put this right.");
   const choice = choose(observed, availability);
-  const left = choice.method === 'unsafe' ? [] : leftBehind(availability);
+  const left = choice.method === 'unsafe' ? [] : adviceOnLeftBehind(observed, availability);
   return { ...nothing, ...choice, notes: [...notes, ...left, ...(choice.notes ?? [])] };
 }
 
@@ -80,11 +83,29 @@ function choose(observed: ObservedOwner, availability: Availability): Choice {
   if (isBare(observed)) return { method: 'recreate' };
   if (observed.owner.kind === 'Job' || wrong.some((pod) => pod.runsToCompletion))
     return { method: 'interrupt', evictions: wrong };
-  if (rollout.paused) return { method: 'resume' };
+  const ownKeys = adviceOnOwnKeys(observed, availability);
+  if (ownKeys) return unsafe(ownKeys);
+  if (rollout.paused) return byResuming(isTemplateWrong, observed, availability);
   if (isTemplateWrong) return byRollout('roll', observed, availability);
   return isRolling
     ? byRollout('follow', observed, availability)
     : byEviction(observed, availability);
+}
+
+/** Resuming is offered only if what follows it is safe. It starts any rollout that the pause has kept back. */
+function byResuming(
+  isTemplateWrong: boolean,
+  observed: ObservedOwner,
+  availability: Availability,
+): Choice {
+  const { rollout, pods } = availability;
+  const resumed =
+    isTemplateWrong || pods.some((pod) => rollout.isOutdated(pod))
+      ? byRollout('roll', observed, availability)
+      : byEviction(observed, availability);
+  return resumed.method === 'unsafe'
+    ? unsafe(...(resumed.notes ?? []), 'It is paused too. Resume it only after that.')
+    : { method: 'resume' };
 }
 
 function byEviction(observed: ObservedOwner, availability: Availability): Choice {
@@ -124,9 +145,9 @@ function whyFloorForbidsEviction(availability: Availability): string | undefined
   if (down <= rollout.maxUnavailable && tight === undefined) return undefined;
   const rule = tight ? `PodDisruptionBudget ${tight.name}` : 'Its strategy';
   if (stuck.length > 0)
-    return `${rule} lets no more pods go while ${describeStuck(availability)}. ${mendingOf(availability)}`;
+    return `${rule} lets no more pods go while ${describeStuck(availability)}. ${adviceOnStuck(availability)}`;
   return tight
-    ? `${rule} lets none of its pods go. Relax the budget, or add a replica.`
+    ? `${rule} lets none of its pods go. ${adviceOnBudget(tight, availability, down)}`
     : `${rule} lets none of its pods go. Raise its maxUnavailable.`;
 }
 
@@ -153,8 +174,7 @@ function byRollout(
         (method === 'roll' ? whyRolloutBreaksBudget(availability) : undefined));
   if (obstacle) return unsafe(obstacle);
   // A StatefulSet waits for a pod that is not ready, where the other controllers replace it.
-  const isStateful = rollout.style === 'ordered' || rollout.style === 'parallel';
-  const evictions = isStateful ? wrong.filter((pod) => !ready.includes(pod)) : [];
+  const evictions = isStateful(rollout) ? wrong.filter((pod) => !ready.includes(pod)) : [];
   // An operator's OnDelete pods are outdated by a new template, and are then the operator's.
   const restarted = method === 'roll' ? replaced : wrong;
   const twice = method === 'roll' ? overtaken(evictions, availability) : [];
@@ -190,7 +210,7 @@ export function whyRolloutCannotEnd(
   // A DaemonSet's pod that is down uses up a place in its rollout. Only a rolling Deployment leaves it behind.
   const places = style === 'nodes' ? maxSurge || maxUnavailable : 1;
   if (style !== 'replicas' && stuck.length > 0 && Math.max(desired - attainable, 1) >= places)
-    return `Its rollout cannot end while ${describeStuck(availability)}. ${mendingOf(availability)}`;
+    return `Its rollout cannot end while ${describeStuck(availability)}. ${adviceOnStuck(availability)}`;
   return (
     surgeObstacle &&
     `Its rollout must start a new pod before it stops an old one, and cannot: ${surgeObstacle}. Set its maxUnavailable to 1 and its maxSurge to 0.`
@@ -202,28 +222,12 @@ function whyRolloutBreaksBudget(availability: Availability): string | undefined 
   const tight = availability.budgets.find((budget) => roomIn(budget, availability) < down);
   if (tight === undefined || down === 0) return undefined;
   const room = Math.max(roomIn(tight, availability), 0);
-  const canLower = room > 0 || availability.rollout.maxSurge > 0;
-  return `Its rollout may take down ${down} at once, and PodDisruptionBudget ${tight.name} allows ${room}. Relax the budget, or ${canLower ? 'have its strategy take down fewer' : 'add a replica'}.`;
-}
-
-function mendingOf({ lost }: Availability): string {
-  return lost.length > 0 ? 'Bring the node back, or delete it.' : 'Delete that pod first.';
+  // A StatefulSet cannot surge, so its rollout takes down at least one.
+  const canLower = room > 0 || !isStateful(availability.rollout);
+  const other = canLower ? 'have its strategy take down fewer' : undefined;
+  return `Its rollout may take down ${down} at once, and PodDisruptionBudget ${tight.name} allows ${room}. ${adviceOnBudget(tight, availability, down, other)}`;
 }
 
 function unsafe(...notes: string[]): Choice {
   return { method: 'unsafe', notes };
-}
-
-function leftBehind(availability: Availability): string[] {
-  const { rollout, held, lost } = availability;
-  const notes: string[] = [];
-  if (held[0]) {
-    const names = summarise(held.map(({ name }) => name));
-    notes.push(
-      `Left for you to replace, because ${rollout.whyHeld(held[0])}: ${names}. To stay available, delete one at a time.`,
-    );
-  }
-  if (lost.length > 0)
-    notes.push(`Left as it is: ${describeStuck(availability)}. ${mendingOf(availability)}`);
-  return notes;
 }

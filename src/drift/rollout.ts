@@ -6,6 +6,7 @@ import type { KubeObject } from '../kube/objects.js';
 import type { Resource } from '../kube/resources.js';
 import { asNumber, asString, itemsOf, type Unchecked } from '../kube/unchecked.js';
 import { daemonSets, deployments, statefulSets } from '../kube/workloads.js';
+import { withoutHold } from './hold.js';
 import type { PodFacts } from './pod-facts.js';
 
 /** The kinds that roll out a change of their template. */
@@ -28,6 +29,12 @@ export interface Rollout {
   readonly desired: number;
   /** Ready for `minReadySeconds`, by the controller's count. */
   readonly available: number;
+  /** From its latest template, by the controller's count. */
+  readonly updated: number;
+  /** By its status alone, its controller has yet to take down pods of an earlier template. */
+  readonly hasPodsToReplace: boolean;
+  /** That of a StatefulSet's lowest pod. */
+  readonly firstOrdinal: number;
   /** How many pods may be down at once. */
   readonly maxUnavailable: number;
   /** How many new pods may run beside the old. */
@@ -49,11 +56,14 @@ export const ON_DELETE = 'its update strategy is OnDelete';
 const count = (value: Json | undefined, otherwise = 0): number => asNumber(value) ?? otherwise;
 
 /** An owner that states no strategy is taken to allow one pod down at a time. */
-export function withoutRollout(desired: number): Rollout {
+export function withoutRollout(desired: number, available = Infinity): Rollout {
   return {
     style: 'none',
     desired,
-    available: Infinity,
+    available,
+    updated: 0,
+    hasPodsToReplace: false,
+    firstOrdinal: 0,
     maxUnavailable: 1,
     maxSurge: 0,
     paused: false,
@@ -63,8 +73,9 @@ export function withoutRollout(desired: number): Rollout {
   };
 }
 
+/** As it will be once any hold of `repair`'s is released. */
 export function rolloutOf(workload: KubeObject): Rollout {
-  return (READERS[asString(workload.kind) ?? ''] ?? replicaSet)(workload);
+  return (READERS[asString(workload.kind) ?? ''] ?? replicaSet)(withoutHold(workload));
 }
 
 const READERS: Record<string, (workload: KubeObject) => Rollout> = {
@@ -78,6 +89,7 @@ function replicaSet({ metadata, spec, status }: Deployment): Rollout {
   return {
     ...withoutRollout(count(spec?.replicas, 1)),
     available: count(status?.availableReplicas),
+    updated: count(status?.updatedReplicas),
     observed: count(status?.observedGeneration) >= count(metadata?.generation),
     refusal: asString(refusal?.message),
   };
@@ -90,9 +102,11 @@ function deployment(workload: Deployment): Rollout {
   const stuck = itemsOf(status?.conditions).find(
     ({ reason }) => reason === 'ProgressDeadlineExceeded',
   );
+  const paused = spec?.paused === true;
   const shared = {
     ...base,
-    paused: spec?.paused === true,
+    paused,
+    hasPodsToReplace: !paused && base.updated < expectedPodsOf(workload, base),
     failure: asString(stuck?.message),
     isOutdated: () => count(status?.updatedReplicas) < count(status?.replicas),
   };
@@ -104,6 +118,15 @@ function deployment(workload: Deployment): Rollout {
   return { ...shared, style: 'replicas', maxSurge, maxUnavailable };
 }
 
+/** Until the last new pod exists, a budget may not have counted the loss of the last old one. */
+function expectedPodsOf({ status }: Deployment, { refusal, desired }: Rollout): number {
+  return Math.max(count(status?.replicas), refusal ? 0 : desired);
+}
+
+export function isStateful({ style }: Rollout): boolean {
+  return style === 'ordered' || style === 'parallel';
+}
+
 export function ordinalOf({ name }: { readonly name: string }): number {
   return Number(name.split('-').at(-1));
 }
@@ -113,15 +136,19 @@ function statefulSet(workload: StatefulSet): Rollout {
   const base = replicaSet(workload);
   const { type, rollingUpdate } = spec?.updateStrategy ?? {};
   const partition = count(rollingUpdate?.partition);
-  const firstUpdated = count(spec?.ordinals?.start) + partition;
+  const firstOrdinal = count(spec?.ordinals?.start);
   const revision = asString(status?.updateRevision);
   return {
     ...base,
+    firstOrdinal,
+    hasPodsToReplace: type !== 'OnDelete' && base.updated < count(status?.replicas) - partition,
     style: spec?.podManagementPolicy === 'Parallel' ? 'parallel' : 'ordered',
     maxUnavailable: Math.max(scaled(rollingUpdate?.maxUnavailable, base.desired, Math.floor), 1),
     whyHeld(pod) {
       if (type === 'OnDelete') return ON_DELETE;
-      return ordinalOf(pod) < firstUpdated ? `it is below partition ${partition}` : undefined;
+      return ordinalOf(pod) < firstOrdinal + partition
+        ? `it is below partition ${partition}`
+        : undefined;
     },
     isOutdated: ({ labels }) => (labels['controller-revision-hash'] ?? revision) !== revision,
   };
@@ -132,22 +159,28 @@ function daemonSet(workload: DaemonSet): Rollout {
   const desired = count(status?.desiredNumberScheduled);
   const { type, rollingUpdate } = spec?.updateStrategy ?? {};
   const generation = annotationOf(workload, 'deprecated.daemonset.template.generation');
+  const updated = count(status?.updatedNumberScheduled);
   return {
     ...replicaSet({ metadata, status: { observedGeneration: status?.observedGeneration } }),
     style: 'nodes',
     desired,
+    updated,
+    hasPodsToReplace: type !== 'OnDelete' && updated < count(status?.currentNumberScheduled),
     available: count(status?.numberAvailable),
     maxUnavailable: scaled(rollingUpdate?.maxUnavailable ?? 1, desired, Math.ceil),
     maxSurge: scaled(rollingUpdate?.maxSurge, desired, Math.ceil),
     whyHeld: () => (type === 'OnDelete' ? ON_DELETE : undefined),
     // After a rollback, a pod of an earlier generation can be up to date, so the count must agree.
     isOutdated: ({ labels }) =>
-      count(status?.updatedNumberScheduled) < desired &&
-      labels['pod-template-generation'] !== generation,
+      updated < desired && labels['pod-template-generation'] !== generation,
   };
 }
 
 /** A number, or a percentage of `total`. */
-function scaled(value: Json | undefined, total: number, round: (share: number) => number): number {
+export function scaled(
+  value: Json | undefined,
+  total: number,
+  round: (share: number) => number,
+): number {
   return typeof value === 'string' ? round((parseInt(value) * total) / 100) : count(value);
 }

@@ -17,7 +17,12 @@ import { controllerOf, identityOf, labelOf, type Key, type Owner } from '../kube
 import type { KubeObject, Pod, Workload } from '../kube/objects.js';
 import { pods, type Resource } from '../kube/resources.js';
 import { asObject, asString, itemsOf } from '../kube/unchecked.js';
-import { podKindOf, podTemplateOf, replicaSets } from '../kube/workloads.js';
+import {
+  podKindOf,
+  podTemplateOf,
+  replicaSets,
+  replicationControllers,
+} from '../kube/workloads.js';
 import { InputError } from '../runtime/errors.js';
 import { judge, loadMesh, type DriftContext, type Judgement } from './findings.js';
 import { podFactsOf, type PodFacts } from './pod-facts.js';
@@ -59,7 +64,11 @@ export interface ScannedOwner {
 }
 
 /** The kinds whose way of replacing pods Berth knows. */
-const REPLACING_KINDS: readonly Resource[] = [...ROLLING_KINDS, replicaSets];
+const REPLACING_KINDS: readonly Resource[] = [
+  ...ROLLING_KINDS,
+  replicaSets,
+  replicationControllers,
+];
 
 const wholeReplicaSets: Source<KubeObject> = {
   name: 'replicasets',
@@ -134,7 +143,7 @@ export async function scanOwner(
   const workload = resource && (await scanner.inventory.find(resource, { namespace, ...owner }));
   if (resource && workload === undefined) return undefined;
   const owners = new OwnerGroups(scanner, new Snapshot(workload ? [workload] : []));
-  if (workload && resource !== replicaSets) await owners.add(workload);
+  if (workload && ROLLING_KINDS.includes(resource)) await owners.add(workload);
   // A custom controller need not publish a selector, so its pods are picked from the whole namespace.
   const { spec }: Workload = workload ?? {};
   const query = { ...unfinishedPods(namespace), labels: readLabelSelector(spec?.selector) };
@@ -195,7 +204,9 @@ class OwnerGroups {
       if (resource === undefined) continue;
       const key = { namespace: group.namespace, name: group.owner.name };
       group.workload = await this.#known.find(resource, key);
-      if (hasDrift(group)) group.workload ??= await this.#scanner.inventory.find(resource, key);
+      if (group.workload || !hasDrift(group)) continue;
+      const found = await orForbidden(this.#scanner.inventory.find(resource, key));
+      group.workload = found instanceof ForbiddenError ? undefined : found;
     }
     return sorted.map(([, group]) => group);
   }

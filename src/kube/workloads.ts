@@ -19,7 +19,7 @@ export const daemonSets = namespacedResource('apps/v1', 'DaemonSet', 'daemonsets
 export const replicaSets = namespacedResource('apps/v1', 'ReplicaSet', 'replicasets');
 export const jobs = namespacedResource('batch/v1', 'Job', 'jobs');
 const cronJobs = namespacedResource('batch/v1', 'CronJob', 'cronjobs');
-const replicationControllers = namespacedResource(
+export const replicationControllers = namespacedResource(
   'v1',
   'ReplicationController',
   'replicationcontrollers',

@@ -1,15 +1,18 @@
 /** One owner in a real cluster. */
+import { applyEdits } from '../admission/patch.js';
 import { hasStatus } from '../cluster/api-errors.js';
 import { objectPath } from '../cluster/api-paths.js';
 import type { Reader } from '../cluster/source.js';
-import { loadMesh } from '../drift/findings.js';
+import { loadChain, loadMesh } from '../drift/findings.js';
+import { releaseOf } from '../drift/hold.js';
 import { Observer, type ObservedOwner } from '../drift/observe.js';
-import { scanOwner, type ScannedOwner } from '../drift/scan.js';
+import { scanOwner } from '../drift/scan.js';
 import type { KubeObject } from '../kube/objects.js';
 import { pods } from '../kube/resources.js';
 import { DryRun, patchOf, type LiveInspection } from './dry-run.js';
 import { restoredFieldsOf } from './field-ownership.js';
 import type { FirstReports } from './first-reports.js';
+import { listWorkloads, rollingNeighbourOf } from './neighbours.js';
 import type { OwnerClient } from './reconcile.js';
 import type { Action } from './step.js';
 
@@ -18,37 +21,50 @@ const NODES_FRESH_MS = 5000;
 
 export class LiveOwnerClient implements OwnerClient {
   readonly #inspection: LiveInspection;
-  readonly #subject: ScannedOwner;
+  readonly #subject: ObservedOwner;
   readonly #warnings: Set<string>;
   readonly #firstReports: FirstReports;
   #nodes: { readonly reader: Reader; readonly readAt: number } | undefined;
-  /** The workload as it was before its template was written. */
+  /** The workload as it was before the last write. */
   #unwritten: KubeObject | undefined;
+  #hasBudget: boolean;
 
   constructor(
     inspection: LiveInspection,
-    subject: ScannedOwner,
+    subject: ObservedOwner,
     warnings: Set<string>,
     firstReports: FirstReports,
   ) {
     this.#firstReports = firstReports;
     this.#inspection = inspection;
     this.#subject = subject;
+    this.#hasBudget = Boolean(subject.budgets?.length);
     this.#warnings = warnings;
   }
 
   async observe(): Promise<ObservedOwner | undefined> {
     const fresh = this.#afresh();
+    const { namespace } = this.#subject;
+    // Before the budgets, so that they have counted a rollout that is seen to be over.
+    const workloads = this.#hasBudget ? await listWorkloads(fresh.inventory, namespace) : undefined;
     const scanned = await scanOwner(fresh, this.#subject);
     const now = fresh.clock.monotonic();
     const isFresh = this.#nodes && now - this.#nodes.readAt < NODES_FRESH_MS;
     const nodes = (isFresh && this.#nodes) || { reader: fresh.reader, readAt: now };
     // A reader remembers a failure too, so it is kept only once it has served.
     this.#nodes = undefined;
-    const observer = new Observer({ inventory: fresh.inventory, reader: nodes.reader });
+    const observer = new Observer({ ...fresh, reader: nodes.reader });
     const observed = scanned && (await observer.observe(scanned));
     this.#nodes = nodes;
-    return observed && this.#firstReports.awaitedIn(observed, await loadMesh(fresh), now);
+    if (observed === undefined) return undefined;
+    this.#hasBudget = Boolean(observed.budgets?.length);
+    if (this.#hasBudget && workloads === undefined) return this.observe();
+    return this.#firstReports.awaitedIn(
+      { ...observed, rollingNeighbour: rollingNeighbourOf(observed, workloads ?? []) },
+      await loadMesh(fresh),
+      now,
+      (await loadChain(fresh, namespace))?.slice,
+    );
   }
 
   async take(action: Action, observed: ObservedOwner): Promise<void> {
@@ -59,7 +75,10 @@ export class LiveOwnerClient implements OwnerClient {
       await dryRun.replacement(action.pod.name);
       return this.#evict(action, observed);
     }
-    const write = await dryRun.rollout();
+    const write =
+      action.type === 'roll'
+        ? await dryRun.rollout([...releaseOf(workload), ...action.hold])
+        : patchOf(workload, applyEdits(workload, releaseOf(workload)).operations);
     this.#unwritten = workload;
     await this.#inspection.transport.json(write);
   }

@@ -2,21 +2,33 @@
 import { json } from 'node:stream/consumers';
 import jsonPatch from 'fast-json-patch';
 import { creationOf } from '../admission/creation.js';
+import { applyEdits, remove, set, type Edit } from '../admission/patch.js';
 import { ApiError, hasStatus } from '../cluster/api-errors.js';
 import { collectionPath, objectPath } from '../cluster/api-paths.js';
 import type { ApiRequest, Transport } from '../cluster/transport.js';
+import { availabilityOf, downInRollout } from '../drift/availability.js';
 import { findDrift } from '../drift/findings.js';
 import { newPodOf } from '../drift/new-pod.js';
 import type { ObservedOwner } from '../drift/observe.js';
 import { REPAIR_MANAGER } from '../drift/scan.js';
 import type { Inspection } from '../installation/inspection.js';
-import type { Json } from '../kube/json.js';
+import { jsonEqual, type Json } from '../kube/json.js';
 import { controllerOf, identityOf } from '../kube/metadata.js';
 import type { KubeObject } from '../kube/objects.js';
 import { pods } from '../kube/resources.js';
 import { asStringMap } from '../kube/unchecked.js';
 import { deployments, podKindOf, replicaSets, templateOf } from '../kube/workloads.js';
+import { hasRoomInPlaceOf, quotaRefusalOf } from './quota.js';
 import { UnsafeError } from './reconcile.js';
+
+/** Not kubectl's key, which a chart or a manifest may set, and would then set back. */
+const RESTARTED_AT = [
+  'spec',
+  'template',
+  'metadata',
+  'annotations',
+  'berth.dev/restarted-at',
+] as const;
 
 export type LiveInspection = Inspection & { readonly transport: Transport };
 
@@ -36,18 +48,22 @@ export class DryRun {
   /**
    * Tries the template, and a pod from it. It resolves with a write that gives that template, and spells
    * out the keys that Berth added, so the rollout is right even if Berth goes down in between.
+   * `others` go into the same write.
    */
-  async rollout(): Promise<ApiRequest> {
+  async rollout(others: readonly Edit[] = []): Promise<ApiRequest> {
     const { workload = {}, template } = this.#observed;
     const edits = template?.patch ?? [];
-    const restarted = edits.length > 0 ? edits : [restartOf(workload)];
-    const result = await this.#try('Its template', patchOf(workload, restarted));
-    await this.#tryPod(result, undefined);
+    const restart = applyEdits(workload, [set(RESTARTED_AT, new Date().toISOString())]).operations;
+    const tried = await this.#try(
+      'Its template',
+      patchOf(workload, edits.length > 0 ? edits : restart),
+    );
+    await this.#tryPod(tried, undefined);
+    // The annotation stays only where nothing else would start the rollout.
+    const [before, after] = [withoutRestart(workload), withoutRestart(tried)];
+    const result = jsonEqual(keysOf(before), keysOf(after)) ? tried : after;
     const changes = jsonPatch.compare(metadataOf(workload), metadataOf(result));
-    // An operator would take the annotation off again, and so start a second rollout.
-    const isKept = ({ path }: jsonPatch.Operation): boolean =>
-      !controllerOf(workload) || !path.endsWith('restartedAt');
-    return patchOf(workload, changes.filter(isKept));
+    return patchOf(workload, [...changes, ...applyEdits(result, others).operations]);
   }
 
   /** Tries the pod that would replace the one called `name`. */
@@ -82,8 +98,24 @@ export class DryRun {
         method: 'POST',
         path: `${collectionPath(pods, namespace)}?fieldManager=${REPAIR_MANAGER}`,
         body: { type: 'application/json', value },
-      });
+      }).catch((error: unknown) => this.#excuseQuota(error, name));
     }
+  }
+
+  /** Throws `error` again, unless it is from a quota in which the old pods make room by going first. */
+  async #excuseQuota(error: unknown, evicted: string | undefined): Promise<void> {
+    const refusal = quotaRefusalOf(error instanceof UnsafeError && error.cause);
+    if (refusal === undefined) throw error;
+    const { inventory } = this.#inspection;
+    const availability = availabilityOf(this.#observed);
+    const first = downInRollout(availability) > 0 ? availability.pods[0] : undefined;
+    const name = evicted ?? first?.name;
+    const old = name && (await inventory.find(pods, { namespace: this.#observed.namespace, name }));
+    const count = evicted ? 1 : availability.pods.length;
+    if (!old || !(await hasRoomInPlaceOf(inventory, refusal, old, count))) throw error;
+    this.#warnings.add(
+      `ResourceQuota ${refusal.quota} is full, so each new pod starts only once an old one is gone, and a dry run cannot show it.`,
+    );
   }
 
   async #try(subject: string, request: ApiRequest): Promise<KubeObject> {
@@ -91,7 +123,9 @@ export class DryRun {
       if (!(error instanceof ApiError) || !hasStatus(error, 400, 403, 422, 500)) throw error;
       const message = `${subject} would be refused: ${error.message}.`;
       // A webhook that is down gives 500, and a workload that has changed gives 422. Either may pass.
-      throw error.status > 403 ? new ApiError(error.status, message) : new UnsafeError(message);
+      throw error.status > 403
+        ? new ApiError(error.status, message)
+        : new UnsafeError(message, { cause: error });
     });
     const { engine, reader } = this.#inspection;
     const { verdicts } = await engine.admit(creationOf(result, ''), reader);
@@ -104,9 +138,11 @@ export class DryRun {
     );
     if (wrong === undefined) return result;
     const { reason, detail = reason.summary } = wrong;
-    throw new UnsafeError(
-      `${subject} would come back wrong (${reason.code}): ${detail} Run berth check.`,
-    );
+    // Berth adds no keys to what has left its slice, so they come from elsewhere.
+    const advice = wrong.removes
+      ? "Take the slice's keys out of whatever creates it."
+      : 'Run berth check.';
+    throw new UnsafeError(`${subject} would come back wrong (${reason.code}): ${detail} ${advice}`);
   }
 
   #send(request: ApiRequest): Promise<KubeObject> {
@@ -138,11 +174,13 @@ export function patchOf(workload: KubeObject, operations: readonly object[]): Ap
   };
 }
 
-/** What `kubectl rollout restart` writes. */
-function restartOf(workload: KubeObject): object {
-  const annotations = asStringMap(templateOf(workload)?.metadata?.annotations);
-  const value = { ...annotations, 'kubectl.kubernetes.io/restartedAt': new Date().toISOString() };
-  return { op: 'add', path: '/spec/template/metadata/annotations', value };
+function withoutRestart(workload: KubeObject): KubeObject {
+  return applyEdits(workload, [remove(RESTARTED_AT)]).object;
+}
+
+function keysOf(workload: KubeObject): Json {
+  const { labels, annotations } = templateOf(workload)?.metadata ?? {};
+  return [asStringMap(labels), asStringMap(annotations)];
 }
 
 function metadataOf(workload: KubeObject): object {

@@ -1,7 +1,9 @@
 /** The plan that `berth repair` shows, and the run that follows it. */
 import { ApiError } from '../cluster/api-errors.js';
+import { isLeaving } from '../drift/advice.js';
 import { availabilityOf, isFixable } from '../drift/availability.js';
 import { loadChain } from '../drift/findings.js';
+import { isHeld } from '../drift/hold.js';
 import { Observer, type ObservedOwner } from '../drift/observe.js';
 import { isForRepair, planOf, type Plan } from '../drift/plan.js';
 import { reportOwner, type DriftGroup } from '../drift/report.js';
@@ -44,13 +46,12 @@ export interface Job {
 
 export interface Repair {
   readonly jobs: readonly Job[];
+  /** See `RunOptions`. */
+  readonly bystanders: ReadonlySet<ObservedOwner>;
   readonly missingPermissions: readonly string[];
 }
 
-/**
- * It has the owners with drift, and those that are right but not ready, since an earlier run may have left
- * them so. With `everyNamespace`, those count only in a namespace that has drift or a pod on a slice.
- */
+/** It has the owners with drift, and those that are right but not ready, since an earlier run may have left them so. */
 export async function planRepair(
   inspection: LiveInspection,
   owners: readonly ScannedOwner[],
@@ -60,17 +61,26 @@ export async function planRepair(
   const concerned = new Set(
     owners.filter((owner) => hasDrift(owner) || isOnSlice(owner)).map((owner) => owner.namespace),
   );
+  // A namespace that has left its slice bears no sign of it, so on the way out any may be halfway.
+  const isAllConcerned = !everyNamespace || owners.flatMap(objectsOf).some(isLeaving);
+  const isInScope = ({ namespace }: ScannedOwner): boolean =>
+    !everyNamespace || !inspection.config.excludeNamespaces.includes(namespace);
   const isCandidate = (owner: ScannedOwner): boolean =>
     hasDrift(owner) ||
     hasRepairManager(owner.workload) ||
-    ((!everyNamespace || concerned.has(owner.namespace)) && mayBeUnready(owner));
+    isHeld(owner.workload) ||
+    (isInScope(owner) && mayBeUnready(owner));
   const observer = new Observer(inspection);
   const jobs: Job[] = [];
   for (const owner of owners.filter(isCandidate)) {
     const job = await planOwner(inspection, await observer.observe(owner));
     if (job.report.status !== 'done') jobs.push(job);
   }
-  return { jobs, missingPermissions: await findMissingPermissions(inspection.transport, jobs) };
+  const bystanders = jobs
+    .map(({ observed }) => observed)
+    .filter(({ namespace }) => !isAllConcerned && !concerned.has(namespace));
+  const missingPermissions = await findMissingPermissions(inspection.transport, jobs);
+  return { jobs, bystanders: new Set(bystanders), missingPermissions };
 }
 
 /** Only of the owners that `repair` might have restarted. */
@@ -114,13 +124,14 @@ function slicesOf(
   slice: string | undefined,
 ): Pick<OwnerReport, 'from' | 'to'> {
   const drifted = objectsOf(observed).filter(({ findings }) => findings.length > 0);
-  const isLeaving = drifted.some(({ findings }) => findings.some(({ removes }) => removes));
-  const to = isLeaving ? undefined : slice;
+  const to = drifted.some(isLeaving) ? undefined : slice;
   return { from: [...new Set(drifted.flatMap(({ carries }) => carries ?? []))], to: to ?? null };
 }
 
 function stepsOf({ template, workload }: ObservedOwner, { method, evictions }: Plan): string[] {
   const steps = evictions.map(({ name }) => `evict pod/${name}`);
+  if (method !== 'roll' && isHeld(workload))
+    return [...steps, 'release its rollout once its first new pods have their addresses'];
   if (method === 'evict') return steps;
   if (method === 'follow') return [...steps, 'wait for the rollout that is under way'];
   if (method !== 'roll')
@@ -165,16 +176,17 @@ async function tryJob(
 
 export async function runRepair(
   inspection: LiveInspection,
-  { jobs }: Repair,
+  { jobs, bystanders }: Repair,
   options: Pick<RunOptions, 'concurrency' | 'timeoutMs' | 'signal' | 'report'>,
 ): Promise<OwnerReport[]> {
   const planned = jobs.filter(({ report }) => report.status === 'planned');
   const warnings = new Map(jobs.map((job) => [job.observed, new Set(job.report.warnings)]));
-  const firstReports = new FirstReports();
+  const firstReports = new FirstReports(jobs.map(({ observed }) => observed));
   const outcomes = await runOwners(
     planned.map(({ observed }) => observed),
     {
       ...options,
+      bystanders,
       configuration: inspection.configuration,
       clock: inspection.clock,
       clientFor: (owner) =>

@@ -1,6 +1,7 @@
 /** The loop for one owner: observe, ask for the next step, take it, and observe again. */
 import { ApiError, retryAfterMs } from '../cluster/api-errors.js';
 import { availabilityOf, isUnfinished } from '../drift/availability.js';
+import { describeHold, isHeld } from '../drift/hold.js';
 import type { ObservedOwner } from '../drift/observe.js';
 import type { PlanContext } from '../drift/plan.js';
 import { formatDuration } from '../kube/duration.js';
@@ -8,7 +9,8 @@ import { sleep, type Clock } from '../runtime/clock.js';
 import { UnavailableError } from '../runtime/errors.js';
 import { hasRepairManager } from './field-ownership.js';
 import { isPassing } from './retry.js';
-import { NO_HISTORY, nextStep, stop, type Action, type Step, type Stop } from './step.js';
+import { NO_HISTORY, nextStep, type Action, type Step } from './step.js';
+import { stop, type Stop } from './waits.js';
 
 /** All of the I/O. Each call throws an UnavailableError if the API server fails it. */
 export interface OwnerClient {
@@ -108,8 +110,7 @@ export class Reconciler {
       throw error;
     });
     if (action.type === 'roll') this.#history = { original, hasRolled: true };
-    if (action.type === 'roll') this.#report('template changed');
-    if (action.type === 'evict') this.#report(`evicted pod/${action.pod.name}`);
+    if (action.type !== 'disown') this.#report(describeAction(action));
     this.#doubt = undefined;
     this.#awaited = 'its last step to take effect';
     this.#pollMs = POLL_MS.first;
@@ -155,10 +156,11 @@ export class Reconciler {
       return { status, notes, haltsRun: false };
     const availability = availabilityOf(observed);
     const isTouched = this.#history.original !== undefined;
+    const progress = isTouched ? [describeProgress(observed)] : [];
     const hasSuspect = availability.starting.some(({ unschedulable }) => !unschedulable);
     return {
       status: isTouched && availability.isRolling ? 'failed' : status,
-      notes: isTouched ? [...notes, describeProgress(observed)] : notes,
+      notes: [...new Set([...notes, ...progress, ...describeHold(observed.workload)])],
       haltsRun: (isTouched && hasSuspect) || (status === 'failed' && isUnfinished(availability)),
     };
   }
@@ -173,13 +175,23 @@ export class Reconciler {
       if (!(error instanceof UnavailableError)) throw error;
     }
     const observed = this.#observed;
-    const notes = observed ? [describeProgress(observed)] : [];
+    const notes = observed ? [describeProgress(observed), ...describeHold(observed.workload)] : [];
     return { status: 'interrupted', notes, haltsRun: true };
   }
+}
+
+function describeAction(action: Exclude<Action, { type: 'disown' }>): string {
+  if (action.type === 'evict') return `evicted pod/${action.pod.name}`;
+  if (action.type === 'release') return 'rollout released';
+  return action.hold.length > 0
+    ? 'template changed, and rollout held until its first new pods have their addresses'
+    : 'template changed';
 }
 
 function describeProgress(observed: ObservedOwner): string {
   const { rollout, ready, wrong, starting, isRolling } = availabilityOf(observed);
   const counts = `It has ${ready.length} of ${rollout.desired} pods ready, ${starting.length} starting and ${wrong.length} still to replace.`;
-  return isRolling ? `${counts} Its rollout is in flight, and goes on without repair.` : counts;
+  return isRolling && !isHeld(observed.workload)
+    ? `${counts} Its rollout is in flight, and goes on without repair.`
+    : counts;
 }

@@ -1,10 +1,14 @@
 /** Many owners: which go first, which may go together, and when to start no more. */
 import { availabilityOf, isUnfinished } from '../drift/availability.js';
 import type { ObservedOwner } from '../drift/observe.js';
+import { groupBy } from '../runtime/group-by.js';
+import { cannotBeHeld } from './first-pods.js';
 import { Reconciler, type Outcome, type OwnerClient, type ReconcileOptions } from './reconcile.js';
 
 export interface RunOptions extends ReconcileOptions {
   readonly concurrency: number;
+  /** Those that have nothing to do with the run. They go last, so that they hold up no other. */
+  readonly bystanders?: ReadonlySet<ObservedOwner>;
   clientFor(owner: ObservedOwner): OwnerClient;
   /** `position` counts from 1, in the order of starting. */
   report(owner: ObservedOwner, position: number, progress: string): void;
@@ -46,12 +50,30 @@ export async function runOwners(
     }
   };
 
-  const unfinished = new Set(owners.filter((owner) => isUnfinished(availabilityOf(owner))));
-  await runAll([...unfinished]);
-  await runAll(owners.filter((owner) => !unfinished.has(owner)));
+  const turns = groupBy(owners, (owner) =>
+    options.bystanders?.has(owner) ? 'bystander' : turnOf(owner),
+  );
+  const inTurn = (...names: Turn[]): ObservedOwner[] =>
+    names.flatMap((name) => turns.get(name) ?? []);
+  await runAll(inTurn('unfinished'));
+  await runAll(inTurn('rolling', 'ordinary', 'all-at-once'));
+  await runAll(inTurn('bystander'));
   // An early owner may have lost its pods since, as when it needed a later one.
   await runAll(owners.filter((owner) => outcomes.get(owner)?.status === 'done'));
   return outcomes;
+}
+
+/**
+ * - `rolling`: others under its budget would wait for it, and it may be held.
+ * - `all-at-once`: its rollout cannot be held, so the others try the slice first.
+ */
+type Turn = 'unfinished' | 'rolling' | 'ordinary' | 'all-at-once' | 'bystander';
+
+function turnOf(owner: ObservedOwner): Turn {
+  const availability = availabilityOf(owner);
+  if (isUnfinished(availability)) return 'unfinished';
+  if (availability.isRolling) return 'rolling';
+  return cannotBeHeld(availability) ? 'all-at-once' : 'ordinary';
 }
 
 /** Two rollouts under one budget could each take its last disruption. */

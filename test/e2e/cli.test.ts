@@ -380,6 +380,7 @@ shop       deployment/web  deployment/web  slice    slice-missing  Is not on sli
         owners('--values', values),
       ]),
     ).toEqual([['web'], ['db'], []]);
+    expect((await drift('--values', values)).stderr).toContain('webhooks selectors is not taken');
     for (const [args, message] of [
       [['deploy/typo'], 'has no deploy/typo'],
       [['-l', 'app=typo'], 'selects no workload'],

@@ -126,6 +126,49 @@ describeLive('drift and repair, with a mesh', ['helm', 'kube-controller-manager'
     },
   );
 
+  test.concurrent.each([
+    ['Deployment', 'teal', { minReadySeconds: 0, progressDeadlineSeconds: 90 }],
+    ['StatefulSet', 'plum', {}],
+  ])(
+    "a %s's rollout is held at a pod without an address, through a kill and Ctrl-C, and nothing of that remains",
+    async (kind, ns, spec) => {
+      const app = sized(kind, ns, 'app', 3, spec);
+      const apply = () => plane.kubectl(['apply', '--server-side', '-f', '-'], app);
+      const pods = await cluster.running(ns, [apply], 3);
+      const settingsOf = ({ metadata, spec: own }) => [
+        { ...own, template: undefined },
+        metadata.labels?.['berth.dev/repair-hold'],
+        metadata.managedFields.map(({ manager }) => manager).sort(),
+      ];
+      const before = settingsOf(await api.get(app));
+      await mesh.disconnect(ns);
+      await mesh.setSlice(ns, [ns]);
+      const startWaiting = async () => {
+        const run = cluster.startRepair(ns);
+        await until('it waits for the address', () => run.stderr.includes('to get an address'));
+        return run;
+      };
+      await (await startWaiting()).kill();
+      const second = await startWaiting();
+      second.signal('SIGINT');
+      expect([await second.exited, second.stdout]).toEqual([
+        1,
+        expect.stringContaining('Its rollout is held'),
+      ]);
+      await mesh.age(pods.created[0]);
+      expect(notesOf(await cluster.repair(ns), 'app')).toMatch(/has no address.*rollout is held/);
+      expect(pods.created).toHaveLength(1);
+
+      await mesh.reconnect(ns);
+      expect([(await cluster.repair(ns)).exit, pods.created.length]).toEqual([0, 3]);
+      expect(settingsOf(await api.get(app))).toEqual(before);
+      const revisions = ['ReplicaSet', 'ControllerRevision'].map((each) =>
+        api.list('apps/v1', each, ns),
+      );
+      expect(JSON.stringify(await Promise.all(revisions))).not.toMatch(/repair-hold|31536000/);
+    },
+  );
+
   test.concurrent(
     "after KubeSlice's offboarding, the slice is taken out of a template's own list of networks",
     async () => {

@@ -1,8 +1,8 @@
 import { followGuide } from '../support/guides.js';
 import { pod, workload } from '../support/objects.js';
-import { RepairCluster } from '../support/repair-cluster.js';
+import { RepairCluster, sized } from '../support/repair-cluster.js';
 import { describeLive } from '../support/tools.js';
-import { eventually } from '../support/wait.js';
+import { eventually, until } from '../support/wait.js';
 
 // The first install and troubleshooting need a kubelet, so the node suite runs their commands.
 describeLive('the guides', ['helm', 'kubectl', 'kube-controller-manager'], () => {
@@ -33,6 +33,23 @@ describeLive('the guides', ['helm', 'kubectl', 'kube-controller-manager'], () =>
     ]);
     expect(JSON.parse(stdout).items).toHaveLength(2);
     expect(stdout).not.toMatch(/kubeslice|networkservicemesh/);
+  });
+
+  test('removing does not pass for done while a workload that has left is not ready', async () => {
+    const db = sized('StatefulSet', 'left', 'db', 1);
+    const join = () => cluster.label('left', 'kubeslice.io/slice=red');
+    const pods = await cluster.running('left', [join, db], 1);
+    pods.holds = () => true;
+    await cluster.label('left', 'kubeslice.io/slice-');
+    const repair = (timeout) => cluster.berth(['repair', '-A', '--yes', `--timeout=${timeout}`]);
+    await repair('1s');
+    await until('its pod is replaced', () => pods.created.length === 1);
+    expect(await repair('1s')).toMatchObject({
+      exit: 1,
+      owners: [{ namespace: 'left', status: 'failed' }],
+    });
+    pods.release();
+    expect((await repair('1m')).exit).toBe(0);
   });
 
   test('the gate in CI passes and fails as it says', async () => {

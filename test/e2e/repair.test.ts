@@ -406,6 +406,107 @@ describeLive('berth repair', ['helm', 'kube-controller-manager'], () => {
     expect((await api.get(workload('Deployment', 'full', 'web'))).metadata.generation).toBe(1);
   });
 
+  test.concurrent('a full quota does not stop a restart that frees its own room', async () => {
+    const ns = 'tight';
+    const objects = [
+      sized('StatefulSet', ns, 'rolled', 1),
+      merged(sized('StatefulSet', ns, 'evicted', 1), operator),
+    ];
+    const pods = await cluster.running(ns, objects, 2);
+    const hard = { pods: '2' };
+    await api.createWithStatus({
+      apiVersion: 'v1',
+      kind: 'ResourceQuota',
+      metadata: { namespace: ns, name: 'pods' },
+      spec: { hard },
+      status: { hard, used: hard },
+    });
+    await cluster.label(ns, RED);
+    expect(await cluster.repair(ns)).toMatchObject({
+      exit: 0,
+      owners: Array(2).fill({ warnings: [expect.stringContaining('ResourceQuota pods is full')] }),
+    });
+    expect(pods.created).toMatchObject(Array(2).fill({ metadata: sliceKeys('red') }));
+  });
+
+  test.concurrent(
+    'nothing starts beside a rollout under the same budget, although that one is not named',
+    async () => {
+      const ns = 'shared';
+      const template = { metadata: { labels: { tier: 'web' } } };
+      const strategy = { rollingUpdate: { maxUnavailable: 1, maxSurge: 0 } };
+      const [a, b] = ['a', 'b'].map((name) =>
+        sized('Deployment', ns, name, 2, { template, strategy }),
+      );
+      const evicted = merged(sized('StatefulSet', ns, 'c', 1, { template }), operator);
+      const shared = budget(ns, 'web', { maxUnavailable: 1 });
+      shared.spec.selector = { matchLabels: template.metadata.labels };
+      const pods = await cluster.running(ns, [a, b, evicted, shared], 5);
+      await cluster.label(ns, RED);
+      // Its first new pod is ready and not yet available, so the budget has room between two waves.
+      const annotations = { changed: 'yes' };
+      await api.patch(a, {
+        spec: { minReadySeconds: 300, template: { metadata: { annotations } } },
+      });
+      await until(
+        'it is between two waves',
+        async () => pods.created.length === 1 && (await api.get(shared)).status.disruptionsAllowed,
+      );
+      for (const name of ['deploy/b', 'sts/c'])
+        expect((await cluster.repair(ns, name, '--timeout=1s')).owners).toMatchObject([
+          { status: 'failed', notes: [expect.stringContaining('the rollout of deployment/a')] },
+        ]);
+      expect(pods.created).toHaveLength(1);
+      await api.patch(a, { spec: { minReadySeconds: 0 } });
+      expect([(await cluster.repair(ns)).exit, pods.created.length]).toEqual([0, 5]);
+    },
+  );
+
+  test.concurrent("a ReplicationController's minReadySeconds holds", async () => {
+    const legacy = merged(sized('ReplicationController', 'slow', 'legacy', 2), {
+      apiVersion: 'v1',
+      spec: { minReadySeconds: 300 },
+    });
+    legacy.spec.selector = { app: 'legacy' };
+    const pods = await cluster.running('slow', [legacy], 2);
+    const conditions = [
+      { type: 'Ready', status: 'True', lastTransitionTime: '2020-01-01T00:00:00Z' },
+    ];
+    for (const each of await podsOf('slow', 'legacy'))
+      await api.patch(each, { status: { conditions } }, 'status');
+    await until(
+      'they are available',
+      async () => (await api.get(legacy)).status.availableReplicas === 2,
+    );
+    await cluster.label('slow', RED);
+    const repair = cluster.startRepair('slow');
+    await until('it waits', () => repair.stderr.includes('to pass minReadySeconds'));
+    expect(pods.created).toHaveLength(1);
+    await api.patch(legacy, { spec: { minReadySeconds: 0 } });
+    expect([await repair.exited, pods.created.length]).toEqual([0, 2]);
+  });
+
+  test.concurrent(
+    "a template's own restartedAt is left, so applying it again rolls nothing",
+    async () => {
+      const annotations = { 'kubectl.kubernetes.io/restartedAt': '2020-01-01T00:00:00Z' };
+      const web = sized('Deployment', 'stamped', 'web', 1, {
+        template: { metadata: { annotations } },
+      });
+      const apply = () => cluster.plane.kubectl(['apply', '-f', '-'], web);
+      await cluster.running('stamped', [apply], 1);
+      await cluster.label('stamped', RED);
+      expect((await cluster.repair('stamped')).exit).toBe(0);
+      const { template } = (await api.get(web)).spec;
+      expect(template.metadata.annotations).toEqual({
+        ...annotations,
+        ...sliceKeys('red').annotations,
+      });
+      await apply();
+      expect((await api.get(web)).spec.template).toEqual(template);
+    },
+  );
+
   test.concurrent(
     'it finishes although an autoscaler scales the workload between the dry run and the write',
     async () => {
@@ -598,6 +699,7 @@ describeLive('berth repair', ['helm', 'kube-controller-manager'], () => {
     ]);
     const { template } = (await api.get(workload('Deployment', 'surge', 'web'))).spec;
     expect(template.metadata.labels).toEqual({ app: 'web' });
+    expect(Object.keys(template.metadata.annotations)).toEqual(['berth.dev/restarted-at']);
     await cluster.deployment.configure({ config: CONFIG });
   });
 

@@ -2,14 +2,17 @@
  * A double for the controller-manager, the kubelet and the API server, for one owner. It is quick enough for
  * thousands of cases. `e2e/repair.test.ts` runs a sample of them against the real controllers too.
  */
+import { applyEdits } from '../../src/admission/patch.js';
 import { ApiError } from '../../src/cluster/api-errors.js';
 import { disruptionBudgetOf } from '../../src/drift/budgets.js';
+import { releaseOf } from '../../src/drift/hold.js';
 import { runOwners } from '../../src/repair/run.js';
 import { UnavailableError } from '../../src/runtime/errors.js';
 import { merged, operatorOwned } from './objects.js';
 import { limitsOf, workloadOf } from './repair-cases.js';
 
 const TICK_MS = 250;
+const ADDRESS_MS = { given: 1500, overdue: 8000 };
 const finding = (fix) => ({
   feature: 'slice',
   reason: { code: 'slice-missing' },
@@ -23,6 +26,7 @@ export class SimulatedOwner {
   /** What Berth did, or made the controller do, that it must never do. */
   violations = [];
   restarts = 0;
+  holds = 0;
   /** How many pods it has had, not counting replacements. */
   places;
   isScaled = false;
@@ -55,10 +59,24 @@ export class SimulatedOwner {
     return this.pods.filter(serves).length;
   }
 
+  get isHeld() {
+    const { metadata, spec } = this.manifest;
+    return (
+      Object.keys(metadata.labels ?? {}).length > 0 ||
+      spec.minReadySeconds > 0 ||
+      this.#partition !== this.shape.partition
+    );
+  }
+
+  get #partition() {
+    return this.manifest.spec.updateStrategy?.rollingUpdate.partition ?? 0;
+  }
+
   get isMended() {
     const { live, desired } = this;
     return (
       !this.isTemplateWrong &&
+      !this.isHeld &&
       live.length === desired &&
       live.every((pod) => pod.isRight && pod.ready)
     );
@@ -146,10 +164,13 @@ export class SimulatedOwner {
       pod.terminating = true;
     const room = Math.min(this.desired + surge - this.live.length, this.desired - fresh.length);
     for (let count = 0; count < room; count++) this.#create();
-    const starting = this.live.filter((pod) => !this.#isOld(pod) && !serves(pod)).length;
+    // Only the new ReplicaSet takes on a change of `minReadySeconds`.
+    const isAvailable = (pod) =>
+      serves(pod) && (this.#isOld(pod) || !this.manifest.spec.minReadySeconds);
+    const starting = this.live.filter((pod) => !this.#isOld(pod) && !isAvailable(pod)).length;
     const surplus = this.live.length - (this.desired - unavailable) - starting;
     for (const pod of byReadiness(old).slice(0, Math.max(surplus, 0)))
-      if (!serves(pod) || this.readyCount > this.desired - unavailable)
+      if (!serves(pod) || this.pods.filter(isAvailable).length > this.desired - unavailable)
         this.#restart(pod, 'rollout');
   }
 
@@ -159,7 +180,7 @@ export class SimulatedOwner {
   }
 
   #syncStatefulSet() {
-    const { parallel, partition } = this.shape;
+    const [{ parallel }, partition] = [this.shape, this.#partition];
     const at = (slot) => this.pods.find((pod) => pod.slot === slot);
     for (let slot = 0; slot < this.desired; slot++) {
       const pod = at(slot) ?? this.#create(slot, slot < partition ? 1 : this.revision);
@@ -256,12 +277,21 @@ export class SimulatedOwner {
         ready: pod.ready === true,
         since: pod.since,
         terminating: pod.terminating === true,
+        slice: this.#sliceStateOf(pod),
         findings: pod.isRight || pod.terminating ? [] : [finding('recreate')],
       })),
       budgets: this.budget ? [disruptionBudgetOf(budget)] : [],
       downNodes: ['dead'],
+      awaitsFirstAddress: this.world.addresses !== undefined,
       surgeObstacle: shape.exclusive && isSurgeOnly ? 'only one pod can hold it' : undefined,
     };
+  }
+
+  #sliceStateOf({ isRight, since }) {
+    const { addresses, now } = this.world;
+    if (addresses === undefined || !isRight) return undefined;
+    if (addresses === 'given' && now - since > ADDRESS_MS.given) return { state: 'joined' };
+    return { state: now - since > ADDRESS_MS.overdue ? 'no-address' : 'joining' };
   }
 
   /** No budget guards an eviction here, so that it is Berth's own care that is tested. */
@@ -273,7 +303,11 @@ export class SimulatedOwner {
     if (observed.workload.metadata.generation !== this.generation)
       throw new ApiError(422, 'changed');
     if (this.shape.template === 'operator') this.violations.push("rolled an operator's workload");
+    const edits = [...releaseOf(this.manifest), ...(action.hold ?? [])];
+    this.manifest = applyEdits(this.manifest, edits).object;
+    this.holds += action.hold?.length > 0 ? 1 : 0;
     this.generation++;
+    if (action.type === 'release') return;
     this.revision++;
     this.isTemplateWrong = false;
   }
@@ -282,6 +316,8 @@ export class SimulatedOwner {
 export class Simulation {
   now = 0;
   isSliceBroken = false;
+  /** `given` or `withheld`. Undefined where the slice reports none. */
+  addresses;
   /** Of every hundred calls. Half of the writes that fail have landed all the same. */
   failures = 0;
   /** `{tick, owner, by}`, or undefined. */

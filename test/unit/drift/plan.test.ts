@@ -1,5 +1,6 @@
+import { disruptionBudgetOf } from '../../../src/drift/budgets.js';
 import { planOf } from '../../../src/drift/plan.js';
-import { workload } from '../../support/objects.js';
+import { sliceKeys, workload } from '../../support/objects.js';
 
 const INSTALLED = { configuration: 'installed' };
 const finding = (more = {}) => ({
@@ -124,4 +125,73 @@ test("a custom controller's pod that runs to completion is the user's, as a Job'
     template: undefined,
   };
   expect(planOf(owner, INSTALLED)).toMatchObject({ method: 'interrupt', restarts: 0 });
+});
+
+const budgetOf = (spec, expectedPods, desiredHealthy, conditions) =>
+  disruptionBudgetOf({
+    metadata: { name: 'pdb' },
+    spec: { ...spec, selector: {} },
+    status: { expectedPods, desiredHealthy, currentHealthy: expectedPods, conditions },
+  });
+
+describe.each([
+  ['a rollout', undefined],
+  ['an eviction', []],
+])('where a budget forbids %s', (_case, template) => {
+  test.each([
+    ['StatefulSet', { minAvailable: 2 }, 2, /Relax the budget, or add a replica\.$/],
+    ['StatefulSet', { minAvailable: '60%' }, 2, /or add a replica\.$/],
+    ['StatefulSet', { minAvailable: 3 }, 3, /Relax the budget\.$/],
+    ['StatefulSet', { minAvailable: '100%' }, 2, /Relax the budget\.$/],
+    ['StatefulSet', { maxUnavailable: 0 }, 2, /Relax the budget\.$/],
+    ['DaemonSet', { minAvailable: 2 }, 2, /Relax the budget(\.|, or have its strategy)/],
+    ['DaemonSet', { maxUnavailable: 1 }, undefined, /an integer minAvailable\.$/],
+  ])('the advice for a %s under %j can help', (kind, spec, wanted, advice) => {
+    const owner = ownerOf(kind, { spec: { replicas: 2 }, template, pods: pods(2) });
+    owner.workload.status = { desiredNumberScheduled: 2, updatedNumberScheduled: 2 };
+    owner.budgets = [budgetOf(spec, 2, wanted, wanted ? [] : [{ reason: 'SyncFailed' }])];
+    expect(planOf(owner, INSTALLED).notes).toEqual([expect.stringMatching(advice)]);
+  });
+});
+
+test.each([
+  ['leaving', { removes: true }, 'old', 'lower the partition'],
+  ['leaving, with no keys in its revision', { removes: true }, 'new', 'delete one at a time'],
+  ['joining', {}, 'old', 'delete one at a time'],
+])('the advice for a pod below a partition, on %s, can help', (_case, more, revision, advice) => {
+  const owner = ownerOf('StatefulSet', {
+    spec: { updateStrategy: { rollingUpdate: { partition: 2 } } },
+    template: [],
+    pods: [
+      object('Pod', 'db-0', [finding(more)], { labels: { 'controller-revision-hash': revision } }),
+    ],
+  });
+  owner.workload.status = { updateRevision: 'new' };
+  expect(planOf(owner, INSTALLED).notes).toEqual([expect.stringContaining(advice)]);
+});
+
+test.each(['ReplicaSet', 'ReplicationController'])(
+  'a %s whose own template has the keys is told so',
+  (kind) => {
+    const owner = ownerOf(kind, {
+      spec: { template: { metadata: sliceKeys('red') } },
+      pods: [object('Pod', 'a', [finding({ removes: true })])],
+    });
+    expect(planOf({ ...owner, template: undefined }, INSTALLED)).toMatchObject({
+      method: 'unsafe',
+      notes: [expect.stringContaining('Its own template has the keys of slice red')],
+    });
+  },
+);
+
+test('a paused Deployment is not to be resumed into a rollout that its budget forbids', () => {
+  const spec = { replicas: 2, paused: true, strategy: { type: 'Recreate' } };
+  const owner = ownerOf('Deployment', { spec, pods: pods(2) });
+  expect(planOf(owner, INSTALLED).method).toBe('resume');
+  expect(
+    planOf({ ...owner, budgets: [budgetOf({ minAvailable: 1 }, 2, 1)] }, INSTALLED),
+  ).toMatchObject({
+    method: 'unsafe',
+    notes: [expect.stringContaining('pdb allows 1'), expect.stringContaining('paused')],
+  });
 });

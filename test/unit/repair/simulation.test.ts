@@ -86,6 +86,50 @@ test('the floor holds while an autoscaler changes the size', () =>
     });
   }));
 
+test('a hold is released whenever the run is killed, and costs no restart', async () => {
+  let holds = 0;
+  await holdsFor(runs, 200, async (run) => {
+    const { world, statuses } = await twoRuns({ ...run, addresses: 'given' });
+    expect(statuses).toEqual(await new Simulation(run.shapes).repair());
+    for (const owner of world.owners) {
+      holds += owner.holds;
+      expect(owner.isHeld).toBe(false);
+      expect(owner.restarts).toBeLessThanOrEqual(allowanceOf(owner));
+    }
+  });
+  expect(holds).toBeGreaterThan(20);
+});
+
+test('a hold is released although an autoscaler changes the size', () =>
+  holdsFor(fc.tuple(runs, scalings), 150, async ([run, scaling]) => {
+    const shapes = run.shapes.map((shape) => ({ ...shape, budget: undefined }));
+    const { world } = await twoRuns({ ...run, shapes, scaling, addresses: 'given' });
+    expect(world.owners.filter(({ isHeld }) => isHeld)).toEqual([]);
+  }));
+
+test('where pods are ready and get no address, a rollout goes no further than its first wave', () =>
+  holdsFor(runs, 100, async (run) => {
+    const kind = run.seed % 2 ? 'Deployment' : 'StatefulSet';
+    const shape = { kind, replicas: 5, template: 'wrong', partition: 0, unready: [] };
+    const { maxSurge, maxUnavailable, parallel } = run.shapes[0];
+    const shapes = [
+      { ...shape, kind: 'DaemonSet', maxSurge: 0, maxUnavailable: 1 },
+      { ...shape, maxSurge, maxUnavailable, parallel: kind === 'StatefulSet' && parallel },
+    ];
+    const { world, statuses } = await twoRuns({
+      ...run,
+      shapes,
+      concurrency: 1,
+      addresses: 'withheld',
+    });
+    expect(statuses).toEqual(['planned', 'failed']);
+    expect(world.owners.map(({ restarts }) => restarts)).toEqual([
+      0,
+      limitsOf(shapes[1]).unavailable,
+    ]);
+    expect(world.notes[1]).toContain('Its rollout is held');
+  }));
+
 test('where no new pod becomes ready, one owner at most loses pods, however often it is run', () =>
   holdsFor(runs, 100, async (run) => {
     const shapes = run.shapes.map((shape) => ({ ...shape, unready: [] }));
