@@ -51,8 +51,9 @@ export const engineReasons = defineReasons({
     warn: true,
   },
   unknown: {
-    summary: 'In berth explain: you may not read something that the feature goes by.',
-    remedy: "Ask an administrator to bind the chart's reader role to you, beside view.",
+    summary: 'In a command: you may not read something that the feature goes by.',
+    remedy:
+      "For the slice, the right to create pods is enough. Otherwise ask an administrator to bind the chart's reader role to you, beside view.",
     warn: true,
   },
   'malformed-object': {

@@ -1,7 +1,9 @@
 import { ForbiddenError } from '../cluster/api-errors.js';
 import type { UserCluster } from '../installation/cluster.js';
+import { describeUnknownKeys, describeVersions, versionOf } from '../installation/find.js';
 import { formatKey } from '../kube/metadata.js';
 import { InputError } from '../runtime/errors.js';
+import { packageVersion } from '../runtime/package.js';
 import { checkCertificate } from './certificate.js';
 import { contextOf, runCheck } from './context.js';
 import { checkKubeSliceWebhook, checkMode } from './injecting.js';
@@ -11,9 +13,12 @@ import { checkPermissions, checkWriteGuard } from './permissions.js';
 import { checkPolicy, checkSliceGuard } from './policies.js';
 import { checkEmergencyExit, checkOrder, checkRegistration } from './registration.js';
 import { checkEndpoints, checkLeader, checkReplicas } from './replicas.js';
-import { failed, ok, REAPPLY, unknown, type CheckContext, type Result } from './result.js';
+import { failed, ok, REAPPLY, unknown, warning, type CheckContext, type Result } from './result.js';
 
 type Check = (context: CheckContext) => Result | Promise<Result>;
+
+const CORRECT_VALUES =
+  'Use the version of berth that is installed, or correct the values; berth validate --values FILE checks them.';
 
 const CHECKS: Readonly<Record<string, Check>> = {
   configuration: checkConfiguration,
@@ -44,16 +49,19 @@ export async function runChecks(cluster: UserCluster, deadline: AbortSignal): Pr
   return { checks: [...results, ...paths.checks], unproved: paths.unproved };
 }
 
-function checkConfiguration({ installation: { configuration } }: CheckContext): Result {
+function checkConfiguration({ installation }: CheckContext): Result {
+  const { configuration } = installation;
   if (configuration instanceof InputError) {
     const [cause = ''] = configuration.message.split('\n');
-    return failed(
-      cause,
-      'Correct the values; berth validate --values FILE checks them. Use the version of berth that is installed.',
-    );
+    return failed(cause, `${describeVersions(installation)}. ${CORRECT_VALUES}`);
   }
-  if (!(configuration instanceof Error))
-    return ok(`ConfigMap ${formatKey(configuration.configMap)} is valid.`);
+  if (!(configuration instanceof Error)) {
+    if (configuration.unknownKeys.length === 0)
+      return ok(`ConfigMap ${formatKey(configuration.configMap)} is valid.`);
+    // A Berth of this command's own version would refuse to start with them.
+    const result = versionOf(installation) === packageVersion() ? failed : warning;
+    return result(describeUnknownKeys(installation, configuration), CORRECT_VALUES);
+  }
   const message = `It was not found, because ${configuration.message}.`;
   return configuration instanceof ForbiddenError ? unknown(message) : failed(message, REAPPLY);
 }

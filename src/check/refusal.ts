@@ -20,6 +20,7 @@ import { shellWords } from '../runtime/shell.js';
 import { notChecked } from './context.js';
 import {
   createAsDryRun,
+  DENIALS,
   DRY_RUN_TIMEOUT_MS,
   PROBE_LABEL,
   probePod,
@@ -30,8 +31,6 @@ const SEE_OTHERS =
   'If that is Berth, the other checks name the cause. If pods must start now, see docs/operating.md#the-emergency-exit.';
 
 const resourceQuotas = namespacedResource('v1', 'ResourceQuota', 'resourcequotas');
-/** Webhooks deny with 400 or 403, policies with 403 or 422, and a pod that a patch has spoilt is a 422. */
-const DENIALS = [400, 403, 422];
 
 export interface Refusal {
   readonly error: unknown;

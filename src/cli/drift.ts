@@ -13,6 +13,7 @@ import {
   outputOption,
 } from './options.js';
 import { addScanOptions, scan, scopeText, sourcesOf, type ScanFlags } from './scan.js';
+import { reportSources } from './sources.js';
 import { asText, lines, notify, painter, print } from './terminal.js';
 
 interface DriftFlags extends ScanFlags {
@@ -30,7 +31,11 @@ Examples:
 
 It only reads. The exit status is 1 when it finds something.`;
 
-export function addDriftCommand(program: Command, onFound: () => void): void {
+export function addDriftCommand(
+  program: Command,
+  onFound: () => void,
+  onUnobserved: () => void,
+): void {
   const command = program
     .command('drift')
     .description('list the pods and workloads that need attention, each with its fix')
@@ -46,12 +51,16 @@ export function addDriftCommand(program: Command, onFound: () => void): void {
   addSourceOptions(addScanOptions(command))
     .addHelpText('after', EXAMPLES)
     .action(async (objects: readonly string[], flags: DriftFlags) => {
-      if (await drift(objects, flags)) onFound();
+      if (await drift(objects, flags, onUnobserved)) onFound();
     });
 }
 
 /** Resolves with whether anything needs attention. */
-async function drift(objects: readonly string[], flags: DriftFlags): Promise<boolean> {
+async function drift(
+  objects: readonly string[],
+  flags: DriftFlags,
+  onUnobserved: () => void,
+): Promise<boolean> {
   if (flags.offline && !flags.state) throw new InputError('drift needs a cluster, or --state PATH');
   return inspect(sourcesOf(flags), [], notify, async (inspection) => {
     if (flags.values)
@@ -71,8 +80,11 @@ async function drift(objects: readonly string[], flags: DriftFlags): Promise<boo
     const scope = scopeText(inspection, flags);
     const restarts = groups.reduce((sum, group) => sum + group.restarts, 0);
     const cost = inspection.isPreview ? `; pods to restart: ${restarts}` : '';
+    const calm = reportSources(inspection, onUnobserved)
+      ? 'no drift'
+      : 'nothing found in what could be observed';
     const verdict =
-      groups.length > 0 ? `owners that need attention: ${groups.length}${cost}` : 'no drift';
+      groups.length > 0 ? `owners that need attention: ${groups.length}${cost}` : calm;
     notify(`pods and workloads checked in ${scope}: ${checked}; ${verdict}`);
     return groups.length > 0;
   });

@@ -21,6 +21,7 @@ import { findingText, tallyText } from './explain/gate-text.js';
 import { addInputOptions } from './input-options.js';
 import { MUTATE_FORMATS, type Admissions } from './mutate-output.js';
 import { addInspectionOptions, enforceOption, outputOption, strictOption } from './options.js';
+import { reportSources } from './sources.js';
 import { asText, notify, print } from './terminal.js';
 
 interface MutateFlags extends RepositoryFlags {
@@ -37,7 +38,11 @@ Examples:
   berth mutate -f web.yaml --undo                   without its slice's keys
   helm template ./shop | berth mutate -f - -n shop | kubectl apply -n shop -f -`;
 
-export function addMutateCommand(program: Command, onWarning: () => void): void {
+export function addMutateCommand(
+  program: Command,
+  onWarning: () => void,
+  onUnobserved: () => void,
+): void {
   const command = program.command('mutate').description("print manifests with Berth's changes");
   addInputOptions(command)
     .option('--node <name>', 'also show what each Pod would get on being bound to this node')
@@ -55,7 +60,7 @@ export function addMutateCommand(program: Command, onWarning: () => void): void 
     .action(async (flags: MutateFlags) => {
       if (!hasInput(flags)) throw new InputError('mutate needs -f, --filename or -k, --kustomize');
       if (flags.undo) await undo(flags);
-      else if (await mutate(flags)) onWarning();
+      else if (await mutate(flags, onUnobserved)) onWarning();
     });
 }
 
@@ -69,7 +74,7 @@ async function undo(flags: MutateFlags): Promise<void> {
 }
 
 /** Resolves with whether `--strict` has any finding. */
-async function mutate(flags: MutateFlags): Promise<boolean> {
+async function mutate(flags: MutateFlags, onUnobserved: () => void): Promise<boolean> {
   const { node } = flags;
   const files = await loadInput(flags);
   const objects = objectsOf(files);
@@ -78,6 +83,7 @@ async function mutate(flags: MutateFlags): Promise<boolean> {
     const { inspection } = repository;
     await vetInput(inspection, objects, flags, notify);
     for (const object of objects) admissions.set(object, await preview(inspection, object, node));
+    reportSources(inspection, onUnobserved);
     return flags.strict ? judge(repository, node) : undefined;
   });
   if (objects.length === 0) notify('the input holds no objects');

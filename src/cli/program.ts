@@ -29,7 +29,7 @@ As in kubectl, -n, --kubeconfig, --context, --as, --as-group and --request-timeo
 before the command or after it.
 
 Exit status: 0 fine, 1 drift, a failed check or a warning under --strict, 2 bad usage or input,
-3 the cluster or the server failed, 4 check could not prove that pods get through.`;
+3 the cluster or the server failed, 4 nothing was found, and not everything could be observed.`;
 
 /** Runs the command line, and resolves with its exit status. */
 export async function run(argv: readonly string[]): Promise<number> {
@@ -40,13 +40,14 @@ export async function run(argv: readonly string[]): Promise<number> {
     .exitOverride();
   let status = EXIT.fine;
   const onFound = (): void => void (status = EXIT.found);
+  const onUnproved = (): void => void (status ||= EXIT.unproved);
   addServeCommand(program);
-  addStatusCommand(program, onFound);
+  addStatusCommand(program, onFound, onUnproved);
   addCheckCommand(program, onFound, () => void (status = EXIT.unproved));
-  addExplainCommand(program, onFound);
-  addDriftCommand(program, onFound);
-  addRepairCommand(program, onFound);
-  addMutateCommand(program, onFound);
+  addExplainCommand(program, onFound, onUnproved);
+  addDriftCommand(program, onFound, onUnproved);
+  addRepairCommand(program, onFound, onUnproved);
+  addMutateCommand(program, onFound, onUnproved);
   addValidateCommand(program);
   addCompletionCommand(program);
   // Left to Node, a failed write would end the process with 1, which means that something was found.

@@ -12,6 +12,7 @@ import { InputError } from '../runtime/errors.js';
 import { addClusterOptions, enforceOption, namespacesOption, outputOption } from './options.js';
 import { ownerText, planText } from './repair-text.js';
 import { addScanOptions, scan, sourcesOf, type ScanFlags } from './scan.js';
+import { reportSources } from './sources.js';
 import { asText, lines, notify, painter, print } from './terminal.js';
 
 interface RepairFlags extends ScanFlags {
@@ -31,7 +32,11 @@ Examples:
 
 It acts with your own rights. The exit status is 1 while anything is left to do.`;
 
-export function addRepairCommand(program: Command, onLeft: () => void): void {
+export function addRepairCommand(
+  program: Command,
+  onLeft: () => void,
+  onUnobserved: () => void,
+): void {
   const command = program
     .command('repair')
     .description('restart what has drifted, one owner at a time')
@@ -52,10 +57,12 @@ export function addRepairCommand(program: Command, onLeft: () => void): void {
     .action(async (objects: readonly string[], flags: RepairFlags) => {
       if (!flags.namespace && !flags.allNamespaces && objects.length === 0)
         throw new InputError('repair needs -n NAMESPACE, or -A');
-      const owners = await inspect(sourcesOf(flags), [], notify, (inspection) => {
+      const owners = await inspect(sourcesOf(flags), [], notify, async (inspection) => {
         // With no --state or --offline to give, the inspection is always of a cluster.
         const { transport } = inspection.cluster as UserCluster;
-        return repair({ ...inspection, transport }, objects, flags);
+        const reports = await repair({ ...inspection, transport }, objects, flags);
+        reportSources(inspection, onUnobserved);
+        return reports;
       });
       if (owners.some(({ status }) => status !== 'done')) onLeft();
     });

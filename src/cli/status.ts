@@ -6,9 +6,15 @@ import { parseDuration } from '../kube/duration.js';
 import { sleep, systemClock } from '../runtime/clock.js';
 import { InputError, UnavailableError } from '../runtime/errors.js';
 import { packageVersion } from '../runtime/package.js';
-import { observeStatus, type Status, type StatusScope } from '../status/observe.js';
+import {
+  findDefaultNamespaces,
+  observeStatus,
+  type Status,
+  type StatusScope,
+} from '../status/observe.js';
 import { countIn, isHealthy } from '../status/report.js';
 import { addSourceOptions, namespacesOption, outputOption } from './options.js';
+import { reportSources } from './sources.js';
 import { statusText, summaryOf } from './status-text.js';
 import { asText, lines, notify, painter, print, showProgress } from './terminal.js';
 
@@ -31,7 +37,11 @@ It only reads. The exit status is 1 if a link is broken or, with --wait, a pod i
 
 const POLL_MS = 2000;
 
-export function addStatusCommand(program: Command, onFound: () => void): void {
+export function addStatusCommand(
+  program: Command,
+  onFound: () => void,
+  onUnobserved: () => void,
+): void {
   const command = program
     .command('status')
     .description('show whether every pod is really on its slice')
@@ -51,7 +61,7 @@ export function addStatusCommand(program: Command, onFound: () => void): void {
   addSourceOptions(command)
     .addHelpText('after', EXAMPLES)
     .action(async (flags: StatusFlags) => {
-      if (!(await showStatus(flags))) onFound();
+      if (!(await showStatus(flags, onUnobserved))) onFound();
     });
 }
 
@@ -62,15 +72,17 @@ function parseWait(text: string): number {
 }
 
 /** Resolves with whether all is well. */
-async function showStatus(flags: StatusFlags): Promise<boolean> {
+async function showStatus(flags: StatusFlags, onUnobserved: () => void): Promise<boolean> {
   if (flags.offline && !flags.state)
     throw new InputError('status needs a cluster, or --state PATH');
-  const { namespace: namespaces = [], slice, wait, output } = flags;
+  const { namespace: named, slice, wait, output } = flags;
   const isCalm = (status: Status): boolean =>
     isHealthy(status) &&
     (wait === undefined || countIn(status, 'joining') + status.unstarted.length === 0);
-  const sources = { ...flags, namespace: undefined, allNamespaces: namespaces.length === 0 };
+  const sources = { ...flags, namespace: undefined, allNamespaces: named === undefined };
   return inspect(sources, [], notify, async (inspection) => {
+    const namespaces =
+      named ?? (flags.allNamespaces ? [] : await findDefaultNamespaces(inspection, notify));
     const status = await observeUntil(
       inspection,
       { namespaces, slice, withWorkloads: wait !== undefined },
@@ -87,6 +99,7 @@ async function showStatus(flags: StatusFlags): Promise<boolean> {
           : statusText(asText(status), asText(version), output === 'wide', painter()),
       ),
     );
+    reportSources(inspection, onUnobserved);
     return isCalm(status);
   });
 }

@@ -31,7 +31,38 @@ export function parseConfig(file: TextFile): Config {
   return locateConfig(file).config;
 }
 
+/** An installed configuration may be a later version's, so its unknown keys are left out and named. */
+export function parseInstalledConfig(file: TextFile): { config: Config; unknownKeys: Path[] } {
+  const { value, locate } = readConfigDocument(file);
+  const issues = configSchema.safeParse(withoutNulls(value), { jitless: true }).error?.issues ?? [];
+  const unknownKeys = issues.flatMap((issue) =>
+    issue.code === 'unrecognized_keys'
+      ? issue.keys.map((key) => [...(issue.path as Path), key])
+      : [],
+  );
+  return {
+    config: validate(configSchema, unknownKeys.reduce(without, value), locate),
+    unknownKeys,
+  };
+}
+
+function without(value: Json, [step, ...rest]: Path): Json {
+  if (isArray(value))
+    return value.map((item, index) => (index === step ? without(item, rest) : item));
+  if (!isObject(value)) return value;
+  const entries = Object.entries(value).flatMap(([key, child = null]): [string, Json][] => {
+    if (key !== step) return [[key, child]];
+    return rest.length > 0 ? [[key, without(child, rest)]] : [];
+  });
+  return Object.fromEntries(entries);
+}
+
 export function locateConfig(file: TextFile): LocatedConfig {
+  const { value, locate } = readConfigDocument(file);
+  return { config: validate(configSchema, value, locate), prefix: [], locate };
+}
+
+function readConfigDocument(file: TextFile): { value: Json; locate: Locator } {
   const [document, extra] = readDocuments(file, { uniqueKeys: true });
   const locate: Locator = (path) => document?.locate(path) ?? file.name;
   if (extra) throw new InputError(`${extra.locate()}: the configuration must be a single document`);
@@ -45,7 +76,7 @@ export function locateConfig(file: TextFile): LocatedConfig {
         `--config takes what is under their config key, as in: --config <(yq .config ${file.name})`,
     );
   }
-  return { config: validate(configSchema, document?.value ?? {}, locate), prefix: [], locate };
+  return { value: document?.value ?? {}, locate };
 }
 
 export function validate<T>(schema: z.ZodType<T>, value: Json, locator: Locator): T {

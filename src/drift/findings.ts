@@ -12,6 +12,7 @@ import { readMesh } from '../features/slice/mesh/read.js';
 import { findingOf, sliceStateOf, type PodSliceState } from '../features/slice/mesh/state.js';
 import { sliceRule } from '../features/slice/rule.js';
 import { isLeftOutByChart, matchEntries } from '../installation/matcher.js';
+import type { Tenant } from '../installation/tenant/tenant.js';
 import { isTerminating } from '../kube/metadata.js';
 import type { KubeObject, Webhook } from '../kube/objects.js';
 import { isFinished, isMirrorPod } from '../kube/pod.js';
@@ -28,6 +29,8 @@ export interface DriftContext {
   readonly clock: Clock;
   /** The registered webhook entries. With none, no object counts as left out by their selectors. */
   readonly entries: readonly Webhook[];
+  /** Stands in for the facts that the user may not read. */
+  readonly tenant?: Tenant | undefined;
 }
 
 export interface Judgement {
@@ -39,11 +42,15 @@ export interface Judgement {
 const meshes = new WeakMap<Reader, Promise<Mesh>>();
 const chains = new WeakMap<Mesh, Map<string, NamespaceChain>>();
 
-/** Reads the slices and the mesh's injector, once for each reader. */
-export function loadMesh({ reader, config, clock }: DriftContext): Promise<Mesh> {
+/** Reads the slices and the mesh's injector, once for each reader. A tenant knows more of one namespace. */
+export async function loadMesh(context: DriftContext, name?: string): Promise<Mesh> {
+  const { reader, config, clock, tenant } = context;
   const mesh = meshes.get(reader) ?? readMesh(reader, config, clock);
   meshes.set(reader, mesh);
-  return mesh;
+  if (tenant === undefined || name === undefined) return mesh;
+  const shared = await mesh;
+  const namespace = await reader.get(namespaceSource, { name });
+  return namespace ? (await tenant.loadPlace(namespace, shared)).mesh : shared;
 }
 
 /** Undefined if the namespace does not exist. */
@@ -57,7 +64,10 @@ export async function loadChain(
   const namespace = known.has(name)
     ? undefined
     : await context.reader.get(namespaceSource, { name });
-  if (namespace) known.set(name, chainOf(namespace, mesh));
+  if (namespace) {
+    const place = await context.tenant?.loadPlace(namespace, mesh);
+    known.set(name, place?.chain ?? chainOf(namespace, mesh));
+  }
   return known.get(name);
 }
 
@@ -77,12 +87,15 @@ export async function judge(context: DriftContext, object: KubeObject): Promise<
   const keys = findings.find(({ feature }) => feature === sliceRule.feature);
   const others = findings.filter((finding) => finding !== keys);
   const withFinding = (finding: Finding | undefined): Drift[] =>
-    finding ? [sliceDriftOf(finding, chain, keys), ...others] : others;
+    finding ? [sliceDriftOf(heldBackIfUnsure(finding, chain), chain, keys), ...others] : others;
   if (request.target !== 'Pod') {
     const isDisputed = keys && chain.membership === 'disputed';
     return { findings: withFinding(isDisputed && chain.broken ? findingOf(chain.broken) : keys) };
   }
-  const slice = sliceStateOf(object, chain, await loadMesh(context), { finding: keys, isLeftOut });
+  const slice = sliceStateOf(object, chain, await loadMesh(context, request.namespace), {
+    finding: keys,
+    isLeftOut,
+  });
   return { findings: withFinding(slice.finding), slice };
 }
 
@@ -96,12 +109,22 @@ async function askEngine(
   let isLeftOut = false;
   for (const finding of await context.engine.drift(request, context.reader)) {
     const needsBerth = finding.missing === true || finding.fix === 'reinject';
-    if (!needsBerth || !isKeptFromBerth(context, request, finding, chain)) findings.push(finding);
+    if (!needsBerth || !(await isKeptFromBerth(context, request, finding, chain)))
+      findings.push(finding);
     else if (finding.missing) isLeftOut ||= finding.feature === sliceRule.feature;
     else
       findings.push({ ...finding, fix: 'manual', reason: { ...finding.reason, remedy: LEFT_OUT } });
   }
   return { findings, isLeftOut };
+}
+
+/** A namespace without the label may have lost it and not left, and only the slices' lists tell which. */
+function heldBackIfUnsure(finding: Finding, chain: NamespaceChain): Finding {
+  if (!finding.removes || !chain.isAssumed || chain.membership !== 'none') return finding;
+  const { name } = chain.namespace;
+  const detail = `It carries a slice, and namespace ${name} has left that or lost its label.`;
+  const remedy = `Ask an administrator, who can see which, to run berth repair -n ${name}.`;
+  return { ...finding, reason: { ...finding.reason, remedy }, detail, fix: 'blocked' };
 }
 
 /** Audit mode holds back only what Berth would write. A missing sidecar is missing in either mode. */
@@ -110,12 +133,14 @@ function sliceDriftOf(finding: Finding, { mode }: NamespaceChain, keys: Drift | 
   return { ...finding, feature: sliceRule.feature, audited };
 }
 
-function isKeptFromBerth(
-  { entries }: DriftContext,
+async function isKeptFromBerth(
+  { entries, tenant }: DriftContext,
   request: AdmissionRequest,
   { feature }: Drift,
   chain: NamespaceChain | undefined,
-): boolean {
+): Promise<boolean> {
+  if (tenant && entries.length === 0 && feature === sliceRule.feature)
+    return tenant.isLeftOut(request.object, request.namespace);
   const rule = FEATURES.find(({ name }) => name === feature)?.rule;
   if (rule === undefined) return false;
   return isLeftOutByChart(matchEntries(entries, rule, request, chain?.namespace.labels));

@@ -60,12 +60,8 @@ export function planOf(
 ): Plan {
   const nothing = { evictions: [], restarts: 0, fewestReady: availability.ready.length };
   const findings = objectsOf(observed).flatMap((each) => each.findings);
-  // The findings then come from the defaults, and Berth may be running with something else.
-  if (configuration === 'guessed' && findings.some(({ removes }) => removes)) {
-    const note =
-      'The configuration was guessed, so nothing is offered that takes it off a slice. Pass --config.';
-    return { ...nothing, method: 'none', notes: [note] };
-  }
+  const doubt = whyFindingsMayBeWrong(findings, configuration);
+  if (doubt) return { ...nothing, method: 'none', notes: [doubt] };
   const notes = [...new Set(findings.flatMap((finding) => whyNoRestartHelps(finding) ?? []))];
   notes.push(...describeHold(observed.workload));
   if (findings.some(({ fix }) => fix === 'blocked')) return { ...nothing, method: 'none', notes };
@@ -74,6 +70,18 @@ export function planOf(
   const choice = choose(observed, availability);
   const left = choice.method === 'unsafe' ? [] : adviceOnLeftBehind(observed, availability);
   return { ...nothing, ...choice, notes: [...notes, ...left, ...(choice.notes ?? [])] };
+}
+
+/** Berth may be running with a configuration other than the one that the findings come from. */
+function whyFindingsMayBeWrong(
+  findings: ScannedObject['findings'],
+  configuration: PlanContext['configuration'],
+): string | undefined {
+  if (configuration === 'partial' && findings.length > 0)
+    return 'The installed configuration has keys that this command does not know, so nothing is restarted. Use the installed version of berth, or pass --config.';
+  return configuration === 'guessed' && findings.some(({ removes }) => removes)
+    ? 'The configuration was guessed, so nothing is offered that takes it off a slice. Pass --config, or ask an administrator.'
+    : undefined;
 }
 
 function choose(observed: ObservedOwner, availability: Availability): Choice {

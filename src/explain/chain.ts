@@ -132,7 +132,7 @@ function namespaceClaimsOf({ chain }: Place, slice: string): Claims {
   const { name } = chain.namespace;
   return {
     label: `namespace ${name} is labelled for slice ${slice}`,
-    list: `slice ${slice} lists namespace ${name}`,
+    list: chain.isAssumed ? undefined : `slice ${slice} lists namespace ${name}`,
   };
 }
 
@@ -185,9 +185,9 @@ function noInjector({ injectors }: Mesh): TraceEntry {
   };
 }
 
-function leftOut({ chain: { namespace, slice, membership }, mesh }: Place): TraceEntry {
+function leftOut({ chain: { namespace, slice, membership, isAssumed }, mesh }: Place): TraceEntry {
   const texts: Partial<Record<typeof membership, string>> = {
-    none: `namespace ${namespace.name} has no label ${SLICE_LABEL}, and no slice lists it by name`,
+    none: `namespace ${namespace.name} has no label ${SLICE_LABEL}${isAssumed ? '' : ', and no slice lists it by name'}`,
     'no-overlay': `slice ${slice} has no single network, so its pods need no keys`,
     excluded: mesh.enabled
       ? `namespace ${namespace.name} is in excludeNamespaces`

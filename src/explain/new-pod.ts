@@ -3,6 +3,7 @@ import { alsoHolding, creationOf } from '../admission/creation.js';
 import type { Finding } from '../admission/finding.js';
 import { settle, type Verdict } from '../admission/verdict.js';
 import { judge, loadChain, loadMesh } from '../drift/findings.js';
+import { hasKeys } from '../features/slice/cel/conditions.js';
 import { hasMesh } from '../features/slice/mesh/chain.js';
 import { isDrift, isExcludedByLabel, type PodSliceState } from '../features/slice/mesh/state.js';
 import { reasons } from '../features/slice/reasons.js';
@@ -12,12 +13,18 @@ import { controllerOf } from '../kube/metadata.js';
 import type { KubeObject, Pod } from '../kube/objects.js';
 import { asObject } from '../kube/unchecked.js';
 import { jobs, plannedOwner, plannedPods, podKindOf, type PlannedPod } from '../kube/workloads.js';
-import { newPodChainOf, type Cause, type ChainReport, type Place } from './chain.js';
+import {
+  brokenNamespaceChainOf,
+  newPodChainOf,
+  type Cause,
+  type ChainReport,
+  type Place,
+} from './chain.js';
 
 /** Undefined if the namespace does not exist. */
 export async function loadPlace(inspection: Inspection, name: string): Promise<Place | undefined> {
   const chain = await loadChain(inspection, name);
-  return chain && { chain, mesh: await loadMesh(inspection) };
+  return chain && { chain, mesh: await loadMesh(inspection, name) };
 }
 
 export interface NewPod {
@@ -52,17 +59,35 @@ export async function explainNewPod(
   // Only a pod without the keys shows whether the chart's selectors keep it from Berth.
   if ((await readState(asGiven))?.state === 'excluded')
     return { chain: newPodChainOf(place, 'excluded'), warnings: [] };
+  if (isBeyondEngine(place)) return explainByDryRun(inspection, asGiven, place);
   const workload = admitted.workload && !isPod ? (await admit(object)).object : object;
   const submitted = firstPodOf(workload, namespace) ?? asGiven;
-  const admission = admitted.pod ? await admit(submitted) : undefined;
-  const pod = admission?.object ?? submitted;
+  const { object: pod, verdicts } = admitted.pod
+    ? await admit(submitted)
+    : { object: submitted, verdicts: [] };
   const state = await readState(pod);
   return (
     state && {
-      chain: newPodChainOf(place, state.state, causeOf(state, admission?.verdicts[0])),
+      chain: newPodChainOf(place, state.state, causeOf(state, verdicts[0])),
       warnings: state.state === 'excluded' ? [] : jobWarnings(pod, place),
     }
   );
+}
+
+/** The engine cannot tell these, so only what a tenant's dry run has shown is said. */
+function isBeyondEngine({ chain: { broken, isAssumed = false } }: Place): boolean {
+  return isAssumed || broken?.reason === reasons['new-pod-refused'];
+}
+
+async function explainByDryRun(
+  { tenant }: Inspection,
+  pod: Pod,
+  place: Place,
+): Promise<NewPod | undefined> {
+  const chain = brokenNamespaceChainOf(place);
+  // A pod that has its template's keys does not need Berth.
+  const isSpared = chain && hasKeys(pod) && !(await tenant?.isRefused(pod));
+  return chain && !isSpared ? { chain, warnings: [] } : undefined;
 }
 
 function firstPodOf(object: KubeObject, namespace: string): Pod | undefined {

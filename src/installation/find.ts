@@ -2,9 +2,10 @@
 import { LATE_PREFIX } from '../admission/rule.js';
 import { ForbiddenError, orForbidden } from '../cluster/api-errors.js';
 import { listAll, type Inventory } from '../cluster/inventory.js';
-import { parseConfig } from '../config/load.js';
+import { formatPath, parseInstalledConfig } from '../config/load.js';
 import type { Config } from '../config/schema.js';
 import { SLICE_POLICIES } from '../features/slice/cel/policy.js';
+import type { Path } from '../kube/json.js';
 import { hasLabel } from '../kube/label-selector.js';
 import {
   annotationOf,
@@ -18,6 +19,8 @@ import type { ConfigMap, Webhook, WebhookConfiguration } from '../kube/objects.j
 import { clusterResource, configMaps, webhookConfigurations } from '../kube/resources.js';
 import { asString, entryOf, itemsOf } from '../kube/unchecked.js';
 import { InputError } from '../runtime/errors.js';
+import { packageVersion } from '../runtime/package.js';
+import { summarise } from '../runtime/summarise.js';
 
 const CONFIG_MAP_ANNOTATION = 'berth.dev/config-map';
 const POLICIES_ANNOTATION = 'berth.dev/admission-policies';
@@ -41,6 +44,8 @@ export interface Installation {
 export interface InstalledConfig {
   readonly config: Config;
   readonly configMap: Key;
+  /** What `config` lacks, because this version does not know it. */
+  readonly unknownKeys: readonly Path[];
 }
 
 export class NotInstalledError extends Error {}
@@ -75,6 +80,21 @@ export function visibleEntriesOf(installation: Installation | undefined): Webhoo
 export function versionOf({ registrations }: Installation): string | undefined {
   if (registrations instanceof ForbiddenError) return undefined;
   return labelOf(registrations[0], 'app.kubernetes.io/version');
+}
+
+export function describeVersions(installation: Installation): string {
+  const installed = versionOf(installation);
+  return installed === undefined
+    ? `This command is Berth ${packageVersion()}, and the installed version is not known`
+    : `Berth ${installed} is installed, and this command is ${packageVersion()}`;
+}
+
+export function describeUnknownKeys(
+  installation: Installation,
+  { unknownKeys }: InstalledConfig,
+): string {
+  const keys = summarise(unknownKeys.map(formatPath));
+  return `${describeVersions(installation)}. It goes on without the keys that it does not know: ${keys}.`;
 }
 
 export function entriesOf(registrations: readonly WebhookConfiguration[]): Webhook[] {
@@ -166,7 +186,7 @@ async function readConfig(
   const name = `ConfigMap ${formatKey(key)}`;
   const text = entryOf(configMap.data, CONFIG_KEY);
   if (text === undefined) throw new NotInstalledError(`${name} has no ${CONFIG_KEY}`);
-  return { config: parseConfig({ name, text }), configMap: key };
+  return { ...parseInstalledConfig({ name, text }), configMap: key };
 }
 
 async function findConfigMap(

@@ -1,4 +1,5 @@
 import { MODE_LABEL } from '../admission/rule.js';
+import { ForbiddenError } from '../cluster/api-errors.js';
 import { InventoryReader } from '../cluster/inventory-reader.js';
 import { afterApplying, type Inventory } from '../cluster/inventory.js';
 import { namespaceSource } from '../cluster/namespaces.js';
@@ -11,6 +12,7 @@ import { loadValues } from '../config/values.js';
 import { FEATURES } from '../features/registry.js';
 import { loadState } from '../files/manifests.js';
 import { STANDARD_INPUT } from '../files/text.js';
+import type { Path } from '../kube/json.js';
 import { formatKey, type Key } from '../kube/metadata.js';
 import type { KubeObject, Webhook } from '../kube/objects.js';
 import { kubectlOptionsOf } from '../kubeconfig/flags.js';
@@ -18,6 +20,8 @@ import { systemClock, type Clock } from '../runtime/clock.js';
 import { InputError } from '../runtime/errors.js';
 import type { ClusterFlags, UserCluster } from './cluster.js';
 import {
+  describeUnknownKeys,
+  describeVersions,
   findInstallation,
   NotInstalledError,
   versionOf,
@@ -25,6 +29,8 @@ import {
   type Installation,
   type Notify,
 } from './find.js';
+import { tenantEngineOf } from './tenant/engine.js';
+import { Tenant, TenantLog } from './tenant/tenant.js';
 
 export interface InspectionFlags extends ClusterFlags {
   readonly state?: readonly string[];
@@ -44,8 +50,12 @@ export interface InspectionFlags extends ClusterFlags {
 export interface Inspection extends Pick<Assembly, 'engine' | 'explainers'> {
   readonly inventory: Inventory;
   readonly reader: Reader;
-  /** `defaults`: none was given with files. `guessed`: the defaults stand in for an installed one that could not be read. */
-  readonly configuration: 'installed' | 'given' | 'defaults' | 'guessed';
+  /**
+   * - `partial`: the installed one, without keys that this version does not know and that may bear on admission.
+   * - `defaults`: none was given with files.
+   * - `guessed`: the defaults stand in for an installed one that could not be read.
+   */
+  readonly configuration: 'installed' | 'partial' | 'given' | 'defaults' | 'guessed';
   /** For objects that name none. */
   readonly namespace: string;
   /** The options that point kubectl at the same cluster. */
@@ -58,6 +68,8 @@ export interface Inspection extends Pick<Assembly, 'engine' | 'explainers'> {
   readonly entries: readonly Webhook[];
   /** Undefined over files. */
   readonly cluster: UserCluster | undefined;
+  /** Only for a user who may not read the installation. `engine` and `reader` then draw on it. */
+  readonly tenant: Tenant | undefined;
   readonly config: Config;
   readonly clock: Clock;
   /** Undefined if no registration of Berth's can be read. */
@@ -103,7 +115,11 @@ export async function inspect<T>(
   return withCluster(flags, { notify }, (cluster) => {
     const { inventory, installation } = cluster;
     const namespace = flags.namespace ?? cluster.namespace;
-    const live = { inventory, namespace, installation, cluster };
+    const isTenant = [installation.registrations, installation.configuration].some(
+      (part) => part instanceof ForbiddenError,
+    );
+    const log = isTenant ? new TenantLog() : undefined;
+    const live = { inventory, namespace, installation, cluster, log };
     if (given === undefined)
       return work(inspectionOf(flags, input, live, installedOr(config, installation, notify)));
     notify(`using the configuration in ${given}, not the installed one`);
@@ -115,7 +131,7 @@ function installedOr(defaults: Config, installation: Installation, notify: Notif
   const installed = installation.configuration;
   if (installed instanceof InputError)
     throw new InputError(
-      `${installed.message}\nUse the version of berth that is installed, or pass --config.`,
+      `${installed.message}\n${describeVersions(installation)}. Use the installed version, or pass --config.`,
     );
   if (installed instanceof Error) {
     notify(
@@ -124,13 +140,23 @@ function installedOr(defaults: Config, installation: Installation, notify: Notif
     return { config: defaults, configuration: 'guessed' };
   }
   notify(`using the installed configuration, from ConfigMap ${formatKey(installed.configMap)}`);
-  return { config: installed.config, configuration: 'installed' };
+  const { config, unknownKeys } = installed;
+  if (unknownKeys.length > 0) notify(`warning: ${describeUnknownKeys(installation, installed)}`);
+  return { config, configuration: unknownKeys.some(bearsOnAdmission) ? 'partial' : 'installed' };
+}
+
+/** A key at the top may mean anything. Of the sections, only those of the hooks say what a pod should have. */
+function bearsOnAdmission([section, ...rest]: Path): boolean {
+  return rest.length === 0 || FEATURES.some(({ configKey, rule }) => rule && configKey === section);
 }
 
 function inspectionOf(
   flags: InspectionFlags,
   input: readonly KubeObject[],
-  stored: Pick<Inspection, 'inventory' | 'namespace' | 'cluster'> & { installation: Installation },
+  stored: Pick<Inspection, 'inventory' | 'namespace' | 'cluster'> & {
+    installation: Installation;
+    log?: TenantLog | undefined;
+  },
   chosen: ChosenConfig,
 ): Inspection {
   const config = flags.enforce ? enforcing(chosen.config) : chosen.config;
@@ -138,11 +164,19 @@ function inspectionOf(
     input.length > 0
       ? afterApplying(new Snapshot(input, stored.namespace), stored.inventory)
       : stored.inventory;
-  const reader = new InventoryReader(inventory, { listFirst: flags.allNamespaces });
-  const clock = stored.cluster?.clock ?? systemClock;
+  const direct = new InventoryReader(inventory, { listFirst: flags.allNamespaces });
+  const { cluster, log } = stored;
+  const clock = cluster?.clock ?? systemClock;
+  const { engine, explainers } = assemble(config, clock);
+  const knowsConfig = chosen.configuration !== 'guessed';
+  const tenant =
+    cluster && log && new Tenant({ cluster, inventory, reader: direct, config, knowsConfig, log });
+  const reader = tenant?.reader ?? direct;
   return {
     ...stored,
-    ...assemble(config, clock),
+    engine: tenant ? tenantEngineOf(engine, config, tenant) : engine,
+    explainers,
+    tenant,
     config,
     clock,
     inventory,

@@ -8,14 +8,17 @@ import { listAll, type Inventory } from '../cluster/inventory.js';
 import type { Transport } from '../cluster/transport.js';
 import type { StringMap } from '../kube/json.js';
 import { identityOf } from '../kube/metadata.js';
-import type { Pod } from '../kube/objects.js';
+import type { KubeObject, Pod } from '../kube/objects.js';
 import { formatBinary, formatDecimal, parseQuantity, type Nanos } from '../kube/quantity.js';
-import { namespacedResource, pods } from '../kube/resources.js';
+import { namespacedResource, pods, type Resource } from '../kube/resources.js';
 import { asMap, entryOf, itemsOf, type Unchecked } from '../kube/unchecked.js';
 
 /** Longer than the entries' default timeouts, so that the API server gets to name the one that hangs. */
 export const DRY_RUN_TIMEOUT_MS = 20_000;
+export const PROBE_PREFIX = 'berth-check-';
 export const PROBE_LABEL = 'berth.dev/check';
+/** Webhooks deny with 400 or 403, policies with 403 or 422, and a pod that a patch has spoilt is a 422. */
+export const DENIALS = [400, 403, 422];
 
 const limitRanges = namespacedResource('v1', 'LimitRange', 'limitranges');
 /** A quota on either makes every container state it. */
@@ -44,7 +47,7 @@ export function probePod(
     apiVersion: 'v1',
     kind: 'Pod',
     metadata: {
-      generateName: 'berth-check-',
+      generateName: PROBE_PREFIX,
       namespace,
       labels: { ...mark, ...asMap(labels) },
       annotations: { ...mark, ...asMap(annotations) },
@@ -87,14 +90,30 @@ export function amountsWithin(ranges: readonly Unchecked<api.V1LimitRange>[]): S
   return Object.fromEntries(amounts);
 }
 
-export function createAsDryRun(transport: Transport, pod: Pod): Promise<Answer> {
-  const path = `${collectionPath(pods, identityOf(pod).namespace)}?dryRun=All`;
-  const body = { type: 'application/json', value: pod };
+export async function createAsDryRun(transport: Transport, pod: Pod): Promise<Answer> {
+  const { object, warnings } = await sendAsDryRun(transport, pods, pod);
+  return { pod: object, warnings };
+}
+
+/** Each is `299 - "text"`, in which a backslash escapes the next character. */
+export function warningsIn(header: string): string[] {
+  return [...header.matchAll(/"((?:[^"\\]|\\.)*)"/g)].map(([, quoted = '']) =>
+    quoted.replace(/\\(.)/g, '$1'),
+  );
+}
+
+export function sendAsDryRun(
+  transport: Transport,
+  resource: Resource,
+  object: KubeObject,
+): Promise<{ object: KubeObject; warnings: string }> {
+  const path = `${collectionPath(resource, identityOf(object).namespace)}?dryRun=All`;
+  const body = { type: 'application/json', value: object };
   return transport.stream(
     { method: 'POST', path, body, timeoutMs: DRY_RUN_TIMEOUT_MS },
     async (response) => ({
       warnings: response.headers.warning ?? '',
-      pod: JSON.parse(await text(response)) as Pod,
+      object: JSON.parse(await text(response)) as KubeObject,
     }),
   );
 }

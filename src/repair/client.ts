@@ -61,7 +61,7 @@ export class LiveOwnerClient implements OwnerClient {
     if (this.#hasBudget && workloads === undefined) return this.observe();
     return this.#firstReports.awaitedIn(
       { ...observed, rollingNeighbour: rollingNeighbourOf(observed, workloads ?? []) },
-      await loadMesh(fresh),
+      await loadMesh(fresh, namespace),
       now,
       (await loadChain(fresh, namespace))?.slice,
     );

@@ -12,6 +12,7 @@ import { newPodOf } from '../drift/new-pod.js';
 import type { ObservedOwner } from '../drift/observe.js';
 import { REPAIR_MANAGER } from '../drift/scan.js';
 import type { Inspection } from '../installation/inspection.js';
+import { warningsIn } from '../installation/probe-pod.js';
 import { jsonEqual, type Json } from '../kube/json.js';
 import { controllerOf, identityOf } from '../kube/metadata.js';
 import type { KubeObject } from '../kube/objects.js';
@@ -148,10 +149,7 @@ export class DryRun {
   #send(request: ApiRequest): Promise<KubeObject> {
     const dry = { ...request, path: `${request.path}&dryRun=All` };
     return this.#inspection.transport.stream(dry, (response) => {
-      // Each is `299 - "text"`, in which a backslash escapes the next character.
-      for (const header of response.headersDistinct.warning ?? [])
-        for (const [, text = ''] of header.matchAll(/"((?:[^"\\]|\\.)*)"/g))
-          this.#warnings.add(text.replace(/\\(.)/g, '$1'));
+      for (const text of warningsIn(response.headers.warning ?? '')) this.#warnings.add(text);
       return json(response) as Promise<KubeObject>;
     });
   }

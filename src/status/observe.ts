@@ -1,12 +1,13 @@
 /** One look at the cluster for `berth status`. */
 import { ForbiddenError, orForbidden } from '../cluster/api-errors.js';
 import { namespaceSource, type NamespaceFacts } from '../cluster/namespaces.js';
-import { loadMesh } from '../drift/findings.js';
+import { loadChain, loadMesh } from '../drift/findings.js';
 import { assertNamespacesAreKnown, scanNamespace, type ScannedOwner } from '../drift/scan.js';
-import { chainOf, hasMesh, type Mesh } from '../features/slice/mesh/chain.js';
+import { hasMesh, type Mesh, type NamespaceChain } from '../features/slice/mesh/chain.js';
 import { gatewaySource, type Gateway } from '../features/slice/mesh/slice-status.js';
 import { isSingleNetwork } from '../features/slice/placement.js';
 import { sliceRule } from '../features/slice/rule.js';
+import type { Notify } from '../installation/find.js';
 import type { Inspection } from '../installation/inspection.js';
 import { formatKey } from '../kube/metadata.js';
 import { InputError } from '../runtime/errors.js';
@@ -37,7 +38,7 @@ export async function observeStatus(
   onProgress?: (objects: number) => void,
 ): Promise<Status> {
   const mesh = await loadMesh(inspection);
-  const chains = (await readNamespaces(inspection, scope)).map((each) => chainOf(each, mesh));
+  const chains = await loadChains(inspection, scope);
   // Templates and the other features are `drift`'s to judge, and would cost requests of their own.
   const engine = inspection.engine.only(sliceRule.feature);
   const scanner = { ...inspection, engine, podsOnly: true };
@@ -50,7 +51,11 @@ export async function observeStatus(
   const { rows, pods } = scope.slice === undefined ? all : narrowed(all, scope.slice, mesh);
   // A mistyped slice must not pass for a healthy one.
   if (scope.slice !== undefined && rows.length === 0 && !mesh.slices.has(scope.slice))
-    throw new InputError(`there is no slice "${scope.slice}"`);
+    throw new InputError(
+      inspection.tenant
+        ? `nothing that you may read is on slice "${scope.slice}"`
+        : `there is no slice "${scope.slice}"`,
+    );
 
   const gateways = await orForbidden(inspection.reader.list(gatewaySource));
   const slices = new Set(rows.map(({ slice }) => slice));
@@ -87,11 +92,35 @@ function narrowed({ rows, pods }: StatusReport, name: string, { slices }: Mesh):
   return { rows: rows.filter(isInScope), pods: pods.filter(isInScope) };
 }
 
+/** For a user who has named no namespace: all of them or, if they may not be listed, the context's. */
+export async function findDefaultNamespaces(
+  { reader, namespace }: Inspection,
+  notify: Notify,
+): Promise<string[]> {
+  if (!((await orForbidden(reader.list(namespaceSource))) instanceof ForbiddenError)) return [];
+  notify(`you may not list namespaces, so this is about ${namespace} alone; pass -n for another`);
+  return [namespace];
+}
+
+async function loadChains(inspection: Inspection, scope: StatusScope): Promise<NamespaceChain[]> {
+  const chains: NamespaceChain[] = [];
+  for (const { name } of await readNamespaces(inspection, scope)) {
+    const chain = await loadChain(inspection, name);
+    if (chain) chains.push(chain);
+  }
+  return chains;
+}
+
 async function readNamespaces(
   { reader }: Inspection,
   { namespaces }: StatusScope,
 ): Promise<readonly NamespaceFacts[]> {
-  if (namespaces.length === 0) return reader.list(namespaceSource);
+  if (namespaces.length === 0) {
+    const right = 'list namespaces; ask about one, with status -n NAME or explain ns/NAME';
+    const all = await orForbidden(reader.list(namespaceSource), right);
+    if (all instanceof ForbiddenError) throw all;
+    return all;
+  }
   const read = async (name: string): Promise<NamespaceFacts> => {
     const found = await reader.get(namespaceSource, { name });
     if (found === undefined) throw new InputError(`there is no namespace "${name}"`);

@@ -10,6 +10,7 @@ import {
   type PodSliceState,
   type SliceState,
 } from '../features/slice/mesh/state.js';
+import { reasons } from '../features/slice/reasons.js';
 import { shellWords } from '../runtime/shell.js';
 
 /** One slice in one namespace. This is also the shape of `-o json`. */
@@ -120,9 +121,10 @@ export function countIn({ rows }: Pick<StatusReport, 'rows'>, state: SliceState)
 }
 
 /** Its state is the one that a new pod there would have. */
-function namespaceProblem({ namespace, membership }: NamespaceChain, finding: Finding): Problem {
+function namespaceProblem({ namespace }: NamespaceChain, finding: Finding): Problem {
   const owner = { kind: 'Namespace', name: namespace.name };
-  return problemOf(membership === 'member' ? 'no-sidecar' : 'missed', owner, finding);
+  const isSkipped = finding.reason.code === reasons['mesh-skips-namespace'].code;
+  return problemOf(isSkipped ? 'no-sidecar' : 'missed', owner, finding);
 }
 
 function problemOf(state: SliceState, owner: Problem['owner'], finding: Finding): Problem {

@@ -140,15 +140,15 @@ describeLive(
         ]);
       });
 
-      test('a CRD that is not installed is absent, and not forbidden', () =>
+      test("Berth's Event gives the cause, and the answer counts as incomplete", () =>
         eventually(async () =>
           expect(await explainAs('default')).toMatchObject({
-            status: 0,
+            status: 4,
             stdout: expect.stringContaining('(slice-not-found)'),
           }),
         ));
 
-      test('the reader role gives the whole answer, and in one namespace alone the rest is unknown', async () => {
+      test('the reader role gives the whole answer, and in one namespace alone a right is missing', async () => {
         await plane.addCrd(SLICE_CRD);
         await eventually(async () =>
           expect(await explainAs('viewer')).toMatchObject({
@@ -157,8 +157,8 @@ describeLive(
           }),
         );
         expect(await explainAs('default')).toMatchObject({
-          status: 0,
-          stdout: expect.stringMatching(/slice: unknown .*cannot get resource "slices"/),
+          status: 4,
+          stderr: expect.stringContaining('you may not create pods'),
         });
       });
     });

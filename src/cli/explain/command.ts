@@ -28,6 +28,7 @@ import { verboseText } from './verbose.js';
 import { addInspectionOptions, enforceOption, outputOption, strictOption } from '../options.js';
 import { addInputOptions } from '../input-options.js';
 import { parseObjectNames } from '../scan.js';
+import { reportSources } from '../sources.js';
 import { asText, lines, notify, painter, print } from '../terminal.js';
 
 interface ExplainFlags extends RepositoryFlags {
@@ -59,7 +60,11 @@ Examples:
   berth explain -f job.yaml --state cluster.yaml    a manifest, against a snapshot
   berth explain -k overlays/prod -f slices --cluster worker-1 --offline --strict    a gate in CI`;
 
-export function addExplainCommand(program: Command, onWarning: () => void): void {
+export function addExplainCommand(
+  program: Command,
+  onWarning: () => void,
+  onUnobserved: () => void,
+): void {
   const command = program
     .command('explain')
     .description(
@@ -80,12 +85,16 @@ export function addExplainCommand(program: Command, onWarning: () => void): void
   addInspectionOptions(command)
     .addHelpText('after', EXAMPLES)
     .action(async (words: readonly string[], flags: ExplainFlags) => {
-      if ((await explain(words, flags)) && flags.strict) onWarning();
+      if ((await explain(words, flags, onUnobserved)) && flags.strict) onWarning();
     });
 }
 
 /** Resolves with whether there is any finding. */
-async function explain(words: readonly string[], flags: ExplainFlags): Promise<boolean> {
+async function explain(
+  words: readonly string[],
+  flags: ExplainFlags,
+  onUnobserved: () => void,
+): Promise<boolean> {
   const { node, feature } = flags;
   if (words.length > 0 === hasInput(flags))
     throw new InputError(
@@ -117,6 +126,7 @@ async function explain(words: readonly string[], flags: ExplainFlags): Promise<b
       objects.push(
         aboutFeature(await explainReference(inspection, reporter, reference, feature), feature),
       );
+    reportSources(inspection, onUnobserved, feature);
     return {
       result: { webhook, objects },
       gate: hasInput(flags)

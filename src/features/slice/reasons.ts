@@ -82,6 +82,15 @@ export const reasons = defineReasons({
     summary: "The mesh's injector does not select the namespace, so its pods get no sidecar.",
     remedy: "Give the namespace the injector's label, usually kubeslice.io/inject=true.",
   },
+  'new-pod-refused': {
+    summary: "In a tenant's command: the API server refused a dry-run pod.",
+    remedy:
+      'Mend what the refusal names. If that is a webhook, ask an administrator to run berth check.',
+  },
+  'no-answer': {
+    summary: "In a tenant's command: a dry-run pod got neither keys nor a warning from Berth.",
+    remedy: 'Ask an administrator to run berth check.',
+  },
   'mesh-skips-pod': {
     summary: "The mesh's injector does not select the pod, so it gets no sidecar.",
     remedy: "Change the template's labels, or the injector's objectSelector.",

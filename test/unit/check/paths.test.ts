@@ -63,6 +63,7 @@ async function paths(
         configuration: {
           config: parseConfig({ name: 'config', text: JSON.stringify(config) }),
           configMap: { namespace: 'berth', name: 'berth' },
+          unknownKeys: [],
         },
         ...installation,
       },

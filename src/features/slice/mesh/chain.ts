@@ -51,6 +51,8 @@ export interface NamespaceChain {
   readonly mode: Mode;
   /** The first link that is broken. Until it is mended, no new pod here gets onto the slice. */
   readonly broken?: BrokenLink | undefined;
+  /** `membership` goes by the label alone, because the user could not learn what the slices list. */
+  readonly isAssumed?: boolean;
 }
 
 export function chainOf(namespace: NamespaceFacts, mesh: Mesh): NamespaceChain {

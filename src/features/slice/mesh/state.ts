@@ -58,7 +58,7 @@ export interface KeysVerdict {
 export const ADDRESS_GRACE_MS = 120_000;
 /** When any pod comes or goes, operator 1.3.1 blanks every address and refills them one by one. */
 const REFILL_MS = 30_000;
-const ADDRESS_LABEL = 'kubeslice.io/nsmIP';
+export const ADDRESS_LABEL = 'kubeslice.io/nsmIP';
 
 export function isDrift(state: string): boolean {
   return DRIFT_STATES.some((each) => each === state);
