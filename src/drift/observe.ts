@@ -3,11 +3,15 @@ import { ForbiddenError, orForbidden } from '../cluster/api-errors.js';
 import { listAll, type Inventory } from '../cluster/inventory.js';
 import { nodeSource } from '../cluster/nodes.js';
 import type { Reader } from '../cluster/source.js';
+import { carriedSlice } from '../features/slice/keys.js';
+import type { Tenant } from '../installation/tenant/tenant.js';
 import { valueAt } from '../kube/json.js';
 import { namespacedResource, scaleOf, type Resource } from '../kube/resources.js';
 import { asNumber } from '../kube/unchecked.js';
+import { podKindOf, templateOf } from '../kube/workloads.js';
 import type { Clock } from '../runtime/clock.js';
 import { disruptionBudgetOf, disruptionBudgets, type DisruptionBudget } from './budgets.js';
+import { ROLLING_KINDS } from './rollout.js';
 import { hasDrift, isBare, objectsOf, type ScannedOwner } from './scan.js';
 import { findSurgeObstacle } from './surge.js';
 
@@ -18,6 +22,8 @@ export interface ObservedOwner extends ScannedOwner {
   readonly downNodes: readonly string[];
   /** Why a new pod could not start while the old one runs. */
   readonly surgeObstacle?: string | undefined;
+  /** Its template lacks the keys, and this refusal kept a tenant from learning whether it should have them. */
+  readonly templateDoubt?: string | undefined;
   /** For an owner with no `workload`: how many pods it wants, if it says. */
   readonly replicas?: number | undefined;
   /** For such an owner: how many pods have been ready for its `minReadySeconds`, if it has any. */
@@ -33,6 +39,7 @@ export class Observer {
   readonly #inventory: Inventory;
   readonly #reader: Reader;
   readonly #clock: Clock;
+  readonly #tenant: Tenant | undefined;
   readonly #budgets = new Map<string | undefined, Promise<DisruptionBudget[] | undefined>>();
   #mayReadNodes = true;
 
@@ -40,11 +47,14 @@ export class Observer {
     inventory,
     reader,
     clock,
+    tenant,
   }: {
     inventory: Inventory;
     reader: Reader;
     clock: Clock;
+    tenant?: Tenant | undefined;
   }) {
+    this.#tenant = tenant;
     this.#clock = clock;
     this.#inventory = inventory;
     this.#reader = reader;
@@ -60,8 +70,22 @@ export class Observer {
       budgets,
       downNodes: await this.#findDownNodes(scanned),
       surgeObstacle: hasDrift(scanned) ? await findSurgeObstacle(this.#reader, scanned) : undefined,
+      templateDoubt: await this.#findTemplateDoubt(scanned),
       ...(scanned.workload ? {} : await this.#readCustomOwner(scanned)),
     };
+  }
+
+  async #findTemplateDoubt({
+    namespace,
+    workload,
+    pods,
+  }: ScannedOwner): Promise<string | undefined> {
+    const resource = workload && podKindOf(workload)?.resource;
+    const mayNeedKeys =
+      ROLLING_KINDS.some((kind) => kind === resource) &&
+      carriedSlice(templateOf(workload)) === undefined &&
+      pods.some(({ slice }) => slice !== undefined && slice.state !== 'excluded');
+    return mayNeedKeys ? this.#tenant?.whyTemplatesAreUnjudged(namespace) : undefined;
   }
 
   /** Once a second namespace is asked for, many are likely to be, so all are listed together. */

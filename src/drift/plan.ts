@@ -93,6 +93,10 @@ function choose(observed: ObservedOwner, availability: Availability): Choice {
     return { method: 'interrupt', evictions: wrong };
   const ownKeys = adviceOnOwnKeys(observed, availability);
   if (ownKeys) return unsafe(ownKeys);
+  if (observed.templateDoubt !== undefined)
+    return unsafe(
+      `Its template lacks the slice's keys and could not be judged, so pods restarted now might have to restart again. A dry-run Deployment was refused: ${observed.templateDoubt}. Mend that, or ask an administrator to run berth repair.`,
+    );
   if (rollout.paused) return byResuming(isTemplateWrong, observed, availability);
   if (isTemplateWrong) return byRollout('roll', observed, availability);
   return isRolling

@@ -9,7 +9,7 @@ import { isDrift, isExcludedByLabel, type PodSliceState } from '../features/slic
 import { reasons } from '../features/slice/reasons.js';
 import { sliceRule } from '../features/slice/rule.js';
 import type { Inspection } from '../installation/inspection.js';
-import { controllerOf } from '../kube/metadata.js';
+import { controllerOf, identityOf } from '../kube/metadata.js';
 import type { KubeObject, Pod } from '../kube/objects.js';
 import { asObject } from '../kube/unchecked.js';
 import { jobs, plannedOwner, plannedPods, podKindOf, type PlannedPod } from '../kube/workloads.js';
@@ -66,12 +66,28 @@ export async function explainNewPod(
     ? await admit(submitted)
     : { object: submitted, verdicts: [] };
   const state = await readState(pod);
-  return (
-    state && {
-      chain: newPodChainOf(place, state.state, causeOf(state, verdicts[0])),
-      warnings: state.state === 'excluded' ? [] : jobWarnings(pod, place),
-    }
-  );
+  if (state === undefined) return undefined;
+  const cause =
+    causeOf(state, verdicts[0]) ?? (await refusalOf(inspection, object, submitted, namespace));
+  return {
+    chain: newPodChainOf(place, state.state, cause),
+    warnings: state.state === 'excluded' ? [] : jobWarnings(pod, place),
+  };
+}
+
+/** A tenant's answer is drawn by another pod, which may get in where this one does not. */
+async function refusalOf(
+  { tenant }: Inspection,
+  object: KubeObject,
+  pod: Pod,
+  namespace: string,
+): Promise<Cause | undefined> {
+  // A custom controller may fill in its template, and a stored pod has been through admission.
+  const isAsSubmitted = podKindOf(object) && !(object.kind === 'Pod' && identityOf(object).uid);
+  const refusal = isAsSubmitted && (await tenant?.findRefusal(pod, namespace));
+  if (!refusal) return undefined;
+  const { code: reason, summary, remedy = summary } = reasons['new-pod-refused'];
+  return { reason, message: `A dry run of its own pod was refused: ${refusal}`, remedy };
 }
 
 /** The engine cannot tell these, so only what a tenant's dry run has shown is said. */

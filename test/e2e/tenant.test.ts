@@ -5,7 +5,7 @@ import { ControlPlane } from '../support/control-plane.js';
 import { deployBerth } from '../support/deployment.js';
 import { ref } from '../support/kube-api.js';
 import { Mesh } from '../support/mesh.js';
-import { merged, pod, sliceKeys, workload } from '../support/objects.js';
+import { job, merged, pod, sliceKeys, workload } from '../support/objects.js';
 import { ReadyPods } from '../support/ready-pods.js';
 import { describeLive } from '../support/tools.js';
 import { eventually, until } from '../support/wait.js';
@@ -226,6 +226,110 @@ describeLive('a tenant', ['helm', 'kube-controller-manager'], () => {
     });
     await mesh.untilConnected('late', 1);
     expect((await edit.json('status')).namespaces[0].counts).toEqual({ joined: 1 });
+  });
+
+  test("is told that a workload's own pod is refused, where the probe pod is not", async () => {
+    const { edit } = await namespaceWith('picky', join);
+    const policy = (kind, spec) => ({
+      ...ref('admissionregistration.k8s.io/v1', kind, 'picky'),
+      spec,
+    });
+    await api.create(
+      policy('ValidatingAdmissionPolicy', {
+        matchConstraints: {
+          resourceRules: [
+            { apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods'] },
+          ],
+          namespaceSelector: { matchLabels: { [SLICE]: 'picky' } },
+        },
+        validations: [
+          {
+            expression: "object.spec.containers.all(c, c.image != 'banned')",
+            message: 'no such image here',
+          },
+        ],
+      }),
+    );
+    await api.create(
+      policy('ValidatingAdmissionPolicyBinding', {
+        policyName: 'picky',
+        validationActions: ['Deny'],
+      }),
+    );
+    const banned = { containers: [{ name: 'a', image: 'banned' }] };
+    await eventually(() =>
+      expect(api.create(pod('picky', 'a', { spec: banned }), { dryRun: true })).rejects.toThrow(
+        'picky',
+      ),
+    );
+    const deploymentWith = (name, spec) =>
+      workload('Deployment', 'picky', name, { spec: { template: { spec } } });
+    const explain = async (what, input) => {
+      const { status, stdout } = await edit(`explain ${what} --strict -o json`, input);
+      const chains = JSON.parse(stdout).objects.flatMap((each) => each.chains ?? []);
+      return { status, problem: chains.at(-1).problem };
+    };
+    const refused = (text) => ({
+      status: 1,
+      problem: { reason: 'new-pod-refused', message: expect.stringContaining(text) },
+    });
+
+    await api.create(deploymentWith('img', banned));
+    expect(await explain('deploy/img')).toMatchObject(refused('no such image here'));
+    const needy = deploymentWith('needy', { serviceAccountName: 'absent' });
+    expect(await explain('-f -', needy)).toMatchObject(refused('"absent" not found'));
+
+    // An account that comes with it, an owner without a uid, and a name that is taken.
+    const items = [
+      {
+        apiVersion: 'v1',
+        kind: 'ServiceAccount',
+        metadata: { name: 'absent', namespace: 'picky' },
+      },
+      needy,
+    ];
+    await api.create(pod('picky', 'db-0'));
+    for (const input of [
+      { apiVersion: 'v1', kind: 'List', items },
+      deploymentWith('fresh', {}),
+      workload('StatefulSet', 'picky', 'db'),
+      job('picky', 'once', { spec: { template: { spec: { shareProcessNamespace: true } } } }),
+      pod('picky', 'db-0'),
+    ])
+      expect({ kind: input.kind, ...(await explain('-f -', input)) }).toEqual({
+        kind: input.kind,
+        status: 0,
+      });
+  });
+
+  test('restarts a pod once, where a quota refuses the dry-run Deployment', async () => {
+    const { edit, running } = await namespaceWith('capped');
+    await join('capped');
+    const quota = (name, hard) =>
+      api.create({ ...ref('v1', 'ResourceQuota', name, 'capped'), spec: { hard } });
+    const untilTrial = (kind, isRefused) =>
+      until(`the quota on each ${kind} has changed`, () =>
+        api.create(workload(kind, 'capped', 'trial'), { dryRun: true }).then(
+          () => !isRefused,
+          ({ message }) => isRefused && message.includes('exceeded quota'),
+        ),
+      );
+    await quota('deployments', { 'count/deployments.apps': '1' });
+    await quota('others', { 'count/statefulsets.apps': '0', 'count/daemonsets.apps': '0' });
+    for (const kind of ['Deployment', 'StatefulSet', 'DaemonSet']) await untilTrial(kind, true);
+    const held = await edit.json('repair -n capped --yes');
+    expect(held).toMatchObject({ exit: 1, restarts: 0 });
+    expect(held.owners[0].notes.join()).toMatch(/could not be judged.*exceeded quota/);
+    expect((await untilRunning('capped'))[0].metadata.uid).toBe(running.metadata.uid);
+
+    await api.remove(ref('v1', 'ResourceQuota', 'others', 'capped'));
+    await untilTrial('StatefulSet', false);
+    expect(await edit.json('repair -n capped --yes')).toMatchObject({ exit: 0, restarts: 1 });
+    const { spec } = await api.get(ref('apps/v1', 'Deployment', 'web', 'capped'));
+    expect(spec.template.metadata).toMatchObject(sliceKeys('capped'));
+    await api.remove(ref('v1', 'ResourceQuota', 'deployments', 'capped'));
+    await mesh.untilConnected('capped', 1);
+    expect(await edit.json('repair -n capped --yes')).toMatchObject({ exit: 0, restarts: 0 });
   });
 
   test('is told who refuses new pods, and takes no keys off when the label is lost', async () => {

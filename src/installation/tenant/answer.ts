@@ -24,6 +24,8 @@ export interface Answer {
   readonly audited?: boolean;
   /** Berth injects templates too. Unless that was seen, a template without keys is no drift. */
   readonly templates?: boolean;
+  /** Why no dry run showed whether it does, in a namespace whose pods get the keys. */
+  readonly workloadRefusal?: string | undefined;
   /** A dry-run pod that got the keys, as it was sent. */
   readonly injected?: Pod | undefined;
   /** Whether that pod got a sidecar too. */

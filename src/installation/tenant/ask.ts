@@ -1,7 +1,13 @@
 /** Learns what Berth does in a namespace from the API server's answers to dry runs. Nothing is stored. */
 import { parseWarning } from '../../admission/verdict.js';
 import { withoutSecrets } from '../../certs/secret-paths.js';
-import { ApiError, ForbiddenError, hasStatus, TimeoutError } from '../../cluster/api-errors.js';
+import {
+  ApiError,
+  ForbiddenError,
+  hasStatus,
+  ignoreStatus,
+  TimeoutError,
+} from '../../cluster/api-errors.js';
 import type { Transport } from '../../cluster/transport.js';
 import { carriedSlice, NETWORKS_ANNOTATION, networkOf } from '../../features/slice/keys.js';
 import type { BrokenLink } from '../../features/slice/mesh/chain.js';
@@ -11,11 +17,17 @@ import { sliceRule } from '../../features/slice/rule.js';
 import { identityOf } from '../../kube/metadata.js';
 import type { KubeObject, Pod } from '../../kube/objects.js';
 import { asMap } from '../../kube/unchecked.js';
-import { deployments, podKindOf, podTemplateOf } from '../../kube/workloads.js';
+import {
+  daemonSets,
+  deployments,
+  podKindOf,
+  podTemplateOf,
+  statefulSets,
+} from '../../kube/workloads.js';
 import type { Reason } from '../../runtime/reasons.js';
-import { DENIALS, PROBE_PREFIX, sendAsDryRun, warningsIn } from '../probe-pod.js';
+import { DENIALS, sendAsDryRun, warningsIn } from '../probe-pod.js';
 import type { Answer, Placement } from './answer.js';
-import { deploymentOf } from './samples.js';
+import { deploymentOf, submissionOf } from './samples.js';
 
 const SOURCE = 'a server-side dry run';
 
@@ -42,7 +54,7 @@ export async function askApiServer(
   const trial = await tryPods(transport, slice, plain, readSamples);
   const { sent, reply } = trial;
   // Only a workload draws the warning about the mesh's injector, and quotas on pods do not refuse it.
-  const workload = await send(transport, deploymentOf(sent));
+  const workload = await sendWorkload(transport, deploymentOf(sent));
   const placement =
     placementOf(reply, slice) ??
     placementOf(workload, slice) ??
@@ -55,6 +67,7 @@ export async function askApiServer(
     placement,
     audited,
     templates: placementOf(workload, slice) === 'listed',
+    workloadRefusal: injected && workload.refusal && causeOf(workload.refusal),
     injected,
     sidecar: injected && sidecarSlicesOf(reply.pod ?? {}).length > 0,
     broken: placement === 'no-overlay' ? undefined : brokenLinkOf(trial, workload, placement),
@@ -90,14 +103,26 @@ export async function isPassedOver(
   object: KubeObject,
   slice: string,
 ): Promise<boolean> {
-  const reply = await send(transport, object);
+  const reply = await (object.kind === 'Pod' ? send : sendWorkload)(transport, object);
   return reply.pod !== undefined && reply.warnings.size === 0 && !hasKeys(reply, slice);
 }
 
-export async function isRefused(transport: Transport, pod: Pod): Promise<boolean> {
-  // Without its name, which a stored pod may have.
-  const metadata = { ...asMap(pod.metadata), name: undefined, generateName: PROBE_PREFIX };
-  return (await send(transport, { ...pod, metadata })).refusal !== undefined;
+/** What the API server says against one of the user's own pods, if anything. */
+export async function findRefusal(transport: Transport, pod: Pod): Promise<string | undefined> {
+  // Only a pod that has passed admission gets to hear that its name is taken.
+  const reply = await send(transport, submissionOf(pod)).catch(ignoreStatus(409));
+  return reply?.refusal && causeOf(reply.refusal);
+}
+
+/** Berth treats these kinds alike, so where a quota or a role keeps one out, another can answer. */
+async function sendWorkload(transport: Transport, deployment: KubeObject): Promise<Reply> {
+  const first = await send(transport, deployment);
+  if (!hasStatus(first.refusal, ...DENIALS)) return first;
+  for (const { kind } of [statefulSets, daemonSets]) {
+    const reply = await send(transport, { ...deployment, kind });
+    if (reply.refusal === undefined) return reply;
+  }
+  return first;
 }
 
 async function send(transport: Transport, object: KubeObject): Promise<Reply> {

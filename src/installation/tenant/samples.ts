@@ -1,4 +1,4 @@
-/** The objects that a tenant's dry runs send. None has the slice's keys, so any that come back are Berth's. */
+/** The objects that a tenant's dry runs send. No sample has the slice's keys, so any that come back are Berth's. */
 import { EXCLUDE_LABEL } from '../../admission/rule.js';
 import { ForbiddenError, orForbidden } from '../../cluster/api-errors.js';
 import { listAll, type Inventory } from '../../cluster/inventory.js';
@@ -7,11 +7,12 @@ import { undoInjection } from '../../features/slice/undo.js';
 import type { StringMap } from '../../kube/json.js';
 import { identityOf, labelOf } from '../../kube/metadata.js';
 import type { KubeObject, Pod, Workload } from '../../kube/objects.js';
-import { asMap, asStringMap } from '../../kube/unchecked.js';
+import { asMap, asString, asStringMap, itemsOf } from '../../kube/unchecked.js';
 import { daemonSets, deployments, plannedPods, statefulSets } from '../../kube/workloads.js';
 import { PROBE_LABEL, PROBE_PREFIX } from '../probe-pod.js';
 
 const MAX_SAMPLES = 3;
+const MADE_UP_UID = '00000000-0000-0000-0000-000000000000';
 
 /** The pods of a few of the namespace's workloads. */
 export async function readSamples(inventory: Inventory, namespace: string): Promise<Pod[]> {
@@ -39,6 +40,30 @@ function bareCopyOf(pod: Pod): Pod {
     { ...pod, metadata: { generateName: PROBE_PREFIX, namespace, annotations } },
     pod,
   );
+}
+
+/**
+ * A pod as its controller would send it. It keeps its owner, because a policy may refuse a pod that
+ * has none. An owner from a manifest has no uid yet, and may have no name.
+ */
+export function submissionOf(pod: Pod): Pod {
+  const { name, generateName, labels, annotations, ownerReferences } = pod.metadata ?? {};
+  const owners = itemsOf(ownerReferences);
+  const isNameless = owners.some((owner) => !asString(owner.name));
+  const metadata = {
+    ...(isNameless ? { generateName: PROBE_PREFIX } : { name, generateName }),
+    namespace: identityOf(pod).namespace,
+    labels,
+    annotations,
+    ownerReferences: owners.map(({ apiVersion, kind, controller, name: owner, uid }) => ({
+      apiVersion,
+      kind,
+      controller,
+      name: asString(owner) || `${PROBE_PREFIX}owner`,
+      uid: asString(uid) || MADE_UP_UID,
+    })),
+  };
+  return { ...pod, metadata };
 }
 
 /** A Deployment that would make such pods. */

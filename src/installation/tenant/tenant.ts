@@ -13,16 +13,19 @@ import { ADDRESS_LABEL } from '../../features/slice/mesh/state.js';
 import { sliceRule } from '../../features/slice/rule.js';
 import { identityOf, labelOf, type Key } from '../../kube/metadata.js';
 import type { KubeObject, Pod } from '../../kube/objects.js';
-import { namespaces, pods } from '../../kube/resources.js';
+import { namespacedResource, namespaces, pods } from '../../kube/resources.js';
 import type { UserCluster } from '../cluster.js';
 import { probePod, readAmounts } from '../probe-pod.js';
 import { placeOf, type Answer, type Place } from './answer.js';
-import { askApiServer, isPassedOver, isRefused } from './ask.js';
+import { askApiServer, findRefusal, isPassedOver } from './ask.js';
 import { deploymentOf, labelledLike, readSamples } from './samples.js';
 import { readAddresses, readEvents } from './traces.js';
 
 /** `repair` looks again several times a second, and each dry run goes through every webhook. */
 const ANSWER_FRESH_MS = 2000;
+
+const serviceAccounts = namespacedResource('v1', 'ServiceAccount', 'serviceaccounts');
+const MISSING_ACCOUNT = /serviceaccount "([^"]+)" not found/;
 
 /** Where the facts about some namespace came from, or what could not be observed there. */
 export interface Note {
@@ -123,8 +126,25 @@ export class Tenant {
   }
 
   /** A pod with its template's keys may get in where the probe pod does not. */
-  isRefused(pod: Pod): Promise<boolean> {
-    return isRefused(this.#options.cluster.transport, pod);
+  async isRefused(pod: Pod): Promise<boolean> {
+    return (await findRefusal(this.#options.cluster.transport, pod)) !== undefined;
+  }
+
+  /** Why this pod would be refused, in a namespace where a dry run has let another in. */
+  async findRefusal(pod: Pod, namespace: string): Promise<string | undefined> {
+    if ((await this.#answers.get(namespace))?.injected === undefined) return undefined;
+    const { cluster, inventory } = this.#options;
+    const refusal = await findRefusal(cluster.transport, pod);
+    const [, name] = MISSING_ACCOUNT.exec(refusal ?? '') ?? [];
+    if (name === undefined) return refusal;
+    // The command's input may hold the account, which is then created along with the workload.
+    const account = await orForbidden(inventory.find(serviceAccounts, { namespace, name }));
+    return account === undefined || account instanceof ForbiddenError ? refusal : undefined;
+  }
+
+  /** The refusal that kept this look from learning whether templates are injected. */
+  async whyTemplatesAreUnjudged(namespace: string): Promise<string | undefined> {
+    return this.knowsConfig ? undefined : (await this.#answers.get(namespace))?.workloadRefusal;
   }
 
   async #readNamespace(name: string): Promise<NamespaceFacts | undefined> {
