@@ -1,7 +1,8 @@
-import { creationOf } from '../admission/creation.js';
+import { alsoHolding, creationOf } from '../admission/creation.js';
 import { isWarningFor } from '../admission/verdict.js';
 import { ForbiddenError, orForbidden } from '../cluster/api-errors.js';
 import type { Inspection } from '../installation/inspection.js';
+import { plannedOwner } from '../kube/workloads.js';
 import { commandFor, type Fix } from './commands.js';
 import { newPodOf } from './new-pod.js';
 import { Observer, type ObservedOwner } from './observe.js';
@@ -73,8 +74,11 @@ async function foreseeWarnings(
   { engine, reader }: Inspection,
   observed: ObservedOwner,
 ): Promise<string[]> {
-  const pod = hasDrift(observed) ? newPodOf(observed, observed.workload) : undefined;
-  const admission = pod && (await orForbidden(engine.admit(creationOf(pod, ''), reader)));
+  const { workload, namespace } = observed;
+  const pod = hasDrift(observed) ? newPodOf(observed, workload) : undefined;
+  // Admission reads the selector of the pod's owner, which would cost a request for each workload.
+  const state = alsoHolding(reader, workload ? [plannedOwner(workload, namespace)] : []);
+  const admission = pod && (await orForbidden(engine.admit(creationOf(pod, ''), state)));
   if (admission === undefined || admission instanceof ForbiddenError) return [];
   const findings = objectsOf(observed).flatMap((each) => each.findings);
   return admission.verdicts.flatMap(({ feature, result, reason, warnings }) =>

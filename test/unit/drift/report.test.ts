@@ -43,6 +43,35 @@ const podOf = (kind, owner, name, overrides = {}) => {
 };
 const commands = async (objects) => (await drift(objects)).map(({ command }) => command);
 
+test("foresees a new pod's warnings without asking for each workload's ReplicaSet", async () => {
+  const config = scratch.write('config.json', {
+    slice: { slices: [{ name: 'red', namespaces: ['shop'] }] },
+  });
+  const state = [
+    namespace('shop', { 'kubeslice.io/slice': 'red' }),
+    workload('Deployment', 'shop', 'web'),
+  ];
+  await inspect(
+    { offline: true, config },
+    state,
+    () => {},
+    async (inspection) => {
+      const owners = withLeftBehind(inspection, await scanNamespace(inspection, undefined));
+      const asked = [];
+      const reader = {
+        list: (source) => inspection.reader.list(source),
+        get(source, key) {
+          asked.push(source.resource.kind);
+          return inspection.reader.get(source, key);
+        },
+      };
+      expect(await reportDrift({ ...inspection, reader }, owners)).toHaveLength(1);
+      expect(asked).toContain('Namespace');
+      expect(asked).not.toContain('ReplicaSet');
+    },
+  );
+});
+
 test('passes over what is healthy, finished, leaving, excluded, or beyond any command', async () => {
   expect(
     await drift([
