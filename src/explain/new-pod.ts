@@ -71,7 +71,7 @@ export async function explainNewPod(
     causeOf(state, verdicts[0]) ?? (await refusalOf(inspection, object, submitted, namespace));
   return {
     chain: newPodChainOf(place, state.state, cause),
-    warnings: state.state === 'excluded' ? [] : jobWarnings(pod, place),
+    warnings: state.state === 'excluded' ? [] : sidecarWarnings(pod, place),
   };
 }
 
@@ -148,11 +148,17 @@ function keysCauseOf(finding: Finding | undefined, verdict: Verdict | undefined)
   };
 }
 
-function jobWarnings(pod: Pod, { chain: { slice }, mesh }: Place): readonly string[] {
+/** What goes wrong only once the mesh has added its containers. */
+function sidecarWarnings(pod: Pod, { chain: { slice, namespace }, mesh }: Place): string[] {
+  if (slice === undefined || !hasMesh(mesh, slice)) return [];
   const isJobs = podKindOf({ ...controllerOf(pod) })?.resource === jobs;
   const canStopSidecar = pod.spec?.shareProcessNamespace === true;
-  if (!isJobs || canStopSidecar || slice === undefined || !hasMesh(mesh, slice)) return [];
-  const reason = reasons['sidecar-never-exits'];
-  const outcome = { reason, detail: `${reason.summary} ${reason.remedy}` };
-  return settle(sliceRule.feature, 'enforce', outcome, pod).verdict.warnings;
+  const isRestricted = namespace.labels['pod-security.kubernetes.io/enforce'] === 'restricted';
+  return [
+    ...(isJobs && !canStopSidecar ? [reasons['sidecar-never-exits']] : []),
+    ...(isRestricted && hasKeys(pod) ? [reasons['sidecar-not-allowed']] : []),
+  ].flatMap((reason) => {
+    const outcome = { reason, detail: `${reason.summary} ${reason.remedy}` };
+    return settle(sliceRule.feature, 'enforce', outcome, pod).verdict.warnings;
+  });
 }

@@ -38,7 +38,7 @@ export class Locator {
 
     const sources = this.#sources.get(kustomization) ?? (await loadSources(kustomization));
     this.#sources.set(kustomization, sources);
-    const source = sourceOf(object, sources.get(renderedIdOf(object)) ?? []);
+    const source = sourceOf(entry, sources.get(renderedIdOf(object)) ?? []);
     if (source === undefined) return { file: kustomization, line: 1 };
     // If an overlay wrote the value, the source has another one at that path, or none.
     const isAsWritten = jsonEqual(valueAt(source.object, ...path), valueAt(object, ...path));
@@ -83,14 +83,32 @@ function passOver(error: unknown): undefined {
   throw error;
 }
 
-/** An overlay may have put a prefix or a suffix on the name, or replaced a Namespace's. */
-function sourceOf(rendered: KubeObject, entries: readonly Entry[]): Entry | undefined {
+/**
+ * An overlay may have put a prefix or a suffix on the name, or replaced a Namespace's. The right prefix and
+ * suffix are those that also turn the file's other objects into rendered ones.
+ */
+function sourceOf({ object: rendered, file }: Entry, entries: readonly Entry[]): Entry | undefined {
   const { name, namespace } = identityOf(rendered);
+  const isAlike = ({ object }: Entry): boolean => object.kind === rendered.kind;
+  const nameOf = ({ object }: Entry): string => identityOf(object).name;
+  const renderedNames = new Set(entriesOf([file]).filter(isAlike).map(nameOf));
+  const candidates = entries.filter(isAlike);
   const fitOf = ({ object }: Entry): number => {
     const own = identityOf(object);
-    return name.includes(own.name) ? own.name.length + (own.namespace === namespace ? 0.5 : 0) : 0;
+    const explained = affixesOf(name, own.name).map(
+      ([prefix, suffix]) =>
+        candidates.filter((each) => renderedNames.has(`${prefix}${nameOf(each)}${suffix}`)).length,
+    );
+    return Math.max(0, ...explained) + (own.namespace === namespace ? 0.5 : 0);
   };
-  return entries
-    .filter(({ object }) => object.kind === rendered.kind)
-    .sort((left, right) => fitOf(right) - fitOf(left))[0];
+  return candidates.sort(
+    (left, right) => fitOf(right) - fitOf(left) || nameOf(right).length - nameOf(left).length,
+  )[0];
+}
+
+/** What stands before and after `part`, for each place where it is in `name`. */
+function affixesOf(name: string, part: string): [string, string][] {
+  return Array.from({ length: name.length }, (_, start) => start)
+    .filter((start) => name.startsWith(part, start))
+    .map((start) => [name.slice(0, start), name.slice(start + part.length)]);
 }

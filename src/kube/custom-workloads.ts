@@ -22,6 +22,11 @@ export function customTemplatesOf(object: KubeObject): Path[] {
   return isCustom(object) && !makesNone ? templatesIn(valueAt(object, 'spec'), ['spec']) : [];
 }
 
+/** Whatever its kind. */
+export function hasPodTemplate(object: KubeObject): boolean {
+  return templatesIn(valueAt(object, 'spec'), ['spec']).length > 0;
+}
+
 function templatesIn(value: Json | undefined, path: Path): Path[] {
   if (isArray(value)) return value.flatMap((item, index) => templatesIn(item, [...path, index]));
   if (!isObject(value)) return [];

@@ -129,10 +129,51 @@ describe('a repository with a SliceConfig and two workers', () => {
     [/:\n +- '\*'/, ": '*'", 'hub/slice.yaml:16: '],
     ['SliceConfig', 'Sliceconfig', 'hub/slice.yaml:2: kind: is spelt SliceConfig'],
     ['controller.', 'networking.', 'hub/slice.yaml:1: apiVersion'],
+    ['IsolationProfile', 'IsolationProfle', 'belongs at spec.namespaceIsolationProfile.'],
+    ['  namespaceIsolationProfile', 'namespaceIsolationProfile', 'hub/slice.yaml:14: '],
+    ['- worker-1', "- '*'", 'is no wildcard here'],
+    ['  clusters:', '  cluster:', 'spec.clusters: names no cluster'],
     ['iperf', '2024', 'must be a string'],
     ["'*'", '\u2018*\u2019', 'hub/slice.yaml:17: '],
   ])('refuses a SliceConfig with %s written as %s', async (from, to, message) => {
     expect(await gate(sliceConfig(from, to), forWorker('worker-2'))).toEqual(refused(message));
+  });
+
+  test('refuses two SliceConfigs of one name that differ, unless one is the state', async () => {
+    const changes = { 'old.yaml': SLICE_CONFIG.replace('iperf', 'ipref') };
+    expect(await gate(changes, ['-f', 'old.yaml', ...forWorker('worker-2')])).toEqual(
+      refused('a different SliceConfig water is at old.yaml:4'),
+    );
+    expect(await gate(changes, ['--state', 'old.yaml', ...forWorker('worker-2')])).toEqual(
+      passed(1),
+    );
+  });
+
+  test('does not take one of a series of namespaces for a slip', async () => {
+    const changes = {
+      ...sliceConfig('iperf', 'team-a'),
+      'worker-2/team.yaml': `${namespaceYaml('team-b')}---\n${deploymentYaml('web', 'team-b')}`,
+    };
+    expect(await gate(changes, forWorker('worker-2'))).toEqual(passed(2));
+  });
+
+  test.each([
+    ['restricted', failed(1, 'worker-2/server.yaml:4 sidecar-not-allowed')],
+    ['baseline', passed(1)],
+  ])('knows whether Pod Security at %s lets the sidecar in', async (level, result) => {
+    const space = namespaceYaml('iperf', `pod-security.kubernetes.io/enforce: ${level}`);
+    expect(await gate({ 'worker-2/namespace.yaml': space }, forWorker('worker-2'))).toEqual(result);
+  });
+
+  test.each([
+    ['apps/v1', 'app/v1'],
+    ['Deployment', 'Deploymnet'],
+    ['Deployment', 'Rollout'],
+  ])('fails for a pod template under %s written as %s', async (from, to) => {
+    const changes = { 'worker-2/web.yaml': deploymentYaml('web', 'iperf').replace(from, to) };
+    expect(await gate(changes, forWorker('worker-2'))).toEqual(
+      failed(1, 'worker-2/web.yaml:2 workloads-unseen'),
+    );
   });
 
   test('gives the same findings for files in UTF-16 with Windows line ends', async () => {
@@ -286,6 +327,22 @@ describe('kustomizations', () => {
       expect(await gate(overlay('nowhere'), RENDER, withKubectl())).toEqual(
         failed(2, 'base/apps.yaml:4 namespace-not-found', 'base/apps.yaml:18 namespace-not-found'),
       );
+    });
+
+    test("a finding points at its own object when the prefix holds another's name", async () => {
+      const files = overlay('nowhere');
+      const top = 'overlays/prod/kustomization.yaml';
+      files['base/apps.yaml'] = `${deploymentYaml('web')}---\n${deploymentYaml('db')}`;
+      files[top] = files[top].replace('prod-', 'webshop-');
+      expect((await gate(files, RENDER, withKubectl())).findings.sort()).toEqual([
+        'base/apps.yaml:18 namespace-not-found',
+        'base/apps.yaml:4 namespace-not-found',
+      ]);
+    });
+
+    test('one that renders nothing does not pass', async () => {
+      const files = { 'overlays/prod/kustomization.yaml': `${HEAD}resources: []\n` };
+      expect(await gate(files, RENDER, withKubectl())).toEqual(refused('renders no objects'));
     });
 
     test('-k runs kustomize where there is no kubectl', async () => {

@@ -68,6 +68,9 @@ function* listedElsewhereOf(
 
 /** One has a prefix or a suffix more, or they are a slip apart: two slips, if they are long. */
 function isSimilar(left: string, right: string): boolean {
+  // team-a and team-b, or shop1 and shop2, are of a series.
+  const seriesOf = (name: string): string => name.replace(/(-[a-z]|-?\d+)$/, '#');
+  if (seriesOf(left) === seriesOf(right)) return false;
   const shorter = Math.min(left.length, right.length);
   if (shorter >= 3 && (left.includes(right) || right.includes(left))) return true;
   // A wrong letter, or two that have changed places, is one removal and one addition.

@@ -41,7 +41,12 @@ export async function loadInput(flags: RepositoryFlags): Promise<ManifestFile[]>
   const piped = files.filter(({ name }) => name === STANDARD_INPUT_NAME);
   if (flags.strict && piped.length > 0 && objectsOf(piped).length === 0)
     throw new InputError('standard input holds no objects; did the command before the pipe fail?');
-  for (const folder of flags.kustomize ?? []) files.push(await loadKustomization(folder));
+  for (const folder of flags.kustomize ?? []) {
+    const rendered = await loadKustomization(folder);
+    if (flags.strict && objectsOf([rendered]).length === 0)
+      throw new InputError(`${folder}: the kustomization renders no objects`);
+    files.push(rendered);
+  }
   return files;
 }
 
@@ -55,7 +60,7 @@ export async function inspectRepository<T>(
   const [stateObjects, input] = [objectsOf(stateFiles), objectsOf(files)];
   const declared = [...stateObjects, ...input];
   const locator = new Locator([...stateFiles, ...files]);
-  const configs = await readSliceConfigs(declared, locator);
+  const configs = await readSliceConfigs(stateObjects, input, locator);
   return inspect({ ...flags, stateObjects }, input, notify, async (inspection) => {
     const cluster = await chooseCluster(inspection, configs, flags);
     const place =

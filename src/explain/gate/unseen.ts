@@ -1,5 +1,5 @@
 /** Objects that stand for workloads which the gate cannot see. */
-import { groupOf } from '../../kube/custom-workloads.js';
+import { groupOf, hasPodTemplate, isCustom } from '../../kube/custom-workloads.js';
 import { valueAt } from '../../kube/json.js';
 import { identityOf } from '../../kube/metadata.js';
 import type { KubeObject } from '../../kube/objects.js';
@@ -46,6 +46,13 @@ function unseenOf(object: KubeObject, input: readonly KubeObject[]): Fault | und
   if (isOutdated(object)) {
     const message = 'Kubernetes no longer serves this apiVersion, so its pods were not judged.';
     return { ...faultOf(object, ['apiVersion'], reason, message), remedy: 'Use apps/v1.' };
+  }
+  if (!isCustom(object) && !makesPods(object) && hasPodTemplate(object)) {
+    const message = `Kubernetes has no kind ${asString(object.kind)} in ${asString(object.apiVersion)}, so its pods were not judged.`;
+    return {
+      ...faultOf(object, ['kind'], reason, message),
+      remedy: 'Correct the apiVersion or the kind.',
+    };
   }
   // A Rollout may borrow a Deployment's template.
   const path = ['spec', 'workloadRef'];

@@ -18,6 +18,7 @@ import { isSingleNetwork } from '../../features/slice/placement.js';
 import { formatLocation, type Locator } from '../../files/locator.js';
 import type { Notify } from '../../installation/find.js';
 import type { Inspection } from '../../installation/inspection.js';
+import { jsonEqual, valueAt, type Path } from '../../kube/json.js';
 import { identityOf, labelOf } from '../../kube/metadata.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { namespaces } from '../../kube/resources.js';
@@ -31,21 +32,37 @@ export interface Worker {
   readonly created: ReadonlySet<string>;
 }
 
-/** Of two with one name, the later wins. */
+/** One in the input replaces its namesake in the state. */
 export async function readSliceConfigs(
-  objects: readonly KubeObject[],
+  state: readonly KubeObject[],
+  input: readonly KubeObject[],
   locator: Locator,
 ): Promise<SliceConfig[]> {
+  const [stored, given] = [await readByName(state, locator), await readByName(input, locator)];
+  return [...new Map([...stored, ...given]).values()];
+}
+
+async function readByName(
+  objects: readonly KubeObject[],
+  locator: Locator,
+): Promise<Map<string, SliceConfig>> {
+  const placeOf = async (object: KubeObject, path: Path): Promise<string> =>
+    formatLocation(await locator.locate(object, path));
   const configs = new Map<string, SliceConfig>();
   for (const object of objects.filter(isSliceConfig)) {
     const parsed = parseSliceConfig(object);
-    if ('message' in parsed) {
-      const location = await locator.locate(object, parsed.path);
-      throw new InputError(`${formatLocation(location)}: ${parsed.message}`);
+    if ('message' in parsed)
+      throw new InputError(`${await placeOf(object, parsed.path)}: ${parsed.message}`);
+    const twin = configs.get(parsed.name)?.object;
+    if (twin && !jsonEqual(valueAt(twin, 'spec'), valueAt(object, 'spec'))) {
+      const name = ['metadata', 'name'];
+      throw new InputError(
+        `${await placeOf(object, name)}: a different SliceConfig ${parsed.name} is at ${await placeOf(twin, name)}; give Berth one of them`,
+      );
     }
     configs.set(parsed.name, parsed);
   }
-  return [...configs.values()];
+  return configs;
 }
 
 /** Undefined if there is no SliceConfig to go by. */

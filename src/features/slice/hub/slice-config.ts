@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import type { Problem } from '../../../files/object-checks.js';
 import { groupOf } from '../../../kube/custom-workloads.js';
-import type { Path } from '../../../kube/json.js';
+import { isObject, valueAt, type Json, type Path } from '../../../kube/json.js';
 import { namespaceNameSchema, objectNameSchema } from '../../../kube/names.js';
 import type { KubeObject } from '../../../kube/objects.js';
 import { asString } from '../../../kube/unchecked.js';
@@ -48,7 +48,15 @@ const schema = z.object({
   kind: z.literal('SliceConfig', 'is spelt SliceConfig'),
   metadata: z.object({ name: text.pipe(objectNameSchema) }),
   spec: z.object({
-    clusters: clusterList.nullish(),
+    clusters: z
+      .array(
+        clusterName.refine(
+          (name) => name !== EVERY_CLUSTER,
+          `'${EVERY_CLUSTER}' is no wildcard here; name each cluster`,
+        ),
+        'must be a list of clusters',
+      )
+      .nullish(),
     overlayNetworkDeploymentMode: z
       .enum(['single-network', 'multi-network', 'no-network'])
       .nullish(),
@@ -76,6 +84,17 @@ export function parseSliceConfig(object: KubeObject): SliceConfig | Problem {
   const { data, error } = schema.safeParse(object);
   if (error) return problemOf(error.issues[0] as z.core.$ZodIssue);
   const { clusters, overlayNetworkDeploymentMode, namespaceIsolationProfile } = data.spec;
+  const stray = strayListIn({ ...object, metadata: null, status: null }, []);
+  if (stray)
+    return problemAt(
+      stray,
+      `belongs at ${z.core.toDotPath(ENTRIES)}; check the spelling and the indentation`,
+    );
+  if (namespaceIsolationProfile?.applicationNamespaces?.length && !clusters?.length)
+    return problemAt(
+      ['spec', 'clusters'],
+      'names no cluster, so no namespace would be on the slice',
+    );
   return {
     object,
     name: data.metadata.name,
@@ -88,9 +107,21 @@ export function parseSliceConfig(object: KubeObject): SliceConfig | Problem {
   };
 }
 
+/** `spec` gains keys with KubeSlice's versions, so a wrong one is known by the list that is under it. */
+function strayListIn(value: Json | undefined, path: Path): Path | undefined {
+  if (path.at(-1) === ENTRIES.at(-1))
+    return path.join('.') === ENTRIES.join('.') ? undefined : path;
+  return Object.keys(isObject(value) ? value : {})
+    .map((key) => strayListIn(valueAt(value, key), [...path, key]))
+    .find(Boolean);
+}
+
+function problemAt(path: Path, message: string): Problem {
+  return { path, message: `${z.core.toDotPath(path)}: ${message}` };
+}
+
 function problemOf(issue: z.core.$ZodIssue): Problem {
-  const path = issue.path as Path;
-  const message = `${z.core.toDotPath(path)}: ${issue.message}`;
+  const { path, message } = problemAt(issue.path as Path, issue.message);
   return {
     path: issue.code === 'unrecognized_keys' ? [...path, ...issue.keys.slice(0, 1)] : path,
     message,
