@@ -195,7 +195,11 @@ describeLive('NodeMetrics on a real API server', ['helm'], () => {
 
     test('says once that the metrics API is missing, and writes nothing', async () => {
       await untilMetric('berth_node_metric_api_failing', 1);
-      expect(logged('the metrics API is missing')).toHaveLength(1);
+      // On a starved machine the lease or a request can time out, and it is then rightly said again.
+      const said = logged('the metrics API is missing').length;
+      const breaks = logged('stopped leading').length + logged('the metrics API is failing').length;
+      expect(said).toBeGreaterThan(0);
+      expect(said).toBeLessThanOrEqual(1 + breaks);
       expect(await statusOf('plain')).toBeUndefined();
     });
 
