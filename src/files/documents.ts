@@ -30,7 +30,7 @@ export function readAllDocuments(file: TextFile, options: YamlOptions = {}): Sou
   const document = (source: string, value: Json, yaml?: string): SourceDocument => {
     const firstLine = nextLine;
     nextLine += lineAt(source);
-    const offsetOf = lazyIndex(source, yaml === undefined ? indexJson : indexYaml);
+    const offsetOf = yaml === undefined ? indexJson(source) : lazyYamlIndex(source);
     const lineOf = (path: Path): number => firstLine + lineAt(source, offsetOf(path));
     return { value, yaml, lineOf, locate: (path = []) => `${file.name}:${lineOf(path)}` };
   };
@@ -68,14 +68,11 @@ function normalise(text: string): string {
 type OffsetFinder = (path: Path) => number;
 
 /** An index costs a pass over the document, and a long List may have a finding in every item. */
-function lazyIndex(
-  source: string,
-  index: (source: string, depth: number) => OffsetFinder,
-): OffsetFinder {
+function lazyYamlIndex(source: string): OffsetFinder {
   let known: { depth: number; find: OffsetFinder } | undefined;
   return (path) => {
     if (known === undefined || known.depth < path.length)
-      known = { depth: path.length, find: index(source, path.length) };
+      known = { depth: path.length, find: indexYaml(source, path.length) };
     return known.find(path);
   };
 }

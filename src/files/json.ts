@@ -36,23 +36,53 @@ export function refuseJsonComments(text: string): void {
   }
 }
 
-/** Finds where a value or its key starts in valid JSON, or else the nearest parent that exists. It looks `depth` levels down. */
-export function indexJson(text: string, depth: number): (path: Path) => number {
-  const here: (string | number)[] = [];
-  const offsets = new Map([['[]', text.indexOf('{')]]);
-  let startsEntry = false;
-  for (const { 0: token, index } of text.matchAll(/"[^"\\]*(?:\\.[^"\\]*)*"|[\w.+-]+|[[\]{},]/g)) {
-    const last = here.length - 1;
-    if (token === '}' || token === ']') here.pop();
-    else if (startsEntry) {
-      const step = here[last];
-      here[last] = typeof step === 'number' ? step + 1 : (JSON.parse(token) as string);
-      if (here.length <= depth) offsets.set(JSON.stringify(here), index);
+/**
+ * Finds where a value or its key starts in valid JSON, or else the nearest parent that exists. Only the
+ * containers on a path are indexed, as bare offsets, because a List may have millions of items.
+ */
+export function indexJson(text: string): (path: Path) => number {
+  const containers = new Map<number, number[]>();
+  const childrenOf = (start: number): number[] => {
+    const children = containers.get(start) ?? childStartsOf(text, start);
+    containers.set(start, children);
+    return children;
+  };
+  const keyAt = (start: number): Json =>
+    JSON.parse(tokensFrom(text, start).next().value?.[0] ?? '') as Json;
+  return (path) => {
+    let value = text.indexOf('{');
+    let found = value;
+    for (const step of path) {
+      const isItem = typeof step === 'number';
+      if (text[value] !== (isItem ? '[' : '{')) break;
+      const children = childrenOf(value);
+      // In an object, keys and values alternate.
+      const index = isItem
+        ? step
+        : children.findLastIndex((start, at) => at % 2 === 0 && keyAt(start) === step);
+      const [entry, next] = [children[index], children[isItem ? index : index + 1]];
+      if (entry === undefined || next === undefined) break;
+      [found, value] = [entry, next];
     }
-    if (token === '{' || token === '[') here.push(token === '[' ? -1 : '');
-    startsEntry = token === '{' || token === '[' || token === ',';
+    return found;
+  };
+}
+
+/** Of the keys and values that are directly in the array or object at `start`. */
+function childStartsOf(text: string, start: number): number[] {
+  const starts: number[] = [];
+  let depth = 0;
+  for (const { 0: token, index } of tokensFrom(text, start)) {
+    if (token === '}' || token === ']') depth--;
+    else if (depth === 1) starts.push(index);
+    if (token === '{' || token === '[') depth++;
+    if (depth === 0) break;
   }
-  const offsetOf = (path: Path): number =>
-    offsets.get(JSON.stringify(path)) ?? offsetOf(path.slice(0, -1));
-  return offsetOf;
+  return starts;
+}
+
+function tokensFrom(text: string, start: number): RegExpStringIterator<RegExpExecArray> {
+  const tokens = /"[^"\\]*(?:\\.[^"\\]*)*"|[\w.+-]+|[[\]{}]/g;
+  tokens.lastIndex = start;
+  return text.matchAll(tokens);
 }
