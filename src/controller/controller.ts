@@ -4,10 +4,12 @@ import type { Peek, Reader, Source } from '../cluster/source.js';
 import type { WriteGuard, Writer } from '../cluster/writer.js';
 import type { Environment } from '../runtime/environment.js';
 import type { EventRecorder } from './events.js';
+import type { Health } from './health.js';
 
 export interface MonitorContext extends Environment {
   /** Aborts when the work must stop. Caches opened with `watch` close with it. */
   readonly signal: AbortSignal;
+  readonly health: Health;
   /** Opens the declared sources' caches, and resolves with them once all have synced. */
   watch<const S extends readonly Source<unknown>[]>(...sources: S): Promise<WatchedAll<S>>;
 }

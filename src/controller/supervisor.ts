@@ -11,6 +11,7 @@ import type { Environment } from '../runtime/environment.js';
 import { childController, untilAborted } from '../runtime/signals.js';
 import type { Controller, Monitor, MonitorContext, WatchedAll } from './controller.js';
 import { EventRecorder } from './events.js';
+import { HealthRecord } from './health.js';
 
 const RESTART = { initialMs: 1000, maxMs: 60_000 };
 
@@ -75,6 +76,7 @@ export class Supervisor {
           ...this.#env,
           log,
           signal,
+          health: new HealthRecord(this.#env.clock),
           watch: (...sources) => this.#watch(task, sources, signal),
         });
       } catch (error) {

@@ -3,6 +3,7 @@ import { Store } from '../../src/cluster/store.js';
 import { selects, type Source } from '../../src/cluster/source.js';
 import type { ControllerContext } from '../../src/controller/controller.js';
 import { EventRecorder } from '../../src/controller/events.js';
+import { HealthRecord } from '../../src/controller/health.js';
 import { selection } from '../../src/features/selection/feature.js';
 import type { JsonObject } from '../../src/kube/json.js';
 import { annotationOf, formatKey, identityOf, type Key } from '../../src/kube/metadata.js';
@@ -18,6 +19,7 @@ import { merged } from './objects.js';
  */
 export class SelectionRig {
   readonly metrics = new Metrics();
+  readonly health: HealthRecord;
   /** The Events and pod patches that were written, in order. */
   readonly events: JsonObject[] = [];
   readonly patches: string[] = [];
@@ -37,6 +39,7 @@ export class SelectionRig {
       ownNamespace: 'berth',
       excludeNamespaces: new Set(['kube-system']),
     }).controllers!;
+    this.health = new HealthRecord(clock);
     for (const source of controller!.sources) this.#stores.set(source, new Store());
     const env = { clock, log: silentLog, metrics: this.metrics, signal: this.#stop.signal };
     // Like a request, each write takes at least a turn of the event loop.
@@ -68,6 +71,7 @@ export class SelectionRig {
     };
     const context = {
       ...env,
+      health: this.health,
       writer,
       events,
       client: {
