@@ -1,4 +1,4 @@
-# Every value is described in docs/chart-values.md, and every key of `config` in docs/configuration.md.
+# Every value is described in docs/reference/chart-values.md, and every key of `config` in docs/reference/configuration.md.
 image:
   repository: ''
   tag: ''

@@ -27,17 +27,20 @@ const NAMES = {
 /** The files that follow from the code alone, by path. */
 export async function derivedFiles() {
   const values = readFileSync(new URL('../../helm/berth/values.yaml', import.meta.url), 'utf8');
-  const operating = readFileSync(new URL('../../docs/operating.md', import.meta.url), 'utf8');
+  const operating = readFileSync(
+    new URL('../../docs/operating/security.md', import.meta.url),
+    'utf8',
+  );
   return {
     'helm/berth/generated/hooks.yaml': hooksFile(),
     'helm/berth/generated/slice-policies.yaml': slicePoliciesFile(),
     'helm/berth/generated/permissions.yaml': permissionsFile(),
-    'docs/operating.md': withPermissionsTable(operating),
+    'docs/operating/security.md': withPermissionsTable(operating),
     'helm/berth/values.yaml': withWebhookDefaults(values),
-    'docs/reasons.md': reasonsPage(),
-    'docs/metrics.md': await metricsPage(),
-    'docs/configuration.md': configurationPage(),
-    'docs/chart-values.md': chartValuesPage(),
+    'docs/reference/reasons.md': reasonsPage(),
+    'docs/reference/metrics.md': await metricsPage(),
+    'docs/reference/configuration.md': configurationPage(),
+    'docs/reference/chart-values.md': chartValuesPage(),
     'config.schema.json': `${JSON.stringify({ $schema: valuesSchema().$schema, ...configJsonSchema() }, null, 2)}\n`,
     'helm/berth/values.schema.json': `${JSON.stringify(valuesSchema(), null, 2)}\n`,
   };

@@ -46,7 +46,7 @@ function byGroup(resources) {
   }));
 }
 
-/** docs/operating.md, with its table of permissions brought up to date. */
+/** docs/operating/security.md, with its table of permissions brought up to date. */
 export function withPermissionsTable(page) {
   const rows = allPermissions().map((permission) => [
     permission.neededBy,

@@ -8,7 +8,7 @@ export const driftMetrics = {
   },
   states: {
     name: 'berth_slice_pods',
-    help: 'Pods by slice and [state](status.md#states), as of the last scan for drift. `slice` is empty for one that does not exist. Only the leader reports it.',
+    help: 'Pods by slice and [state](../features/status.md#states), as of the last scan for drift. `slice` is empty for one that does not exist. Only the leader reports it.',
     labelNames: ['slice', 'state'],
   },
   scans: {

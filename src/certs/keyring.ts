@@ -4,7 +4,7 @@ import type { Secret } from '../kube/objects.js';
 import { asMap, entryOf } from '../kube/unchecked.js';
 import { readPair, splitBundle, type KeyPair } from './authority.js';
 
-/** Everything in the certificate Secret. `docs/certificates.md` specifies the stored form. */
+/** Everything in the certificate Secret. `docs/operating/certificates.md` specifies the stored form. */
 export interface Keyring {
   /** Signs the leaf. */
   readonly authority: KeyPair;

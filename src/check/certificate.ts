@@ -10,7 +10,7 @@ import { entriesOf } from '../installation/find.js';
 import { listDeployments } from './replicas.js';
 import { CannotCheck, failed, ok, warning, type CheckContext, type Result } from './result.js';
 
-const SEE_MANUAL = 'See docs/certificates.md.';
+const SEE_MANUAL = 'See docs/operating/certificates.md.';
 const EXPIRY_WARNING_MS = 7 * 86_400_000;
 
 /** Whether each entry trusts a CA that is in date. It needs no right to read the Secret. */

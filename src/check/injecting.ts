@@ -68,7 +68,7 @@ export async function checkKubeSliceWebhook(context: CheckContext): Promise<Resu
   if (mode === 'audit') return ok(`${subject} injects, while Berth audits.`);
   const patch = ['patch', 'mutatingwebhookconfiguration', webhook.configuration, '-p', RETIREMENT];
   return warning(
-    `${subject} injects as well as Berth, so pods need both to be up. docs/migrating.md retires it.`,
+    `${subject} injects as well as Berth, so pods need both to be up. docs/guides/migrating.md retires it.`,
     `kubectl ${shellWords(patch)}`,
   );
 }

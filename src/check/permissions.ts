@@ -60,7 +60,7 @@ export async function checkWriteGuard(context: CheckContext): Promise<Result> {
     ? ok("Policies hold Berth's accounts to what Berth writes.")
     : warning(
         `No policy limits what Berth's accounts may write in ${summarise([...unguarded])}.`,
-        'Run helm upgrade with --set writeGuard.enabled=true. See docs/operating.md#the-write-guard.',
+        'Run helm upgrade with --set writeGuard.enabled=true. See docs/operating/security.md#the-write-guard.',
       );
 }
 

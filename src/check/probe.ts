@@ -53,14 +53,14 @@ export async function probe(
     return {
       result: failed(
         `${subject} was not handled by the admission policy.`,
-        'After a restart of the API server, try again in a minute. Otherwise see docs/slice.md#the-admission-policy.',
+        'After a restart of the API server, try again in a minute. Otherwise see docs/features/slice.md#the-admission-policy.',
       ),
     };
   const difference = differenceOf(sent, expected, answer, additions);
   const result = difference
     ? failed(
         `${subject} ${difference}, so Berth was not called or runs another configuration.`,
-        'The other checks name the cause. If pods must start now, see docs/operating.md#the-emergency-exit.',
+        'The other checks name the cause. If pods must start now, see docs/operating/outages.md#the-emergency-exit.',
       )
     : evidenceOf(context, route, namespace, expected.verdicts[0] as Verdict);
   return { result, pod: answer.pod };
@@ -87,7 +87,7 @@ function evidenceOf(
   if (result === 'patched')
     return unknown(
       `Not checked: another webhook gives pods in ${namespace.name} the same keys, so a dry run shows nothing.`,
-      'Check again when it is retired. See docs/migrating.md.',
+      'Check again when it is retired. See docs/guides/migrating.md.',
     );
   const why = `Berth leaves pods in ${namespace.name} as they are (${reason.code})`;
   return { ...unknown(`Not checked: ${why}, so a dry run shows nothing.`), isMoot: true };

@@ -28,7 +28,7 @@ import {
 import { failed, unknown, type CheckContext, type ProbeResult } from './result.js';
 
 const SEE_OTHERS =
-  'If that is Berth, the other checks name the cause. If pods must start now, see docs/operating.md#the-emergency-exit.';
+  'If that is Berth, the other checks name the cause. If pods must start now, see docs/operating/outages.md#the-emergency-exit.';
 
 const resourceQuotas = namespacedResource('v1', 'ResourceQuota', 'resourcequotas');
 

@@ -89,7 +89,7 @@ export async function checkOrder({ registrations, reader }: CheckContext): Promi
   if (earlier)
     return failed(
       `${earlier} is called before ${nameOf(first)}, so it does not see the keys that Berth writes.`,
-      'Give one of the two configurations a name that puts Berth first. See docs/migrating.md.',
+      'Give one of the two configurations a name that puts Berth first. See docs/guides/migrating.md.',
     );
   return ok(
     meshes.length > 0

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { format, resolveConfig } from 'prettier';
 import { ROOT } from '../support/scratch.js';
 
-const PAGE = join(ROOT, 'docs', 'performance.md');
+const PAGE = join(ROOT, 'docs/reference/performance.md');
 
 /** The bars that Berth is compared with are grey. */
 const REFERENCE = /^(Bare node:https|Webhook with a constant patch)/;
@@ -34,11 +34,11 @@ ${rows.join('\n')}
 `;
 }
 
-/** Replaces the benchmark's part of docs/performance.md, which lies between its two markers. */
+/** Replaces the benchmark's part of docs/reference/performance.md, which lies between its two markers. */
 export async function publish(name, result) {
   const blocks = [tableOf(result)];
   if (result.chart) {
-    writeFileSync(join(ROOT, 'docs', `performance-${name}.svg`), svgOf(result.chart));
+    writeFileSync(join(ROOT, 'docs/reference', `performance-${name}.svg`), svgOf(result.chart));
     blocks.push(`![${result.chart.title}](performance-${name}.svg)`);
   }
   const between = new RegExp(`(?<=<!-- ${name} -->)[^]*?(?=<!-- /${name} -->)`);

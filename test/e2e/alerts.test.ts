@@ -79,9 +79,9 @@ describeWith('the alerts, in real Prometheus', ['helm', 'promtool'], () => {
     expect(rules.map(({ alert }) => alert).sort()).toEqual(Object.keys(CASES).sort());
     for (const { alert, annotations } of rules) {
       expect(annotations.runbook_url).toBe(
-        `https://docs.example/berth/alerts.md#${alert.toLowerCase()}`,
+        `https://docs.example/berth/operating/alerts.md#${alert.toLowerCase()}`,
       );
-      expect(readFileSync(`${ROOT}/docs/alerts.md`, 'utf8')).toContain(`\n## ${alert}\n`);
+      expect(readFileSync(`${ROOT}/docs/operating/alerts.md`, 'utf8')).toContain(`\n## ${alert}\n`);
     }
   });
 

@@ -393,7 +393,7 @@ describeLive('an installation made with Helm', ['linux', 'helm', 'kube-controlle
     });
 
     test('the emergency exit admits pods, and survives the chart being applied again', async () => {
-      const page = readFileSync(join(ROOT, 'docs/operating.md'), 'utf8');
+      const page = readFileSync(join(ROOT, 'docs/operating/outages.md'), 'utf8');
       const [, exit] = /```sh\n(for configuration[^]*?)```/.exec(page);
       const env = {
         KUBECONFIG: plane.kubeconfig,

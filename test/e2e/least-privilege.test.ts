@@ -273,7 +273,7 @@ describeLive('the rights that the chart gives', ['linux', 'helm'], () => {
     const tsx = (...args) => [process.execPath, ['--import=tsx', ...args], { cwd: copy }];
     await succeed(...tsx('scripts/generate.ts'));
 
-    expect(read('docs/operating.md')).toContain(
+    expect(read('docs/operating/security.md')).toContain(
       '| widgets | controllers | patch widgets (example.test) | `widgets.polish` is `true` |',
     );
     const values = plane.scratch.write('image.json', IMAGE);

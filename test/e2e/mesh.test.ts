@@ -20,7 +20,7 @@ const OWN_NETWORK = 'kernel://billing/nsm1';
 const KUBESLICE = merged(CONFIGURATION, {
   metadata: { name: 'kubeslice-mutating-webhook-configuration' },
 });
-const [RETIRE, RESTORE] = readFileSync(join(ROOT, 'docs/migrating.md'), 'utf8').match(
+const [RETIRE, RESTORE] = readFileSync(join(ROOT, 'docs/guides/migrating.md'), 'utf8').match(
   /kubectl patch [^`]*/g,
 );
 

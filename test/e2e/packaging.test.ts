@@ -156,7 +156,9 @@ describeWith('a release, installed outside the checkout', ['linux', 'kubectl', '
   });
 
   test("the manual's example of the library runs as shown", async () => {
-    const manual = readFileSync(join(ROOT, 'docs', 'slice.md'), 'utf8').split('## As a library')[1];
+    const manual = readFileSync(join(ROOT, 'docs/features/slice.md'), 'utf8').split(
+      '## As a library',
+    )[1];
     const [script, commands] = ['js', 'sh'].map(
       (language) => new RegExp(`\`\`\`${language}\n([^]*?)\`\`\``).exec(manual)[1],
     );

@@ -15,7 +15,9 @@ const inFolder = (folder, pattern) =>
 const PAGES = [
   'README.md',
   'CONTRIBUTING.md',
-  ...['docs', 'docs/guides'].flatMap((folder) => inFolder(folder, /\.md$/)),
+  ...['', 'guides', 'features', 'operating', 'reference'].flatMap((folder) =>
+    inFolder(join('docs', folder), /\.md$/),
+  ),
 ];
 
 test('the tables of reasons, metrics, configuration keys and chart values match the code (npm run generate)', async () => {
@@ -51,7 +53,12 @@ test.each(['serve', 'check', 'validate', 'mutate', 'explain', 'drift', 'repair']
     const flags = (await runBerth([command, '--help'])).stdout.match(
       /(?<=^ {2}(-\w, )?)--(?!help)[\w-]+/gm,
     );
-    expect(flags.filter((flag) => !read('docs/cli.md').includes(flag))).toEqual([]);
+    expect(
+      flags.filter(
+        (flag) =>
+          !(read('docs/reference/cli.md') + read('docs/reference/repair.md')).includes(flag),
+      ),
+    ).toEqual([]);
   },
 );
 
@@ -68,6 +75,6 @@ test('every link and every source path in the manual leads somewhere, and the RE
 });
 
 test("the manual's flags for external-dns keep tenants out, and an apex's marker in its zone", () => {
-  const text = read('docs/dns.md');
+  const text = read('docs/features/dns.md');
   expect(text).toMatch(/--namespace=berth.*--txt-owner-id=.*--txt-prefix=\S*%\{record_type\}\. /s);
 });

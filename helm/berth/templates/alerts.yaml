@@ -19,6 +19,6 @@ spec:
           expr: {{ regexReplaceAll `\b(sum|min|max)\(` $expr (printf "${1} by (%s) (" $cluster) | quote }}
           for: {{ .for }}
           labels: { severity: {{ .severity }} }
-          annotations: { summary: {{ .summary | quote }}, runbook_url: {{ printf "%s/alerts.md#%s" $manual (lower .name) | quote }} }
+          annotations: { summary: {{ .summary | quote }}, runbook_url: {{ printf "%s/operating/alerts.md#%s" $manual (lower .name) | quote }} }
         {{- end }}
 {{- end }}

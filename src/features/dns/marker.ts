@@ -1,6 +1,6 @@
 /**
  * The ownership marker. It is stored in users' zones, so version 1 must stay readable for ever.
- * docs/dns.md specifies it.
+ * docs/features/dns.md specifies it.
  */
 import { createHash } from 'node:crypto';
 import { MAX_NAME_LENGTH, MARKER_PREFIX } from './names.js';
