@@ -14,6 +14,8 @@ export class Child {
     this.name = basename(command);
     // No test may fall back on the developer's own cluster.
     const isolated = { KUBECONFIG: '/nonexistent/kubeconfig', KUBERNETES_SERVICE_HOST: undefined };
+    // Where this is set, Node parses a whole bundle of certificates before it runs any program.
+    if (command === process.execPath) isolated.NODE_EXTRA_CA_CERTS = undefined;
     this.process = spawn(command, args, { cwd, env: { ...process.env, ...isolated, ...env } });
     this.pid = this.process.pid;
     for (const stream of ['stdout', 'stderr']) {

@@ -28,13 +28,17 @@ export class Scratch {
   }
 }
 
+const PORTS_PER_WORKER = 2000;
+const FIRST_PORT = 12_000 + PORTS_PER_WORKER * (Number(process.env.JEST_WORKER_ID ?? 0) % 10);
+let nextOffset = Math.floor(Math.random() * PORTS_PER_WORKER);
+
 /**
- * A port that is free now. It lies below the range that the kernel hands to outgoing connections,
- * so it is still free when a server that was stopped starts again.
+ * A port that is free now, from this worker's own range. It lies below the range that the kernel hands
+ * to outgoing connections, so it is still free when a server that was stopped starts again.
  */
 export async function freePort() {
   for (let attempt = 0; attempt < 100; attempt++) {
-    const port = 12_000 + Math.floor(Math.random() * 20_000);
+    const port = FIRST_PORT + (nextOffset++ % PORTS_PER_WORKER);
     const server = createServer();
     const free = await new Promise((resolve) =>
       server.once('error', () => resolve(false)).listen(port, '127.0.0.1', () => resolve(true)),
