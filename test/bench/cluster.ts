@@ -65,7 +65,7 @@ async function populate({ api }, nodes) {
   await each(nodes / 5, (index) => api.createWithStatus(pendingPod(teamOf(index), index)));
 }
 
-/** Resolves with `{plane, deployment}`. No replica is running yet. */
+/** Resolves with `{plane, deployment, settings}`. No replica is running yet. */
 export async function clusterOf(nodes, config = {}) {
   const plane = await ControlPlane.start({ flags: ['--disable-admission-plugins=ServiceAccount'] });
   try {
@@ -92,11 +92,9 @@ export async function clusterOf(nodes, config = {}) {
       },
       values: { nodeMetricCRD: { install: true } },
     };
-    const deployment = await deployBerth(plane, {
-      ...merged(await bind.chartSettings(plane), own),
-      start: false,
-    });
-    return { plane, deployment };
+    const settings = merged(await bind.chartSettings(plane), own);
+    const deployment = await deployBerth(plane, { ...settings, start: false });
+    return { plane, deployment, settings };
   } catch (error) {
     await plane.stop();
     throw error;

@@ -10,6 +10,7 @@ import { merged, namespace, pod, SLICE_CRD, sliceKeys, workload } from '../suppo
 import { run as runCommand } from '../support/processes.js';
 import { tool } from '../support/tools.js';
 import { inParallel } from '../support/wait.js';
+import { mainOf } from './baseline.js';
 import { podParts, range } from './objects.js';
 import { atMost, median, type BenchResult } from './result.js';
 
@@ -108,6 +109,12 @@ async function measureBoth(plane) {
   return { drift: middle(runs.drift), status: middle(runs.status) };
 }
 
+/** Once, against an installation of its own version. */
+async function measureBaseline(plane, checkout) {
+  await deployBerth(plane, { start: false, checkout });
+  return measure(plane, [process.execPath, mainOf(checkout), 'drift', '-A', '-o', 'json']);
+}
+
 function verify({ drift, status }, { findings, state, pods }) {
   const found = JSON.parse(drift.output).groups.flatMap((group) => group.findings).length;
   if (found !== findings) throw new Error(`drift gave ${found} findings, and not ${findings}`);
@@ -130,12 +137,13 @@ function statusFigures(cluster, { drift, status }) {
   ];
 }
 
-export async function run({ pods: wanted = PODS } = {}): Promise<BenchResult> {
+export async function run({ pods: wanted = PODS, baseline }): Promise<BenchResult> {
   const deployments = Math.ceil(Number(wanted) / REPLICAS);
   const pods = deployments * REPLICAS;
   const drifted = await onCluster(deployments, false, async (plane) => ({
     ...(await measureBoth(plane)),
     kubectl: await measure(plane, [tool('kubectl'), 'get', 'pods,deploy,rs', '-A', '-o', 'json']),
+    old: baseline && (await measureBaseline(plane, baseline)),
   }));
   verify(drifted, { findings: deployments + pods, state: 'missed', pods });
   const healthy = await onCluster(deployments, true, async (plane) => ({
@@ -144,7 +152,7 @@ export async function run({ pods: wanted = PODS } = {}): Promise<BenchResult> {
   }));
   verify(healthy, { findings: 0, state: 'joined', pods });
 
-  const { drift, kubectl } = drifted;
+  const { drift, kubectl, old } = drifted;
   const lines = healthy.screen.trimEnd().split('\n').length;
   return {
     title: `\`berth drift -A\` and \`berth status\` on ${pods} pods of ${deployments} Deployments`,
@@ -155,6 +163,7 @@ export async function run({ pods: wanted = PODS } = {}): Promise<BenchResult> {
         target: 'under 100 requests',
         met: drift.requests < 100,
       },
+      ...(old ? [{ name: "Drifted: the baseline's `drift`", value: costOf(old) }] : []),
       { name: 'Drifted: `kubectl get pods,deploy,rs -A -o json`', value: costOf(kubectl) },
       atMost("Drifted: drift's bytes, as a share of kubectl's", drift.bytes / kubectl.bytes, 2),
       atMost(

@@ -50,10 +50,10 @@ export async function load({
 }
 
 /** Runs every contender once in each round, starting from another each time, after a round of warm-up. */
-export async function interleaved(count, contenders) {
+export async function interleaved(count, contenders, { warmUp = true } = {}) {
   const names = Object.keys(contenders);
   const rounds = [];
-  for (let round = 0; round <= count; round++) {
+  for (let round = warmUp ? 0 : 1; round <= count; round++) {
     const results = {};
     for (const offset of names.keys()) {
       const name = names[(round + offset) % names.length];

@@ -1,8 +1,11 @@
-// npm run bench -- [--write] [--baseline OTHER/dist/main.js] [--pods N] [NAME...]
+// npm run bench -- [--write] [--baseline BUILT_CHECKOUT] [--pods N] [NAME...]
+import { existsSync } from 'node:fs';
 import { cpus, totalmem } from 'node:os';
+import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { locateTools } from '../support/install-tools.js';
 import { run } from '../support/processes.js';
+import { mainOf } from './baseline.js';
 import { OTHER_CORE, pin } from './load.js';
 import { publish, tableOf } from './report.js';
 
@@ -36,6 +39,13 @@ if (values.pods !== undefined && (values.write || !/^[1-9]\d*$/.test(values.pods
   refuse(
     '--pods takes a number, for a trial of the drift benchmark. Its figures cannot be written.',
   );
+if (values.baseline !== undefined) {
+  values.baseline = resolve(values.baseline);
+  if (!existsSync(mainOf(values.baseline)))
+    refuse(
+      `--baseline takes a checkout of Berth that has been built, and ${values.baseline} is none.`,
+    );
+}
 if (
   !(await run('wrk', ['--version'])).stdout.includes('wrk') ||
   (await run('taskset', ['--version'])).status !== 0 ||

@@ -1,10 +1,12 @@
 import { setTimeout } from 'node:timers/promises';
 import { ApiProxy } from '../support/api-proxy.js';
+import { ROOT } from '../support/scratch.js';
 import { until } from '../support/wait.js';
+import { inTurns } from './baseline.js';
 import { clusterOf } from './cluster.js';
 import { bodiesFile, interleaved, load, OTHER_CORE, pin, SERVER_CORE } from './load.js';
 import { reviews } from './objects.js';
-import { atLeast, atMost, median } from './result.js';
+import { atLeast, atMost } from './result.js';
 import { discardLog, peakMemory } from './servers.js';
 
 const SIZES = { small: 500, large: 5000 };
@@ -44,15 +46,16 @@ class Observer {
   }
 }
 
-async function timeToReady(deployment) {
-  const times = [];
-  for (let attempt = 0; attempt < 3; attempt++) {
+function timeToReady(deployment, settings, baseline) {
+  const once = async (checkout) => {
+    await deployment.configure({ ...settings, checkout });
     const startedAt = performance.now();
     const berth = await deployment.start();
-    times.push(performance.now() - startedAt);
+    const seconds = (performance.now() - startedAt) / 1000;
     await berth.stop();
-  }
-  return median(times) / 1000;
+    return { seconds };
+  };
+  return inTurns(3, baseline, once, { warmUp: false });
 }
 
 /** Answers each watch once with 410 Gone, so that every cache lists again at the same time. */
@@ -82,23 +85,44 @@ async function cpuShare(observer) {
   return ((await used()) - before) / 20;
 }
 
-async function prepare(nodes, cleanups) {
+/** `baseline` gets the same cluster first. */
+async function prepare(nodes, cleanups, baseline) {
   await pin(process, '0,1');
   // Processes are frozen while another is measured. A Lease or a watch that ran out meanwhile would count as lost.
-  const { plane, deployment } = await clusterOf(nodes, {
+  const { plane, deployment, settings } = await clusterOf(nodes, {
     leaderElection: { leaseSeconds: 600 },
     watchTimeoutSeconds: 3600,
   });
   cleanups.push(() => plane.stop());
-  const readySeconds = await timeToReady(deployment);
+  const ready = await timeToReady(deployment, settings, baseline);
   for (const child of [plane.apiServer, plane.etcd, process]) await pin(child, OTHER_CORE);
+  const runBuild = async (checkout) => {
+    await deployment.configure({ ...settings, checkout });
+    return lead(deployment, nodes);
+  };
+  const old = baseline && (await runBuild(baseline));
+  await old?.berth.stop();
+  return {
+    ...(await runBuild(ROOT)),
+    old,
+    ready,
+    plane,
+    lookups: 0,
+    bodies: bodiesFile(plane.scratch, 'reviews', reviews(`team-${2 * nodes - 1}`, 'data-0')),
+  };
+}
+
+/** Starts a replica, and takes it through its first pass as leader, a rest, and a relist. */
+async function lead(deployment, nodes) {
+  const { plane } = deployment;
   const proxy = await ApiProxy.start(plane);
   const berth = await deployment.start({ server: proxy.server, ready: false });
   await pin(berth, SERVER_CORE);
   discardLog(berth);
   void berth.exited.then(
     (status) =>
-      status === 'SIGKILL' || console.error(`Berth ended with ${status}: ${berth.stderr}`),
+      [0, 'SIGKILL'].includes(status) ||
+      console.error(`Berth ended with ${status}: ${berth.stderr}`),
   );
 
   const observer = new Observer(berth);
@@ -115,17 +139,7 @@ async function prepare(nodes, cleanups) {
   );
   const idleShare = await cpuShare(observer);
   const relistStall = await observer.stallDuring(() => relistEverything(observer, proxy));
-  return {
-    berth,
-    observer,
-    readySeconds,
-    plane,
-    idleShare,
-    passStall,
-    relistStall,
-    lookups: 0,
-    bodies: bodiesFile(plane.scratch, 'reviews', reviews(`team-${2 * nodes - 1}`, 'data-0')),
-  };
+  return { berth, observer, idleShare, passStall, relistStall, memory: peakMemory(berth) };
 }
 
 async function throughput(size, sizes) {
@@ -157,12 +171,15 @@ async function throughput(size, sizes) {
   return result;
 }
 
-export async function run() {
+const summaryOf = ({ memory, idleShare, passStall, relistStall }) =>
+  `${Math.round(memory)} MB, ${Math.round(100 * idleShare)}% of a core, stalls of ${Math.round(passStall)} and ${Math.round(relistStall)} ms`;
+
+export async function run({ baseline }) {
   const cleanups = [];
   try {
     const small = await prepare(SIZES.small, cleanups);
     small.berth.signal('SIGSTOP');
-    const large = await prepare(SIZES.large, cleanups);
+    const large = await prepare(SIZES.large, cleanups, baseline);
     small.berth.signal('SIGCONT');
     // Unmeasured, to warm up.
     for (const size of [small, large]) await throughput(size, [small, large]);
@@ -184,8 +201,9 @@ export async function run() {
         },
         {
           name: 'Time to ready, at both sizes',
-          value: both((size) => size.readySeconds.toFixed(1), 's'),
+          value: both((size) => size.ready.own('seconds').toFixed(1), 's'),
         },
+        ...large.ready.against('The larger, against the baseline', 'seconds'),
         { name: 'Peak memory at 500 nodes', value: `${Math.round(peakMemory(small.berth))} MB` },
         atMost('Peak memory at 5,000 nodes', peakMemory(large.berth), 400, 'MB'),
         atLeast(
@@ -199,7 +217,7 @@ export async function run() {
         },
         atMost(
           'Time to ready, larger against smaller',
-          large.readySeconds / small.readySeconds,
+          large.ready.own('seconds') / small.ready.own('seconds'),
           10,
         ),
         atMost('API calls for warm slice injections', small.lookups + large.lookups, 0, 'calls'),
@@ -210,6 +228,9 @@ export async function run() {
           'ms',
         ),
         atMost('Longest stall while every cache lists again', large.relistStall, 100, 'ms'),
+        ...(large.old
+          ? [{ name: 'The baseline at 5,000 nodes', value: summaryOf(large.old) }]
+          : []),
       ],
     };
   } finally {

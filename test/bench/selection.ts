@@ -1,9 +1,10 @@
+import { join } from 'node:path';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setTimeout } from 'node:timers/promises';
 import type { JsonObject } from '../../src/kube/json.js';
 import { systemClock } from '../../src/runtime/clock.js';
 import { yieldToEventLoop } from '../../src/runtime/event-loop.js';
-import { SelectionRig } from '../support/selection-controller.js';
+import { ROOT } from '../support/scratch.js';
 import {
   disk,
   expression,
@@ -15,7 +16,8 @@ import {
   zones,
 } from '../support/selection-objects.js';
 import { until } from '../support/wait.js';
-import { median, type BenchResult } from './result.js';
+import { inTurns } from './baseline.js';
+import type { BenchResult } from './result.js';
 
 const POOLS = 100;
 const ROUNDS = 3;
@@ -59,7 +61,11 @@ function workload(index: number): JsonObject[] {
 }
 
 /** From the pods' arrival to their last Event and annotation, and then once more for a new pool. */
-async function measure(count: number): Promise<{ cpu: number; again: number; stall: number }> {
+async function measure(
+  checkout: string,
+  count: number,
+): Promise<{ cpu: number; again: number; stall: number }> {
+  const { SelectionRig } = await import(join(checkout, 'test/support/selection-controller.ts'));
   const objects = range(count).flatMap(workload);
   const rig = new SelectionRig(systemClock);
   rig.put(...range(POOLS).map(pool));
@@ -93,21 +99,23 @@ async function cpuSeconds(work: () => Promise<void>): Promise<number> {
   return (user + system) / 1e6;
 }
 
-export async function run(): Promise<BenchResult> {
+export async function run({ baseline }): Promise<BenchResult> {
   // Otherwise the small size would pay for compilation, and flatter the growth.
-  await measure(1000);
-  const rounds = [];
-  for (let round = 0; round < ROUNDS; round++)
-    rounds.push({ few: await measure(1000), many: await measure(10_000) });
-  const few = median(rounds.map((round) => round.few.cpu));
-  const many = median(rounds.map((round) => round.many.cpu));
-  const again = median(rounds.map((round) => round.many.again));
-  const stall = Math.max(...rounds.flatMap((round) => [round.few.stall, round.many.stall]));
+  for (const checkout of [ROOT, baseline].filter(Boolean)) await measure(checkout, 1000);
+  let stall = 0;
+  const bothSizes = async (checkout) => {
+    const [small, large] = [await measure(checkout, 1000), await measure(checkout, 10_000)];
+    if (checkout === ROOT) stall = Math.max(stall, small.stall, large.stall);
+    return { few: small.cpu, many: large.cpu, again: large.again };
+  };
+  const { own, against } = await inTurns(ROUNDS, baseline, bothSizes, { warmUp: false });
+  const [few, many, again] = ['few', 'many', 'again'].map(own);
   return {
     title: `Node-pool selection against ${POOLS} pools, with the API server replaced by memory`,
     figures: [
       { name: 'CPU for 1,000 pods', value: `${few.toFixed(2)} s` },
       { name: 'CPU for 10,000 pods', value: `${many.toFixed(2)} s`, target: '5 s', met: many <= 5 },
+      ...against('The same, against the baseline', 'many'),
       {
         name: 'CPU for 10 times the pods',
         value: `${(many / few).toFixed(1)} times`,

@@ -2,6 +2,7 @@ import { startBerth } from '../support/berth.js';
 import { issueCertificate } from '../support/certificates.js';
 import { slice } from '../support/objects.js';
 import { Scratch } from '../support/scratch.js';
+import { mainOf } from './baseline.js';
 import { bodiesFile, interleaved, load, pin, SERVER_CORE } from './load.js';
 import {
   claim,
@@ -46,7 +47,6 @@ function sizesOf(requests) {
   return `${Math.min(...sizes).toFixed(1)} to ${Math.max(...sizes).toFixed(1)} KB, mean ${mean.toFixed(1)}`;
 }
 
-/** `baseline` is the entry point of another build, to compare with in the same rounds. */
 export async function run({ baseline }) {
   const scratch = new Scratch();
   const requests = reviews('team-0', 'data-0');
@@ -61,7 +61,9 @@ export async function run({ baseline }) {
       config: { loadAware: { enabled: true, expirationSeconds: 3600 } },
     };
     berth = await startBerth({ ...options, env: { NODE_OPTIONS: NODE_FLAGS } });
-    other = baseline && (await startBerth({ ...options, main: baseline }));
+    other =
+      baseline &&
+      (await startBerth({ ...options, main: mainOf(baseline), env: { NODE_OPTIONS: NODE_FLAGS } }));
     const patched = Object.keys((await berth.review(requests[0])).auditAnnotations).filter((key) =>
       key.endsWith('-patched'),
     );

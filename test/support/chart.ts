@@ -8,11 +8,11 @@ import { tool } from './tools.js';
 export const CHART = join(ROOT, 'helm', 'berth');
 export const IMAGE = { image: { repository: 'registry.example/berth' } };
 
-export async function renderChartText(values = {}, release = 'berth') {
+export async function renderChartText(values = {}, release = 'berth', chart = CHART) {
   const args = [
     'template',
     release,
-    CHART,
+    chart,
     '--namespace=berth',
     '--kube-version=1.34.3',
     '--api-versions=networking.kubeslice.io/v1beta1/Slice',
@@ -24,8 +24,8 @@ export async function renderChartText(values = {}, release = 'berth') {
 }
 
 /** The chart's objects, for namespace `berth`. */
-export async function renderChart(values, release) {
-  return parseAllDocuments(await renderChartText(values, release), { version: '1.1' })
+export async function renderChart(values, release, chart) {
+  return parseAllDocuments(await renderChartText(values, release, chart), { version: '1.1' })
     .map((document) => document.toJS())
     .filter(Boolean);
 }

@@ -1,9 +1,12 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { refusalsOf } from './berth.js';
 import { issueCertificate } from './certificates.js';
 import { renderChart } from './chart.js';
 import { Forwarder } from './forwarder.js';
 import { startPod } from './kubelet.js';
 import { merged } from './objects.js';
+import { ROOT } from './scratch.js';
 
 /**
  * Berth as the chart configures it: its configuration file, RBAC and webhook entries. Unlike a real
@@ -16,18 +19,28 @@ export class Deployment {
     Object.assign(this, { plane, forwarder, certificate });
   }
 
-  /** Renders and applies the chart. Running replicas keep the configuration that they started with. */
-  async configure({ config = {}, values = {}, port = this.forwarder.port } = {}) {
+  /**
+   * Renders and applies the chart. Running replicas keep the configuration that they started with.
+   * `checkout` is where the chart and the build come from.
+   */
+  async configure({ config = {}, values = {}, port = this.forwarder.port, checkout = ROOT } = {}) {
     const { api } = this.plane;
+    this.checkout = checkout;
+    const hasOpenRoutes = readFileSync(join(checkout, 'config.schema.json')).includes('openRoutes');
     const base = {
-      config: { shutdownDelaySeconds: 0, openRoutes: true },
+      config: { shutdownDelaySeconds: 0, ...(hasOpenRoutes && { openRoutes: true }) },
       certs: {
         source: 'existingSecret',
         existingSecret: 'test-tls',
         caBundle: this.certificate.ca,
       },
     };
-    for (const object of await renderChart(merged(merged(base, values), { config }))) {
+    const chart = join(checkout, 'helm', 'berth');
+    for (const object of await renderChart(
+      merged(merged(base, values), { config }),
+      'berth',
+      chart,
+    )) {
       for (const { clientConfig } of object.webhooks ?? []) {
         clientConfig.url = `https://127.0.0.1:${port}${clientConfig.service.path}`;
         delete clientConfig.service;
@@ -42,7 +55,11 @@ export class Deployment {
   /** Starts a replica. `server` may be an ApiProxy's. It takes traffic from when it is ready until it ends. */
   async start({ args: more = [], ...options } = {}) {
     const args = ['--host=127.0.0.1', '--port=0', '--metrics-port=0', ...more];
-    const berth = await startPod(this.plane, this.workload, { args, ...options });
+    const berth = await startPod(this.plane, this.workload, {
+      args,
+      image: this.checkout,
+      ...options,
+    });
     berth.ca = this.certificate.ca;
     this.replicas.push(berth);
     this.forwarder.endpoints.add(berth);
@@ -56,7 +73,10 @@ export class Deployment {
 }
 
 /** Resolves with a Deployment whose `berth` is running, unless `start` is false. It ends with the plane. */
-export async function deployBerth(plane, { config, values, start = true, ...replica } = {}) {
+export async function deployBerth(
+  plane,
+  { config, values, checkout, start = true, ...replica } = {},
+) {
   const certificate = await issueCertificate();
   const forwarder = await Forwarder.start();
   plane.defer(() => forwarder.close());
@@ -69,7 +89,7 @@ export async function deployBerth(plane, { config, values, start = true, ...repl
     stringData,
   });
   const deployment = new Deployment(plane, forwarder, certificate);
-  await deployment.configure({ config, values });
+  await deployment.configure({ config, values, checkout });
   if (start) await deployment.start(replica);
   return deployment;
 }
