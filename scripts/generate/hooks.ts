@@ -5,8 +5,8 @@ import {
   namespaceSelectorOf,
   objectSelectorOf,
 } from '../../src/admission/rule.js';
-import { AUDIT_TWIN, MAX_VALUE_ENTRIES } from '../../src/admission/registration.js';
-import { FEATURES } from '../../src/features/registry.js';
+import { AUDIT_TWIN, JOINT_ENTRY, MAX_VALUE_ENTRIES } from '../../src/admission/registration.js';
+import { FEATURES, LATE_RULES } from '../../src/features/registry.js';
 import { SLICE_GUARD } from '../../src/features/slice/cel/guard.js';
 import { SLICE_POLICIES, SLICE_VARIABLE } from '../../src/features/slice/cel/policy.js';
 import { PODS_ENTRY } from '../../src/features/slice/rule.js';
@@ -50,7 +50,22 @@ export function hooksFile() {
     auditTwin: AUDIT_TWIN,
     maxValueEntries: MAX_VALUE_ENTRIES,
     hooks,
+    jointEntry: jointEntry(),
   });
+}
+
+/** It selects every pod that one of the late features' own entries might. */
+function jointEntry() {
+  const [first, ...others] = LATE_RULES.map((rule) => chartEntry(rule, rule.entries[0]));
+  return {
+    name: entryName(JOINT_ENTRY),
+    route: JOINT_ENTRY.route,
+    rules: first.rules,
+    namespaceSelector: LATE_RULES.flatMap(namespaceSelectorOf),
+    objectSelector: first.objectSelector.filter(({ key }) =>
+      others.every(({ objectSelector }) => objectSelector.some((each) => each.key === key)),
+    ),
+  };
 }
 
 /** The policies take their rules and selectors from the webhook entry that stands behind them. */

@@ -72,10 +72,13 @@ export class Engine {
     this.#failOpen = new Set(failOpen);
   }
 
-  /** The same engine with one feature alone. */
-  only(feature: string): Engine {
-    const hooks = this.hooks.filter(({ scope }) => scope.feature === feature);
-    return new Engine(hooks, { excludeNamespaces: [...this.#excludedNamespaces] });
+  /** The same engine with these features alone. */
+  only(...features: readonly string[]): Engine {
+    const hooks = this.hooks.filter(({ scope }) => features.includes(scope.feature));
+    return new Engine(hooks, {
+      excludeNamespaces: [...this.#excludedNamespaces],
+      failOpen: [...this.#failOpen],
+    });
   }
 
   /** What a serving replica must watch. */
@@ -174,7 +177,7 @@ export class Engine {
    * | for a fail-closed feature | any           | throws                                         |
    * | on the feature's route    | a budget's    | is skipped, unless its entry fails closed      |
    * | on the feature's route    | any other     | throws, which leaves it to the `failurePolicy` |
-   * | on `/mutate`              | any           | is skipped, and the other features' edits stay |
+   * | on a route of several     | any           | is skipped, and the other features' edits stay |
    */
   #recover(error: unknown, request: AdmissionRequest, feature: string, run: RunOptions): Outcome {
     const { traced, ownRoute } = run;

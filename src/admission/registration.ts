@@ -15,6 +15,12 @@ export const AUDIT_TWIN = {
   enforced: { key: MODE_LABEL, operator: 'NotIn', values: ['audit'] },
 } as const satisfies Record<string, string | LabelRequirement>;
 
+/**
+ * Where the late features fail open and have the same settings in the chart, a namespace that uses all
+ * of them gets this entry in place of theirs, which saves its pods a call and a condition.
+ */
+export const JOINT_ENTRY = { name: 'late-features', route: '/mutate/late-features' } as const;
+
 /** What the entries depend on, besides the rule. */
 export interface RegistrationSettings {
   readonly hasPolicy: boolean;
@@ -37,8 +43,22 @@ export function entryNamesOf(rule: AdmissionRule, settings: RegistrationSettings
   return [...names, ...twins.map((name) => AUDIT_TWIN.prefix + name)];
 }
 
-/** Whether a registered entry is one of the rule's, whatever path it calls. */
-export function isEntryOf({ entries }: AdmissionRule, registeredName: string): boolean {
+export function isJointEntry(registeredName: string): boolean {
+  return registeredName === entryName(JOINT_ENTRY);
+}
+
+/** Whether a registered entry runs the rule's feature, whatever path it calls. */
+export function isEntryOf({ entries, late }: AdmissionRule, registeredName: string): boolean {
+  if (isJointEntry(registeredName)) return late === true;
   const name = registeredName.replace(new RegExp(`^${AUDIT_TWIN.prefix}|-\\d+(?=\\.)`, 'g'), '');
   return entries.some((entry) => entryName(entry) === name);
+}
+
+/** The route that a registered entry calls. Undefined if the entry is none of these rules'. */
+export function routeOf(
+  rules: readonly AdmissionRule[],
+  registeredName: string,
+): string | undefined {
+  if (isJointEntry(registeredName)) return JOINT_ENTRY.route;
+  return rules.find((rule) => isEntryOf(rule, registeredName))?.routes[0];
 }

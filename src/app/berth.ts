@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import type { FastifyInstance } from 'fastify';
+import { JOINT_ENTRY } from '../admission/registration.js';
 import { loadCertDir, POLL_MS, prepareCertDir } from '../certs/cert-dir.js';
 import { nameCheck } from '../certs/names.js';
 import { certificateRotator } from '../certs/rotator.js';
@@ -14,7 +15,7 @@ import type { Config } from '../config/schema.js';
 import type { Controller } from '../controller/controller.js';
 import { DecisionEvents } from '../controller/decision-events.js';
 import { LeaderElection } from '../controller/leader-election.js';
-import { FEATURES } from '../features/registry.js';
+import { FEATURES, LATE_RULES } from '../features/registry.js';
 import { repeat, sleep, type Clock } from '../runtime/clock.js';
 import type { Environment } from '../runtime/environment.js';
 import { InputError } from '../runtime/errors.js';
@@ -46,6 +47,7 @@ const ROUTES: readonly Route[] = [
   ...FEATURES.flatMap(
     ({ name, rule }) => rule?.routes.map((path) => ({ path, feature: name })) ?? [],
   ),
+  { path: JOINT_ENTRY.route, only: LATE_RULES.map(({ feature }) => feature) },
 ];
 
 /** Long enough for endpoints to drop this replica, and for kube-proxy to follow. */

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { isEntryOf } from '../admission/registration.js';
+import { routeOf } from '../admission/registration.js';
 import type { AdmissionRule } from '../admission/rule.js';
 import { hasStatus } from '../cluster/api-errors.js';
 import type { Source } from '../cluster/source.js';
@@ -104,15 +104,15 @@ class PathKeeper {
     const useSecrets = maySwitchToSecrets(paths, rollout) && !(hasOpenRoutes && drainLeft > 0);
     const renew = useSecrets && clock.monotonic() - this.#renewedAt > SECRET_LIFETIME_MS;
 
-    const pathsByRule = new Map(
-      this.#settings.rules.map((rule) => {
-        const [route] = rule.routes;
-        const kept = paths.find((path) => !renew && isSecret(path) && path.startsWith(`${route}/`));
-        return [rule, useSecrets ? (kept ?? `${route}/${newSecret()}`) : route];
-      }),
-    );
-    const wanted = (name: string): string | undefined =>
-      [...pathsByRule].find(([rule]) => isEntryOf(rule, name))?.[1];
+    const secretPaths = renew ? [] : paths.filter(isSecret);
+    const wanted = (name: string): string | undefined => {
+      const route = routeOf(this.#settings.rules, name);
+      if (route === undefined || !useSecrets) return route;
+      // The entries of one route share a path.
+      const isOnRoute = (path: string): boolean => path.startsWith(`${route}/`);
+      if (!secretPaths.some(isOnRoute)) secretPaths.push(`${route}/${newSecret()}`);
+      return secretPaths.find(isOnRoute);
+    };
     try {
       for (const configuration of configurations)
         await this.#write(configuration, pathPatch(configuration, wanted));

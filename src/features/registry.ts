@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import type { AdmissionRule } from '../admission/rule.js';
 import { dns } from './dns/feature.js';
 import { enrichment } from './enrichment/feature.js';
 import type { Feature } from './feature.js';
@@ -24,3 +25,8 @@ export const FEATURES: readonly (Feature & {
   readonly name: FeatureName;
   readonly configKey: keyof FeatureSettings;
 })[] = REGISTERED;
+
+/** The rules of the features that are called after other webhooks. */
+export const LATE_RULES: readonly AdmissionRule[] = FEATURES.flatMap(({ rule }) =>
+  rule?.late ? rule : [],
+);

@@ -11,6 +11,7 @@ import {
   type AdmissionRule,
   type WebhookEntry,
 } from '../admission/rule.js';
+import { LATE_RULES } from '../features/registry.js';
 import type { Json } from '../kube/json.js';
 import { NAMESPACE_NAME_LABEL } from '../kube/label-keys.js';
 import {
@@ -61,21 +62,20 @@ export function matchEntries(
     const name = asString(entry.name) ?? '';
     const declared = rule.entries.filter((each) => isEntryOf({ ...rule, entries: [each] }, name));
     if (declared.length === 0 || !covers(entry, request)) return [];
-    // The chart writes each configured value into the selectors of such an entry.
-    const ownKey = declared.some(({ forEachValue }) => forEachValue) ? rule.optIn.label : undefined;
+    const ownKeys = keysSetByChart(rule, declared);
     const ownObjectSelector = declared.flatMap((each) => objectSelectorOf(rule, each));
     const selectors = [
       matchSelector(
         entry,
         'namespaceSelector',
         namespaceLabels,
-        isAmong(ownNamespaceSelector(entry, rule), ownKey),
+        isAmong(ownNamespaceSelector(entry, rule), ownKeys),
       ),
       matchSelector(
         entry,
         'objectSelector',
         request.object.metadata?.labels,
-        isAmong(ownObjectSelector, ownKey),
+        isAmong(ownObjectSelector, ownKeys),
       ),
     ].flat();
     const conditions = matchConditions(entry, declared, request);
@@ -99,6 +99,12 @@ export function isLeftOutByChart(matches: readonly EntryMatch[]): boolean {
         conditions.every(({ holds }) => holds !== false),
     )
   );
+}
+
+/** The chart's selectors also name each configured value, and the late features that share an entry. */
+function keysSetByChart(rule: AdmissionRule, declared: readonly WebhookEntry[]): string[] {
+  if (rule.late) return LATE_RULES.map(({ optIn }) => optIn.label);
+  return declared.some(({ forEachValue }) => forEachValue) ? [rule.optIn.label] : [];
 }
 
 function covers(entry: Webhook, request: AdmissionRequest): boolean {
@@ -136,10 +142,10 @@ function matchSelector(
 
 function isAmong(
   selector: LabelSelector,
-  key: string | undefined,
+  keys: readonly string[],
 ): (requirement: LabelRequirement) => boolean {
   return (requirement) =>
-    requirement.key === key ||
+    keys.includes(requirement.key) ||
     selector.some((each) => formatLabelSelector([each]) === formatLabelSelector([requirement]));
 }
 

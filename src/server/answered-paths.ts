@@ -11,8 +11,8 @@ export interface AnsweredPaths {
 }
 
 /** An entry that has no path yet calls `/`, which cannot say which feature it is for. */
-export function urlsOf({ path, feature }: Route): string[] {
-  return [path, feature === undefined ? '/' : path + SECRET_SEGMENT];
+export function urlsOf({ path, feature, only }: Route): string[] {
+  return [path, (feature ?? only) ? path + SECRET_SEGMENT : '/'];
 }
 
 /** Refuses any other path, before the body is read. */

@@ -14,8 +14,10 @@ import { serverMetrics } from './metrics.js';
 
 export interface Route {
   readonly path: string;
-  /** Every enabled feature when absent. */
+  /** Set on a feature's own route. Any other route runs several, and one's failure costs only its own edits. */
   readonly feature?: string;
+  /** Which several. By default, every enabled feature. */
+  readonly only?: readonly string[];
 }
 
 export interface ReviewServices extends Environment {
@@ -38,8 +40,9 @@ const MAX_LOGGED_LENGTH = 256;
 export function reviewHandler(
   route: Route,
   reviewBytes: FairShare,
-  { engine, cluster, events, clock, log, metrics }: ReviewServices,
+  { engine: whole, cluster, events, clock, log, metrics }: ReviewServices,
 ): ReviewHandler {
+  const engine = route.only ? whole.only(...route.only) : whole;
   const duration = metrics.histogram(serverMetrics.duration).labels(route.path);
   const decisions = metrics.counter(serverMetrics.decisions);
 

@@ -147,7 +147,8 @@ export class WebhookServer {
   }
 
   #addRoute(route: Route): void {
-    const { bodies, reviews } = this.#budgetOf(route.feature);
+    // A route for some of the features borrows the first one's budget, so it adds none to the total.
+    const { bodies, reviews } = this.#budgetOf(route.feature ?? route.only?.[0]);
     const handle = reviewHandler(route, reviews, this.#options);
     const { paths } = this.#options;
     // A plugin, because Fastify keeps content-type parsers for each plugin and not for each route.

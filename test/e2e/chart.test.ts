@@ -222,6 +222,25 @@ describeWith('the second webhook configuration and the policy', ['helm'], () => 
   });
 
   test.each([
+    [true, { loadAware: { timeoutSeconds: 5 } }],
+    [false, { loadAware: { timeoutSeconds: 5, reinvocationPolicy: 'IfNeeded' } }],
+    [
+      false,
+      { loadAware: { timeoutSeconds: 5, objectSelector: [{ key: 'a', operator: 'Exists' }] } },
+    ],
+    [
+      false,
+      {
+        loadAware: { timeoutSeconds: 5, failurePolicy: 'Fail' },
+        volumeTopology: { failurePolicy: 'Fail' },
+      },
+    ],
+  ])('the late features share an entry: %s, for %j', async (isShared, webhooks) => {
+    const names = entriesOf(await renderChart({ ...EVERYTHING, webhooks })).map(({ name }) => name);
+    expect(names.includes('late-features.berth.dev')).toBe(isShared);
+  });
+
+  test.each([
     [3, { admissionPolicy: { enabled: true } }],
     [0, {}],
     [0, { admissionPolicy: null }],

@@ -83,6 +83,8 @@ describeLive('berth check, with the chart installed by Helm', ['linux', 'helm'],
         slice: { slices: [{ name: 'red', namespaces: ['shop'] }] },
         loadAware: { enabled: true },
       },
+      // The same as volume topology's, so that the two are called through their joint entry.
+      webhooks: { loadAware: { timeoutSeconds: 5 } },
       certs: { source: 'existingSecret', existingSecret: 'own', caBundle: own.ca },
     });
     berth = await release.startReplica();

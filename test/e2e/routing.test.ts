@@ -106,12 +106,12 @@ function objectOf({ kind, space, template: { labels, keys, spec, ownerReferences
 
 /** The chart's entries call a server that only notes each call, so that no entry changes what the next sees. */
 describeLive("the chart's entries on a real API server", ['helm'], () => {
-  let plane;
-  const [called, registrations] = [[], []];
+  let plane, clientConfigFor;
+  const called = [];
 
   beforeAll(async () => {
     plane = await ControlPlane.start();
-    const clientConfigFor = await serveWebhook(plane, (object, name) => {
+    clientConfigFor = await serveWebhook(plane, (object, name) => {
       called.push(name);
       return object;
     });
@@ -119,19 +119,25 @@ describeLive("the chart's entries on a real API server", ['helm'], () => {
       await plane.addNamespace(metadata.name, metadata.labels);
       await plane.api.create(pod(metadata.name, 'waiting'));
     }
-    for (const object of await renderChart({ config: CONFIG })) {
+  });
+  afterAll(() => plane?.stop());
+
+  async function register(values) {
+    const registrations = [];
+    for (const object of await renderChart({ ...values, config: CONFIG })) {
       if (object.webhooks === undefined) continue;
       for (const entry of object.webhooks) {
         // An error in a condition then fails the test, instead of passing for "no match".
         Object.assign(entry, { clientConfig: clientConfigFor(entry.name), failurePolicy: 'Fail' });
       }
-      registrations.push(await plane.api.create(object));
+      registrations.push(await plane.api.apply(object));
     }
     await plane.webhooksSettled();
-  });
-  afterAll(() => plane?.stop());
+    return registrations;
+  }
 
-  test('are called as the matcher says, and for every write that the engine would change', async () => {
+  /** Resolves with the names of the entries that were called, and of the features that would patch. */
+  async function compareWithMatcher(registrations, samples) {
     const names = NAMESPACES.map(({ metadata }) => metadata.name);
     const enrichable = { metadata: { labels: { 'enrichment.zncdata.dev/enable': 'true' } } };
     const state = names.flatMap((name) => [
@@ -144,27 +150,50 @@ describeLive("the chart's entries on a real API server", ['helm'], () => {
     });
     const [entriesSeen, featuresActing] = [new Set(), new Set()];
 
-    for (const sample of fc.sample(write, { seed: 2, numRuns: 2000 })) {
+    for (const sample of samples) {
       const object = objectOf(sample);
       called.length = 0;
       await plane.api.create(object, { dryRun: true });
       const { request } = decodeReview(review(object));
       const { metadata } = sample.space;
       const labels = { ...metadata.labels, 'kubernetes.io/metadata.name': metadata.name };
-      const expected = [];
+      const expected = new Set();
       for (const rule of RULES) {
         const entries = matchEntries(entriesOf(registrations), rule, request, labels)
           .filter((match) => match.called)
           .map((match) => match.name);
-        expected.push(...entries);
+        for (const entry of entries) expected.add(entry);
         const { patch } = await engine.admit(rule.feature, object);
         if (patch.length > 0) featuresActing.add(rule.feature);
         if (entries.length === 0) expect({ object, patch }).toEqual({ object, patch: [] });
       }
-      expect({ object, labels, called }).toEqual({ object, labels, called: expected });
+      expect({ object, labels, called }).toEqual({ object, labels, called: [...expected] });
       for (const entry of called) entriesSeen.add(entry);
     }
-    expect(entriesSeen).toEqual(new Set(entriesOf(registrations).map(({ name }) => name)));
-    expect(featuresActing).toEqual(new Set(RULES.map(({ feature }) => feature)));
+    return { entriesSeen, featuresActing };
+  }
+
+  test('are called as the matcher says, and for every write that the engine would change', async () => {
+    const registrations = await register();
+    const seen = await compareWithMatcher(
+      registrations,
+      fc.sample(write, { seed: 2, numRuns: 2000 }),
+    );
+    expect(seen.entriesSeen).toEqual(new Set(entriesOf(registrations).map(({ name }) => name)));
+    expect(seen.featuresActing).toEqual(new Set(RULES.map(({ feature }) => feature)));
+  });
+
+  test('and so is the one entry for late features that have the same settings', async () => {
+    const registrations = await register({ webhooks: { loadAware: { timeoutSeconds: 5 } } });
+    const pods = write.filter(({ kind }) => kind === 'Pod');
+    const seen = await compareWithMatcher(
+      registrations,
+      fc.sample(pods, { seed: 3, numRuns: 200 }),
+    );
+    expect([...seen.entriesSeen]).toEqual(
+      expect.arrayContaining(
+        ['late-features', 'volume-topology', 'load-aware'].map((name) => `${name}.berth.dev`),
+      ),
+    );
   });
 });

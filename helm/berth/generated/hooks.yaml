@@ -434,3 +434,31 @@ hooks:
             values:
               - "true"
         matchConditions: []
+jointEntry:
+  name: late-features.berth.dev
+  route: /mutate/late-features
+  rules:
+    - apiGroups:
+        - ""
+      apiVersions:
+        - v1
+      resources:
+        - pods
+      operations:
+        - CREATE
+      scope: Namespaced
+  namespaceSelector:
+    - key: berth.dev/volume-topology
+      operator: In
+      values:
+        - enabled
+        - override-spread
+    - key: berth.dev/load-aware
+      operator: In
+      values:
+        - enabled
+  objectSelector:
+    - key: berth.dev/exclude
+      operator: NotIn
+      values:
+        - "true"

@@ -37,6 +37,25 @@ says which entries there are, and why.
     {{- $hooks = append $hooks (set . "entries" $entries) -}}
   {{- end -}}
 {{- end -}}
+{{- include "berth.withJointEntry" (list $hooks $generated.jointEntry) -}}
+{{- end }}
+
+{{/* The hooks, with one entry for the namespaces that use both late features, if it can stand for both. Takes (list hooks entry). */}}
+{{- define "berth.withJointEntry" -}}
+{{- $hooks := index . 0 -}}
+{{- $late := list -}}
+{{- range $hooks }}{{ if .late }}{{ $late = concat $late .entries }}{{ end }}{{ end -}}
+{{- if eq (len $late) 2 -}}
+  {{- $one := first $late -}}
+  {{- $other := last $late -}}
+  {{- if and (eq $one.settings.failurePolicy "Ignore") (eq (toJson $one.settings) (toJson $other.settings)) -}}
+    {{- range list (list $one $other) (list $other $one) -}}
+      {{- $withoutOther := set (deepCopy (first (last .).namespaceSelector)) "operator" "NotIn" -}}
+      {{- $_ := set (first .) "namespaceSelector" (append (first .).namespaceSelector $withoutOther) -}}
+    {{- end -}}
+    {{- $hooks = append $hooks (dict "late" true "entries" (list (set (index . 1) "settings" $one.settings))) -}}
+  {{- end -}}
+{{- end -}}
 {{- toYaml (dict "hooks" $hooks) -}}
 {{- end }}
 

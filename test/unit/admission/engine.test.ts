@@ -48,6 +48,19 @@ test('a failed lookup is thrown, never turned into a skip', async () => {
   await expect(engine.admit(request, cluster)).rejects.toThrow('down');
 });
 
+test('an engine of some features runs no other, and still spares them from each other', async () => {
+  const failing = marker('b', { gather: () => Promise.reject(new Error('down')) });
+  const engine = new Engine([marker('a'), failing, marker('c')], {
+    excludeNamespaces: [],
+    failOpen: ['b'],
+  });
+  const { verdicts } = await engine.only('b', 'c').admit(request, cluster);
+  expect(verdicts.map(({ feature, reason }) => `${feature}: ${reason.code}`)).toEqual([
+    'b: feature-failed',
+    'c: marked',
+  ]);
+});
+
 test('an opt-in label with an unknown value is told apart from a missing one', async () => {
   const engine = new Engine([marker('a', { optIn: { label: 'feature', values: ['enabled'] } })], {
     excludeNamespaces: [],
