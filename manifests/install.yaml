@@ -15,7 +15,7 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -34,7 +34,7 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 # Source: berth/templates/certificates.yaml
 apiVersion: v1
@@ -45,7 +45,7 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 type: Opaque
 ---
 # Source: berth/templates/configmap.yaml
@@ -57,7 +57,7 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 data:
   config.yaml: |
     certs:
@@ -98,7 +98,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: berth
 rules:
   - apiGroups:
@@ -173,7 +173,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: berth-certs
 rules:
   - apiGroups:
@@ -198,7 +198,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: berth-controllers
 rules:
   - apiGroups:
@@ -224,7 +224,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: berth-webhook
 rules:
   - apiGroups:
@@ -264,7 +264,7 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - { apiGroups: [''], resources: [namespaces, nodes, persistentvolumes], verbs: [get, list] }
   - { apiGroups: [''], resources: [limitranges, resourcequotas], verbs: [list] }
@@ -288,7 +288,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: berth
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth }
 subjects:
@@ -301,7 +301,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: berth-certs
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth-certs }
 subjects:
@@ -314,7 +314,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: berth-controllers
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth-controllers }
 subjects:
@@ -327,7 +327,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: berth-webhook
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth-webhook }
 subjects:
@@ -340,7 +340,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: berth-certs
   namespace: berth
 rules:
@@ -373,7 +373,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: berth-controllers
   namespace: berth
 rules:
@@ -400,7 +400,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: berth-certs
   namespace: berth
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth-certs }
@@ -414,7 +414,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: berth-controllers
   namespace: berth
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth-controllers }
@@ -430,7 +430,7 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   selector:
     app.kubernetes.io/name: berth
@@ -448,7 +448,7 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   replicas: 2
   strategy:
@@ -501,7 +501,7 @@ spec:
               app.kubernetes.io/name: berth
       containers:
         - name: berth
-          image: "berth:0.2.0"
+          image: "berth:0.3.0"
           imagePullPolicy: IfNotPresent
           command: [node, --v8-pool-size=1, dist/main.js]
           args:
@@ -564,7 +564,7 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: registration
   annotations:
     admissions.enforcer/disabled: "true"
@@ -1118,7 +1118,7 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: registration
   annotations:
     admissions.enforcer/disabled: "true"
@@ -1185,7 +1185,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: berth
   namespace: berth
 spec:
@@ -1207,7 +1207,7 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 # Source: berth/templates/flow-schema.yaml
 apiVersion: flowcontrol.apiserver.k8s.io/v1
@@ -1216,7 +1216,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: berth
   namespace: berth
 spec:
@@ -1236,7 +1236,7 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: slice-guard
 spec:
   failurePolicy: Fail
@@ -1301,7 +1301,7 @@ metadata:
     app.kubernetes.io/component: write-guard
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: berth-events
 spec:
   failurePolicy: Fail
@@ -1331,7 +1331,7 @@ metadata:
     app.kubernetes.io/component: write-guard
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: berth-leases
 spec:
   failurePolicy: Fail
@@ -1364,7 +1364,7 @@ metadata:
     app.kubernetes.io/component: write-guard
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: berth-mutatingwebhookconfigurations
 spec:
   failurePolicy: Fail
@@ -1401,7 +1401,7 @@ metadata:
     app.kubernetes.io/component: write-guard
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: berth-pods
 spec:
   failurePolicy: Fail
@@ -1444,7 +1444,7 @@ metadata:
     app.kubernetes.io/component: write-guard
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: berth-secrets
 spec:
   failurePolicy: Fail
@@ -1484,7 +1484,7 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: slice-guard
 spec:
   policyName: berth-slice-guard
@@ -1498,7 +1498,7 @@ metadata:
     app.kubernetes.io/component: write-guard
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: berth-events
 spec:
   policyName: berth-events
@@ -1512,7 +1512,7 @@ metadata:
     app.kubernetes.io/component: write-guard
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: berth-leases
 spec:
   policyName: berth-leases
@@ -1526,7 +1526,7 @@ metadata:
     app.kubernetes.io/component: write-guard
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: berth-mutatingwebhookconfigurations
 spec:
   policyName: berth-mutatingwebhookconfigurations
@@ -1540,7 +1540,7 @@ metadata:
     app.kubernetes.io/component: write-guard
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: berth-pods
 spec:
   policyName: berth-pods
@@ -1554,7 +1554,7 @@ metadata:
     app.kubernetes.io/component: write-guard
     app.kubernetes.io/instance: berth
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   name: berth-secrets
 spec:
   policyName: berth-secrets
