@@ -1,7 +1,10 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
+import { eventsPage } from './events.js';
+import { flagsPage } from './flags.js';
 import { hooksFile, slicePoliciesFile, withWebhookDefaults } from './hooks.js';
+import { labelsPage } from './labels.js';
 import { permissionsFile, withPermissionsTable } from './permissions.js';
 import { chartValuesPage, configurationPage, metricsPage, reasonsPage } from './reference.js';
 import { configJsonSchema, valuesSchema } from './schemas.js';
@@ -38,6 +41,9 @@ export async function derivedFiles() {
     'docs/operating/security.md': withPermissionsTable(operating),
     'helm/berth/values.yaml': withWebhookDefaults(values),
     'docs/reference/reasons.md': reasonsPage(),
+    'docs/reference/labels.md': labelsPage(),
+    'docs/reference/events.md': eventsPage(),
+    'docs/reference/flags.md': flagsPage(),
     'docs/reference/metrics.md': await metricsPage(),
     'docs/reference/configuration.md': configurationPage(),
     'docs/reference/chart-values.md': chartValuesPage(),

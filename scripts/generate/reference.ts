@@ -12,10 +12,10 @@ const row = (cells) =>
   `| ${cells.map((cell) => String(cell ?? '').replaceAll('|', '\\|')).join(' | ')} |`;
 export const table = (headings, rows) =>
   [headings, headings.map(() => '---'), ...rows].map(row).join('\n');
-const page = (title, ...blocks) =>
+export const page = (title, ...blocks) =>
   `${[`# ${title}`, '<!-- Written by `npm run generate`. -->', ...blocks].join('\n\n')}\n`;
 /** Keeps `<name>` from being read as HTML. */
-const prose = (text = '') =>
+export const prose = (text = '') =>
   text.replace(/`[^`]*`|</g, (match) => (match === '<' ? '&lt;' : match));
 
 export function reasonsPage() {

@@ -3,15 +3,16 @@
  * `npm run generate` writes the chart's webhook entries from it.
  */
 import type { StringMap } from '../kube/json.js';
+import type { BerthKey } from '../kube/berth-keys.js';
 import type { LabelSelector } from '../kube/label-selector.js';
 import type { Pod } from '../kube/objects.js';
 import type { AdmissionRequest, Target } from './request.js';
 
 /** Set to `true` on a pod or template, it opts out of every feature. */
-export const EXCLUDE_LABEL = 'berth.dev/exclude';
+export const EXCLUDE_LABEL = 'berth.dev/exclude' satisfies BerthKey;
 
 /** Set to `audit` on a namespace, it makes every mutating feature only report there. */
-export const MODE_LABEL = 'berth.dev/mode';
+export const MODE_LABEL = 'berth.dev/mode' satisfies BerthKey;
 
 /** The namespace label that turns a feature on. */
 export interface OptIn {

@@ -1,4 +1,5 @@
 import { hasStatus } from '../cluster/api-errors.js';
+import type { BerthKey } from '../kube/berth-keys.js';
 import { queryFor, type Source } from '../cluster/source.js';
 import type { Writer } from '../cluster/writer.js';
 import type { ControllerContext } from '../controller/controller.js';
@@ -10,7 +11,7 @@ import { asString, itemsOf } from '../kube/unchecked.js';
 import { bundlePatch } from './ca-bundle.js';
 
 /** An upgrade changes this annotation before the old replicas have stopped. */
-const SOURCE_ANNOTATION = 'berth.dev/certs-source';
+const SOURCE_ANNOTATION = 'berth.dev/certs-source' satisfies BerthKey;
 
 /** Resolves with the result. A concurrent write gives a 409, and is not overwritten. */
 export async function patchConfiguration(

@@ -1,4 +1,5 @@
 import type { Source } from '../cluster/source.js';
+import type { BerthKey } from '../kube/berth-keys.js';
 import { hasStatus } from '../cluster/api-errors.js';
 import type { Controller, ControllerContext } from '../controller/controller.js';
 import { WorkQueue } from '../controller/work-queue.js';
@@ -28,7 +29,7 @@ import type { ServingCertificate } from './serving-certificate.js';
 import { configurationNamesOf, type CertsSettings } from './settings.js';
 
 /** Set on the Secret, with any value, it starts a rotation of the CA. */
-export const ROTATE_ANNOTATION = 'berth.dev/rotate-ca';
+export const ROTATE_ANNOTATION = 'berth.dev/rotate-ca' satisfies BerthKey;
 /** How long a new replica lets the running ones restore a wiped Secret before it starts afresh. */
 const RESTORE_GRACE_MS = 5000;
 const MAX_CHECK_INTERVAL_MS = 60_000;

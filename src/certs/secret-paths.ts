@@ -3,6 +3,7 @@
  * only the registration holds, such as `/mutate/slice/3f9c...`, and Berth answers at no other.
  */
 import type * as api from '@kubernetes/client-node';
+import type { BerthKey } from '../kube/berth-keys.js';
 import type { Json } from '../kube/json.js';
 import { annotationOf } from '../kube/metadata.js';
 import type { Webhook, WebhookConfiguration } from '../kube/objects.js';
@@ -10,7 +11,7 @@ import { asNumber, asString, itemsOf, type Unchecked } from '../kube/unchecked.j
 import { USER_AGENT } from '../runtime/package.js';
 
 /** On a webhook configuration it asks for secret paths. On a pod template it says that those pods serve them. */
-export const SECRET_PATHS_ANNOTATION = 'berth.dev/secret-paths';
+export const SECRET_PATHS_ANNOTATION = 'berth.dev/secret-paths' satisfies BerthKey;
 export const SECRET_BYTES = 16;
 const SECRET = new RegExp(`/[0-9a-f]{${SECRET_BYTES * 2}}\\b`);
 

@@ -43,7 +43,10 @@ export function addDriftCommand(
     .addOption(new Option('-A, --all-namespaces', 'look in every namespace').conflicts('namespace'))
     .addOption(enforceOption())
     .addOption(
-      new Option('--values <file...>', "preview the chart's values; later files win")
+      new Option(
+        '--values <file...>',
+        'Helm values, to preview an upgrade by their config; later files win',
+      )
         .argParser(collect)
         .conflicts('config'),
     )

@@ -7,8 +7,11 @@ export function addInputOptions(command: Command): Command {
     .addOption(filenameOption())
     .option(
       '-k, --kustomize <folder>',
-      'a kustomization, to render with kubectl or kustomize; repeatable',
+      'a folder to render with kubectl kustomize, or else kustomize build; repeatable',
       collect,
     )
-    .option('--cluster <name>', 'the worker cluster for which a SliceConfig is read');
+    .option(
+      '--cluster <name>',
+      'the worker cluster for which a SliceConfig is read; needed if clusters differ',
+    );
 }

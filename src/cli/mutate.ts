@@ -36,7 +36,13 @@ Examples:
   berth mutate -f web.yaml --state cluster.yaml     the same, from a snapshot
   berth mutate -f pod.yaml --node worker-1          with what it gets on being bound there
   berth mutate -f web.yaml --undo                   without its slice's keys
-  helm template ./shop | berth mutate -f - -n shop | kubectl apply -n shop -f -`;
+  helm template ./shop | berth mutate -f - -n shop | kubectl apply -n shop -f -
+
+Formats:
+  yaml    the input with Berth's keys added; comments, order, indentation and quoting stay
+  json    a List of every input object, in order
+  diff    a unified diff of the yaml form
+  patch   one line for each input object: its JSON Patch, or []`;
 
 export function addMutateCommand(
   program: Command,
@@ -45,12 +51,15 @@ export function addMutateCommand(
 ): void {
   const command = program.command('mutate').description("print manifests with Berth's changes");
   addInputOptions(command)
-    .option('--node <name>', 'also show what each Pod would get on being bound to this node')
+    .option(
+      '--node <name>',
+      'add what each Pod with no node would get on being bound to this one; spec.nodeName is not set',
+    )
     .addOption(
-      new Option('--undo', "take the slice's keys off instead; it needs no cluster").conflicts([
-        'node',
-        'enforce',
-      ]),
+      new Option(
+        '--undo',
+        "take the slice's keys off instead, but not your own networks or a label that the selector needs; it needs no cluster",
+      ).conflicts(['node', 'enforce']),
     )
     .addOption(strictOption())
     .addOption(enforceOption())

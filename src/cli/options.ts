@@ -16,12 +16,13 @@ export function parseNamespace(text: string): string {
 export function filenameOption(): Option {
   return new Option(
     '-f, --filename <path>',
-    'a file, a folder, or - for standard input; repeatable',
+    'manifests: a file, a folder, or - for standard input; repeatable',
   ).argParser(collect);
 }
 
 export function stateOption(): Option {
-  const description = 'files or folders to use in place of a cluster; repeatable';
+  const description =
+    'a file or folder of objects, as kubectl get -o yaml prints them, to use in place of a cluster; repeatable';
   return new Option('--state <path>', description).argParser(collect);
 }
 
@@ -32,7 +33,7 @@ export function outputOption(...formats: [string, ...string[]]): Option {
 }
 
 export function strictOption(): Option {
-  return new Option('--strict', 'exit with 1 if any object draws a warning');
+  return new Option('--strict', 'exit with 1 on any finding, such as a warning or a broken link');
 }
 
 export function enforceOption(): Option {
@@ -45,12 +46,13 @@ export function clusterOptions(): Option[] {
     new Option('--kubeconfig <file>', 'the kubeconfig (default: $KUBECONFIG, else ~/.kube/config)'),
     new Option('--context <name>', "the kubeconfig's context to use"),
     new Option('--as <user>', 'the user or service account to impersonate').argParser(parseSubject),
-    new Option('--as-group <group>', 'a group to impersonate; repeatable').argParser(
-      (name, earlier?: string[]) => collect(parseSubject(name), earlier),
-    ),
+    new Option(
+      '--as-group <group>',
+      'a group to impersonate, along with a user; repeatable',
+    ).argParser((name, earlier?: string[]) => collect(parseSubject(name), earlier)),
     new Option(
       '--request-timeout <duration>',
-      'how long one request may take, or 0 for no limit (default: 30s)',
+      'how long one request may take; a whole number is seconds, and 0 is no limit (default: 30s)',
     ).argParser(checkRequestTimeout),
   ];
 }
@@ -82,7 +84,7 @@ export function addInspectionOptions(command: Command): Command {
   return addSourceOptions(
     command.option(
       '-n, --namespace <namespace>',
-      "the namespace (default: the context's, else default)",
+      "the namespace of objects that name none (default: the context's, else default)",
       (name, earlier?: string) => {
         if (earlier === undefined || earlier === name) return parseNamespace(name);
         throw new InvalidArgumentError(
@@ -101,7 +103,10 @@ export function addSourceOptions(command: Command): Command {
     .addOption(
       new Option('--offline', 'use no cluster, only the input and --state').conflicts(live),
     )
-    .option('--config <file>', 'the configuration (default: the installed one)')
+    .option(
+      '--config <file>',
+      "Berth's configuration (default: the installed one, or with no cluster the defaults)",
+    )
     .hook('preAction', () => {
       const {
         filename = [],

@@ -31,25 +31,34 @@ before the command or after it.
 Exit status: 0 fine, 1 drift, a failed check or a warning under --strict, 2 bad usage or input,
 3 the cluster or the server failed, 4 nothing was found, and not everything could be observed.`;
 
-/** Runs the command line, and resolves with its exit status. */
-export async function run(argv: readonly string[]): Promise<number> {
+/** Every command and flag. A command calls `onStatus` for each exit status that its result calls for. */
+export function createProgram(onStatus: (status: number) => void): Command {
   const program = new Command('berth')
     .description('Settles where a pod belongs before it starts.')
     .version(packageVersion())
     .addHelpText('after', EPILOGUE)
     .exitOverride();
-  let status = EXIT.fine;
-  const onFound = (): void => void (status = EXIT.found);
-  const onUnproved = (): void => void (status ||= EXIT.unproved);
+  const onFound = (): void => onStatus(EXIT.found);
+  const onUnproved = (): void => onStatus(EXIT.unproved);
   addServeCommand(program);
   addStatusCommand(program, onFound, onUnproved);
-  addCheckCommand(program, onFound, () => void (status = EXIT.unproved));
+  addCheckCommand(program, onFound, onUnproved);
   addExplainCommand(program, onFound, onUnproved);
   addDriftCommand(program, onFound, onUnproved);
   addRepairCommand(program, onFound, onUnproved);
   addMutateCommand(program, onFound, onUnproved);
   addValidateCommand(program);
   addCompletionCommand(program);
+  return program;
+}
+
+/** Runs the command line, and resolves with its exit status. */
+export async function run(argv: readonly string[]): Promise<number> {
+  let status = EXIT.fine;
+  const program = createProgram((next) => {
+    // Something found outranks something unproved.
+    if (status !== EXIT.found) status = next;
+  });
   // Left to Node, a failed write would end the process with 1, which means that something was found.
   process.stderr.on('error', (error) => {
     if (codeOf(error) !== 'EPIPE') process.once('exit', () => (process.exitCode = EXIT.failure));

@@ -44,7 +44,12 @@ export function addRepairCommand(
     .addOption(new Option('-A, --all-namespaces', 'every namespace').conflicts('namespace'))
     .option('--yes', 'carry out the plan, and do not just show it')
     .addOption(enforceOption().conflicts('yes'))
-    .option('--concurrency <owners>', 'how many owners at a time', parseConcurrency, 1)
+    .option(
+      '--concurrency <owners>',
+      'how many owners, such as Deployments, to repair at a time',
+      parseConcurrency,
+      1,
+    )
     .addOption(
       new Option('--timeout <duration>', 'how long one owner may take')
         .argParser(parseTimeout)

@@ -45,15 +45,21 @@ export function addStatusCommand(
   const command = program
     .command('status')
     .description('show whether every pod is really on its slice')
-    .addOption(namespacesOption('a namespace to look in'))
     .addOption(
-      new Option('-A, --all-namespaces', 'look in every namespace (the default)').conflicts(
-        'namespace',
+      namespacesOption(
+        "a namespace to look in (default: all, or the context's if you may not list them)",
       ),
     )
-    .option('--slice <name>', 'show only this slice')
+    .addOption(new Option('-A, --all-namespaces', 'look in every namespace').conflicts('namespace'))
+    .option(
+      '--slice <name>',
+      'show only this slice, with the namespaces that it lists or whose pods carry it',
+    )
     .addOption(
-      new Option('--wait <duration>', 'wait this long for every pod to be on its slice')
+      new Option(
+        '--wait <duration>',
+        'look again every 2s, for at most this long, until every workload has its pods and none is joining or needs attention',
+      )
         .argParser(parseWait)
         .conflicts(['state', 'offline']),
     )

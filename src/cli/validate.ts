@@ -25,7 +25,7 @@ export function addValidateCommand(program: Command): void {
     .description('check a configuration file, or Helm values')
     .option('--config <file>', 'a configuration file')
     .addOption(
-      new Option('--values <file...>', 'Helm values; later files win')
+      new Option('--values <file...>', "Helm values, merged over the chart's own; later files win")
         .argParser(collect)
         .conflicts('config'),
     )

@@ -6,12 +6,13 @@ import { apiVersionOf, events, type Resource } from '../kube/resources.js';
 import { BoundedMap } from '../runtime/bounded-map.js';
 import type { Environment } from '../runtime/environment.js';
 import { messageOf } from '../runtime/errors.js';
+import type { EventReason, EventType } from './event-reasons.js';
 import { WorkQueue } from './work-queue.js';
 
-export interface EventContent {
-  readonly type: 'Normal' | 'Warning';
-  /** UpperCamelCase, and stable. */
-  readonly reason: string;
+export interface EventContent<Type extends EventType = EventType> {
+  readonly type: Type;
+  /** Declare a new one in `event-reasons.ts`. */
+  readonly reason: EventReason<Type>;
   readonly message: string;
   /** Only the latest Event of a topic is remembered for de-duplication. The default topic is the reason. */
   readonly topic?: string;
@@ -20,7 +21,7 @@ export interface EventContent {
 interface PendingEvent {
   readonly resource: Resource;
   readonly object: Identity;
-  readonly content: EventContent;
+  readonly content: { readonly type: EventType; readonly reason: string; readonly message: string };
   attempts: number;
 }
 
@@ -59,10 +60,10 @@ export class EventRecorder {
     return this.#queue.run();
   }
 
-  record(
+  record<Type extends EventType>(
     resource: Resource,
     { namespace, name: objectName, uid }: Identity,
-    content: EventContent,
+    content: EventContent<Type>,
   ): void {
     const topic = `${uid || `${namespace}/${objectName}`} ${content.topic ?? content.reason}`;
     // The name is derived from the content, so a new leader updates the Event and creates no duplicate.

@@ -10,12 +10,13 @@
  * workload's revisions, and stay there.
  */
 import { applyEdits, type Edit } from '../admission/patch.js';
+import type { BerthKey } from '../kube/berth-keys.js';
 import { valueAt, type Json, type Path } from '../kube/json.js';
 import { labelOf } from '../kube/metadata.js';
 import type { KubeObject } from '../kube/objects.js';
 import { asNumber } from '../kube/unchecked.js';
 
-const HOLD_LABEL = 'berth.dev/repair-hold';
+const HOLD_LABEL = 'berth.dev/repair-hold' satisfies BerthKey;
 
 const LABEL = ['metadata', 'labels', HOLD_LABEL];
 const ROLLING_UPDATE = ['spec', 'updateStrategy', 'rollingUpdate'];

@@ -1,5 +1,6 @@
 /** What is installed in a cluster. A part that the user may not read is a ForbiddenError. */
 import { LATE_PREFIX } from '../admission/rule.js';
+import type { BerthKey } from '../kube/berth-keys.js';
 import { ForbiddenError, orForbidden } from '../cluster/api-errors.js';
 import { listAll, type Inventory } from '../cluster/inventory.js';
 import { formatPath, parseInstalledConfig } from '../config/load.js';
@@ -22,8 +23,8 @@ import { InputError } from '../runtime/errors.js';
 import { packageVersion } from '../runtime/package.js';
 import { summarise } from '../runtime/summarise.js';
 
-const CONFIG_MAP_ANNOTATION = 'berth.dev/config-map';
-const POLICIES_ANNOTATION = 'berth.dev/admission-policies';
+const CONFIG_MAP_ANNOTATION = 'berth.dev/config-map' satisfies BerthKey;
+const POLICIES_ANNOTATION = 'berth.dev/admission-policies' satisfies BerthKey;
 const CONFIG_KEY = 'config.yaml';
 const LIST_REGISTRATIONS = 'list MutatingWebhookConfigurations';
 const POLICY_KINDS = {

@@ -1,5 +1,6 @@
 /** The pod that the commands create as a dry run. */
 import { text } from 'node:stream/consumers';
+import type { BerthKey } from '../kube/berth-keys.js';
 import type * as api from '@kubernetes/client-node';
 import type { Probe } from '../admission/rule.js';
 import { ForbiddenError, orForbidden } from '../cluster/api-errors.js';
@@ -16,7 +17,7 @@ import { asMap, entryOf, itemsOf, type Unchecked } from '../kube/unchecked.js';
 /** Longer than the entries' default timeouts, so that the API server gets to name the one that hangs. */
 export const DRY_RUN_TIMEOUT_MS = 20_000;
 export const PROBE_PREFIX = 'berth-check-';
-export const PROBE_LABEL = 'berth.dev/check';
+export const PROBE_LABEL = 'berth.dev/check' satisfies BerthKey;
 /** Webhooks deny with 400 or 403, policies with 403 or 422, and a pod that a patch has spoilt is a 422. */
 export const DENIALS = [400, 403, 422];
 

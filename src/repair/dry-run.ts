@@ -1,5 +1,6 @@
 /** Asks the API server what would come back, before anything is taken away. */
 import { json } from 'node:stream/consumers';
+import type { BerthKey } from '../kube/berth-keys.js';
 import jsonPatch from 'fast-json-patch';
 import { creationOf } from '../admission/creation.js';
 import { applyEdits, remove, set, type Edit } from '../admission/patch.js';
@@ -28,7 +29,7 @@ const RESTARTED_AT = [
   'template',
   'metadata',
   'annotations',
-  'berth.dev/restarted-at',
+  'berth.dev/restarted-at' satisfies BerthKey,
 ] as const;
 
 export type LiveInspection = Inspection & { readonly transport: Transport };

@@ -25,7 +25,11 @@ export function defineReasons<Code extends string>(
   return Object.fromEntries(entries) as ReasonTable<Code>;
 }
 
+/** Only `eventReasonOf` makes one, so that every Event's reason is declared in some table. */
+export type CodedEventReason = string & { readonly isFromCode: true };
+
 /** An Event's reason is in UpperCamelCase. */
-export function eventReasonOf({ code }: Reason): string {
-  return code.replace(/(?:^|-)(\w)/g, (_, letter: string) => letter.toUpperCase());
+export function eventReasonOf({ code }: Reason): CodedEventReason {
+  const name = code.replace(/(?:^|-)(\w)/g, (_, letter: string) => letter.toUpperCase());
+  return name as CodedEventReason;
 }

@@ -70,7 +70,10 @@ export function addExplainCommand(
     .description(
       'follow an object onto its slice, and show why each feature would or would not act',
     )
-    .argument('[object...]', 'an existing object, as KIND/NAME or KIND NAME');
+    .argument(
+      '[object...]',
+      'an existing pod, workload, namespace, slice or source of DNS names, as KIND/NAME or KIND NAME',
+    );
   addInputOptions(command)
     .option('--node <name>', 'also explain binding each pod to this node')
     .addOption(
@@ -78,7 +81,10 @@ export function addExplainCommand(
         FEATURES.map(({ name }) => name),
       ),
     )
-    .option('--verbose', 'show every check, and the patches')
+    .option(
+      '--verbose',
+      'show every check and patch, and an existing object both as stored and as if it were created now',
+    )
     .addOption(strictOption())
     .addOption(enforceOption())
     .addOption(outputOption('text', 'json', 'sarif'));

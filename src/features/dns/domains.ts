@@ -1,9 +1,10 @@
 import type { Watched } from '../../cluster/live.js';
+import type { BerthKey } from '../../kube/berth-keys.js';
 import type { NamespaceFacts } from '../../cluster/namespaces.js';
 import { MultiMap } from '../../runtime/multimap.js';
 import { normaliseName, parentsOf, wildcardBaseOf, zoneOf } from './names.js';
 
-export const DOMAINS_ANNOTATION = 'berth.dev/dns-domains';
+export const DOMAINS_ANNOTATION = 'berth.dev/dns-domains' satisfies BerthKey;
 
 /** A domain as an annotation spells it, and the namespaces whose annotations have it. */
 export interface DomainGrant {

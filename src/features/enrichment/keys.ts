@@ -1,8 +1,10 @@
+import type { BerthKey } from '../../kube/berth-keys.js';
+
 /** A comma-separated order of address types for one pod. */
-export const ADDRESS_TYPES_ANNOTATION = 'berth.dev/address-types';
+export const ADDRESS_TYPES_ANNOTATION = 'berth.dev/address-types' satisfies BerthKey;
 
 /** JSON: what the pod's containers had read when the controller changed a value. See `variables.ts`. */
-export const CHANGES_ANNOTATION = 'berth.dev/enrichment-changes';
+export const CHANGES_ANNOTATION = 'berth.dev/enrichment-changes' satisfies BerthKey;
 
 export const DEFAULT_NODE_LABELS = [
   'topology.kubernetes.io/zone',

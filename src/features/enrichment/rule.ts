@@ -1,4 +1,5 @@
 import { POD_CREATE, type AdmissionRule, type MatchCondition } from '../../admission/rule.js';
+import type { BerthKey } from '../../kube/berth-keys.js';
 import { hasLabel } from '../../kube/label-selector.js';
 import { nodeNameOf } from '../../kube/pod.js';
 import { ADDRESS_ANNOTATIONS, DEFAULT_NODE_LABELS, DOMAINS } from './keys.js';
@@ -48,7 +49,7 @@ const [ZNCDATA, KUBEDOOP] = DOMAINS;
 export const enrichmentRule = {
   feature: 'enrichment',
   routes: ['/mutate/enrichment'],
-  optIn: { label: 'berth.dev/enrichment', values: ['enabled'] },
+  optIn: { label: 'berth.dev/enrichment' satisfies BerthKey, values: ['enabled'] },
   probe: {
     labels: { [ZNCDATA.enableLabel]: 'true' },
     spec: { nodeName: 'berth-check-no-such-node' },

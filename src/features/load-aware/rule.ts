@@ -1,10 +1,11 @@
 import { POD_CREATE, type AdmissionRule } from '../../admission/rule.js';
+import type { BerthKey } from '../../kube/berth-keys.js';
 import { LOAD_AWARE_MARKER } from '../load-aware-term.js';
 
 export const loadAwareRule = {
   feature: 'load-aware',
   routes: ['/mutate/load-aware'],
-  optIn: { label: 'berth.dev/load-aware', values: ['enabled'] },
+  optIn: { label: 'berth.dev/load-aware' satisfies BerthKey, values: ['enabled'] },
   late: true,
   // A stale term of ours is always replaced or removed.
   probe: {

@@ -1,4 +1,5 @@
 import { remove, set, type Edit, type EditPath } from '../../admission/patch.js';
+import type { BerthKey } from '../../kube/berth-keys.js';
 import type { StringMap } from '../../kube/json.js';
 import { allowsLabel, type LabelSelector } from '../../kube/label-selector.js';
 import { annotationOf, controllerOf, labelOf } from '../../kube/metadata.js';
@@ -10,14 +11,14 @@ export const SLICE_LABEL = 'kubeslice.io/slice';
 export const POD_TYPE_LABEL = 'kubeslice.io/pod-type';
 export const SLICE_EXCLUDE_LABEL = 'kubeslice.io/exclude';
 /** The admission policy puts this on the pods that it handles. The value is the slice. */
-export const POLICY_MARK_LABEL = 'berth.dev/slice-policy';
+export const POLICY_MARK_LABEL = 'berth.dev/slice-policy' satisfies BerthKey;
 /** Every label that Berth or the policy writes on a pod. */
 export const POLICY_LABELS = [POD_TYPE_LABEL, SLICE_LABEL, POLICY_MARK_LABEL];
 /**
  * On a controller's pod that the policy has marked, until Berth has checked the controller's selector:
  * those of these labels that the controller itself gave the pod, as `key=value,key=value`.
  */
-export const OWN_LABELS_ANNOTATION = 'berth.dev/controller-labels';
+export const OWN_LABELS_ANNOTATION = 'berth.dev/controller-labels' satisfies BerthKey;
 export const STATUS_ANNOTATION = 'kubeslice.io/status';
 export const SERVICE_ANNOTATION = 'ns.networkservicemesh.io';
 /** Network Service Mesh reads this as a comma-separated list of URLs. */

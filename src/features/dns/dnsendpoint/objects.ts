@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import type { BerthKey } from '../../../kube/berth-keys.js';
 import type * as api from '@kubernetes/client-node';
 import type { Source } from '../../../cluster/source.js';
 import type { JsonObject } from '../../../kube/json.js';
@@ -25,8 +26,8 @@ export const dnsEndpoints = namespacedResource(
   'dnsendpoints',
 );
 
-const OWNER_LABEL = 'berth.dev/dns-owner';
-const MARKER_ANNOTATION = 'berth.dev/dns-marker';
+const OWNER_LABEL = 'berth.dev/dns-owner' satisfies BerthKey;
+const MARKER_ANNOTATION = 'berth.dev/dns-marker' satisfies BerthKey;
 
 /** Empty for an object that has our label but not our marker, such as somebody's copy. */
 export interface EndpointFacts {

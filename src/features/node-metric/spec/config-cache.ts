@@ -57,8 +57,11 @@ export class ConfigCache {
     if (configMap === undefined || problems.length === 0) return;
 
     const [reason, consequence] = value
-      ? ['NodeSelectorInvalid', 'has entries that match no node']
-      : ['ColocationCfgUnmarshalFailed', 'is invalid, so the last good configuration stays'];
+      ? (['NodeSelectorInvalid', 'has entries that match no node'] as const)
+      : ([
+          'ColocationCfgUnmarshalFailed',
+          'is invalid, so the last good configuration stays',
+        ] as const);
     const message = `${CONFIG_KEY} ${consequence}: ${problems.join('; ')}`;
     log.warn({ configMap: formatKey(configMap), reason }, message);
     events.record(configMaps, configMap, { type: 'Warning', reason, message });

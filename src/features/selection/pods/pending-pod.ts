@@ -1,4 +1,5 @@
 import { EXCLUDE_LABEL } from '../../../admission/rule.js';
+import type { BerthKey } from '../../../kube/berth-keys.js';
 import type { Source } from '../../../cluster/source.js';
 import {
   annotationOf,
@@ -14,7 +15,7 @@ import { pods } from '../../../kube/resources.js';
 import { asString, itemsOf } from '../../../kube/unchecked.js';
 import { readNeeds, type PodNeeds } from './pod-needs.js';
 
-export const NODE_POOL_ANNOTATION = 'berth.dev/node-pool';
+export const NODE_POOL_ANNOTATION = 'berth.dev/node-pool' satisfies BerthKey;
 
 export interface PendingPod {
   readonly identity: Identity;

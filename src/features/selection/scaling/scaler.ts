@@ -1,4 +1,5 @@
 import { hasStatus } from '../../../cluster/api-errors.js';
+import type { EventReason, EventType } from '../../../controller/event-reasons.js';
 import type { NodeFacts } from '../../../cluster/nodes.js';
 import type { ControllerContext } from '../../../controller/controller.js';
 import { pods as podResource } from '../../../kube/resources.js';
@@ -17,8 +18,6 @@ const MAX_POD_EVENTS = 20;
 /** Longer than an API server takes to restart. */
 const UNREADABLE_GRACE_MS = 120_000;
 const REFUSAL_RETRY_MS = 120_000;
-
-type EventType = 'Normal' | 'Warning';
 
 /**
  * Scales one pool. Each round calls `observe`, then `endScaleUp` once no pool expects nodes, then `scaleUp`.
@@ -175,7 +174,7 @@ export class Scaler {
   }
 
   /** Logs a change once, but records the Event in every round, so that it lasts as long as it is true. */
-  #setBlock(reason: string, block: ScalingBlock): void {
+  #setBlock(reason: EventReason<'Warning'>, block: ScalingBlock): void {
     const { events, log } = this.#context;
     const message = `Pool ${this.name} ${block.why}. It gives way to the next pool.`;
     if (block.why !== this.block?.why) log.warn({ pool: this.name }, message);
@@ -187,9 +186,9 @@ export class Scaler {
     });
   }
 
-  #report(
-    type: EventType,
-    reason: string,
+  #report<Type extends EventType>(
+    type: Type,
+    reason: EventReason<Type>,
     message: string,
     pods: readonly WaitingPod[] = [],
   ): void {
