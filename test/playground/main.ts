@@ -1,12 +1,15 @@
-// A real control plane with Berth registered, left running until Ctrl-C.
-import { readdirSync } from 'node:fs';
+// A real control plane, left running until Ctrl-C. The user installs Berth, unless `--tour` does.
 import { dirname } from 'node:path';
-import { MAIN } from '../support/berth.js';
+import { parseArgs } from 'node:util';
 import { ControlPlane } from '../support/control-plane.js';
-import { deployBerth } from '../support/deployment.js';
+import { writeBerthCommand } from '../support/guides.js';
 import { locateTools } from '../support/install-tools.js';
-import { merged } from '../support/objects.js';
+import { startInjector } from '../support/mesh.js';
+import { workload } from '../support/objects.js';
 import { tool } from '../support/tools.js';
+import { Kubelet } from './kubelet.js';
+import { ServiceProxy } from './service-proxy.js';
+import { setUpTour } from './tour.js';
 
 const NODES = [
   { name: 'node-a', zone: 'zone-a', address: '192.0.2.11' },
@@ -14,14 +17,7 @@ const NODES = [
   { name: 'node-c', zone: 'zone-c', address: '192.0.2.13' },
 ];
 
-async function loadScenes() {
-  const files = readdirSync(new URL('scenes', import.meta.url)).sort(
-    (left, right) => Number(right === 'slice.ts') - Number(left === 'slice.ts'),
-  );
-  return Promise.all(files.map(async (file) => (await import(`./scenes/${file}`)).scene));
-}
-
-async function play(plane) {
+async function addNodes(plane) {
   for (const { name, zone, address } of NODES) {
     const labels = {
       'topology.kubernetes.io/zone': zone,
@@ -33,41 +29,46 @@ async function play(plane) {
     ];
     await plane.addNode(name, { metadata: { labels }, status: { addresses } });
   }
-  await plane.addNamespace('berth');
-  const scenes = await loadScenes();
-  const prepared = [];
-  for (const scene of scenes) prepared.push(await scene.prepare(plane));
-  await deployBerth(
-    plane,
-    prepared.reduce((all, { config, values }) => merged(all, { config, values }), {}),
-  );
-  for (const [index, scene] of scenes.entries()) {
-    const text = await scene.populate?.(plane, prepared[index]);
-    if (typeof text === 'string') console.log(`\n${text}`);
-  }
+}
 
-  console.log(
-    'Ready. There is no kubelet, so no container runs. In shop, stand-ins play the kubelet and the mesh. In another terminal:\n',
-  );
-  console.log(`  export KUBECONFIG=${plane.kubeconfig}`);
-  console.log(`  export PATH="${dirname(tool('kubectl'))}:$PATH"`);
-  console.log(`  alias berth='${MAIN}'`);
-  for (const [index, { title }] of scenes.entries())
-    console.log(`\n${title}\n${prepared[index].tips.map((tip) => `  ${tip}`).join('\n')}`);
-  console.log('\nPress Ctrl-C to stop.');
+/** What docs/guides/playground.md starts from. Resolves with what to try. */
+async function setUpForInstall(plane, proxy) {
+  await Kubelet.start(plane, proxy.endpoints);
+  await startInjector(plane);
+  await plane.addNamespace('shop');
+  await plane.api.create(workload('Deployment', 'shop', 'web', { spec: { replicas: 2 } }));
+  await plane.kubectl(['rollout', 'status', 'deployment/web', '--namespace=shop']);
+  return [
+    'Berth is not installed yet. To install it, follow docs/guides/playground.md.',
+    'For a cluster that has Berth and a scene for each feature, run: npm run playground -- --tour',
+  ].join('\n');
+}
+
+function showWelcome(plane, tips) {
+  const commands = [writeBerthCommand(plane), tool('kubectl'), tool('helm')];
+  const folders = new Set(commands.map((command) => dirname(command)));
+  console.log('Ready. Stand-ins play the kubelet and the mesh. In another terminal:\n');
+  console.log(`  export KUBECONFIG="${plane.kubeconfig}"`);
+  console.log(`  export PATH="${[...folders].join(':')}:$PATH"`);
+  console.log(`\n${tips}\n\nPress Ctrl-C to stop.`);
 }
 
 const interrupted = new Promise((resolve) => process.on('SIGINT', resolve).on('SIGTERM', resolve));
-let plane;
+let plane, proxy;
 try {
+  const { tour } = parseArgs({ options: { tour: { type: 'boolean' } } }).values;
   locateTools();
-  console.log('Starting etcd, the API server, the scheduler, the controller-manager and Berth...');
-  plane = await ControlPlane.start({ scheduler: true, controllerManager: true });
-  await play(plane);
+  console.log('Starting etcd, the API server, the scheduler and the controller-manager...');
+  if (!tour) proxy = await ServiceProxy.start();
+  const flags = tour ? [] : [proxy.apiServerFlag()];
+  plane = await ControlPlane.start({ scheduler: true, controllerManager: true, flags });
+  await addNodes(plane);
+  showWelcome(plane, await (tour ? setUpTour(plane) : setUpForInstall(plane, proxy)));
   await interrupted;
 } catch (error) {
   console.error(error.message);
   process.exitCode = 1;
 } finally {
   await plane?.stop();
+  proxy?.close();
 }
