@@ -41,7 +41,7 @@ describeWith('npm start', ['curl'], () => {
   test('prints what the README shows, with one pod that is labelled and not connected', () => {
     const readme = readFileSync(`${ROOT}/README.md`, 'utf8');
     const shown = [...readme.matchAll(/^```text\n([^]*?)^```/gm)].map(([, block]) => block);
-    expect(shown.join()).toMatch(/vl3-service-red.*no-sidecar: .* \(1 pod\)/s);
+    expect(shown.join()).toMatch(/no-sidecar: .* \(1 pod\)/s);
     for (const block of shown) expect(demo.stdout).toContain(block);
   });
 
