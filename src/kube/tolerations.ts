@@ -28,12 +28,26 @@ export function tolerationsOf(pod: Pod): Toleration[] {
 
 export function tolerates(tolerations: readonly Toleration[], taint: Taint): boolean {
   return tolerations.some(
-    ({ key, operator, value, effect }) =>
-      (effect === '' || effect === taint.effect) &&
-      (key === '' || key === taint.key) &&
-      (operator === 'Exists' ||
-        ((operator === 'Equal' || operator === '') && value === taint.value)),
+    (toleration) =>
+      (toleration.effect === '' || toleration.effect === taint.effect) &&
+      (toleration.key === '' || toleration.key === taint.key) &&
+      toleratesValue(toleration, taint.value),
   );
+}
+
+function toleratesValue({ operator, value }: Toleration, taintValue: string): boolean {
+  if (operator === 'Exists') return true;
+  if (operator === 'Equal' || operator === '') return value === taintValue;
+  const [bound, actual] = [int64Of(value), int64Of(taintValue)];
+  if (bound === undefined || actual === undefined) return false;
+  return (operator === 'Gt' && actual > bound) || (operator === 'Lt' && actual < bound);
+}
+
+/** Unlike node affinity, a toleration compares no number that has a plus sign or a leading zero. */
+function int64Of(text: string): bigint | undefined {
+  if (!/^(0|-?[1-9]\d{0,18})$/.test(text)) return undefined;
+  const number = BigInt(text);
+  return BigInt.asIntN(64, number) === number ? number : undefined;
 }
 
 /** As `kubectl taint` takes it. */
