@@ -23,6 +23,8 @@ export interface NodeFacts {
   readonly allocatable: JsonObject;
   /** Its Ready condition is False or Unknown. */
   readonly notReady?: boolean;
+  /** That condition, if so. It is Unknown once the kubelet has stopped reporting. */
+  readonly outage?: { readonly status: string; readonly since: number } | undefined;
   /** A cordon counts as the taint that it turns into. */
   readonly taints?: readonly Taint[];
   /** In milliseconds since the epoch. */
@@ -38,6 +40,9 @@ export const nodeSource: Source<NodeFacts> = {
   trim(raw: Node) {
     const { metadata, spec, status } = raw;
     const { name, uid } = identityOf(raw);
+    const unready = itemsOf(status?.conditions).find(
+      (condition) => condition.type === 'Ready' && condition.status !== 'True',
+    );
     return {
       name,
       uid,
@@ -50,9 +55,11 @@ export const nodeSource: Source<NodeFacts> = {
       allocatable: asMap(status?.allocatable),
       taints: [...readTaints(spec?.taints), ...(spec?.unschedulable === true ? [CORDON] : [])],
       createdAt: creationTimeOf(raw),
-      notReady: itemsOf(status?.conditions).some(
-        (condition) => condition.type === 'Ready' && condition.status !== 'True',
-      ),
+      notReady: unready !== undefined,
+      outage: unready && {
+        status: asString(unready.status) ?? '',
+        since: Date.parse(asString(unready.lastTransitionTime) ?? '') || 0,
+      },
     };
   },
 };

@@ -8,6 +8,7 @@ import type { ApiRequest, Transport } from './transport.js';
 import type { WriteLimiter } from './write-limiter.js';
 
 const JSON_TYPE = 'application/json';
+const MERGE_PATCH_TYPE = 'application/merge-patch+json';
 
 /** The right to write. A leader's ends when it can no longer be sure that it holds the Lease. */
 export interface WriteGuard {
@@ -39,17 +40,29 @@ export class Writer {
     return this.#limited(resource, key, { method: 'POST', path, body: { type: JSON_TYPE, value } });
   }
 
-  /** A null value removes its key. A status or a scale is written on a schedule, and so is not limited. */
+  /** A null value removes its key. A status is written on a schedule, and so is not limited. */
   mergePatch(
     resource: Resource,
     key: Key,
     patch: JsonObject,
-    subresource?: 'status' | 'scale',
+    subresource?: 'status',
   ): Promise<KubeObject> {
     const path = objectPath(resource, key) + (subresource ? `/${subresource}` : '');
-    const body = { type: 'application/merge-patch+json', value: patch };
+    const body = { type: MERGE_PATCH_TYPE, value: patch };
     const request = { method: 'PATCH', path, body } as const;
     return subresource ? this.#send(request) : this.#limited(resource, key, request);
+  }
+
+  /** A merge patch of a `scale` with its own time limit. A dry run passes authorization and admission too. */
+  scale(
+    resource: Resource,
+    key: Key,
+    patch: JsonObject,
+    { dryRun, timeoutMs }: { readonly dryRun: boolean; readonly timeoutMs: number },
+  ): Promise<KubeObject> {
+    const path = `${objectPath(resource, key)}/scale${dryRun ? '?dryRun=All' : ''}`;
+    const body = { type: MERGE_PATCH_TYPE, value: patch };
+    return this.#send({ method: 'PATCH', path, body, timeoutMs });
   }
 
   jsonPatch(resource: Resource, key: Key, operations: readonly Json[]): Promise<KubeObject> {

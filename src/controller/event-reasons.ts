@@ -78,6 +78,12 @@ export const EVENT_REASONS = {
     on: 'Scale target and Pod',
     meaning: "Berth raised the replicas of a pool's scale target for pending pods.",
   },
+  NodesOnTheirWay: {
+    type: 'Normal',
+    feature: 'selection',
+    on: 'Pod',
+    meaning: 'A node that was already requested has room for the pod.',
+  },
   NodesJoined: {
     type: 'Normal',
     feature: 'selection',
@@ -89,33 +95,40 @@ export const EVENT_REASONS = {
     feature: 'selection',
     on: 'Scale target and Pod',
     meaning:
-      'None of the pods for which nodes were requested was scheduled. Berth requests no more for them for an hour.',
+      'A node came while the pod waited and stands empty, or three came and failed. The pool gets no more for that pod.',
   },
   ReplicasLowered: {
     type: 'Warning',
     feature: 'selection',
-    on: 'Scale target',
+    on: 'Scale target and Pod',
     meaning:
       'Something lowered the replicas before the nodes joined. Berth requests no more for those pods for an hour.',
   },
   NodesTimedOut: {
     type: 'Warning',
     feature: 'selection',
-    on: 'Scale target',
+    on: 'Scale target and Pod',
     meaning: 'No requested node joined within `joinTimeoutSeconds`, so pods go to the next pool.',
   },
   PoolAtMaxNodes: {
     type: 'Warning',
     feature: 'selection',
-    on: 'Scale target',
+    on: 'Scale target and Pod',
     meaning: 'The pool has reached `maxNodes`, so pods go to the next pool.',
+  },
+  PoolAtLimit: {
+    type: 'Warning',
+    feature: 'selection',
+    on: 'Pod',
+    meaning:
+      "A node for the pod would exceed the pool's `limits`, so the pod goes to the next pool.",
   },
   ScaleTargetUnusable: {
     type: 'Warning',
     feature: 'selection',
-    on: 'Scale target',
+    on: 'Scale target and Pod',
     meaning:
-      'The target cannot be read or scaled, or has fewer replicas than the pool has Nodes. Pods go to the next pool.',
+      'The target cannot be read or scaled, is paused, belongs to something else, or has fewer replicas than the pool has Nodes. Pods go to the next pool.',
   },
 
   ColocationCfgUnmarshalFailed: {

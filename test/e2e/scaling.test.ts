@@ -7,10 +7,23 @@ import {
   Machines,
   targetOf,
 } from '../support/machines.js';
+import { merged } from '../support/objects.js';
 import { nodeAffinity, expression, pod, requesting, ZONE } from '../support/selection-objects.js';
+import {
+  canHold,
+  Dice,
+  guardedZonesOf,
+  machineOf,
+  nodeObject,
+  podObject,
+  residentObject,
+  scenario,
+  settingsOf,
+  targetMetadataOf,
+} from '../support/selection-scenario.js';
 import { spreadOver } from '../support/storage.js';
 import { describeLive } from '../support/tools.js';
-import { inParallel, until } from '../support/wait.js';
+import { eventually, inParallel, until } from '../support/wait.js';
 
 const PATIENT = { timeoutMs: 150_000, intervalMs: 200 };
 const AUTOSCALED = 'cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size';
@@ -35,6 +48,10 @@ const pools = [
   pool('faulty-sound'),
   pool('failover'),
 ];
+
+/** The opening states of some of the simulation's scenarios. */
+const samples = [1, 2, 3, 4].map((seed) => scenario(`sample${seed}`, new Dice(seed)));
+const samplePools = samples.flatMap((sample) => sample.pools);
 
 /** The tests run in order: each starts from the state that the one before it leaves. */
 describeLive('the hand-over to a scale target', ['helm', 'kube-scheduler'], () => {
@@ -64,23 +81,57 @@ describeLive('the hand-over to a scale target', ['helm', 'kube-scheduler'], () =
       PATIENT,
     );
 
+  async function addSamplePool(each) {
+    const metadata = targetMetadataOf(each);
+    await plane.api.create(machineDeployment(each.name, each.first ? 1 : 0, { metadata }));
+    if (!each.first) return;
+    const name = `${each.name}-first`;
+    await plane.addNode(name, nodeObject(name, each, each.first));
+    if (each.first === 'serving') await plane.api.create(residentObject(each, name));
+  }
+
+  async function addSamplePod(each) {
+    const finalizers = ['example.com/hold'];
+    const created = await plane.api.create(merged(podObject(each), { metadata: { finalizers } }));
+    if (!each.isDeleted) return;
+    await until(
+      'it is unschedulable',
+      async () => (await plane.api.get(created)).status.conditions,
+    );
+    await plane.api.remove(created);
+  }
+
   beforeAll(async () => {
     plane = await ControlPlane.start({ scheduler: true });
     for (const name of ['shop', 'machines']) await plane.addNamespace(name);
     await plane.addCrd(machineDeploymentCrd());
-    machines = await Machines.start(plane, pools, 4000);
+    const sampleMachines = samplePools.map((each) => ({
+      ...machineOf(each),
+      existing: each.first ? 1 : 0,
+    }));
+    machines = await Machines.start(plane, [...pools, ...sampleMachines], 4000);
+    await inParallel(samplePools, 4, addSamplePool);
+    await inParallel(
+      samples.flatMap((sample) => sample.pods),
+      4,
+      addSamplePod,
+    );
     for (const { name } of pools.filter((each) => each.name !== 'faulty-missing')) {
       const annotations = name === 'faulty-managed' ? { [AUTOSCALED]: '5' } : {};
       await plane.api.create(
         machineDeployment(name, Number(name.startsWith('spread')), { metadata: { annotations } }),
       );
     }
-    const config = { selection: { enabled: true, pools }, leaderElection: { leaseSeconds: 8 } };
+    const all = [...pools, ...samplePools.map(settingsOf)];
+    const config = {
+      selection: { enabled: true, pools: all },
+      leaderElection: { leaseSeconds: 8 },
+    };
     deployment = await deployBerth(plane, { config, start: false });
     const role = await plane.api.get(
       ref('rbac.authorization.k8s.io/v1', 'Role', 'berth-controllers', 'machines'),
     );
-    expect(role.rules.flatMap((rule) => rule.resourceNames)).toHaveLength(2 * pools.length);
+    expect(role.rules.flatMap((rule) => rule.resourceNames)).toHaveLength(2 * all.length);
     const rules = role.rules.filter(
       ({ resourceNames, verbs }) =>
         resourceNames[0] !== 'faulty-forbidden' || !verbs.includes('patch'),
@@ -115,6 +166,29 @@ describeLive('the hand-over to a scale target', ['helm', 'kube-scheduler'], () =
     });
   }, 240_000);
 
+  test.each(samples.map((sample) => [sample.pools[0].scenario, sample]))(
+    'in %s, the pods that a pool can hold are scheduled, and no other node is bought',
+    async (name, sample) => {
+      const guarded = guardedZonesOf(sample.pools);
+      const podsFor = (each) =>
+        sample.pods.filter((one) => !each.isForeign && canHold(each, one, guarded));
+      const bought = (each) => machines.asked.get(each.name) - (each.first ? 1 : 0);
+      const holdable = sample.pools.flatMap(podsFor);
+      expect(holdable).not.toEqual([]);
+      await eventually(async () => {
+        const pods = await plane.api.list('v1', 'Pod', 'shop', { labelSelector: `app=${name}` });
+        const nodeOf = new Map(pods.map(({ metadata, spec }) => [metadata.name, spec.nodeName]));
+        for (const one of sample.pods)
+          expect([one, !!nodeOf.get(one.name)]).toEqual([one, holdable.includes(one)]);
+        for (const each of sample.pools) {
+          const guests = [...nodeOf.values()].filter((node) => node?.startsWith(each.name));
+          expect(bought(each)).toBeLessThanOrEqual(guests.length);
+        }
+      }, PATIENT);
+    },
+    240_000,
+  );
+
   test.each([
     ['plain', 'NodesRequested', /Raised MachineDeployment machines\/plain from 0 to \d+ replicas/],
     ['late-a', 'NodesTimedOut', /waited over 10 s for 2 nodes/],
@@ -129,6 +203,20 @@ describeLive('the hand-over to a scale target', ['helm', 'kube-scheduler'], () =
       pool: name,
     });
     expect(blocked).toBe(Number(name !== 'plain'));
+  });
+
+  test('a pod is told of each pool that could not grow for it, and of the one that did', async () => {
+    const events = await plane.api.eventsFor(pod('faulty-0'));
+    expect(events.map(({ reason, message }) => `${reason} ${message}`)).toEqual(
+      expect.arrayContaining(
+        [
+          /^ScaleTargetUnusable .*does not exist/,
+          /^ScaleTargetUnusable .*cluster-autoscaler/,
+          /^ScaleTargetUnusable .*forbidden/,
+          /^NodesRequested .*faulty-sound/,
+        ].map((text) => expect.stringMatching(text)),
+      ),
+    );
   });
 
   test("the caches for spread leave no series that is named after a tenant's namespace", async () => {

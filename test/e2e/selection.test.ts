@@ -118,7 +118,7 @@ describeLive('node-pool selection', ['helm', 'kube-scheduler'], () => {
     );
     expect(status).toBe(0);
     expect(stdout).toMatch(
-      /pool ml has the untolerated taint.*pool west offers.*relaxing preferred node affinity.*Selected pool east\./s,
+      /pool ml has the untolerated taint.*pool west offers.*relaxing preferred node affinity.*Would select pool east\./s,
     );
   });
 

@@ -57,8 +57,10 @@ export class Machines {
   held = new Set();
   #made = new Map();
 
+  /** A pool's `existing` replicas are Nodes that the test makes itself. */
   static async start(plane, pools, delayMs) {
     const machines = Object.assign(new Machines(), { plane, pools, delayMs });
+    for (const { name, existing = 0 } of pools) machines.#made.set(name, existing);
     const stop = await plane.api.watch(
       API_VERSION,
       'MachineDeployment',
@@ -85,14 +87,14 @@ export class Machines {
   }
 
   async #boot(name, index) {
-    const { labels, nodeSize } = this.pools.find((pool) => pool.name === name);
+    const { labels, nodeSize, taints = [] } = this.pools.find((pool) => pool.name === name);
     const node = await this.plane.addNode(`${name}-${index}`, {
       metadata: { labels },
-      spec: { taints: [{ key: 'node.kubernetes.io/not-ready', effect: 'NoSchedule' }] },
+      spec: { taints: [...taints, { key: 'node.kubernetes.io/not-ready', effect: 'NoSchedule' }] },
       status: { allocatable: nodeSize },
     });
     const timer = setTimeout(
-      () => void this.plane.api.patch(node, { spec: { taints: null } }),
+      () => void this.plane.api.patch(node, { spec: { taints } }),
       this.delayMs,
     );
     this.plane.defer(() => clearTimeout(timer));

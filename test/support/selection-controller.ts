@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
+import { namespaceSource } from '../../src/cluster/namespaces.js';
 import { Store } from '../../src/cluster/store.js';
 import { selects, type Source } from '../../src/cluster/source.js';
 import type { ControllerContext } from '../../src/controller/controller.js';
@@ -27,6 +28,10 @@ export class SelectionRig {
   beforePatch: (name: string) => Promise<void> | void = () => {};
   /** Of each scale target, by name. One that is not listed has none. */
   readonly replicas = new Map<string, number>();
+  /** More of a scale target, such as its annotations. Null means that it does not exist. */
+  readonly targets = new Map<string, JsonObject | null>();
+  /** Runs before each write of a scale, to judge or refuse it. */
+  beforeScale: (name: string, replicas: number, dryRun: boolean) => unknown = () => {};
   readonly unreachable = new Set<string>();
   readonly #pods = new Map<string, JsonObject>();
   readonly #stores = new Map<Source<unknown>, Store<unknown>>();
@@ -40,7 +45,8 @@ export class SelectionRig {
       excludeNamespaces: new Set(['kube-system']),
     }).controllers!;
     this.health = new HealthRecord(clock);
-    for (const source of controller!.sources) this.#stores.set(source, new Store());
+    for (const source of [...controller!.sources, namespaceSource])
+      this.#stores.set(source, new Store());
     const env = { clock, log: silentLog, metrics: this.metrics, signal: this.#stop.signal };
     // Like a request, each write takes at least a turn of the event loop.
     const writer = {
@@ -48,12 +54,17 @@ export class SelectionRig {
         await setImmediate();
         this.events.push(event);
       },
-      mergePatch: async (_resource: unknown, key: Key, patch: JsonObject, subresource?: string) => {
+      scale: async (_resource: unknown, { name }: Key, { spec }: JsonObject, { dryRun }) => {
         await setImmediate();
-        if (subresource === 'scale') return this.replicas.set(key.name, patch.spec.replicas);
+        this.beforeScale(name, spec.replicas, dryRun);
+        if (!dryRun) this.replicas.set(name, spec.replicas);
+      },
+      mergePatch: async (_resource: unknown, key: Key, patch: JsonObject) => {
+        await setImmediate();
         await this.beforePatch(key.name);
         this.patches.push(key.name);
-        this.put(merged(this.#pods.get(formatKey(key)), patch));
+        const pod = this.#pods.get(formatKey(key));
+        if (pod) this.put(merged(pod, patch));
       },
     };
     const events = new EventRecorder(env, writer as never);
@@ -77,7 +88,11 @@ export class SelectionRig {
       client: {
         get: async (_resource: unknown, { name }: Key) => {
           if (this.unreachable.has(name)) throw new Error('timed out');
-          return { metadata: { name, uid: name }, spec: { replicas: this.replicas.get(name) } };
+          const target = {
+            metadata: { name, uid: name },
+            spec: { replicas: this.replicas.get(name) },
+          };
+          return merged(target, this.targets.get(name)) ?? undefined;
         },
       },
       watch: async (...sources: Source<unknown>[]) => sources.map(view),
@@ -130,7 +145,8 @@ export class SelectionRig {
 
   #set(object: JsonObject, exists: boolean): void {
     const key = formatKey(identityOf(object));
-    if (object.kind === 'Pod') this.#pods.set(key, object);
+    if (object.kind === 'Pod' && exists) this.#pods.set(key, object);
+    else if (object.kind === 'Pod') this.#pods.delete(key);
     for (const [source, store] of this.#stores) {
       if (source.resource.kind !== object.kind) continue;
       store.set(key, exists && selects(source, object) ? source.trim(object) : undefined);

@@ -8,12 +8,12 @@ import type { Reader, Source } from '../../cluster/source.js';
 import { annotationOf } from '../../kube/metadata.js';
 import { describeVolume } from '../../kube/volume-terms.js';
 import type { ObjectExplainer } from '../feature.js';
-import { describeSelection } from './decide/message.js';
+import { describeSelection, WOULD } from './decide/message.js';
 import { isUnschedulable, NODE_POOL_ANNOTATION, whyNotProvisionable } from './pods/pending-pod.js';
 import { scheduledPodSource, type ScheduledPod } from './pods/scheduled-pods.js';
 import { readNeeds } from './pods/pod-needs.js';
 import { rankPools, type Pool } from './pools/pool.js';
-import { readConfiguredPools } from './pools/configured.js';
+import { readConfiguredPools, scales } from './pools/configured.js';
 import { nodePoolSource, provisionerSource } from './pools/karpenter.js';
 import { reasons } from './reasons.js';
 import { selectPool, type SelectionInput } from './decide/select.js';
@@ -54,6 +54,7 @@ export function selectionExplainer(
       namespace,
       reader,
       pods: needs.spread.length > 0 ? await reader.list(source) : [],
+      readsBoundPods: scales(settings),
       claimsInUse: async () => new Set((await reader.list(source)).flatMap(({ claims }) => claims)),
     });
     return { ...cluster, needs, pools };
@@ -91,5 +92,5 @@ function decide({ object: pod }: AdmissionRequest, facts: Facts, trace: Trace): 
   for (const volume of facts.volumes) trace.note(describeVolume(volume));
 
   const selection = selectPool({ ...facts, relaxation: [] }, trace);
-  return { reason: reasons[selection.result], detail: describeSelection(selection) };
+  return { reason: reasons[selection.result], detail: describeSelection(selection, WOULD) };
 }

@@ -10,7 +10,6 @@ const UNPLACED_REASONS = ['no-pool-fits', 'pod-unsatisfiable', 'pool-not-judged'
 
 export interface DecidedPod<Result = Selection> {
   readonly identity: Identity;
-  readonly createdAt: number;
   readonly input: SelectionInput;
   readonly selection: Result;
 }
@@ -49,7 +48,7 @@ export class Backlog {
   /** By the API server's clock. It is 0 with no pod. */
   newestCreation(): number {
     let newest = 0;
-    for (const pod of this.#pods.values()) newest = Math.max(newest, pod.createdAt);
+    for (const pod of this.#pods.values()) newest = Math.max(newest, pod.input.needs.createdAt);
     return newest;
   }
 

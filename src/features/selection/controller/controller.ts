@@ -11,12 +11,15 @@ import { repeat } from '../../../runtime/clock.js';
 import { Backlog, withdrawGauges, type DecidedPod } from './backlog.js';
 import { ClaimUsers } from './claim-users.js';
 import { Dependencies } from './dependencies.js';
-import { describeSelection } from '../decide/message.js';
+import { describeSelection, DID } from '../decide/message.js';
+import { boundPodSource, type BoundPod } from '../pods/bound-pods.js';
 import { NODE_POOL_ANNOTATION, pendingPodSource, type PendingPod } from '../pods/pending-pod.js';
 import { ScheduledPodWatch } from './scheduled-pod-watch.js';
 import type { Pool } from '../pools/pool.js';
+import { scales } from '../pools/configured.js';
 import { poolSources, PoolWatch } from '../pools/watch.js';
 import { CLEANUP_INTERVAL_MS, Preferences } from '../decide/preferences.js';
+import { blockEvent, blockedChoicesOf } from '../scaling/events.js';
 import { ScalingLoop } from '../scaling/loop.js';
 import { selectPool, type Selection } from '../decide/select.js';
 import type { Settings } from '../settings.js';
@@ -32,6 +35,7 @@ const EVENTS = {
 /** Events expire after an hour, and a pod that is still stuck should still say why. */
 const RESYNC_INTERVAL_MS = 40 * 60_000;
 const EVERY_POD = 'all';
+const ANNOTATING = 'annotating pods';
 const USAGE = 'usage';
 /** Nodes and scheduled pods change in streams, and each change may concern thousands of pods. */
 const REQUEUE_DELAY_MS = 1000;
@@ -50,7 +54,8 @@ export function selectionController(
         PoolWatch.open(context, settings),
         context.watch(pendingPodSource, nodeSource, ...STORAGE_SOURCES),
       ]);
-      const caches = { pools, pending, nodes, storage };
+      const [bound] = scales(settings) ? await context.watch(boundPodSource) : [];
+      const caches = { pools, pending, nodes, bound, storage };
       await new SelectionController(context, caches, settings, excludeNamespaces).run();
     },
   };
@@ -60,6 +65,8 @@ interface Caches {
   readonly pools: PoolWatch;
   readonly pending: Watched<PendingPod>;
   readonly nodes: Watched<NodeFacts>;
+  /** Undefined unless a pool has a scale target. */
+  readonly bound: Watched<BoundPod> | undefined;
   /** In the order of STORAGE_SOURCES. */
   readonly storage: readonly Watched<unknown>[];
 }
@@ -74,6 +81,8 @@ class SelectionController {
   readonly #backlog = new Backlog();
   /** The annotation that each decided pod should have. */
   readonly #desiredAnnotations = new Map<string, string | undefined>();
+  /** The pods whose annotation could not be written, and is being retried. */
+  readonly #unannotated = new Set<string>();
   readonly #decisions: WorkQueue;
   readonly #annotations: WorkQueue;
   /** Has a key for each kind of change, so that a burst of changes to pools costs one pass over the pods. */
@@ -102,7 +111,9 @@ class SelectionController {
     this.#annotations = new WorkQueue(context, {
       name: 'selection-annotations',
       concurrency: 16,
-      reconcile: (key) => this.#annotate(key),
+      // A failure is reported until a retry succeeds, so retries are never far apart.
+      backoff: { initialMs: 100, maxMs: 20_000 },
+      reconcile: (key) => this.#annotateAndReport(key),
     });
     this.#resyncs = new WorkQueue(context, {
       name: 'selection-pools',
@@ -148,7 +159,11 @@ class SelectionController {
   }
 
   #subscribe(): void {
-    const { pools, pending, nodes, storage } = this.#caches;
+    const { pools, pending, nodes, bound, storage } = this.#caches;
+    bound?.onChange((_key, after, before) => {
+      if (after?.antiAffinity ?? before?.antiAffinity)
+        this.#resyncs.addAfter(EVERY_POD, REQUEUE_DELAY_MS);
+    });
     nodes.onChange(() => this.#delayed.addAfter(NODES, REQUEUE_DELAY_MS));
     pools.onChange((change) => {
       if (change === 'declaration') this.#preferences.resetAll();
@@ -206,7 +221,7 @@ class SelectionController {
       if (pod && !this.#excludeNamespaces.has(namespace)) this.#setAnnotation(key, undefined);
       return;
     }
-    const { needs, storage, createdAt } = pod.wants;
+    const { needs, storage } = pod.wants;
     const scheduled = needs.spread.length > 0 ? this.#scheduled.acquire(key) : [];
     if (scheduled === undefined) {
       this.#withdraw(key);
@@ -216,6 +231,7 @@ class SelectionController {
       namespace,
       reader: this.#dependencies.track(key, this.#context.reader()),
       pods: scheduled,
+      readsBoundPods: this.#caches.bound !== undefined,
       claimsInUse: () => this.#claimUsers.read(key),
     });
     // The pod changed while its volumes were read, so this answer would be for another one.
@@ -224,7 +240,7 @@ class SelectionController {
     const relaxation = this.#preferences.relaxationOf(key);
     const input = { ...cluster, needs, pools: pools.ranked(), relaxation };
     const selection = selectPool(input, noTrace);
-    this.#record(key, { identity: pod.identity, createdAt, input, selection });
+    this.#record(key, { identity: pod.identity, input, selection });
   }
 
   #record(key: string, pod: DecidedPod): void {
@@ -235,8 +251,11 @@ class SelectionController {
     if (selection.result === 'not-provisionable') return this.#withdraw(key);
     this.#backlog.set(key, pod);
     this.#scaling.trigger();
-    const message = describeSelection(selection);
-    this.#context.events.record(pods, identity, {
+    const { events } = this.#context;
+    for (const { name, block } of blockedChoicesOf(pod.input))
+      events.record(pods, identity, blockEvent(name, block));
+    const message = describeSelection(selection, DID);
+    events.record(pods, identity, {
       ...EVENTS[selection.result],
       topic: 'selection',
       message,
@@ -250,6 +269,18 @@ class SelectionController {
   #setAnnotation(key: string, pool: string | undefined): void {
     this.#desiredAnnotations.set(key, pool);
     if (this.#caches.pending.get(key)?.annotation !== pool) this.#annotations.add(key);
+  }
+
+  async #annotateAndReport(key: string): Promise<void> {
+    const { health } = this.#context;
+    try {
+      await this.#annotate(key);
+    } catch (error) {
+      this.#unannotated.add(key);
+      health.failed(ANNOTATING, error);
+      throw error;
+    }
+    if (this.#unannotated.delete(key) && this.#unannotated.size === 0) health.succeeded(ANNOTATING);
   }
 
   async #annotate(key: string): Promise<void> {

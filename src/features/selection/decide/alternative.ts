@@ -37,11 +37,13 @@ export function extend(alternative: Alternative, added: Demand): Alternative {
 export function alternativesOf(
   { nodeSelector, terms = [[]] }: PodNeeds,
   spread: Requirements,
+  repelled: Requirements,
 ): Alternative[] {
-  const always = [demand('nodeSelector', nodeSelector), demand('required spread', spread)].reduce(
-    extend,
-    { term: 0, labels: NO_LABELS, demands: [] },
-  );
+  const always = [
+    demand('nodeSelector', nodeSelector),
+    demand('required spread', spread),
+    demand("a running pod's anti-affinity", repelled),
+  ].reduce(extend, { term: 0, labels: NO_LABELS, demands: [] });
   return terms.map((requirements, term) => {
     const title = terms.length > 1 ? `required term ${term + 1}` : 'required node affinity';
     return extend({ ...always, term }, demand(title, requirements));

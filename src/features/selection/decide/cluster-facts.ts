@@ -3,12 +3,14 @@
 import { nodeSource } from '../../../cluster/nodes.js';
 import type { Reader } from '../../../cluster/source.js';
 import { readPodVolumes, listClassesWithFreeVolumes } from '../../../cluster/volumes.js';
+import type { Requirements } from '../../../kube/node-selector.js';
 import type { Pod } from '../../../kube/objects.js';
 import { entryOf } from '../../../kube/unchecked.js';
 import type { ResolvedVolume } from '../../../kube/volume-terms.js';
 import { HOSTNAME } from '../labels.js';
 import type { PodNeeds } from '../pods/pod-needs.js';
 import type { ScheduledPod } from '../pods/scheduled-pods.js';
+import { readRepelledDomains } from './anti-affinity.js';
 import { countDomains, type Domains } from './spread.js';
 import { isExclusive, isLimitedByClass, volumeProblemsOf } from './volume-rules.js';
 
@@ -16,6 +18,8 @@ export interface ClusterFacts {
   readonly volumes: readonly ResolvedVolume[];
   /** One for each hard spread constraint. */
   readonly spread: readonly Domains[];
+  /** The domains that running pods' anti-affinity closes to the pod. */
+  readonly repelled: Requirements;
   /** Sentences about volumes that keep the pod off every new node, or may. */
   readonly volumeProblems: readonly string[];
   /** A claim that may get an existing volume outside its class's topology. */
@@ -29,6 +33,8 @@ export interface FactSources {
   readonly reader: Reader;
   /** The namespace's scheduled pods. It may be empty for a pod with no hard spread constraint. */
   readonly pods: readonly ScheduledPod[];
+  /** Whether to read every pod that has a node, which is worth its cost only where Berth buys nodes. */
+  readonly readsBoundPods: boolean;
   claimsInUse(): Promise<ReadonlySet<string>>;
 }
 
@@ -50,6 +56,7 @@ export async function readClusterFacts(
   return {
     volumes,
     spread: needs.spread.length > 0 ? countDomains(needs, { namespace, nodes, pods }) : [],
+    repelled: sources.readsBoundPods ? await readRepelledDomains(needs, namespace, reader) : [],
     volumeProblems: volumeProblemsOf(volumes, nodes, inUse),
     mayBindElsewhere: limited.find(({ storageClass }) =>
       withFreeVolumes?.has(storageClass?.name ?? ''),

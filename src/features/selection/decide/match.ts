@@ -52,12 +52,13 @@ export function unknownDevice(
 
 export function untolerated(
   pool: Pool,
-  { tolerations }: PodNeeds,
+  { tolerations, createdAt }: PodNeeds,
   strength: 'hard' | 'soft',
 ): Taint | undefined {
   return pool.spec.taints.find(
     (taint) =>
       (taint.effect === 'PreferNoSchedule') === (strength === 'soft') &&
+      createdAt >= (taint.unprovenSince ?? 0) &&
       !tolerates(tolerations, taint),
   );
 }

@@ -4,38 +4,57 @@ import type { Rejected, Selected, Selection } from './select.js';
 const MAX_LIST_LENGTH = 960;
 const MAX_POOLS_NAMED = 8;
 
-/** The same words for an Event and for `berth explain`. */
-export function describeSelection(selection: Selection): string {
+/** An Event says what Berth did. */
+export const DID = {
+  selected: 'Selected',
+  relaxed: 'Relaxed',
+  nothingRelaxed: 'Nothing was relaxed',
+  noneFits: 'No pool fits',
+  noneSelected: 'no pool is selected',
+};
+
+type Wording = typeof DID;
+
+/** `berth explain` says what it would do. */
+export const WOULD: Wording = {
+  selected: 'Would select',
+  relaxed: 'Would relax',
+  nothingRelaxed: 'Nothing would be relaxed',
+  noneFits: 'No pool would fit',
+  noneSelected: 'no pool would be selected',
+};
+
+export function describeSelection(selection: Selection, words: Wording): string {
   switch (selection.result) {
     case 'pool-selected':
-      return describeSelected(selection);
+      return describeSelected(selection, words);
     case 'no-pool-fits':
-      return describeRejected(selection);
+      return describeRejected(selection, words);
     case 'pod-unsatisfiable':
-      return `No pool fits, because the pod is unsatisfiable: ${selection.why}.`;
+      return `${words.noneFits}, because the pod is unsatisfiable: ${selection.why}.`;
     case 'not-provisionable':
       return selection.why;
     case 'pool-not-judged': {
       const { why, otherwise } = selection;
-      return `${why}, so no pool is selected.${otherwise ? ` Apart from that, ${otherwise.title} fits.` : ''}`;
+      return `${why}, so ${words.noneSelected}.${otherwise ? ` Apart from that, ${otherwise.title} fits.` : ''}`;
     }
   }
 }
 
-function describeSelected({ pool, narrowed, relaxed, unjudged }: Selected): string {
+function describeSelected({ pool, narrowed, relaxed, unjudged }: Selected, words: Wording): string {
   const sentence = (lead: string, items: readonly string[]): string =>
     items.length > 0 ? ` ${lead}: ${items.join('; ')}.` : '';
   return (
-    `Selected ${pool.title}${narrowed.length > 0 ? `, with ${narrowed.join(' and ')}` : ''}.` +
-    (sentence('Relaxed', relaxed) || ' Nothing was relaxed.') +
+    `${words.selected} ${pool.title}${narrowed.length > 0 ? `, with ${narrowed.join(' and ')}` : ''}.` +
+    (sentence(words.relaxed, relaxed) || ` ${words.nothingRelaxed}.`) +
     sentence('Not judged', unjudged)
   );
 }
 
 /** Pools with the same reason share it, so that many of them still fit in one Event. */
-function describeRejected({ pools, whyNot }: Rejected): string {
+function describeRejected({ pools, whyNot }: Rejected, words: Wording): string {
   if (pools.length === 0)
-    return 'No pool fits: there is no NodePool, no Provisioner and nothing in selection.pools. Set selection.nodeGroupLabels to learn pools from the Nodes.';
+    return `${words.noneFits}: there is no NodePool, no Provisioner and nothing in selection.pools. Set selection.nodeGroupLabels to learn pools from the Nodes.`;
   const byReason = new Map<string, string[]>();
   let length = 0;
   let told = 0;
@@ -51,7 +70,7 @@ function describeRejected({ pools, whyNot }: Rejected): string {
   }
   const list = [...byReason].map(([why, titles]) => `${nameEach(titles)} ${why}`).join('; ');
   const rest = told < pools.length ? ` For ${pools.length - told} more, run berth explain.` : '';
-  return `No pool fits: ${list}.${rest}`;
+  return `${words.noneFits}: ${list}.${rest}`;
 }
 
 function nameEach(titles: readonly string[]): string {

@@ -78,10 +78,14 @@ const TOO_COMPLEX: Selection = {
 
 /** Which pool can take a pod, or why none can. It is pure, and changes nothing that it is given. */
 export function selectPool(input: SelectionInput, trace: Trace): Selection {
-  const { needs, volumes, pools } = input;
+  const { needs, volumes, pools, repelled } = input;
   const spread = spreadRequirements(input.spread);
-  if (costOfReading(needs, spread) > MAX_COST) return TOO_COMPLEX;
-  const alternatives = injectVolumeTopology(alternativesOf(needs, spread), volumes, MAX_COST);
+  if (costOfReading(needs, [...spread, ...repelled]) > MAX_COST) return TOO_COMPLEX;
+  const alternatives = injectVolumeTopology(
+    alternativesOf(needs, spread, repelled),
+    volumes,
+    MAX_COST,
+  );
   if (alternatives === undefined || costOfRelaxing(needs, alternatives) > MAX_COST)
     return TOO_COMPLEX;
   const why = contradiction(alternatives, volumes);
@@ -116,9 +120,9 @@ export function selectPool(input: SelectionInput, trace: Trace): Selection {
 /** The size of the pod's constraints, counted before any is built. Each term repeats those that always hold. */
 function costOfReading(
   { nodeSelector, terms = [[]], tolerations }: PodNeeds,
-  spread: Requirements,
+  fromOtherPods: Requirements,
 ): number {
-  const always = ENTRY_COST + nodeSelector.length + lengthOf(spread);
+  const always = ENTRY_COST + nodeSelector.length + lengthOf(fromOtherPods);
   return terms.reduce(
     (cost, term) => cost + always + lengthOf(term),
     ENTRY_COST * tolerations.length,

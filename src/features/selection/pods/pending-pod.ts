@@ -3,14 +3,14 @@ import type { BerthKey } from '../../../kube/berth-keys.js';
 import type { Source } from '../../../cluster/source.js';
 import {
   annotationOf,
-  creationTimeOf,
   identityOf,
+  isTerminating,
   labelOf,
   type Identity,
 } from '../../../kube/metadata.js';
 import { requiredTermsOf } from '../../../kube/node-selector.js';
 import type { Pod } from '../../../kube/objects.js';
-import { nodeNameOf } from '../../../kube/pod.js';
+import { isFinished, nodeNameOf } from '../../../kube/pod.js';
 import { pods } from '../../../kube/resources.js';
 import { asString, itemsOf } from '../../../kube/unchecked.js';
 import { readNeeds, type PodNeeds } from './pod-needs.js';
@@ -23,7 +23,6 @@ export interface PendingPod {
   /** Undefined unless it is provisionable. Most pods pass through here without ever being that. */
   readonly wants?: {
     readonly needs: PodNeeds;
-    readonly createdAt: number;
     /** As much of the pod as `readPodVolumes` reads. */
     readonly storage: Pod;
   };
@@ -45,7 +44,7 @@ export const pendingPodSource: Source<PendingPod> = {
     return {
       identity,
       annotation,
-      wants: { needs: readNeeds(raw), createdAt: creationTimeOf(raw), storage },
+      wants: { needs: readNeeds(raw), storage },
     };
   },
 };
@@ -62,6 +61,8 @@ export function isUnschedulable(pod: Pod): boolean {
 export function whyNotProvisionable(pod: Pod): string | undefined {
   const node = nodeNameOf(pod);
   if (node) return `The pod is already on node ${node}.`;
+  if (isTerminating(pod)) return 'The pod is being deleted.';
+  if (isFinished(pod)) return 'The pod has finished.';
   const nominated = asString(pod.status?.nominatedNodeName);
   if (nominated) return `The scheduler is making room for the pod on node ${nominated}.`;
   const owners = itemsOf(pod.metadata?.ownerReferences);

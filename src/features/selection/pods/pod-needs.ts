@@ -1,6 +1,7 @@
 import type * as api from '@kubernetes/client-node';
 import type { StringMap } from '../../../kube/json.js';
 import { readLabelSelector, type LabelSelector } from '../../../kube/label-selector.js';
+import { creationTimeOf } from '../../../kube/metadata.js';
 import {
   isEmptyTerm,
   nodeSelectorOf,
@@ -40,6 +41,8 @@ export interface PodNeeds {
   readonly terms: readonly Requirements[] | undefined;
   readonly spread: readonly SpreadConstraint[];
   readonly labels: StringMap;
+  /** By the API server's clock. A manifest is newer than everything. */
+  readonly createdAt: number;
   /** The pods that it may not share a node with. A new node has none, so only packing reads this. */
   readonly apartFrom: readonly LabelSelector[];
   /** Such as "TCP/80". */
@@ -70,6 +73,7 @@ export function readNeeds(pod: Pod): PodNeeds {
     terms: terms.length > 0 ? terms.filter((term) => !isEmptyTerm(term)).map(flatten) : undefined,
     spread: hardSpreadOf(pod),
     labels: asStringMap(pod.metadata?.labels),
+    createdAt: creationTimeOf(pod) || Infinity,
     apartFrom: apart
       .filter((term) => topologyKeyOf(term) === HOSTNAME && term.labelSelector)
       .map((term) => readLabelSelector(term.labelSelector)),

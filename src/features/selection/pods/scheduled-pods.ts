@@ -1,4 +1,4 @@
-import type { Source } from '../../../cluster/source.js';
+import type { FieldRequirement, Source } from '../../../cluster/source.js';
 import type { StringMap } from '../../../kube/json.js';
 import { isTerminating } from '../../../kube/metadata.js';
 import type { Pod } from '../../../kube/objects.js';
@@ -14,17 +14,19 @@ export interface ScheduledPod {
   readonly claims: readonly string[];
 }
 
-/** The pods of one namespace that have a node and have not finished, as the scheduler sees them. */
+/** Pods that have a node and have not finished, which are those that the scheduler counts. */
+export const HOLDS_A_NODE: readonly FieldRequirement[] = [
+  { field: 'spec.nodeName', value: '', negated: true },
+  { field: 'status.phase', value: 'Succeeded', negated: true },
+  { field: 'status.phase', value: 'Failed', negated: true },
+];
+
 export function scheduledPodSource(namespace: string): Source<ScheduledPod> {
   return {
     name: 'scheduled-pods',
     resource: pods,
     namespace,
-    fields: [
-      { field: 'spec.nodeName', value: '', negated: true },
-      { field: 'status.phase', value: 'Succeeded', negated: true },
-      { field: 'status.phase', value: 'Failed', negated: true },
-    ],
+    fields: HOLDS_A_NODE,
     trim: (raw: Pod) => ({
       node: nodeNameOf(raw) ?? '',
       labels: isTerminating(raw) ? undefined : asStringMap(raw.metadata?.labels),

@@ -7,16 +7,22 @@ import { readAmounts } from '../../../kube/pod-requests.js';
 import type { Nanos } from '../../../kube/quantity.js';
 import { yieldToEventLoop } from '../../../runtime/event-loop.js';
 import { stableLabelSets } from '../labels.js';
+import { boundPodSource, occupancyOf } from '../pods/bound-pods.js';
 import { hasLabels } from '../pods/node-filter.js';
 import type { PoolSettings, Settings } from '../settings.js';
 import { remainingOf } from './limits.js';
 import { learnNodeGroups } from './node-groups.js';
-import { daemonSetSource, learnNodeSize, type Daemon } from './node-size.js';
+import { daemonSetSource } from './node-size.js';
+import { withNodeTemplate } from './node-template.js';
 import type { PoolFacts, PoolRequirement } from './pool.js';
 import { ANY_PROVIDER } from './providers.js';
 
+export function scales({ pools }: Pick<Settings, 'pools'>): boolean {
+  return pools.some(({ scaleTarget }) => scaleTarget !== undefined);
+}
+
 function readsDaemonSets({ pools, nodeGroupLabels }: Settings): boolean {
-  return nodeGroupLabels.length > 0 || pools.some(learnsSize);
+  return nodeGroupLabels.length > 0 || scales({ pools });
 }
 
 function readsNodes(settings: Settings): boolean {
@@ -25,6 +31,7 @@ function readsNodes(settings: Settings): boolean {
 
 /** What `readConfiguredPools` lists. */
 export function configuredPoolSources(settings: Settings): Source<unknown>[] {
+  if (scales(settings)) return [nodeSource, daemonSetSource, boundPodSource];
   if (readsDaemonSets(settings)) return [nodeSource, daemonSetSource];
   return readsNodes(settings) ? [nodeSource] : [];
 }
@@ -41,11 +48,15 @@ export async function readConfiguredPools(
 ): Promise<PoolFacts[]> {
   const nodes = readsNodes(settings) ? await reader.list(nodeSource) : [];
   const daemons = readsDaemonSets(settings) ? await reader.list(daemonSetSource) : [];
+  const occupancy = occupancyOf(scales(settings) ? await reader.list(boundPodSource) : []);
   const pools: PoolFacts[] = [];
   const taken = new Set<NodeFacts>();
   for (const pool of settings.pools) {
     const members = nodesOf(pool, nodes);
-    pools.push(await describePool(pool, members, daemons));
+    const { spec, remaining } = await describePool(pool, members);
+    // Only a scale target is sure to make more of the same Nodes.
+    const learnt = pool.scaleTarget ? withNodeTemplate(spec, members, occupancy, daemons) : spec;
+    pools.push({ spec: learnt, remaining });
     // Otherwise its nodes would form a group too, with none of its limits.
     if (Object.keys(pool.labels).length > 0) for (const node of members) taken.add(node);
     await yieldToEventLoop();
@@ -54,12 +65,8 @@ export async function readConfiguredPools(
   return [...pools, ...(await learnNodeGroups(settings.nodeGroupLabels, free, daemons))];
 }
 
-async function describePool(
-  pool: PoolSettings,
-  nodes: readonly NodeFacts[],
-  daemons: readonly Daemon[],
-): Promise<PoolFacts> {
-  const { name, weight, taints, limits } = pool;
+async function describePool(pool: PoolSettings, nodes: readonly NodeFacts[]): Promise<PoolFacts> {
+  const { name, weight, taints, limits, nodeSize } = pool;
   const usage = new Map<string, Nanos>();
   for (const node of hasLimits(pool) ? nodes : []) {
     for (const [resource, amount] of readAmounts({ ...node.allocatable, nodes: 1 }))
@@ -76,7 +83,7 @@ async function describePool(
       wellKnown: ANY_PROVIDER,
       taints,
       limits,
-      nodeSize: learnsSize(pool) ? learnNodeSize(nodes, taints, daemons) : pool.nodeSize,
+      nodeSize,
     },
     remaining: remainingOf(limits, usage),
   };
@@ -88,8 +95,4 @@ function requirementsOf({ requirements, labels }: PoolSettings): PoolRequirement
 
 function hasLimits({ limits }: PoolSettings): boolean {
   return Object.keys(limits).length > 0;
-}
-
-function learnsSize({ scaleTarget, nodeSize }: PoolSettings): boolean {
-  return scaleTarget !== undefined && Object.keys(nodeSize).length === 0;
 }

@@ -17,6 +17,14 @@ export interface PoolRequirement extends NodeRequirement {
   readonly minValues?: number | undefined;
 }
 
+export interface PoolTaint extends Taint {
+  /**
+   * Set if only Nodes that have never served show the taint, and the first of them was created then.
+   * It may be a start-up taint, so the pods for which those Nodes came keep waiting for them.
+   */
+  readonly unprovenSince?: number;
+}
+
 /** A pool as it was declared, in the same words for every kind. */
 export interface PoolSpec {
   /** `pool` is an entry of `selection.pools`, and a `NodeGroup` was learnt from its Nodes. */
@@ -28,7 +36,7 @@ export interface PoolSpec {
   readonly requirements: readonly PoolRequirement[];
   /** Labels that its nodes can have with any value, unless the requirements say otherwise. */
   readonly wellKnown: LabelPatterns;
-  readonly taints: readonly Taint[];
+  readonly taints: readonly PoolTaint[];
   readonly limits: JsonObject;
   readonly nodeSize: JsonObject;
   /** Why a sound pool takes no pods, such as "is not Ready". */
@@ -39,7 +47,8 @@ export interface PoolSpec {
 
 /** Why a pool's scale target can give it no more nodes. `why` follows the pool's title. */
 export interface ScalingBlock {
-  readonly state: 'full' | 'inactive';
+  /** The reason of its Event. */
+  readonly reason: 'PoolAtMaxNodes' | 'NodesTimedOut' | 'ScaleTargetUnusable';
   readonly why: string;
 }
 
@@ -61,6 +70,8 @@ export interface Pool {
   readonly state: (typeof POOL_STATES)[number];
   /** Why it is not open, to follow its title. */
   readonly closed: string | undefined;
+  /** Set if nothing but its scale target keeps it closed. */
+  readonly block?: ScalingBlock;
   readonly labels: LabelSets;
   readonly minValues: ReadonlyMap<string, number>;
   readonly nodeSize: Amounts;
@@ -105,11 +116,14 @@ function compile(facts: PoolFacts, wellKnown: LabelPatterns): Pool {
   const problem = declarationFlaw(spec) ?? contradiction(labels, minValues);
   if (problem) return { ...pool, state: 'invalid', closed: `is invalid: ${problem}` };
   if (spec.inactive) return { ...pool, state: 'inactive', closed: spec.inactive };
-  if (block) return { ...pool, state: block.state, closed: block.why };
   const reached = reachedLimit(remaining, pool.nodeSize);
-  if (reached === undefined) return { ...pool, state: 'open', closed: undefined };
-  const closed = `is at its limit of ${describeLimit(spec.limits, reached)}`;
-  return { ...pool, state: 'full', closed };
+  if (reached !== undefined) {
+    const closed = `is at its limit of ${describeLimit(spec.limits, reached)}`;
+    return { ...pool, state: 'full', closed };
+  }
+  if (block === undefined) return { ...pool, state: 'open', closed: undefined };
+  const state = block.reason === 'PoolAtMaxNodes' ? 'full' : 'inactive';
+  return { ...pool, state, closed: block.why, block };
 }
 
 function declarationFlaw({ requirements, taints, limits }: PoolSpec): string | undefined {

@@ -90,7 +90,7 @@ export class PoolWatch {
 
   /** Logs each problem once, and puts it in an Event if the pool is an object. */
   reportInvalid(): void {
-    const { log, events } = this.#context;
+    const { log, events, health } = this.#context;
     const flaws = new Set<string>();
     for (const { state, title, closed, spec } of this.ranked()) {
       if (state !== 'invalid') continue;
@@ -102,6 +102,9 @@ export class PoolWatch {
       events.record(resource, spec, { type: 'Warning', reason: 'InvalidPool', message });
     }
     this.#reported = flaws;
+    const [first] = flaws;
+    if (first === undefined) health.succeeded('pools');
+    else health.failed('pools', first);
   }
 
   async #refresh(): Promise<void> {

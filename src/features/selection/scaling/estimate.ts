@@ -15,17 +15,49 @@ import type { Pool } from '../pools/pool.js';
 import { Packing } from './packing.js';
 
 export interface Estimate {
+  /** Upcoming nodes included. */
   readonly nodes: number;
   readonly pods: readonly WaitingPod[];
+  /** The pods that would have had this pool if it had had more room. */
+  readonly overflow: readonly WaitingPod[];
+  /** The pods that would have had it, if it had not declined them. */
+  readonly declined: readonly WaitingPod[];
+}
+
+export const NO_NEED: Estimate = { nodes: 0, pods: [], overflow: [], declined: [] };
+
+/** What a pool can do for the waiting pods. */
+export interface Supply {
+  /** Nodes that have been asked for, and that the scheduler has yet to fill. */
+  readonly upcoming: number;
+  /** Those, and the nodes that the pool may still add, apart from its limits. */
+  readonly room: number;
+  declines(pod: WaitingPod): boolean;
 }
 
 export interface EstimateOptions {
   readonly pools: readonly Pool[];
-  /** How many nodes the pool may add, apart from its limits. */
-  room(pool: Pool): number;
-  /** Whether an earlier scale-up of this pool for this pod was in vain. */
-  isBackedOff(pool: Pool, pod: WaitingPod): boolean;
+  /** Undefined for a pool that Berth does not scale. */
+  supplyOf(pool: Pool): Supply | undefined;
 }
+
+/** One pool's part of the estimate. */
+interface Share {
+  readonly packing: Packing;
+  readonly supply: Supply;
+  readonly pods: WaitingPod[];
+  readonly overflow: WaitingPod[];
+  readonly declined: WaitingPod[];
+}
+
+/**
+ * Pods are placed in this order, so that no node is bought for a pod that an upcoming node will take.
+ * The scheduler uses whichever node comes, even if the pod would now select another pool.
+ */
+const PASSES = ['upcoming in its own pool', 'upcoming in any pool', 'new'] as const;
+type Pass = (typeof PASSES)[number];
+
+const UNLIMITED: Supply = { upcoming: 0, room: Infinity, declines: () => false };
 
 /** A constraint's counts as they would be once the pods before this one had been placed. */
 interface Forecast extends Domains {
@@ -40,16 +72,31 @@ export async function estimateNodes(
   options: EstimateOptions,
 ): Promise<Map<string, Estimate>> {
   const estimator = new Estimator(options);
-  for (const pod of largestFirst(pods)) {
-    estimator.place(pod);
-    await yieldToEventLoop();
+  let left = largestFirst(pods);
+  for (const pass of PASSES) {
+    const pools = poolsFor(pass, options);
+    if (pools.length === 0) continue;
+    const unplaced: WaitingPod[] = [];
+    for (const pod of left) {
+      if (!estimator.place(pod, pools, pass)) unplaced.push(pod);
+      await yieldToEventLoop();
+    }
+    left = unplaced;
   }
   return estimator.estimates();
 }
 
+function poolsFor(pass: Pass, options: EstimateOptions): readonly Pool[] {
+  if (pass === 'new') return options.pools;
+  const growing = options.pools.filter((pool) => options.supplyOf(pool)?.upcoming);
+  if (pass === 'upcoming in its own pool') return growing.length > 0 ? options.pools : [];
+  // A node of unknown size would seem to hold the pods of every pool.
+  return growing.filter(({ nodeSize }) => nodeSize.size > 0);
+}
+
 class Estimator {
   readonly #options: EstimateOptions;
-  readonly #packings = new Map<string, { packing: Packing; pods: WaitingPod[] }>();
+  readonly #shares = new Map<string, Share>();
   readonly #forecasts = new Map<string, Forecast>();
   readonly #openPools: ReadonlyMap<string, Pool>;
 
@@ -61,32 +108,38 @@ class Estimator {
 
   estimates(): Map<string, Estimate> {
     return new Map(
-      [...this.#packings].map(([title, { packing, pods }]) => [
+      [...this.#shares].map(([title, { packing, pods, overflow, declined }]) => [
         title,
-        { nodes: packing.nodes, pods },
+        { nodes: packing.nodes, pods, overflow, declined },
       ]),
     );
   }
 
-  place(pod: WaitingPod): void {
+  /** Returns whether the pod got a place. */
+  place(pod: WaitingPod, candidates: readonly Pool[], pass: Pass): boolean {
     const { needs, spread: present } = pod.input;
     const spread = present
       .filter(({ constraint }) => constraint.key !== HOSTNAME)
       .map((domains) => this.#forecastOf(domains));
-    if (spread.some(placeOnExistingNode)) return;
-    let { pools } = this.#options;
+    if (spread.some(placeOnExistingNode)) return true;
+    let pools = candidates;
     for (;;) {
       const selection = this.#select(pod, pools, spread);
-      if (selection === undefined) return;
+      if (selection === undefined) return false;
       const { pool } = selection;
       const domains = spread.map((forecast) => emptiestDomain(forecast, selection));
       const labels = combine(selection.labels, labelsOf(spread, domains));
-      const { packing, pods } = this.#packingOf(pool);
+      const { packing, supply, pods, overflow, declined } = this.#shareOf(pool);
       const packed = { namespace: pod.identity.namespace ?? '', needs, labels, spread: present };
-      if (!this.#options.isBackedOff(pool, pod) && packing.add(packed)) {
+      const room = pass === 'new' ? Math.min(supply.room, roomWithinLimits(pool)) : supply.upcoming;
+      const isDeclined = supply.declines(pod);
+      if (!isDeclined && packing.add(packed, room)) {
         pods.push(pod);
-        return spread.forEach((forecast, index) => count(forecast, domains[index]));
+        spread.forEach((forecast, index) => count(forecast, domains[index]));
+        return true;
       }
+      if (pass === 'upcoming in its own pool') return false;
+      if (pass === 'new') (isDeclined ? declined : overflow).push(pod);
       pools = pools.filter((other) => other !== pool);
     }
   }
@@ -94,20 +147,27 @@ class Estimator {
   #select(pod: WaitingPod, pools: readonly Pool[], spread: Forecast[]): Selected | undefined {
     // Most pods get the pool that was selected for them alone, which spares a second selection.
     const own = this.#openPools.get(pod.selection.pool.title);
-    if (own && spread.length === 0 && pools === this.#options.pools)
+    if (
+      own?.spec === pod.selection.pool.spec &&
+      spread.length === 0 &&
+      pools === this.#options.pools
+    )
       return { ...pod.selection, pool: own };
     const byHost = pod.input.spread.filter(({ constraint }) => constraint.key === HOSTNAME);
     const selection = selectPool({ ...pod.input, pools, spread: [...spread, ...byHost] }, noTrace);
     return selection.result === 'pool-selected' ? selection : undefined;
   }
 
-  #packingOf(pool: Pool): { packing: Packing; pods: WaitingPod[] } {
-    const entry = this.#packings.get(pool.title) ?? {
-      packing: new Packing(pool, Math.min(this.#options.room(pool), roomWithinLimits(pool))),
+  #shareOf(pool: Pool): Share {
+    const share = this.#shares.get(pool.title) ?? {
+      packing: new Packing(pool),
+      supply: this.#options.supplyOf(pool) ?? UNLIMITED,
       pods: [],
+      overflow: [],
+      declined: [],
     };
-    this.#packings.set(pool.title, entry);
-    return entry;
+    this.#shares.set(pool.title, share);
+    return share;
   }
 
   #forecastOf(domains: Domains): Forecast {

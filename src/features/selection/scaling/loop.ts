@@ -5,17 +5,19 @@ import { WorkQueue } from '../../../controller/work-queue.js';
 import type { Backlog, WaitingPod } from '../controller/backlog.js';
 import { domainsAtMaxSkew } from '../decide/spread.js';
 import { selectionMetrics } from '../metrics.js';
+import { occupancyOf, type BoundPod } from '../pods/bound-pods.js';
 import type { Pool } from '../pools/pool.js';
 import type { PoolWatch } from '../pools/watch.js';
 import type { PoolSettings } from '../settings.js';
-import { estimateNodes, type Estimate } from './estimate.js';
-import { SETTLE_MS } from './pool-nodes.js';
+import { estimateNodes, NO_NEED, type Estimate } from './estimate.js';
+import { SETTLE_MS } from './node-states.js';
+import { isFault } from './pool-status.js';
 import { Scaler } from './scaler.js';
 
 /** Karpenter's window: a batch ends after a second without a change, or after ten in all. */
 const BATCH = { idleMs: 1000, maxMs: 10_000 };
 /** Targets are read and not watched, so that RBAC can name each one and its CRD may come late. */
-const POLL = { busyMs: 3000, idleMs: 30_000 };
+const POLL = { busyMs: 3000, idleMs: 10_000 };
 const ROUND = 'round';
 
 /** The domains in which a spread constraint turns pods away, and since when they have been these. */
@@ -28,6 +30,7 @@ export interface Inputs {
   readonly backlog: Backlog;
   readonly pools: PoolWatch;
   readonly nodes: Watched<NodeFacts>;
+  readonly bound: Watched<BoundPod> | undefined;
   readonly pending: Pick<Watched<unknown>, 'state'>;
 }
 
@@ -85,10 +88,8 @@ export class ScalingLoop {
       const scaler = this.#scalerOf(pool);
       if (scaler === undefined) continue;
       const own = { pool: scaler.name };
-      metrics.gauge(selectionMetrics.awaitedNodes).set(own, scaler.provisioning);
-      metrics
-        .gauge(selectionMetrics.scalingBlocked)
-        .set(own, Number(scaler.block?.state === 'inactive'));
+      metrics.gauge(selectionMetrics.awaitedNodes).set(own, scaler.status.awaited);
+      metrics.gauge(selectionMetrics.scalingBlocked).set(own, Number(isFault(scaler.status.block)));
     }
   }
 
@@ -103,42 +104,36 @@ export class ScalingLoop {
   }
 
   async #scale(): Promise<void> {
-    const { backlog, pools, nodes, pending } = this.#inputs;
-    const scalers = [...this.#scalers.values()];
-    await this.#observe();
-    const waiting = backlog.waiting();
-    if (scalers.every(({ upcoming, block }) => upcoming === 0 || block))
-      for (const scaler of scalers) scaler.endScaleUp(waiting);
-    const estimates = (this.#estimates = await this.#estimate(this.#withSettledSpread(waiting)));
+    const { backlog, pools, nodes, pending, bound } = this.#inputs;
+    await this.#forEachScaler(async (scaler, pool) => {
+      const reading = await scaler.target.read();
+      const occupancy = occupancyOf(bound?.list() ?? []);
+      const newestPod = backlog.newestCreation();
+      scaler.observe(reading, { pool, nodes: nodes.list(), occupancy, newestPod });
+      pools.setBlock(scaler.name, scaler.status.block);
+    });
+    const estimates = await this.#estimate(this.#withSettledSpread(backlog.waiting()));
+    this.#estimates = estimates;
     // A cache that is behind may show pods that have a node by now.
-    const isCurrent = nodes.state() === 'current' && pending.state() === 'current';
-    await Promise.all(
-      (isCurrent ? pools.ranked() : []).map(async (pool) => {
-        const estimate = estimates.get(pool.title);
-        if (estimate) await this.#scalerOf(pool)?.scaleUp(estimate);
-      }),
-    );
-    for (const { name, block } of scalers) pools.setBlock(name, block);
-    const isBusy = !backlog.isEmpty || scalers.some(({ upcoming }) => upcoming > 0);
-    this.#queue.addAfter(ROUND, isBusy ? POLL.busyMs : POLL.idleMs);
+    if ([nodes, pending, bound].every((cache) => cache?.state() === 'current'))
+      await this.#forEachScaler((scaler, pool) => scaler.act(estimates.get(pool.title) ?? NO_NEED));
+    const isGrowing = [...this.#scalers.values()].some(({ status }) => status.upcoming > 0);
+    this.#queue.addAfter(ROUND, isGrowing || !backlog.isEmpty ? POLL.busyMs : POLL.idleMs);
   }
 
-  async #observe(): Promise<void> {
-    const { backlog, pools, nodes } = this.#inputs;
-    const newestPod = backlog.newestCreation();
+  async #forEachScaler(step: (scaler: Scaler, pool: Pool) => Promise<void>): Promise<void> {
     await Promise.all(
-      pools
-        .ranked()
-        .map(async (pool) => this.#scalerOf(pool)?.observe(pool, () => nodes.list(), newestPod)),
+      this.#inputs.pools.ranked().flatMap((pool) => {
+        const scaler = this.#scalerOf(pool);
+        return scaler ? [step(scaler, pool)] : [];
+      }),
     );
-    for (const { name, block } of this.#scalers.values()) pools.setBlock(name, block);
   }
 
   #estimate(pods: readonly WaitingPod[]): Promise<Map<string, Estimate>> {
     return estimateNodes(pods, {
       pools: this.#inputs.pools.ranked(),
-      room: (pool) => this.#scalerOf(pool)?.room ?? Infinity,
-      isBackedOff: (pool, pod) => this.#scalerOf(pool)?.backoff.has(pod) ?? false,
+      supplyOf: (pool) => this.#scalerOf(pool)?.supply,
     });
   }
 

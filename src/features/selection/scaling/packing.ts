@@ -29,17 +29,15 @@ interface NewNode {
 /** First-fit packing of pods onto new nodes of one pool. Add the largest pods first. */
 export class Packing {
   readonly #pool: Pool;
-  readonly #maxNodes: number;
   readonly #resources: readonly string[];
   readonly #size: readonly number[];
   readonly #nodes: NewNode[] = [];
 
-  constructor(pool: Pool, maxNodes: number) {
+  constructor(pool: Pool) {
     const size = new Map([...pool.nodeSize].map(([name, amount]) => [name, toMillis(amount)]));
     // One node of a pool of unknown size takes every pod. Its real size is known once it has joined.
     if (size.size > 0 && !size.has('pods')) size.set('pods', MAX_PODS * 1000);
     this.#pool = pool;
-    this.#maxNodes = maxNodes;
     this.#resources = [...size.keys()];
     this.#size = [...size.values()];
   }
@@ -48,8 +46,8 @@ export class Packing {
     return this.#nodes.length;
   }
 
-  /** False if the pod needs one more node than the pool may add. */
-  add(pod: PackedPod): boolean {
+  /** False if the pod needs one more node, and there are `maxNodes` already. */
+  add(pod: PackedPod, maxNodes: number): boolean {
     const requests = new Map(pod.needs.requests);
     const wanted = this.#resources.map((resource) =>
       resource === 'pods' ? 1000 : toMillis(requests.get(resource) ?? 0n),
@@ -65,7 +63,7 @@ export class Packing {
         (!(hasAntiAffinity || hasSharingRules) || mayShare(pod, pods)),
     );
     if (node === undefined) {
-      if (this.#nodes.length >= this.#maxNodes) return false;
+      if (this.#nodes.length >= maxNodes) return false;
       node = { free: [...this.#size], labels: this.#pool.labels, pods: [], hasAntiAffinity: false };
       this.#nodes.push(node);
     }

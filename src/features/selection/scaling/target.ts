@@ -4,27 +4,34 @@ import type * as api from '@kubernetes/client-node';
 import { hasStatus } from '../../../cluster/api-errors.js';
 import { resourceOf } from '../../../cluster/permission.js';
 import type { ControllerContext } from '../../../controller/controller.js';
-import { formatKey, identityOf, isTerminating, type Identity } from '../../../kube/metadata.js';
-import type { KubeObject } from '../../../kube/objects.js';
+import type { JsonObject } from '../../../kube/json.js';
+import { formatKey, identityOf, type Identity } from '../../../kube/metadata.js';
 import type { Resource } from '../../../kube/resources.js';
-import { asNumber, asString, asStringMap, type Unchecked } from '../../../kube/unchecked.js';
+import { asNumber, asString, type Unchecked } from '../../../kube/unchecked.js';
 import { messageOf } from '../../../runtime/errors.js';
 import type { ScaleTargetSettings } from '../settings.js';
+import { whyLeftAlone } from './ownership.js';
 
 /** A target that hangs, as behind a dead conversion webhook, delays the other pools by no more. */
 const TIMEOUT_MS = 3000;
-
-/** Cluster API's and OpenShift's ways to hand a group to cluster-autoscaler. */
-const AUTOSCALER_ANNOTATION =
-  /\/cluster-api-autoscaler-node-group-(min|max)-size$|^autoscaling\.openshift\.io\/machineautoscaler$/;
+/** How long the answer to a write is believed. Then a dry run asks again, even if no pod waits. */
+const WRITE_CHECK_MS = 10_000;
+/** Statuses that a retry would get again. */
+const REFUSALS = [400, 403, 404, 405, 422];
 
 export interface Scale {
   readonly replicas: number;
   readonly resourceVersion: string;
 }
 
-/** `problem` follows the target's title. With `passing`, the API server gave no answer either way. */
-export type Reading = Scale | { readonly problem: string; readonly passing?: boolean };
+export interface Problem {
+  /** To follow the target's title. */
+  readonly problem: string;
+  /** The request failed, and the API server did not refuse it. */
+  readonly isTransient?: boolean;
+}
+
+export type Reading = Scale | Problem;
 
 export class ScaleTarget {
   readonly resource: Resource;
@@ -32,47 +39,73 @@ export class ScaleTarget {
   readonly title: string;
   /** It has no uid until the object has been read. */
   identity: Identity;
+  readonly #maxNodes: number;
   readonly #context: ControllerContext;
+  #lastWrite: { readonly at: number; readonly failure?: Problem } = { at: -Infinity };
 
-  constructor(settings: ScaleTargetSettings, context: ControllerContext) {
+  constructor(settings: ScaleTargetSettings, maxNodes: number, context: ControllerContext) {
     this.resource = resourceOf(settings);
     this.title = `${settings.kind} ${formatKey(settings)}`;
     this.identity = { namespace: settings.namespace, name: settings.name, uid: '' };
+    this.#maxNodes = maxNodes;
     this.#context = context;
   }
 
-  /** From the API server, never a cache: another leader may have raised it a moment ago. */
+  /** Its scale, if Berth could raise it. Never from a cache: another leader may just have done so. */
   async read(): Promise<Reading> {
+    const scale = await this.#get().catch((error: unknown) => this.#problemOf('read', error));
+    if ('problem' in scale) return scale;
+    if (this.#context.clock.monotonic() - this.#lastWrite.at >= WRITE_CHECK_MS) {
+      const replicas = scale.replicas + Number(scale.replicas < this.#maxNodes);
+      await this.#write({ spec: { replicas } }, { dryRun: true });
+    }
+    return this.#lastWrite.failure ?? scale;
+  }
+
+  /** False if it failed, or if the target has changed since `from`. So it can never lower the count. */
+  raise(from: Scale, replicas: number): Promise<boolean> {
+    const patch = { metadata: { resourceVersion: from.resourceVersion }, spec: { replicas } };
+    return this.#write(patch, { dryRun: false });
+  }
+
+  async #get(): Promise<Reading> {
     const { client, signal } = this.#context;
     const options = { signal, timeoutMs: TIMEOUT_MS };
+    const object = await client.get(this.resource, this.identity, options);
+    if (object === undefined) return { problem: 'does not exist' };
+    this.identity = identityOf(object);
+    const problem = whyLeftAlone(object);
+    if (problem) return { problem };
+    const scale = await client.get(
+      { ...this.resource, subresource: 'scale' },
+      this.identity,
+      options,
+    );
+    return scale ? readScale(scale) : { problem: 'has no scale subresource' };
+  }
+
+  async #write(patch: JsonObject, { dryRun }: { dryRun: boolean }): Promise<boolean> {
+    const { clock, writer } = this.#context;
+    const at = clock.monotonic();
     try {
-      const object = await client.get(this.resource, this.identity, options);
-      if (object === undefined) return { problem: 'does not exist' };
-      this.identity = identityOf(object);
-      const problem = objectionTo(object);
-      if (problem) return { problem };
-      const subresource = { ...this.resource, subresource: 'scale' } as const;
-      const scale = await client.get(subresource, this.identity, options);
-      return scale ? readScale(scale) : { problem: 'has no scale subresource' };
+      await writer.scale(this.resource, this.identity, patch, { dryRun, timeoutMs: TIMEOUT_MS });
+      this.#lastWrite = { at };
+      return true;
     } catch (error) {
-      signal.throwIfAborted();
-      return { problem: `cannot be read: ${messageOf(error)}`, passing: !hasStatus(error, 403) };
+      // After a conflict, the next round reads what the other writer did.
+      if (!hasStatus(error, 409))
+        this.#lastWrite = { at, failure: this.#problemOf('scaled', error) };
+      return false;
     }
   }
 
-  /** Fails with a 409 if the target has changed since `from`, so that it can never lower the count. */
-  async raise(from: Scale, replicas: number): Promise<void> {
-    const patch = { metadata: { resourceVersion: from.resourceVersion }, spec: { replicas } };
-    await this.#context.writer.mergePatch(this.resource, this.identity, patch, 'scale');
+  #problemOf(verb: 'read' | 'scaled', error: unknown): Problem {
+    this.#context.signal.throwIfAborted();
+    return {
+      problem: `cannot be ${verb}: ${messageOf(error)}`,
+      isTransient: !hasStatus(error, ...REFUSALS),
+    };
   }
-}
-
-function objectionTo(object: KubeObject): string | undefined {
-  if (isTerminating(object)) return 'is being deleted';
-  const key = Object.keys(asStringMap(object.metadata?.annotations)).find((each) =>
-    AUTOSCALER_ANNOTATION.test(each),
-  );
-  return key && `is managed by cluster-autoscaler, since it has the annotation ${key}`;
 }
 
 function readScale({ metadata, spec }: Unchecked<api.V1Scale>): Scale {

@@ -26,7 +26,7 @@ async function explain(object, state, settings = {}) {
     object.kind ? object : stuckPod('web', object, DB),
   );
   const { message, reason } = verdicts.find(({ feature }) => feature === 'selection');
-  return { message, choice: /^Selected \w+ ([\w-]+)/.exec(message)?.[1] ?? reason.code };
+  return { message, choice: /^Would select \w+ ([\w-]+)/.exec(message)?.[1] ?? reason.code };
 }
 const choice = async (...args) => (await explain(...args)).choice;
 const labelled = (name, labels, more = {}) => node(name, merged({ metadata: { labels } }, more));
@@ -144,7 +144,7 @@ describe("the scheduler's volume rules", () => {
   test('what only a CSI driver knows is named', async () => {
     expect(await choice(mounting('data'), [...exclusive, nodePool('p')])).toBe('p');
     const { message } = await explain(mounting('data'), [...unbound(), nodePool('p')]);
-    expect(message).toMatch(/^Selected.*storage capacity; volume attachment limits/);
+    expect(message).toMatch(/^Would select.*storage capacity; volume attachment limits/);
   });
 
   test("an Available volume may lie outside its class's topology", async () => {
@@ -180,7 +180,7 @@ test('a pod that is tied to one existing node is passed over', async () => {
 
 test('a NodePool manifest is taken as ready, and a stored one with no status is not', async () => {
   const manifest = { ...nodePool('p'), status: undefined };
-  expect((await explain({}, [manifest])).message).toMatch(/^Selected.*is taken as ready/);
+  expect((await explain({}, [manifest])).message).toMatch(/^Would select.*is taken as ready/);
   expect(await choice({}, [merged(manifest, { metadata: { uid: 'u' } })])).toBe('no-pool-fits');
 });
 

@@ -170,10 +170,12 @@ test('a write that hangs or fails holds up no other pod, and the failed one is r
   };
   await put(stuckPod('slow'), stuckPod('refused'), stuckPod('web'));
   expect(rig.patches).toEqual(['web']);
+  expect(rig.health.failures).toMatchObject([{ task: 'annotating pods', cause: 'denied' }]);
   rig.beforePatch = () => {};
   release();
   await pass(1000);
   expect(rig.patches).toEqual(['web', 'slow', 'refused']);
+  expect(rig.health.failures).toEqual([]);
 });
 
 test('usage within limits and claims of other pods wake nobody', async () => {

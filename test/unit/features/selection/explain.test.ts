@@ -38,7 +38,7 @@ const message = async (spec: JsonObject, ...world: JsonObject[]) =>
 /** The selected pool's name, or else the reason's code. */
 async function choice(spec: JsonObject, ...world: JsonObject[]): Promise<string> {
   const verdict = await explain(spec, ...world);
-  return /^Selected \w+ ([\w-]+)/.exec(verdict.message)?.[1] ?? verdict.reason.code;
+  return /^Would select \w+ ([\w-]+)/.exec(verdict.message)?.[1] ?? verdict.reason.code;
 }
 const zonal = (name: string, ...offered: string[]) => ({ name, requirements: [zones(...offered)] });
 const requiring = (...terms: JsonObject[][]) => ({ affinity: nodeAffinity(terms) });
@@ -133,7 +133,7 @@ describe('size', () => {
     expect(await choice(requesting({ cpu: '2', memory: '4Gi' }), small, large)).toBe('small');
     expect(await choice(requesting({ cpu: '2001m' }), small, large)).toBe('large');
     expect(await message(requesting({ memory: '5Gi' }), small)).toBe(
-      'No pool fits: pool small has nodes with memory 4Gi, but the pod requests 5Gi.',
+      'No pool would fit: pool small has nodes with memory 4Gi, but the pod requests 5Gi.',
     );
   });
 
@@ -147,7 +147,7 @@ describe('size', () => {
       'Not judged: size in ephemeral-storage',
     );
     expect(await message(requesting({ cpu: 1 }), small)).toBe(
-      'Selected pool small. Nothing was relaxed.',
+      'Would select pool small. Nothing would be relaxed.',
     );
   });
 });
@@ -233,7 +233,7 @@ describe('matching', () => {
   test('each pool gets its reason, and a long list still fits in an Event', async () => {
     const spec = { nodeSelector: { [ZONE]: 'z' } };
     expect(await message(spec, zonal('a', 'a'), zonal('b', 'a'), { name: 'c', taints })).toBe(
-      `No pool fits: each of pool a, pool b offers ${ZONE}=a, but nodeSelector needs ${ZONE}=z; ` +
+      `No pool would fit: each of pool a, pool b offers ${ZONE}=a, but nodeSelector needs ${ZONE}=z; ` +
         'pool c has the untolerated taint team=ml:NoSchedule.',
     );
     const many = await explain(
@@ -282,7 +282,7 @@ describe('what depends on other pods', () => {
     const topologySpreadConstraints = [{ topologyKey: 'rack', whenUnsatisfiable: 'DoNotSchedule' }];
     const spec = { ...required('podAntiAffinity', HOST), topologySpreadConstraints };
     expect(await message(spec, { name: 'a' }, { name: 'b', labels: { rack: '1' } })).toMatch(
-      /^Selected pool b\./,
+      /^Would select pool b\./,
     );
   });
 });
@@ -291,7 +291,7 @@ describe('volumes', () => {
   test("a disk narrows a pool to the disk's zone, and rules out a pool without it", async () => {
     const data = disk('data', [zones('b')]);
     expect(await message(mounting('data'), zonal('x', 'a', 'b', 'c'), ...data)).toContain(
-      `Selected pool x, with ${ZONE}=b.`,
+      `Would select pool x, with ${ZONE}=b.`,
     );
     expect(await message(mounting('data'), zonal('x', 'a'), ...data)).toContain(
       `pool x offers ${ZONE}=a, but claim data needs ${ZONE}=b`,
@@ -388,14 +388,14 @@ describe('relaxation', () => {
 
   test('a preference outranks the order of pools', async () => {
     expect(await message(preferring([1, zones('b')]), ...pools)).toMatch(
-      /^Selected pool b\. Nothing was relaxed/,
+      /^Would select pool b\. Nothing would be relaxed/,
     );
   });
 
   test('a lighter preference is a fallback for the heaviest', async () => {
     expect(await choice(preferring([10, zones('a')], [90, zones('b')]), ...pools)).toBe('b');
     expect(await message(preferring([10, zones('b')], [90, zones('z')]), ...pools)).toContain(
-      `Selected pool b. Relaxed: preferred node affinity (weight 90) for ${ZONE}=z.`,
+      `Would select pool b. Would relax: preferred node affinity (weight 90) for ${ZONE}=z.`,
     );
   });
 
@@ -405,7 +405,7 @@ describe('relaxation', () => {
       'b',
     );
     expect(await message(spec, ...pools)).toContain(
-      'Relaxed: preferred node affinity (weight 10) for any fast label.',
+      'Would relax: preferred node affinity (weight 10) for any fast label.',
     );
   });
 
@@ -443,9 +443,9 @@ describe('relaxation', () => {
       'the avoidance of taint spot:PreferNoSchedule',
     ];
     const tainted = { ...zonal('a', 'a'), taints: [{ key: 'spot', effect: 'PreferNoSchedule' }] };
-    expect(await message(spec, tainted)).toContain(`Relaxed: ${order.join('; ')}.`);
+    expect(await message(spec, tainted)).toContain(`Would relax: ${order.join('; ')}.`);
     expect(await message(spec, tainted, zonal('b', 'b'))).toContain(
-      `Selected pool b. Relaxed: ${order.slice(0, 4).join('; ')}. Not judged:`,
+      `Would select pool b. Would relax: ${order.slice(0, 4).join('; ')}. Not judged:`,
     );
   });
 
@@ -456,7 +456,7 @@ describe('relaxation', () => {
         preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, preference }],
       },
     };
-    expect(await message({ affinity }, ...pools)).toContain('Nothing was relaxed');
+    expect(await message({ affinity }, ...pools)).toContain('Nothing would be relaxed');
   });
 });
 

@@ -1,5 +1,6 @@
+import { ApiError } from '../../../../src/cluster/api-errors.js';
 import { FakeClock } from '../../../support/fake-clock.js';
-import { merged, node } from '../../../support/objects.js';
+import { merged, namespace, node } from '../../../support/objects.js';
 import { SelectionRig } from '../../../support/selection-controller.js';
 import { HOST, pod, requesting, stuckPod, ZONE } from '../../../support/selection-objects.js';
 import { spreadOver } from '../../../support/storage.js';
@@ -114,21 +115,41 @@ test('scheduled pods are cached only while a pending pod has a hard spread const
   expect(rig.caches()).not.toContain('scheduled-pods');
 });
 
-describe('the hand-over', () => {
-  const scaled = (name, more = {}) => ({
-    name,
-    labels: { pool: name },
-    nodeSize: { cpu: 4 },
-    maxNodes: 10,
-    scaleTarget: { apiVersion: 'example.com/v1', kind: 'Group', name },
-    ...more,
-  });
-  const big = requesting({ cpu: 4 });
-  const said = () => rig.events.map(({ reason }) => reason);
+const scaled = (name, more = {}) => ({
+  name,
+  labels: { pool: name },
+  nodeSize: { cpu: 4 },
+  maxNodes: 10,
+  scaleTarget: { apiVersion: 'example.com/v1', kind: 'Group', name },
+  ...more,
+});
+const big = requesting({ cpu: 4 });
+const said = () => rig.events.map(({ reason }) => reason);
 
+const LATER = { metadata: { creationTimestamp: '2025-06-01T12:00:05Z' } };
+const replicas = () => Object.fromEntries(rig.replicas);
+const toldTo = (name) =>
+  rig.events
+    .filter(({ involvedObject }) => involvedObject.name === name)
+    .map(({ reason }) => reason);
+const failures = () => rig.health.failures.map(({ task, cause }) => `${task}: ${cause}`);
+const resident = (nodeName, spec = {}, metadata = {}) =>
+  pod(`on-${nodeName}`, { nodeName, ...spec }, metadata);
+const tainted = (key, value = '') => ({ spec: { taints: [{ key, value, effect: 'NoSchedule' }] } });
+
+/** A new leader finds pools that each have one replica, and has time to act. */
+async function takeOver(pools, ...objects) {
+  clock = new FakeClock();
+  rig = new SelectionRig(clock, pools);
+  for (const { name } of pools) rig.replicas.set(name, 1);
+  rig.put(...objects);
+  await pass(25);
+}
+
+describe('the hand-over', () => {
   test.each([
     ['not Ready', { status: { conditions: [{ type: 'Ready', status: 'False' }] } }],
-    ['under a start-up taint', { spec: { taints: [{ key: 'cni', effect: 'NoSchedule' }] } }],
+    ['under a start-up taint', tainted('node.cilium.io/agent-not-ready')],
     ['without its devices', { status: { allocatable: { [GPU]: 0 } } }],
   ])('a node that is %s is still on its way, and a long-broken one is not', async (_name, flaw) => {
     await start([scaled('p', { nodeSize: { cpu: 4, [GPU]: 1 } })], ...burst(1, big));
@@ -145,12 +166,12 @@ describe('the hand-over', () => {
       ...burst(1, big, 'later'),
     );
     await pass(5);
-    expect(rig.replicas.get('p')).toBe(2);
+    expect(rig.replicas.get('p')).toBe(3);
   });
 
   test('nodes that take none of their pods are not asked for again', async () => {
     await start([scaled('p')], ...burst(2, big));
-    rig.put(nodeOf('n1', { pool: 'p' }), nodeOf('n2', { pool: 'p' }));
+    rig.put(nodeOf('n1', { pool: 'p' }, LATER), nodeOf('n2', { pool: 'p' }, LATER));
     await pass(120);
     expect(rig.replicas.get('p')).toBe(2);
     expect(said()).toEqual(expect.arrayContaining(['NodesJoined', 'NodesDidNotHelp']));
@@ -161,9 +182,8 @@ describe('the hand-over', () => {
     rig.replicas.set('p', 0);
     await pass(120);
     expect(Object.fromEntries(rig.replicas)).toEqual({ p: 0, q: 2 });
-    expect(said().filter((reason) => /^(Nodes|Replicas)(?!Requested)/.test(reason))).toEqual([
-      'ReplicasLowered',
-    ]);
+    expect(toldTo('p')).toEqual(['NodesRequested', 'ReplicasLowered']);
+    expect(toldTo('p0')).toContain('ReplicasLowered');
   });
 
   test('a pool that timed out asks again once its replicas are lowered', async () => {
@@ -215,4 +235,268 @@ describe('the hand-over', () => {
     await pass(30);
     expect(rig.replicas.get('q')).toBe(2);
   });
+});
+
+describe("what a pool's Nodes say", () => {
+  const ARCH = 'kubernetes.io/arch';
+  const pools = [scaled('heavy', { weight: 1 }), scaled('light')];
+  const labelled = (key, value) => ({ metadata: { labels: { [key]: value } } });
+  const sized = (allocatable) => ({ status: { allocatable } });
+
+  test.each([
+    [
+      'an architecture',
+      labelled(ARCH, 'amd64'),
+      labelled(ARCH, 'arm64'),
+      { nodeSelector: { [ARCH]: 'arm64' } },
+    ],
+    ['a zone that one lacks', {}, labelled(ZONE, 'b'), { nodeSelector: { [ZONE]: 'b' } }],
+    ['a label of their own', {}, labelled('disk', 'ssd'), { nodeSelector: { disk: 'ssd' } }],
+    ['a taint', tainted('dedicated'), {}, {}],
+    ['memory', sized({ memory: '4Gi' }), {}, requesting({ memory: '8Gi' })],
+    ['less CPU than the settings claim', sized({ cpu: 2 }), {}, big],
+    ['a device', {}, sized({ [GPU]: 1 }), requesting({ [GPU]: 1 })],
+  ])('%s decides which pool grows', async (_name, heavy, light, spec) => {
+    const nodes = [nodeOf('h', { pool: 'heavy' }, heavy), nodeOf('l', { pool: 'light' }, light)];
+    await takeOver(pools, ...nodes, resident('h'), resident('l'), ...burst(1, spec));
+    expect(replicas()).toEqual({ heavy: 1, light: 2 });
+  });
+
+  test('a taint on a Node that came for the pod may be a start-up taint, so no other pool grows', async () => {
+    await start(pools, ...burst(1, big));
+    rig.put(nodeOf('h', { pool: 'heavy' }, merged(LATER, tainted('installing'))));
+    await pass(120);
+    expect(replicas()).toEqual({ heavy: 1 });
+  });
+
+  test('if that taint stays, the pool buys no second node for the pod', async () => {
+    await start([scaled('p', { joinTimeoutSeconds: 30 })], ...burst(1, big));
+    rig.put(nodeOf('n', { pool: 'p' }, merged(LATER, tainted('dedicated'))));
+    await pass(400);
+    expect(replicas()).toEqual({ p: 1 });
+    expect(toldTo('p0')).toEqual(expect.arrayContaining(['NodesTimedOut', 'NodesDidNotHelp']));
+  });
+
+  test.each([
+    ['Gt', '900', '950', 2],
+    ['Gt', '950', '950', 1],
+    ['Lt', '1000', '950', 2],
+    ['Lt', '950', '950', 1],
+    ['Gt', '-1', '0', 2],
+    ['Gt', '900', '0950', 1],
+    ['Gt', '900', 'high', 1],
+    ['Gt', '9007199254740992', '9007199254740993', 2],
+    ['Gt', '0', '9223372036854775808', 1],
+  ])('a toleration %s %s against a taint of %s', async (operator, value, level, expected) => {
+    const pods = burst(1, { tolerations: [{ key: 'sla', operator, value }] });
+    await takeOver(
+      [scaled('p')],
+      nodeOf('n', { pool: 'p' }, tainted('sla', level)),
+      resident('n'),
+      ...pods,
+    );
+    expect(replicas()).toEqual({ p: expected });
+  });
+});
+
+describe('to a new leader', () => {
+  const ready = (status, lastTransitionTime = DB.creationTimestamp) => ({
+    status: { conditions: [{ type: 'Ready', status, lastTransitionTime }] },
+  });
+
+  test.each([
+    ['is cordoned', { spec: { unschedulable: true } }, []],
+    ['is about to be removed', tainted('ToBeDeletedByClusterAutoscaler'), []],
+    ['is short of disk', tainted('node.kubernetes.io/disk-pressure'), []],
+    ['has stopped reporting', ready('Unknown'), []],
+    ['was Ready for a while', ready('False', '2025-06-01T12:05:00Z'), []],
+    ['is not Ready, and holds a pod', ready('False'), [resident('n')]],
+  ])('a Node that %s is not on its way', async (_name, state, pods) => {
+    await takeOver([scaled('p')], nodeOf('n', { pool: 'p' }, state), ...pods, ...burst(1, big));
+    expect(replicas()).toEqual({ p: 2 });
+  });
+
+  test.each([
+    ["a DaemonSet's pod", resident('n', {}, { ownerReferences: [{ kind: 'DaemonSet' }] })],
+    ['a pod that tolerates everything', resident('n', { tolerations: [{ operator: 'Exists' }] })],
+  ])('a Node that has never been Ready is on its way, even with %s', async (_name, early) => {
+    await takeOver(
+      [scaled('p')],
+      nodeOf('n', { pool: 'p' }, ready('False')),
+      early,
+      ...burst(1, big),
+    );
+    expect([replicas(), toldTo('p0')]).toEqual([{ p: 1 }, ['PoolSelected', 'NodesOnTheirWay']]);
+  });
+
+  test('a draining Node that is no longer among the replicas neither blocks the pool nor doubles a purchase', async () => {
+    const leaving = nodeOf('old', { pool: 'p' }, { spec: { unschedulable: true } });
+    await takeOver(
+      [scaled('p')],
+      leaving,
+      nodeOf('n', { pool: 'p' }),
+      resident('n'),
+      ...burst(1, big),
+    );
+    await pass(30);
+    rig.remove(leaving);
+    await pass(30);
+    expect(replicas()).toEqual({ p: 2 });
+  });
+
+  test('a Node that came for a pod and stands empty shows that another would not help', async () => {
+    await takeOver([scaled('p')], nodeOf('n', { pool: 'p' }, LATER), ...burst(1, big));
+    expect([replicas(), toldTo('p0')]).toEqual([{ p: 1 }, ['PoolSelected', 'NodesDidNotHelp']]);
+    rig.put(resident('n'));
+    await pass(5);
+    expect(replicas()).toEqual({ p: 2 });
+  });
+});
+
+test('a pool whose nodes all come up cordoned stops at three', async () => {
+  await start([scaled('p')], ...burst(1, big));
+  for (const name of ['a', 'b', 'c']) {
+    rig.put(nodeOf(name, { pool: 'p' }, { ...LATER, spec: { unschedulable: true } }));
+    await pass(20);
+  }
+  expect([replicas(), toldTo('p0').at(-1)]).toEqual([{ p: 3 }, 'NodesDidNotHelp']);
+});
+
+test.each([
+  ['is being deleted', { metadata: { deletionTimestamp: DB.creationTimestamp } }],
+  ['has failed', { status: { phase: 'Failed' } }],
+])('no node is bought for a pod that %s', async (_name, state) => {
+  await start([scaled('p')], merged(burst(1, big)[0], state));
+  expect([replicas(), said()]).toEqual([{}, []]);
+});
+
+describe("a running pod's anti-affinity", () => {
+  const pools = ['a', 'b'].map((zone, index) => scaled(zone, { weight: 1 - index }));
+  const nodes = ['a', 'b'].map((zone) => nodeOf(`in-${zone}`, { pool: zone, [ZONE]: zone }));
+  const guard = (own, more) => {
+    const term = { topologyKey: ZONE, labelSelector: { matchLabels: DB.labels }, ...more };
+    const podAntiAffinity = { requiredDuringSchedulingIgnoredDuringExecution: [term] };
+    return resident('in-a', { affinity: { podAntiAffinity } }, { namespace: own });
+  };
+
+  test.each([
+    ['in the same namespace', guard('shop'), 'b'],
+    ['in another', guard('lab'), 'a'],
+    ['that lists the namespace', guard('lab', { namespaces: ['shop'] }), 'b'],
+    ['for all namespaces', guard('lab', { namespaceSelector: {} }), 'b'],
+    [
+      'that selects the namespace',
+      guard('lab', { namespaceSelector: { matchLabels: { tier: 'web' } } }),
+      'b',
+    ],
+    [
+      'that selects others',
+      guard('shop', { namespaceSelector: { matchLabels: { tier: 'db' } } }),
+      'a',
+    ],
+    ['against other pods', guard('shop', { labelSelector: { matchLabels: { app: 'web' } } }), 'a'],
+    ['by hostname', guard('shop', { topologyKey: HOST }), 'a'],
+  ])('%s', async (_name, running, grown) => {
+    await takeOver(pools, namespace('shop', { tier: 'web' }), ...nodes, running, ...burst(1, big));
+    expect(replicas()).toEqual({ a: 1, b: 1, [grown]: 2 });
+  });
+
+  test('ends with that pod', async () => {
+    await takeOver([pools[0]], nodes[0], guard('shop'), ...burst(1, big));
+    expect(rig.events.at(-1).message).toContain(`a running pod's anti-affinity needs ${ZONE}`);
+    rig.remove(guard('shop'));
+    await pass(25);
+    expect(replicas()).toEqual({ a: 2 });
+  });
+});
+
+describe('a scale target', () => {
+  const annotated = (key, value = '') => ({
+    metadata: { annotations: { [`cluster.x-k8s.io/${key}`]: value } },
+  });
+  const ownedBy = (kind, controller) => ({
+    metadata: { ownerReferences: [{ kind, name: 'o', controller }] },
+  });
+  const topology = (fields) => ({
+    metadata: {
+      labels: { 'topology.cluster.x-k8s.io/owned': '' },
+      managedFields: fields && [{ manager: 'capi-topology', fieldsV1: { 'f:spec': fields } }],
+    },
+  });
+  const paused = (status) => ({ conditions: [{ type: 'Paused', status }] });
+
+  test.each([
+    ['replicas-managed-by', annotated('replicas-managed-by', 'external-autoscaler')],
+    ['replicas-managed-by', annotated('replicas-managed-by')],
+    ['cluster-autoscaler', annotated('cluster-api-autoscaler-node-group-min-size', '1')],
+    ['is paused', annotated('paused')],
+    ['is paused', { spec: { paused: true } }],
+    ['is paused', { status: paused('True') }],
+    ['is paused', { status: { v1beta2: paused('True') } }],
+    ['its owner, MachineDeployment o', ownedBy('MachineDeployment')],
+    ['its owner, NodePool o', ownedBy('NodePool', true)],
+    ['spec.topology', topology({ 'f:replicas': {} })],
+    ['spec.topology', topology()],
+    ['does not exist', null],
+  ])('is left alone, and its pods are told: %s', async (words, target) => {
+    await start([scaled('p', { weight: 1 }), scaled('q')]);
+    rig.targets.set('p', target);
+    await pass(11);
+    expect(failures()).toEqual([expect.stringMatching(`^pool p: .*${words}`)]);
+    rig.put(...burst(1, big));
+    await pass(4);
+    expect(toldTo('p0')).toEqual(['ScaleTargetUnusable', 'PoolSelected', 'NodesRequested']);
+    rig.targets.delete('p');
+    await pass(11);
+    expect([replicas(), failures()]).toEqual([{ q: 1 }, []]);
+  });
+
+  test.each([
+    ['says that no autoscaler manages it', annotated('replicas-managed-by', 'false')],
+    ['belongs to a Cluster', ownedBy('Cluster')],
+    ['is of a topology that leaves the replicas open', topology({ 'f:template': {} })],
+    ['is not paused', { spec: { paused: false }, status: paused('False') }],
+  ])('is scaled if it %s', async (_name, target) => {
+    await start([scaled('p')]);
+    rig.targets.set('p', target);
+    rig.put(...burst(1, big));
+    await pass(4);
+    expect(replicas()).toEqual({ p: 1 });
+  });
+
+  test.each([403, 500])(
+    'whose writes get a %i is a failure with no pod waiting, until it is mended',
+    async (status) => {
+      await start([scaled('p')]);
+      rig.beforeScale = () => {
+        throw new ApiError(status, 'no');
+      };
+      await pass(21);
+      expect(failures()).toEqual(['pool p: The pool cannot grow: Group p cannot be scaled: no']);
+      rig.beforeScale = () => {};
+      await pass(21);
+      expect([replicas(), failures()]).toEqual([{}, []]);
+    },
+  );
+});
+
+test('every pod of a burst is told what became of it', async () => {
+  await start([scaled('p', { maxNodes: 30 })], ...burst(31, big));
+  expect([toldTo('p29'), toldTo('p30'), failures()]).toEqual([
+    ['PoolSelected', 'NodesRequested'],
+    ['PoolSelected', 'PoolAtMaxNodes'],
+    [],
+  ]);
+});
+
+test('a replica that never joins is a failure, and after a backoff the pool asks for another', async () => {
+  await start([scaled('p', { joinTimeoutSeconds: 30 })], ...burst(1, big));
+  await pass(300);
+  expect([replicas(), failures()]).toEqual([
+    { p: 1 },
+    [expect.stringContaining('waited over 30 s for 1 nodes')],
+  ]);
+  expect(toldTo('p0')).toContain('NodesTimedOut');
+  await pass(45);
+  expect(replicas()).toEqual({ p: 2 });
 });
