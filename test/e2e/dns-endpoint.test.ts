@@ -21,6 +21,7 @@ const CRD = crd({
 /** The tests run in order: each starts from the state that the one before it leaves. */
 describeLive('DNS through DNSEndpoints', ['helm'], () => {
   let plane, api, deployment, web;
+  let dnsName = 'www.example.com';
 
   const objects = () =>
     api.list(API, 'DNSEndpoint', 'berth', { labelSelector: 'berth.dev/dns-owner=test' });
@@ -29,7 +30,7 @@ describeLive('DNS through DNSEndpoints', ['helm'], () => {
       expect((await objects()).flatMap(({ spec }) => spec.endpoints)).toEqual(expected),
     );
   const endpoint = (recordType, ...targets) => ({
-    dnsName: 'www.example.com',
+    dnsName,
     recordType,
     recordTTL: 60,
     targets,
@@ -73,6 +74,10 @@ describeLive('DNS through DNSEndpoints', ['helm'], () => {
   });
 
   test('repairs an edit and a deletion', async () => {
+    // A name of its own, since Berth slows down when it has written one object six times.
+    dnsName = 'new.example.com';
+    await api.patch(web, { spec: { rules: [{ host: dnsName }] } });
+    await endpointsAre(endpoint('CNAME', 'lb.cloud.test'));
     const [object] = await objects();
     const stray = { ...endpoint('CNAME', 'lb.cloud.test'), dnsName: 'other.example.com' };
     await api.patch(object, { spec: { endpoints: [stray] } });

@@ -55,6 +55,7 @@ function suite(Server, signed: boolean) {
     server = await Server.start({
       [ZONE]: { records, signed },
       'frozen.test': { update: false },
+      'closed.test': { transfer: false },
       'narrow.test': { below: 'apps.narrow.test', signed },
     });
     if (signed)
@@ -179,19 +180,28 @@ function suite(Server, signed: boolean) {
   });
 
   test('sends smaller batches after a time-out, and loses no name', async () => {
-    const slow = provider({ timeoutSeconds: 2 });
+    // Time runs out when the test says so, and never because the machine is busy.
+    let expire;
+    let isFrozen = false;
+    const after = (delay, action) => {
+      expire = action;
+      return systemClock.after(isFrozen ? 50 : delay, action);
+    };
+    const slow = provider({}, { clock: { ...systemClock, after } });
     const names = Array.from({ length: 40 }, (_, index) => `n${index}.slow.${ZONE}`);
     let zone = await slow.read(ZONE);
-    relay.afterUpdate = () => new Promise(() => {});
+    relay.afterUpdate = () => new Promise(() => expire());
     await expect(
       apply(zone, ...names.map((name) => change(zone, name, '192.0.2.1'))),
     ).rejects.toThrow(ReadAgainError);
     relay.afterUpdate = () => {};
     relay.updates = [];
     server.process.signal('SIGSTOP');
+    isFrozen = true;
     await expect(slow.read(ZONE).finally(() => server.process.signal('SIGCONT'))).rejects.toThrow(
       ReadAgainError,
     );
+    isFrozen = false;
     zone = await slow.read(ZONE);
     expect(await apply(zone, ...names.map((name) => change(zone, name, '192.0.2.2')))).toEqual({});
     expect(relay.updates.length).toBeGreaterThanOrEqual(4);
@@ -233,6 +243,20 @@ function suite(Server, signed: boolean) {
     relay.updates = [];
     await expect(apply(zone, ...changes)).rejects.toThrow(/REFUSED|NOTAUTH|BADKEY/);
     expect(relay.updates.length).toBeLessThanOrEqual(2);
+  });
+
+  test('probes tell what the key may do, and leave the serial alone', async () => {
+    const serial = async () => (await server.answers('narrow.test', 'SOA'))[0].data.serial;
+    const before = await serial();
+    await provider().probeReading('narrow.test');
+    await provider().probeWriting('narrow.test');
+    // BIND signs a zone in the background.
+    if (!signed) expect(await serial()).toBe(before);
+    await provider().probeReading('frozen.test');
+    const refused = /REFUSED|NOTAUTH|BADKEY|does not give the SOA/;
+    await expect(provider().probeWriting('frozen.test')).rejects.toThrow(refused);
+    for (const zone of ['closed.test', 'unknown.test'])
+      await expect(provider().probeReading(zone)).rejects.toThrow(refused);
   });
 
   test('sends nothing once the leader is deposed', async () => {

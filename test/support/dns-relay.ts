@@ -4,7 +4,7 @@ const UPDATE = 5;
 
 /** Sits between Berth and a DNS server, to count requests and to interfere at an exact moment. */
 export class DnsRelay {
-  /** The size in bytes of each UPDATE so far. */
+  /** The size in bytes of each UPDATE so far. An empty one is a probe, and is not counted. */
   updates = [];
   transfers = 0;
   /** Runs when the server has answered an UPDATE, and is awaited before Berth hears the answer. */
@@ -31,8 +31,9 @@ export class DnsRelay {
     upstream.on('close', () => client.end());
     client.once('data', (head) => {
       // The first two bytes are the length, and the opcode is in the fifth.
-      if (head[4] >> 3 === UPDATE) this.#relayUpdate(client, upstream, head.readUInt16BE(0));
-      else this.#relayTransfer(client, upstream);
+      if (head[4] >> 3 !== UPDATE) this.#relayTransfer(client, upstream);
+      else if (head.readUInt16BE(10) === 0) upstream.pipe(client);
+      else this.#relayUpdate(client, upstream, head.readUInt16BE(0));
     });
     client.pipe(upstream);
   }

@@ -8,10 +8,10 @@ export class Knot extends DnsServer {
     const { path } = this.scratch;
     const zones = Object.entries(this.zones);
     const acls = zones.map(
-      ([zone, { update = true, below }]) => `
+      ([zone, { update = true, transfer = true, below }]) => `
   - id: transfer-${zone}
     key: ${KEY_NAME}
-    action: transfer
+    action: ${transfer ? 'transfer' : 'notify'}
   - id: update-${zone}
     key: ${KEY_NAME}
     action: ${update ? 'update' : 'notify'}

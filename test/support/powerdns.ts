@@ -31,9 +31,9 @@ export class PowerDns extends DnsServer {
     await succeed(tool('sqlite3'), [database], { input: readFileSync(SCHEMA, 'utf8') });
     const util = (...args) => succeed(tool('pdnsutil'), [`--config-dir=${path}`, ...args]);
     await util('import-tsig-key', KEY_NAME, 'hmac-sha256', this.secret);
-    for (const [zone, { signed, update = true }] of Object.entries(this.zones)) {
+    for (const [zone, { signed, update = true, transfer = true }] of Object.entries(this.zones)) {
       await util('load-zone', zone, join(path, `${zone}.db`));
-      await util('set-meta', zone, 'TSIG-ALLOW-AXFR', KEY_NAME);
+      await util('set-meta', zone, 'TSIG-ALLOW-AXFR', transfer ? KEY_NAME : 'another-key');
       await util('set-meta', zone, 'TSIG-ALLOW-DNSUPDATE', update ? KEY_NAME : 'another-key');
       if (signed) await util('secure-zone', zone);
       await util('rectify-zone', zone);

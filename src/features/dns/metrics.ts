@@ -18,7 +18,7 @@ export const dnsMetrics = {
   },
   requests: {
     name: 'berth_dns_requests_total',
-    help: 'Requests to the DNS server, by operation: transfer or update.',
+    help: 'Requests to the DNS server, by operation: transfer, update or probe.',
     labelNames: ['zone', 'operation'],
   },
   problems: {

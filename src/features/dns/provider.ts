@@ -51,6 +51,10 @@ export interface Provider {
   readonly zones: ReadonlySet<string>;
   /** Gives all of the zone, or throws. */
   read(zone: string): Promise<Zone>;
+  /** Throws if `read` may fail. It costs the same for a zone of any size. */
+  probeReading(zone: string): Promise<unknown>;
+  /** Throws if no change at all would be accepted. It changes nothing. */
+  probeWriting?(zone: string): Promise<void>;
 }
 
 /** The zone is up, but must be read again before the remaining changes are sent. It is no outage. */

@@ -1,6 +1,5 @@
 import type { ControllerContext } from '../../controller/controller.js';
 import { WorkQueue } from '../../controller/work-queue.js';
-import { jsonEqual } from '../../kube/json.js';
 import { backoffDelay } from '../../runtime/backoff.js';
 import { messageOf } from '../../runtime/errors.js';
 import { yieldToEventLoop } from '../../runtime/event-loop.js';
@@ -22,6 +21,8 @@ import {
 } from './provider.js';
 import { reasons } from './reasons.js';
 import { describeSets } from './records.js';
+import { Rejections } from './rejections.js';
+import { ZoneHealth, type HealthContext } from './zone-health.js';
 
 export interface SyncParts {
   readonly provider: Provider;
@@ -31,20 +32,13 @@ export interface SyncParts {
   readonly rules: NamePlanRules & { readonly dryRun: boolean; readonly intervalSeconds: number };
 }
 
-/** A change that was rejected. It is not sent again before `retryAt`, so it delays no other. */
-interface FailedChange extends Rejection {
-  readonly change: Change;
-  readonly failures: number;
-  readonly retryAt: number;
-}
-
 interface Outage {
   readonly reason: Reason;
   readonly cause: string;
   readonly failures: number;
 }
 
-type SyncContext = Pick<ControllerContext, 'clock' | 'log' | 'metrics' | 'signal'>;
+type SyncContext = HealthContext & Pick<ControllerContext, 'signal'>;
 
 /** The two jobs in a zone's queue. */
 const PASS = 'pass';
@@ -52,7 +46,6 @@ const NOTIFY = 'notify';
 /** Long enough to gather a burst of changes into one message, and short enough to go unnoticed. */
 const GATHER_MS = 200;
 const ZONE_RETRY = { initialMs: 500, maxMs: 15_000 };
-const NAME_RETRY = { initialMs: 2000, maxMs: 300_000 };
 
 /**
  * Keeps one zone equal to the endpoints. The zone is read at an interval and after any surprise. In
@@ -67,7 +60,8 @@ export class ZoneSync {
   readonly #touched = new Set<string>();
   /** The names whose objects have been told of the outage. */
   readonly #waiting = new Set<string>();
-  readonly #failedChanges = new Map<string, FailedChange>();
+  readonly #rejections = new Rejections();
+  readonly #health: ZoneHealth;
   #zone: Zone | undefined;
   #readAgainAt = 0;
   #outage: Outage | undefined;
@@ -76,6 +70,7 @@ export class ZoneSync {
     this.#name = name;
     this.#parts = parts;
     this.#context = { ...context, log: context.log.child({ zone: name }) };
+    this.#health = new ZoneHealth(name, parts.provider, this.#context);
     this.#holders = new NameHolders({ ...parts, zones: parts.rules.zones }, (waiting) =>
       this.#touched.add(waiting),
     );
@@ -106,10 +101,14 @@ export class ZoneSync {
     const labels = { zone: this.#name };
     const unfinished = new Map<string, NamePlan>();
     try {
-      const zone = await this.#readZoneIfDue();
+      const isProbing = clock.monotonic() >= this.#health.probeAt;
+      if (isProbing) this.#rejections.retryOne();
+      const zone = await this.#readZoneIfDue(isProbing);
       await this.#plan(zone, unfinished);
       await this.#apply(zone, unfinished);
       if (zone.mayDifferFromServer) this.#readAgainAt = 0;
+      if (isProbing) await this.#health.probeWriting(this.#parts.rules.dryRun);
+      this.#health.passed(this.#rejections.summary());
       if (this.#outage) log.info({}, 'the zone is available again');
       this.#outage = undefined;
       metrics.gauge(dnsMetrics.names).set(labels, zone.owned.size);
@@ -117,16 +116,16 @@ export class ZoneSync {
     } catch (error) {
       if (signal.aborted) return;
       for (const name of unfinished.keys()) this.#touched.add(name);
-      if (error instanceof ReadAgainError) return this.#readAgain(error);
-      this.#suspend(error);
+      if (error instanceof ReadAgainError) this.#readAgain(error);
+      else this.#suspend(error);
     }
-    metrics.gauge(dnsMetrics.zoneHealthy).set(labels, Number(this.#outage === undefined));
   }
 
-  async #readZoneIfDue(): Promise<Zone> {
+  async #readZoneIfDue(isProbing: boolean): Promise<Zone> {
     const { clock } = this.#context;
     const { provider, rules } = this.#parts;
-    if (this.#zone && clock.monotonic() < this.#readAgainAt) return this.#zone;
+    const known = clock.monotonic() < this.#readAgainAt ? this.#zone : undefined;
+    if (known && (!isProbing || (await this.#health.seemsReadable()))) return known;
     // Include names that somebody else has removed, so that their reported problems are cleared.
     for (const name of this.#zone?.owned.keys() ?? []) this.#touched.add(name);
     this.#zone = await provider.read(this.#name);
@@ -161,15 +160,12 @@ export class ZoneSync {
   async #plan(zone: Zone, toSend: Map<string, NamePlan>): Promise<void> {
     const { rules } = this.#parts;
     const now = this.#context.clock.monotonic();
-    for (const [name, { retryAt }] of this.#failedChanges)
-      if (retryAt <= now) this.#touched.add(name);
+    for (const name of this.#rejections.takeDue(now)) this.#touched.add(name);
     for (const name of await this.#holders.inTurn([...this.#touched])) {
       await yieldToEventLoop();
       this.#touched.delete(name);
       const plan = this.#planOne(name, zone);
-      if (!jsonEqual(this.#failedChanges.get(name)?.change, plan.change))
-        this.#failedChanges.delete(name);
-      const waiting = (this.#failedChanges.get(name)?.retryAt ?? now) > now;
+      const waiting = this.#rejections.mustWait(name, plan.change, now);
       if (plan.change && !waiting && !rules.dryRun) toSend.set(name, plan);
       else this.#report(name, plan);
     }
@@ -209,21 +205,19 @@ export class ZoneSync {
     const { log, metrics } = this.#context;
     const { name, after } = change;
     const action = actionOf(change);
-    this.#failedChanges.delete(name);
+    this.#rejections.accepted(name);
     metrics.counter(dnsMetrics.changes).inc({ zone: this.#name, action });
     const records = after && describeSets(after.sets);
     log.info({ dnsName: name, action, records }, 'DNS name changed');
   }
 
   #noteRejection(change: Change, rejection: Rejection): void {
-    const failures = (this.#failedChanges.get(change.name)?.failures ?? 0) + 1;
-    const retryAt = this.#context.clock.monotonic() + backoffDelay(NAME_RETRY, failures);
-    this.#failedChanges.set(change.name, { ...rejection, change, failures, retryAt });
+    this.#rejections.rejected(change, rejection, this.#context.clock.monotonic());
     if (rejection.stale) this.#readAgainAt = 0;
   }
 
   #report(name: string, { change, objects, problems }: NamePlan): void {
-    const failed = this.#failedChanges.get(name);
+    const cause = this.#rejections.causeAt(name);
     const toAll = (reason: Reason, detail: string): Problem[] =>
       objects.length > 0
         ? objects.map((object) => ({ reason, detail, object }))
@@ -232,22 +226,22 @@ export class ZoneSync {
     if (change && this.#parts.rules.dryRun) {
       const records = describeSets((change.after ?? change.before)?.sets ?? []);
       more = toAll(reasons['dns-dry-run'], `Would ${actionOf(change)} ${name}: ${records}.`);
-    } else if (failed && (!failed.stale || failed.failures > 1)) {
-      // A first conflict with another writer is not reported, because reading the zone again resolves it.
-      more = toAll(reasons['dns-change-rejected'], `Cannot change ${name}: ${failed.cause}.`);
+    } else if (cause !== undefined) {
+      more = toAll(reasons['dns-change-rejected'], `Cannot change ${name}: ${cause}.`);
     }
     this.#parts.reporter.set(`${this.#name} ${name}`, [...problems, ...more]);
   }
 
   #nextPassAt(): number {
-    let earliest = this.#readAgainAt;
-    if (this.#touched.size > 0) earliest = this.#context.clock.monotonic() + GATHER_MS;
-    for (const { retryAt } of this.#failedChanges.values()) earliest = Math.min(earliest, retryAt);
-    return earliest;
+    const gathered =
+      this.#touched.size > 0 ? this.#context.clock.monotonic() + GATHER_MS : Infinity;
+    const retryAt = this.#rejections.nextRetryAt();
+    return Math.min(gathered, this.#readAgainAt, this.#health.probeAt, retryAt);
   }
 
   #readAgain({ message }: ReadAgainError): void {
     this.#context.log.info({}, message);
+    this.#health.delayed(message);
     this.#readAgainAt = 0;
     this.#queue.add(PASS);
   }
@@ -260,6 +254,7 @@ export class ZoneSync {
       this.#context.log.warn({ reason: reason.code, error: cause }, 'zone unavailable; retrying');
       for (const name of this.#waiting) this.#touched.add(name);
     }
+    this.#health.down(cause);
     this.#zone = undefined;
     this.#outage = { reason, cause, failures: (this.#outage?.failures ?? 0) + 1 };
     this.#queue.addAfter(PASS, backoffDelay(ZONE_RETRY, this.#outage.failures));

@@ -42,6 +42,10 @@ export class DnsEndpointProvider implements Provider, Zone {
     return Promise.reject(new UnavailableError(cause));
   }
 
+  probeReading(): Promise<unknown> {
+    return this.read();
+  }
+
   get owned(): ReadonlyMap<string, Owned> {
     return new Map(
       this.#cache

@@ -9,9 +9,15 @@ import { normaliseName } from '../names.js';
 import { ZoneError } from '../provider.js';
 import { reasons } from '../reasons.js';
 import type { Rfc2136Settings } from '../settings.js';
-import { readTransfer, readVerdict, type Exchange, type ZoneRecord } from './replies.js';
+import {
+  readTransfer,
+  readVerdict,
+  readVersion,
+  type Exchange,
+  type ZoneRecord,
+} from './replies.js';
 import { TsigSession, type TsigKey } from './tsig.js';
-import { CLASS, encodeMessage, encodeQuestion, OPCODE, uint } from './wire.js';
+import { CLASS, encodeMessage, encodeQuestion, encodeVersion, OPCODE, uint } from './wire.js';
 
 export type ClientContext = Pick<ControllerContext, 'clock' | 'metrics' | 'signal' | 'assertValid'>;
 
@@ -33,6 +39,25 @@ export class DnsClient {
     this.#context.metrics.counter(dnsMetrics.requests).inc({ zone, operation: 'transfer' });
     const question = encodeQuestion(zone, 'AXFR', CLASS.IN);
     return readTransfer(zone, await this.#exchange(OPCODE.QUERY, [[question]]));
+  }
+
+  /** Asks for the changes since the zone's present version (RFC 1995). That needs the right to transfer it, and sends one record. */
+  async transferNothing(zone: string): Promise<void> {
+    this.#context.metrics.counter(dnsMetrics.requests).inc({ zone, operation: 'probe' }, 2);
+    const ask = async (type: string, authority: Buffer[]): Promise<Buffer> => {
+      const question = encodeQuestion(zone, type, CLASS.IN);
+      return readVersion(zone, await this.#exchange(OPCODE.QUERY, [[question], [], authority]));
+    };
+    await ask('IXFR', [encodeVersion(zone, await ask('SOA', []))]);
+  }
+
+  /** Throws unless the server takes an update with nothing in it. */
+  async updateNothing(zone: string): Promise<void> {
+    this.#context.metrics.counter(dnsMetrics.requests).inc({ zone, operation: 'probe' });
+    const question = encodeQuestion(zone, 'SOA', CLASS.IN);
+    const verdict = await readVerdict(await this.#exchange(OPCODE.UPDATE, [[question]]));
+    if (verdict !== 'NOERROR')
+      throw new UnavailableError(`the server answers ${verdict} to any update of ${zone}`);
   }
 
   /** Resolves with the server's verdict. After a throw, the update may or may not have landed. */

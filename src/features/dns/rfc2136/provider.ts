@@ -1,5 +1,5 @@
 import type { Clock } from '../../../runtime/clock.js';
-import { messageOf, UnavailableError } from '../../../runtime/errors.js';
+import { messageOf } from '../../../runtime/errors.js';
 import { yieldToEventLoop } from '../../../runtime/event-loop.js';
 import {
   ReadAgainError,
@@ -56,6 +56,14 @@ export class Rfc2136Provider implements Provider {
       client: this.#client,
       clock: this.#clock,
     });
+  }
+
+  probeReading(zone: string): Promise<void> {
+    return this.#client.transferNothing(zone);
+  }
+
+  probeWriting(zone: string): Promise<void> {
+    return this.#client.updateNothing(zone);
   }
 }
 
@@ -130,7 +138,8 @@ class ServedZone implements Zone {
       return;
     }
     const stale = PREREQUISITE_FAILED.includes(verdict);
-    if (isWhole && !stale) await this.#assertWritable();
+    // If even an empty update fails, no name is to blame, and bisecting would only flood the server.
+    if (isWhole && !stale) await this.#context.client.updateNothing(this.#name);
     if (batch.length > 1) {
       const middle = batch.length >> 1;
       yield* this.#send(batch.slice(0, middle), false);
@@ -162,13 +171,6 @@ class ServedZone implements Zone {
         `an update of ${batch.length} names timed out; trying ${limit.names} at a time`,
       );
     }
-  }
-
-  /** If even an empty update fails, no name is to blame, and bisecting would only flood the server. */
-  async #assertWritable(): Promise<void> {
-    const verdict = await this.#context.client.update(this.#name, [], []);
-    if (verdict === 'NOERROR') return;
-    throw new UnavailableError(`the server answers ${verdict} to any update of ${this.#name}`);
   }
 }
 

@@ -29,6 +29,8 @@ const LIKELY_CAUSES = new Map([
   ['REFUSED', KEY_OR_CLOCK],
 ]);
 
+const NOT_AUTHORITATIVE = '; it is not authoritative for that zone, or this key may not use it';
+
 /** A zone is held in memory, and an endless one must not take admission down with it. */
 const MAX_RECORDS = 500_000;
 
@@ -38,13 +40,26 @@ export async function readVerdict(exchange: Exchange): Promise<string> {
   throw new UnavailableError('the server closed the connection without answering an update');
 }
 
+/** The numbers of the SOA that a reply starts with. They are its last 20 bytes, and the serial is the first. */
+export async function readVersion(zone: string, exchange: Exchange): Promise<Buffer> {
+  for await (const bytes of exchange.replies) {
+    const [first] = readReply(bytes, exchange).answers;
+    if (first?.type === 'SOA' && first.name === zone)
+      return bytes.subarray(first.end - 20, first.end);
+    break;
+  }
+  throw new UnavailableError(`the server does not give the SOA of ${zone}`);
+}
+
 /** Every record of a zone. A transfer starts with the SOA, and is whole once that comes again. */
 export async function readTransfer(zone: string, exchange: Exchange): Promise<ZoneRecord[]> {
   const records: ZoneRecord[] = [];
   for await (const bytes of exchange.replies) {
     const reply = readReply(bytes, exchange);
     if (reply.rcode !== 0) {
-      throw new UnavailableError(`the server answers ${rcodeOf(reply)} to a transfer of ${zone}`);
+      const rcode = rcodeOf(reply);
+      const meaning = rcode === 'NOTAUTH' ? NOT_AUTHORITATIVE : '';
+      throw new UnavailableError(`the server answers ${rcode} to a transfer of ${zone}${meaning}`);
     }
     for (const record of reply.answers) {
       const { name, type, ttl } = record;

@@ -83,6 +83,13 @@ export function encodeRecord(name: string, type: string, ttl: number, value: str
   return Buffer.concat([encodeQuestion(name, type, CLASS.IN), uint(ttl, 4), data]);
 }
 
+/** An SOA that only says which version of the zone the sender has. Its two names are left empty. */
+export function encodeVersion(zone: string, numbers: Buffer): Buffer {
+  const data = Buffer.concat([uint(0, 2), numbers]);
+  const head = [encodeQuestion(zone, 'SOA', CLASS.IN), uint(0, 4), uint(data.length, 2)];
+  return Buffer.concat([...head, data]);
+}
+
 function txtStrings(text: string): Buffer[] {
   const bytes = Buffer.from(text, 'latin1');
   return Array.from({ length: Math.ceil(bytes.length / MAX_TXT_STRING_BYTES) }, (_, index) =>

@@ -1,3 +1,4 @@
+import { HealthRecord } from '../../../../src/controller/health.js';
 import { DomainGrants } from '../../../../src/features/dns/domains.js';
 import { cacheOf } from '../../../../src/features/dns/watchers/watcher.js';
 import { EndpointIndex } from '../../../../src/features/dns/endpoints.js';
@@ -24,7 +25,13 @@ function startSync({ owned, claimed = [], rival = [], blockedBecause, dryRun = f
   const served = new Map(
     owned.map((name) => [name, { ...OWNED, namespace: claimed.includes(name) ? 'shop' : 'lab' }]),
   );
+  const faults = {};
+  const sent = [];
+  const refuse = async (fault) => {
+    if (faults[fault]) throw new Error(faults[fault]);
+  };
   const read = async () => {
+    await refuse('reading');
     const reading = new Map(served);
     return {
       owned: reading,
@@ -34,6 +41,11 @@ function startSync({ owned, claimed = [], rival = [], blockedBecause, dryRun = f
       },
       async *apply(changes) {
         for (const change of changes) {
+          sent.push(change.name);
+          if (faults.change) {
+            yield [change, { cause: faults.change, stale: false }];
+            continue;
+          }
           if (!change.after) for (const names of [reading, served]) names.delete(change.name);
           else
             for (const names of [reading, served])
@@ -66,19 +78,29 @@ function startSync({ owned, claimed = [], rival = [], blockedBecause, dryRun = f
   );
   const topics = new Map();
   const parts = {
-    provider: { zones: ZONES, read },
+    provider: {
+      zones: ZONES,
+      read,
+      probeReading: () => refuse('reading'),
+      probeWriting: () => refuse('writing'),
+    },
     endpoints,
     grants: new DomainGrants(cacheOf([])),
     reporter: { set: (topic, problems) => topics.set(topic, problems) },
     rules: { zones: ZONES, maxValuesPerSet: 100, dryRun, intervalSeconds: INTERVAL_SECONDS },
   };
-  const running = new ZoneSync('example.com', parts, env).run();
+  const health = new HealthRecord(env.clock);
+  const running = new ZoneSync('example.com', parts, { ...env, health }).run();
   stops.push(() => {
     env.stop();
     return running;
   });
   const problems = () => [...topics.values()].flat().map(({ reason }) => reason.code);
-  return { clock: env.clock, served, problems };
+  const pass = async (seconds) => {
+    for (let left = seconds; left > 0; left--) await env.clock.advance(1000);
+  };
+  const failures = () => health.failures.map(({ task, cause }) => `${task}: ${cause}`);
+  return { clock: env.clock, served, problems, faults, sent, pass, failures };
 }
 
 test.each([undefined, 'eu.example.com is delegated to other servers'])(
@@ -127,6 +149,46 @@ test('a wildcard and a name under it that are both published stay', async () => 
   });
   await eventually(() => expect([...served.keys()]).toEqual([...claimed, ...rival]));
   expect(problems()).toEqual([]);
+});
+
+describe("a zone's health", () => {
+  test.each(['reading', 'writing'])(
+    'fails within 15 s of a fault in %s while nothing changes, and recovers as quickly',
+    async (fault) => {
+      const { faults, pass, failures } = startSync({ owned: [] });
+      await pass(1);
+      expect(failures()).toEqual([]);
+      faults[fault] = 'refused';
+      await pass(16);
+      expect(failures()).toEqual(['zone example.com: refused']);
+      await pass(600);
+      faults[fault] = undefined;
+      await pass(16);
+      expect(failures()).toEqual([]);
+    },
+  );
+
+  test('fails while changes are rejected, and recovers without waiting for their backoff', async () => {
+    const claimed = [...'abcdefgh'].map((label) => `${label}.example.com`);
+    const { faults, sent, served, pass, failures } = startSync({ owned: [], claimed });
+    faults.change = 'denied';
+    await pass(900);
+    expect(failures()).toEqual([expect.stringMatching(/cannot change .* and 7 more: denied/)]);
+    expect(sent.length).toBeLessThan(200);
+    faults.change = undefined;
+    await pass(17);
+    expect(failures()).toEqual([]);
+    expect(served.size).toBe(8);
+  });
+
+  test('does not fail for a name with an underscore, nor need updates in a dry run', async () => {
+    const odd = startSync({ owned: [], claimed: ['un_der.example.com'] });
+    const dry = startSync({ owned: [], dryRun: true });
+    odd.faults.change = dry.faults.writing = 'denied';
+    for (const sync of [odd, dry]) await sync.pass(20);
+    expect(odd.problems()).toEqual(['dns-change-rejected']);
+    expect([...odd.failures(), ...dry.failures()]).toEqual([]);
+  });
 });
 
 test('an exception in one name leaves that name as it is, and stops no other', async () => {
