@@ -1,19 +1,19 @@
 import { noTrace } from '../../../admission/trace.js';
 import type { Watched } from '../../../cluster/live.js';
 import { nodeSource, type NodeFacts } from '../../../cluster/nodes.js';
-import { ignoreStatus } from '../../../cluster/api-errors.js';
 import { STORAGE_SOURCES } from '../../../cluster/volumes.js';
 import type { Controller, ControllerContext } from '../../../controller/controller.js';
 import { WorkQueue } from '../../../controller/work-queue.js';
 import { jsonEqual } from '../../../kube/json.js';
 import { pods } from '../../../kube/resources.js';
 import { repeat } from '../../../runtime/clock.js';
+import { Annotator } from './annotator.js';
 import { Backlog, withdrawGauges, type DecidedPod } from './backlog.js';
 import { ClaimUsers } from './claim-users.js';
 import { Dependencies } from './dependencies.js';
 import { describeSelection, DID } from '../decide/message.js';
 import { boundPodSource, type BoundPod } from '../pods/bound-pods.js';
-import { NODE_POOL_ANNOTATION, pendingPodSource, type PendingPod } from '../pods/pending-pod.js';
+import { pendingPodSource, type PendingPod } from '../pods/pending-pod.js';
 import { ScheduledPodWatch } from './scheduled-pod-watch.js';
 import type { Pool } from '../pools/pool.js';
 import { scales } from '../pools/configured.js';
@@ -35,7 +35,6 @@ const EVENTS = {
 /** Events expire after an hour, and a pod that is still stuck should still say why. */
 const RESYNC_INTERVAL_MS = 40 * 60_000;
 const EVERY_POD = 'all';
-const ANNOTATING = 'annotating pods';
 const USAGE = 'usage';
 /** Nodes and scheduled pods change in streams, and each change may concern thousands of pods. */
 const REQUEUE_DELAY_MS = 1000;
@@ -79,12 +78,8 @@ class SelectionController {
   readonly #preferences: Preferences;
   readonly #dependencies = new Dependencies();
   readonly #backlog = new Backlog();
-  /** The annotation that each decided pod should have. */
-  readonly #desiredAnnotations = new Map<string, string | undefined>();
-  /** The pods whose annotation could not be written, and is being retried. */
-  readonly #unannotated = new Set<string>();
   readonly #decisions: WorkQueue;
-  readonly #annotations: WorkQueue;
+  readonly #annotator: Annotator;
   /** Has a key for each kind of change, so that a burst of changes to pools costs one pass over the pods. */
   readonly #resyncs: WorkQueue;
   /** Requeues the pods that depend on a namespace's scheduled pods, or with the key NODES, on Nodes. */
@@ -108,13 +103,7 @@ class SelectionController {
       name: 'selection',
       reconcile: (key) => this.#decide(key),
     });
-    this.#annotations = new WorkQueue(context, {
-      name: 'selection-annotations',
-      concurrency: 16,
-      // A failure is reported until a retry succeeds, so retries are never far apart.
-      backoff: { initialMs: 100, maxMs: 20_000 },
-      reconcile: (key) => this.#annotateAndReport(key),
-    });
+    this.#annotator = new Annotator(context, caches.pending);
     this.#resyncs = new WorkQueue(context, {
       name: 'selection-pools',
       concurrency: 1,
@@ -147,7 +136,7 @@ class SelectionController {
     }, signal);
     const tasks = [
       this.#decisions,
-      this.#annotations,
+      this.#annotator,
       this.#resyncs,
       this.#delayed,
       this.#scaling,
@@ -172,8 +161,8 @@ class SelectionController {
     pending.onChange((key, after, before) => {
       // When nothing but the annotation differs, the decision stands. Mostly it is our own write.
       const isSamePod = after?.identity.uid === before?.identity.uid;
-      if (isSamePod && jsonEqual(after?.wants, before?.wants)) return this.#annotations.add(key);
-      this.#desiredAnnotations.delete(key);
+      if (isSamePod && jsonEqual(after?.wants, before?.wants)) return this.#annotator.recheck(key);
+      this.#annotator.forget(key);
       this.#decideAfresh(key);
     });
     STORAGE_SOURCES.forEach((source, index) =>
@@ -218,7 +207,7 @@ class SelectionController {
       this.#dependencies.forget(key);
       this.#scheduled.release(key);
       this.#withdraw(key);
-      if (pod && !this.#excludeNamespaces.has(namespace)) this.#setAnnotation(key, undefined);
+      if (pod && !this.#excludeNamespaces.has(namespace)) this.#annotator.set(key, undefined);
       return;
     }
     const { needs, storage } = pod.wants;
@@ -247,7 +236,7 @@ class SelectionController {
     const { selection, identity } = pod;
     const selected = selection.result === 'pool-selected' ? selection : undefined;
     if (selected) this.#preferences.relax(key, selected.relaxation);
-    this.#setAnnotation(key, selected?.pool.spec.name);
+    this.#annotator.set(key, selected?.pool.spec.name);
     if (selection.result === 'not-provisionable') return this.#withdraw(key);
     this.#backlog.set(key, pod);
     this.#scaling.trigger();
@@ -264,31 +253,5 @@ class SelectionController {
 
   #withdraw(key: string): void {
     if (this.#backlog.delete(key)) this.#scaling.trigger();
-  }
-
-  #setAnnotation(key: string, pool: string | undefined): void {
-    this.#desiredAnnotations.set(key, pool);
-    if (this.#caches.pending.get(key)?.annotation !== pool) this.#annotations.add(key);
-  }
-
-  async #annotateAndReport(key: string): Promise<void> {
-    const { health } = this.#context;
-    try {
-      await this.#annotate(key);
-    } catch (error) {
-      this.#unannotated.add(key);
-      health.failed(ANNOTATING, error);
-      throw error;
-    }
-    if (this.#unannotated.delete(key) && this.#unannotated.size === 0) health.succeeded(ANNOTATING);
-  }
-
-  async #annotate(key: string): Promise<void> {
-    const pod = this.#caches.pending.get(key);
-    const pool = this.#desiredAnnotations.get(key);
-    if (pod === undefined || !this.#desiredAnnotations.has(key) || pod.annotation === pool) return;
-    const annotations = { [NODE_POOL_ANNOTATION]: pool ?? null };
-    const patch = { metadata: { uid: pod.identity.uid, annotations } };
-    await this.#context.writer.mergePatch(pods, pod.identity, patch).catch(ignoreStatus(404));
   }
 }
