@@ -17,9 +17,11 @@ import {
 } from '../../../support/selection-scenario.js';
 
 const FIRST_SEED = Number(process.env.SEED ?? 1);
-const RUNS = Number(process.env.SCALING_RUNS ?? 10);
+const RUNS = Number(process.env.SCALING_RUNS ?? 20);
 const TICK_SECONDS = 10;
 const STORMY_TICKS = 30;
+/** A batch, and the time that the scheduler gets to fill the Nodes, with some to spare. */
+const MAX_IGNORED_TICKS = 4;
 /** Room for a timeout and the longest backoff that the storm can have led to. */
 const MAX_CALM_TICKS = 200;
 
@@ -34,6 +36,7 @@ class Simulation {
   readonly #objects = new Map();
   #machines = [];
   #pods = [];
+  #ignoredTicks = new Map();
   #serial = 0;
   #isStormy = true;
 
@@ -127,6 +130,21 @@ class Simulation {
         this.#setState(machine, 'serving');
     }
     for (const each of this.#pods.filter(({ machine }) => !machine)) this.#schedule(each);
+    this.#checkPromptness();
+  }
+
+  /** A pod may wait long only for a machine that was bought and has not come. */
+  #checkPromptness() {
+    const unjoined = this.#machines.filter(({ state = 'booting' }) => state === 'booting');
+    const ignored = this.#stranded().filter(
+      (each) => !unjoined.some(({ pool }) => canHold(pool, each, this.guarded)),
+    );
+    this.#ignoredTicks = new Map(
+      ignored.map((each) => [each, (this.#ignoredTicks.get(each) ?? 0) + 1]),
+    );
+    for (const [{ name }, ticks] of this.#ignoredTicks)
+      if (ticks === MAX_IGNORED_TICKS + 1)
+        this.faults.push(`at ${this.#now} s, nothing is coming for ${name}`);
   }
 
   async #storm() {
@@ -151,6 +169,7 @@ class Simulation {
     rig.beforeScale = (name, replicas, dryRun) => dryRun || this.#buy(name, replicas);
     rig.put(...this.#objects.values());
     this.rig = rig;
+    this.#ignoredTicks.clear();
   }
 
   #fail(machine, state) {
