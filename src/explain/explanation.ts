@@ -1,6 +1,8 @@
 import { alsoHolding, bindingOf, creationOf } from '../admission/creation.js';
 import type { Explanation } from '../admission/engine.js';
+import { engineReasons } from '../admission/reasons.js';
 import type { AdmissionRequest } from '../admission/request.js';
+import { isWarningFor } from '../admission/verdict.js';
 import { ForbiddenError, orForbidden } from '../cluster/api-errors.js';
 import type { Reader } from '../cluster/source.js';
 import { reportDrift } from '../drift/report.js';
@@ -94,7 +96,10 @@ export class Reporter {
           ? request.namespace
           : identityOf(object).namespace,
       name: displayName(object),
-      features: [...created.features, ...controllers.map((each) => reportOf(each))],
+      features: joined(
+        created.features,
+        controllers.map((each) => reportOf(each)),
+      ),
       ...(mayCreatePods(object) && { mayCreatePods: true as const }),
       // The controller of a stored workload reads the template that it has, not the one it would get.
       ...(await this.#pods(exists ? object : created.object, request.namespace)),
@@ -150,6 +155,34 @@ export class Reporter {
 /** A custom resource with no pod template may still be an operator's. */
 function mayCreatePods(object: KubeObject): boolean {
   return isCustom(object) && !makesPods(object) && !isSliceConfig(object) && !isDeployer(object);
+}
+
+/**
+ * Where a feature has both a hook and an explainer, the explainer's warning joins the
+ * hook's report, in place of any that the hook gave for the same reason on less evidence.
+ */
+function joined(
+  hooks: readonly FeatureReport[],
+  explainers: readonly FeatureReport[],
+): FeatureReport[] {
+  const reports = [...hooks];
+  for (const found of explainers) {
+    const index = hooks.findIndex(({ feature }) => feature === found.feature);
+    const own = hooks[index];
+    if (own === undefined || found.reason === engineReasons.unknown.code) reports.push(found);
+    else if (own.reason !== found.reason) {
+      const others = own.warnings.filter(
+        (text) => !isWarningFor(text, found.feature, found.reason),
+      );
+      reports[index] = {
+        ...own,
+        checks: [...own.checks, ...found.checks],
+        warnings: [...others, ...found.warnings],
+        remedy: [found.remedy, own.remedy].filter(Boolean).join(' '),
+      };
+    }
+  }
+  return reports;
 }
 
 function reportOf(

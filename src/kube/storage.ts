@@ -83,7 +83,7 @@ const DEFAULT_CLASS_ANNOTATIONS = [
 const sharedTerms = interner<VolumeTerms>();
 const sharedLabels = interner<Requirements>();
 
-const ZONE_LABELS = ['topology.kubernetes.io', 'failure-domain.beta.kubernetes.io'].flatMap(
+export const ZONE_LABELS = ['topology.kubernetes.io', 'failure-domain.beta.kubernetes.io'].flatMap(
   (domain) => [`${domain}/zone`, `${domain}/region`],
 );
 

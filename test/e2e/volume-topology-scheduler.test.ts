@@ -1,8 +1,10 @@
 import fc from 'fast-check';
+import { runBerth } from '../support/berth.js';
 import { ControlPlane } from '../support/control-plane.js';
 import { deployBerth } from '../support/deployment.js';
+import { engineOver } from '../support/engine.js';
 import { merged, pod } from '../support/objects.js';
-import { scheduled } from '../support/scheduling.js';
+import { scheduled, turnedDown } from '../support/scheduling.js';
 import {
   addDisk,
   claim,
@@ -66,6 +68,7 @@ const caseShape = fc.record({
   spread: fc.constantFrom(undefined, undefined, undefined, 'ScheduleAnyway', 'DoNotSchedule'),
 });
 
+/** The second test reads the pods that the first leaves. */
 describeLive(
   'volume topology does no harm',
   ['helm', 'kube-scheduler', 'kube-controller-manager'],
@@ -157,6 +160,54 @@ describeLive(
         ({ metadata }) => metadata.annotations?.['berth.dev/pinned-terms'],
       );
       expect(pinned.length).toBeGreaterThan(CASES / 5);
+    });
+
+    test('of those pods, explain gives a cause for just the ones that the scheduler leaves Pending', async () => {
+      const kinds = ['Namespace', 'Node', 'PersistentVolume', 'PersistentVolumeClaim'];
+      const engine = engineOver(
+        (await Promise.all(kinds.map((kind) => api.list('v1', kind)))).flat(),
+      );
+      // A hard spread is a cause of its own, and a volume that every node reaches is none.
+      const judged = (await api.list('v1', 'Pod', 'with')).filter(
+        ({ spec }) => spec.topologySpreadConstraints?.[0].whenUnsatisfiable !== 'DoNotSchedule',
+      );
+      const limited = (await api.list('v1', 'PersistentVolume')).filter(
+        ({ spec }) => spec.nodeAffinity,
+      );
+      const hasLimit = ({ metadata }) =>
+        limited.some(({ metadata: { name } }) => name.startsWith(`with-${metadata.name}-`));
+      const [explained, pending] = [[], []];
+      for (const each of judged.filter(hasLimit)) {
+        const found = await engine.explainControllers(merged(each, { spec: { nodeName: null } }));
+        if (found.some(({ feature }) => feature === 'volume-topology'))
+          explained.push(each.metadata.name);
+        if (!each.spec.nodeName) pending.push(each.metadata.name);
+      }
+      expect(pending.length).toBeGreaterThan(5);
+      expect(explained).toEqual(pending);
+    });
+
+    test('a disk in a zone with no node, under a key that the pod does not use, is warned of and explained', async () => {
+      const key = 'topology.ebs.csi.aws.com/zone';
+      await addDisk(api, { namespace: 'with', name: 'far' }, [term(isIn(key, 'd'))]);
+      const created = await api.create(
+        podOf('with', 'stranded', ZONES, { ...mounting('far'), nodeSelector: { [ZONE]: 'a' } }),
+      );
+      expect(created.warnings).toEqual([
+        expect.stringMatching(/topology-conflict.*zone in \(a\).*zone in \(d\)/),
+      ]);
+      await turnedDown(api, created, /nodes are available/);
+      const { stdout } = await runBerth([
+        'explain',
+        'pod/stranded',
+        '-n',
+        'with',
+        '--kubeconfig',
+        plane.kubeconfig,
+      ]);
+      expect(stdout).toContain(
+        `Warning: berth volume-topology (volume-unreachable): No node can reach claim far (${key} in (d))`,
+      );
     });
 
     test('a pod restored into another zone runs there, and one restored with no claim loses its pin', async () => {

@@ -27,6 +27,7 @@ import {
 } from './pins.js';
 import { reasons } from './reasons.js';
 import { whyPinCouldStrand } from './spread.js';
+import { zoneConflictOf } from './zone-conflict.js';
 
 /** Each claim may cost three lookups. Cloud nodes attach at most about this many disks. */
 const MAX_CLAIMS = 64;
@@ -84,6 +85,8 @@ export function decideFromVolumes(pod: Pod, facts: Facts, trace: Trace): Outcome
   const pins = volumes.filter(isPin);
   if (trace.check('a volume has a zone or region to copy', pins.length > 0)) {
     const outcome = pin(pod, pins, facts, trace);
+    const conflict = outcome.reason !== reasons['topology-conflict'] && zoneConflictOf(pod, pins);
+    if (conflict) warnings.push(conflict);
     return warnings.length > 0 ? { ...outcome, warnings } : outcome;
   }
   const [first = { reason: reasons['no-topology'] }, ...others] = warnings;

@@ -1,4 +1,5 @@
 import { defineFeature } from '../feature.js';
+import { volumeExplainer } from './explain.js';
 import { volumeTopologyHook } from './hook.js';
 import { reasons } from './reasons.js';
 import { volumeTopologyRule } from './rule.js';
@@ -10,5 +11,8 @@ export const volumeTopology = defineFeature({
   schema: settingsSchema,
   rule: volumeTopologyRule,
   reasons,
-  create: (settings) => ({ hook: volumeTopologyHook(settings) }),
+  create: (settings, { excludeNamespaces }) => ({
+    hook: volumeTopologyHook(settings),
+    explainer: volumeExplainer(excludeNamespaces),
+  }),
 });

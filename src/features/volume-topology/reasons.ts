@@ -42,6 +42,17 @@ export const reasons = defineReasons({
     remedy: "Use claims in one zone, and let the pod's selector and affinity include it.",
     warn: true,
   },
+  'volume-unreachable': {
+    summary: "No node is where one of the pod's volumes is. Only berth explain reports it.",
+    remedy: 'Add a node there, or restore the volume from a snapshot where there are nodes.',
+    warn: true,
+  },
+  'volume-nodes-unavailable': {
+    summary:
+      "Each node that can reach the pod's volumes is cordoned, not ready or tainted. Only berth explain reports it.",
+    remedy: 'Uncordon or mend one of those nodes, tolerate its taint, or add a node beside them.',
+    warn: true,
+  },
   'too-many-terms': {
     summary: 'The pin would need more terms than volumeTopology.maxTerms.',
     remedy: "Raise volumeTopology.maxTerms, or simplify the pod's affinity.",

@@ -1,15 +1,12 @@
 import * as z from 'zod';
 import { modeSchema } from '../../admission/hook.js';
 import { labelKeySchema } from '../../kube/names.js';
+import { CLOUD_ZONE_KEYS, REGION, ZONE } from './zone-keys.js';
 
 const ZONE_AND_REGION_KEYS = [
-  'topology.kubernetes.io/zone',
-  'topology.kubernetes.io/region',
-  'topology.ebs.csi.aws.com/zone',
-  'topology.gke.io/zone',
-  'topology.disk.csi.azure.com/zone',
-  'topology.cinder.csi.openstack.org/zone',
-  'topology.diskplugin.csi.alibabacloud.com/zone',
+  ZONE,
+  REGION,
+  ...CLOUD_ZONE_KEYS,
   'topology.csi.vmware.com/k8s-zone',
   'topology.csi.vmware.com/k8s-region',
 ];
