@@ -7,6 +7,7 @@ import { packageVersion } from '../runtime/package.js';
 import { checkCertificate } from './certificate.js';
 import { contextOf, runCheck } from './context.js';
 import { checkKubeSliceWebhook, checkMode } from './injecting.js';
+import { checkKarpenter } from './karpenter.js';
 import { checkNamespaces } from './namespaces.js';
 import { checkPaths, type PathReport } from './paths.js';
 import { checkPermissions, checkWriteGuard } from './permissions.js';
@@ -36,6 +37,7 @@ const CHECKS: Readonly<Record<string, Check>> = {
   leader: checkLeader,
   replicas: checkReplicas,
   namespaces: checkNamespaces,
+  karpenter: checkKarpenter,
 };
 
 /** Runs every check at once. One that cannot be made is `unknown`, and does not stop the others. */
