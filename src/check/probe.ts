@@ -120,9 +120,11 @@ function differenceOf(
     );
   // In audit mode the warning is the evidence, since another webhook may write the same paths.
   const sentOperations = verdict.result === 'patched' ? verdict.operations : [];
+  // The path of an append names no item, so its list is compared.
+  const listOf = (path: string): string => path.replace(/\/-$/, '');
   const wrong = sentOperations.find(({ path }) =>
     varies
-      ? jsonEqual(at(answer.pod, path), at(sent, path))
+      ? jsonEqual(at(answer.pod, listOf(path)), at(sent, listOf(path)))
       : !jsonEqual(at(answer.pod, path), at(expected.object, path)),
   );
   if (wrong) return `did not get the engine's change to ${wrong.path}`;

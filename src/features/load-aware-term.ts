@@ -3,7 +3,7 @@ import type { BerthKey } from '../kube/berth-keys.js';
 import { asString, itemsOf, type Unchecked } from '../kube/unchecked.js';
 
 /**
- * Marks the preferred node-affinity term that load-aware placement adds, so that nothing takes it for
+ * Marks the preferred node-affinity terms that load-aware placement adds, so that nothing takes them for
  * the user's own. No node has this label, so the requirement always holds.
  */
 export const LOAD_AWARE_MARKER = {

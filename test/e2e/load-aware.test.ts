@@ -1,8 +1,10 @@
+import { runBerth } from '../support/berth.js';
 import { ControlPlane } from '../support/control-plane.js';
 import { deployBerth } from '../support/deployment.js';
 import { MetricsApi } from '../support/metrics-api.js';
 import { loadedNode } from '../support/node-load.js';
-import { pod } from '../support/objects.js';
+import { crd, pod, workload } from '../support/objects.js';
+import { HOST, isIn, spreadOver, term, ZONE } from '../support/storage.js';
 import { describeLive } from '../support/tools.js';
 import { eventually, inParallel, until } from '../support/wait.js';
 
@@ -24,6 +26,17 @@ const avoidedBy = (created) =>
     (preference.matchFields ?? []).flatMap((field) => field.values),
   );
 
+const preferring = (...zones) => ({
+  affinity: {
+    nodeAffinity: {
+      preferredDuringSchedulingIgnoredDuringExecution: [
+        { weight: 1, preference: term(isIn(ZONE, ...zones)) },
+      ],
+    },
+  },
+});
+const SOFT_SPREAD = spreadOver(ZONE, { whenUnsatisfiable: 'ScheduleAnyway' });
+
 /** The tests run in order: each starts from the state that the one before it leaves. */
 describeLive('load-aware placement on the real scheduler', ['helm', 'kube-scheduler'], () => {
   let plane, api, deployment;
@@ -38,9 +51,14 @@ describeLive('load-aware placement on the real scheduler', ['helm', 'kube-schedu
     });
 
   /** Resolves with the pods once they have nodes, and leaves the nodes empty again. */
-  async function schedule(namespace, count, cpu) {
+  async function schedule(namespace, count, cpu, spec = {}) {
     for (let index = 0; index < count; index++)
-      await api.create(pod(namespace, `pod-${index}`, { spec: requesting(cpu) }));
+      await api.create(
+        pod(namespace, `pod-${index}`, {
+          metadata: { labels: { app: 'db' } },
+          spec: { ...requesting(cpu), ...spec },
+        }),
+      );
     const pods = await until('the pods are scheduled', async () => {
       const all = await api.list('v1', 'Pod', namespace);
       return all.every(({ spec }) => spec.nodeName) && all;
@@ -56,7 +74,7 @@ describeLive('load-aware placement on the real scheduler', ['helm', 'kube-schedu
     api = plane.api;
     for (const name of NODES) {
       const { status } = loadedNode(name, { at: 0 })[0];
-      const labels = { 'kubernetes.io/hostname': name.slice(0, 6) };
+      const labels = { [HOST]: name.slice(0, 6), [ZONE]: name.slice(5, 6) };
       const { allocatable } = status;
       await plane.addNode(name, {
         metadata: { labels },
@@ -78,7 +96,7 @@ describeLive('load-aware placement on the real scheduler', ['helm', 'kube-schedu
   afterAll(() => plane?.stop());
 
   describe('with usage from Berth’s reporter and a double for metrics-server', () => {
-    let busy = ['node-b'];
+    let cores = ['1', '9', '1'];
 
     test('admits a pod unchanged, with a warning, while there is no data', async () => {
       const created = await dryRun();
@@ -93,7 +111,7 @@ describeLive('load-aware placement on the real scheduler', ['helm', 'kube-schedu
 
     test('puts at most 1 of 30 pods on a node at 90% CPU, which otherwise gets a third', async () => {
       await MetricsApi.start(plane, () =>
-        NODES.map((name) => ({ name, cpu: busy.includes(name) ? '9' : '1', memory: '10Gi' })),
+        NODES.map((name, index) => ({ name, cpu: cores[index], memory: '10Gi' })),
       );
       await untilGauges(3, 1);
       const unsteered = countOn('node-b', await schedule('unsteered', 30, '100m'));
@@ -109,14 +127,25 @@ describeLive('load-aware placement on the real scheduler', ['helm', 'kube-schedu
       expect(last.spec.nodeName).toBe('node-b');
     });
 
-    test('keeps the user’s terms, and adds no second one to a pod that comes round again', async () => {
-      const own = {
-        weight: 7,
-        preference: { matchExpressions: [{ key: 'a', operator: 'Exists' }] },
-      };
-      const nodeAffinity = { preferredDuringSchedulingIgnoredDuringExecution: [own] };
-      const first = await dryRun({ affinity: { nodeAffinity } });
-      expect(termsOf(first)).toEqual([own, expect.objectContaining({ weight: 100 })]);
+    test('keeps a soft zone spread, although one zone has only the hot node', async () => {
+      const pods = await schedule('steered', 12, '100m', SOFT_SPREAD);
+      expect(avoidedBy(pods[0])).toEqual(['node-b']);
+      expect(NODES.map((name) => countOn(name, pods))).toEqual([4, 4, 4]);
+    });
+
+    test('obeys the pod’s own lightest preference, and avoids the hot node within it', async () => {
+      const nodesFor = async (...zones) =>
+        (await schedule('steered', 4, '100m', preferring(...zones))).map(
+          ({ spec }) => spec.nodeName,
+        );
+      expect(new Set(await nodesFor('b'))).toEqual(new Set(['node-b']));
+      expect(new Set(await nodesFor('a', 'b'))).toEqual(new Set(['node-a']));
+    });
+
+    test('keeps the user’s term, and adds no more to a pod that comes round again', async () => {
+      const first = await dryRun(preferring('a', 'b'));
+      expect(termsOf(first)[0]).toEqual(termsOf({ spec: preferring('a', 'b') })[0]);
+      expect(avoidedBy(first)).toEqual(['node-b']);
       expect((await dryRun({ affinity: first.spec.affinity })).spec.affinity).toEqual(
         first.spec.affinity,
       );
@@ -126,11 +155,22 @@ describeLive('load-aware placement on the real scheduler', ['helm', 'kube-schedu
       expect((await dryRun({ nodeName: 'node-b' })).spec.affinity).toBeUndefined();
     });
 
-    test('has its term accepted, and the pod scheduled, when all three nodes are hot', async () => {
-      busy = NODES;
-      await untilGauges(3, 3);
-      const [scheduled] = await schedule('steered', 1, '100m');
-      expect(avoidedBy(scheduled)).toEqual(NODES);
+    test('names a node whose name is too long for a label', async () => {
+      cores = ['1', '1', '9'];
+      await untilAvoided([NODES[2]]);
+    });
+
+    test('spreads replicas as the stock scheduler does over nodes at 66%, 66% and 64%', async () => {
+      cores = ['6600m', '6600m', '6400m'];
+      await untilAvoided([]);
+      await eventually(async () =>
+        expect(await deployment.berth.metric('berth_load_aware_hot_nodes')).toBeGreaterThanOrEqual(
+          2,
+        ),
+      );
+      const pods = await schedule('steered', 9, '100m', SOFT_SPREAD);
+      expect(pods.flatMap(termsOf)).toEqual([]);
+      expect(NODES.map((name) => countOn(name, pods))).toEqual([3, 3, 3]);
     });
   });
 
@@ -155,13 +195,13 @@ describeLive('load-aware placement on the real scheduler', ['helm', 'kube-schedu
       await untilAvoided(['node-b']);
     });
 
-    test('keeps avoiding a node that dips just below the threshold', async () => {
+    test('keeps a node hot that dips just below the threshold', async () => {
       await report('node-b', { memory: 93 });
       // Watches keep order, so once this report shows, the one above has been seen.
       await report('node-a', { cpu: 70 });
-      await untilAvoided(['node-a', 'node-b']);
+      await untilGauges(2, 2);
       await report('node-b', { memory: 90 });
-      await untilAvoided(['node-a']);
+      await untilGauges(2, 1);
     });
 
     test('follows a change in what a node can allocate', async () => {
@@ -171,11 +211,42 @@ describeLive('load-aware placement on the real scheduler', ['helm', 'kube-schedu
     });
 
     test('stops avoiding a node when its usage turns 180 s old, with no event to say so', async () => {
-      await report('node-a', { at: Date.now() - 200_000 });
-      await report('node-b', { cpu: 90, at: Date.now() - 175_000 });
+      const at = Date.now() - 176_000;
+      await report('node-a', { at });
+      await report('node-b', { cpu: 90, at });
       await untilAvoided(['node-b']);
       await untilGauges(0, 0);
       expect((await dryRun()).warnings).toEqual([expect.stringContaining('no-fresh-metrics')]);
+    });
+
+    test('avoids the hot node of the pod’s own pool, beside ten hotter ones that it cannot run on', async () => {
+      const others = Array.from({ length: 10 }, (_, index) => `gpu-${index}`);
+      await inParallel(others, 5, async (name) => {
+        await plane.addNode(name, { spec: { taints: [{ key: 'gpu', effect: 'NoSchedule' }] } });
+        await api.createWithStatus(metricOf(name, { cpu: 79 }));
+      });
+      await api.createWithStatus(metricOf(NODES[2], { cpu: 10 }));
+      await report('node-a', { cpu: 10 });
+      await report('node-b', { cpu: 80 });
+      await untilGauges(13, 11);
+      await untilAvoided(['node-b']);
+      expect(countOn('node-b', await schedule('steered', 6, '100m'))).toBe(0);
+    });
+
+    test('check proves that pods are steered, and fails beside a Karpenter that would ignore them', async () => {
+      await plane.addCrd(
+        crd({ group: 'karpenter.sh', version: 'v1', kind: 'NodePool', plural: 'nodepools' }),
+      );
+      const labels = {
+        'app.kubernetes.io/name': 'karpenter',
+        'app.kubernetes.io/version': '1.4.0',
+      };
+      await api.create(workload('Deployment', 'unsteered', 'karpenter', { metadata: { labels } }));
+      const { stdout } = await runBerth(['check', '--kubeconfig', plane.kubeconfig]);
+      expect(stdout).toMatch(
+        /^failed +karpenter: Deployment unsteered\/karpenter is Karpenter 1\.4/m,
+      );
+      expect(stdout).toMatch(/^ok +path\/load-aware: .*avoids-hot-nodes/m);
     });
   });
 });

@@ -13,7 +13,7 @@ export const someOf = (choices) =>
     .map((map) => ({ ...map }));
 
 /** A Node, and a NodeMetric which says that it is busy now. */
-export const hotNode = (name) => [
+const nodeUsing = (name, cpu) => [
   node(name),
   {
     apiVersion: 'slo.koordinator.sh/v1alpha1',
@@ -21,7 +21,10 @@ export const hotNode = (name) => [
     metadata: { name },
     status: {
       updateTime: new Date().toISOString(),
-      nodeMetric: { nodeUsage: { resources: { cpu: '7', memory: '1Gi' } } },
+      nodeMetric: { nodeUsage: { resources: { cpu, memory: '1Gi' } } },
     },
   },
 ];
+
+/** With a cool one beside it, since only a difference in load steers a pod. */
+export const hotNode = (name) => [...nodeUsing(name, '7'), ...nodeUsing(`beside-${name}`, '1')];

@@ -6,6 +6,7 @@ import { loadValues } from '../../src/config/values.js';
 import * as library from '../../src/index.js';
 import { runBerth, startBerth } from '../support/berth.js';
 import { engineOver } from '../support/engine.js';
+import { hotNode } from '../support/generators.js';
 import { namespace, pod, review } from '../support/objects.js';
 import { ROOT, Scratch } from '../support/scratch.js';
 import { disk, inZones } from '../support/storage.js';
@@ -57,7 +58,6 @@ describe('what 0.2.0 stored on objects', () => {
       'mutate',
       `--filename=${path}`,
       `--state=${ROOT}/manifests/examples/cluster`,
-      `--config=${ROOT}/manifests/config/load-aware.yaml`,
       '--node=node-b',
       '--output=diff',
     ]);
@@ -75,6 +75,18 @@ describe('what 0.2.0 stored on objects', () => {
     expect(object.spec.affinity.nodeAffinity).toEqual({
       requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [inZones('zone-c')] },
     });
+  });
+
+  test('a load-aware term is no drift, and only a new copy of its pod gets other weights', async () => {
+    const state = [
+      namespace('render', { 'berth.dev/load-aware': 'enabled' }),
+      ...hotNode('node-b'),
+    ];
+    const engine = engineOver(state, { loadAware: { enabled: true } });
+    expect(await engine.drift(named('encoder'))).toEqual([]);
+    const { object } = await engine.admit('load-aware', named('encoder'));
+    const terms = object.spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution;
+    expect(terms.map(({ weight }) => weight)).toEqual([32, 68]);
   });
 
   test("a load-aware term is known as Berth's own, and goes when no node is hot", async () => {

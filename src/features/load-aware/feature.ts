@@ -33,8 +33,15 @@ const schema = z
       .min(1)
       .max(100)
       .default(10)
-      .describe('The most nodes that a pod is told to avoid, hottest first.'),
-    weight: z.int().min(1).max(100).default(100).describe('The weight of the preferred term.'),
+      .describe(
+        'The most nodes that a pod is told to avoid, hottest first, of those that it can run on.',
+      ),
+    weight: z
+      .int()
+      .min(1)
+      .max(100)
+      .default(100)
+      .describe('The strength of the preference, in percent of the strongest that Berth gives.'),
     expirationSeconds: z
       .int()
       .min(1)

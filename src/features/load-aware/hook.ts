@@ -1,33 +1,37 @@
 import type { Hook, Mode } from '../../admission/hook.js';
 import type { Outcome } from '../../admission/outcome.js';
 import { append, remove, set, type Edit } from '../../admission/patch.js';
+import { engineReasons } from '../../admission/reasons.js';
 import { noTrace, type Trace } from '../../admission/trace.js';
 import { isApplied } from '../../kube/applied.js';
 import { jsonEqual, type JsonObject } from '../../kube/json.js';
-import { isLoadAwareTerm, LOAD_AWARE_MARKER } from '../load-aware-term.js';
 import { PREFERRED_TERMS_PATH, preferredTermsOf } from '../../kube/node-selector.js';
 import type { Pod } from '../../kube/objects.js';
 import { isDaemonSetPod, nodeNameOf } from '../../kube/pod.js';
-import type { ClusterLoad, NodeLoad } from './hot-set.js';
+import { isLoadAwareTerm } from '../load-aware-term.js';
+import type { ClusterLoad } from './load-table.js';
 import type { LoadMonitor } from './monitor.js';
+import type { Penalty, PenaltyOptions } from './penalties.js';
 import { reasons } from './reasons.js';
 import { loadAwareRule } from './rule.js';
+import { MAX_CONSTRAINT_BYTES, ownPreferencesOf, SteeringCache } from './steering.js';
 
-const UNKNOWN_LOAD: ClusterLoad = { freshNodes: 0, hotNodes: 0, hottest: [] };
+const UNKNOWN_LOAD: ClusterLoad = { nodes: [], hotNodes: 0 };
 
-/** It has no `drift`: the term records the load at one moment, and is not wrong once that passes. */
+/** It has no `drift`: the terms record the load at one moment, and are not wrong once that passes. */
 export function loadAwareHook(
   monitor: LoadMonitor,
-  { mode, weight }: { readonly mode: Mode; readonly weight: number },
+  options: PenaltyOptions & { readonly mode: Mode },
 ): Hook<ClusterLoad> {
+  const cache = new SteeringCache(options);
   return {
     scope: loadAwareRule,
-    mode,
+    mode: options.mode,
     sources: monitor.sources,
     gather: ({ object }, reader) =>
       checkPod(object, noTrace) ? Promise.resolve(UNKNOWN_LOAD) : monitor.load(reader),
     decide: ({ object }, load, trace) =>
-      checkPod(object, trace) ?? steer(object, load, weight, trace),
+      checkPod(object, trace) ?? steer(object, load, cache, trace),
   };
 }
 
@@ -44,58 +48,48 @@ function checkPod(pod: Pod, trace: Trace): Outcome | undefined {
   return undefined;
 }
 
-function steer(pod: Pod, load: ClusterLoad, weight: number, trace: Trace): Outcome {
-  const { freshNodes, hotNodes, hottest } = load;
-  if (!trace.check('some node has a NodeMetric with fresh usage', freshNodes > 0))
-    return { reason: reasons['no-fresh-metrics'], edits: editsFor(pod, undefined) };
-  if (trace.enabled) trace.note(`nodes with fresh usage: ${freshNodes}, of which hot: ${hotNodes}`);
+function steer(pod: Pod, load: ClusterLoad, cache: SteeringCache, trace: Trace): Outcome {
+  const unsteered = (outcome: Outcome): Outcome => ({ ...outcome, edits: editsFor(pod, []) });
+  const { nodes, hotNodes } = load;
+  if (!trace.check('some node has a NodeMetric with fresh usage', nodes.length > 0))
+    return unsteered({ reason: reasons['no-fresh-metrics'] });
+  if (trace.enabled)
+    trace.note(`nodes with fresh usage: ${nodes.length}, of which hot: ${hotNodes}`);
   if (!trace.check('some node is hot', hotNodes > 0))
-    return { reason: reasons['no-hot-nodes'], edits: editsFor(pod, undefined) };
-  if (trace.enabled) for (const node of hottest) trace.note(describe(node));
+    return unsteered({ reason: reasons['no-hot-nodes'] });
+  const own = ownPreferencesOf(pod);
+  if (!trace.check('the pod has at most one preferred term of its own', own.length <= 1))
+    return unsteered({ reason: reasons['has-own-preferences'] });
 
-  // In order of name, so that hot nodes trading places do not change the term.
-  const names = hottest.map((node) => node.name).sort();
-  const edits = editsFor(pod, termAvoiding(names, weight));
+  const steering = cache.get(pod, own[0], load);
+  if (steering === undefined) {
+    const detail = `Not steered: the pod has over ${MAX_CONSTRAINT_BYTES / 1024} KiB of scheduling constraints.`;
+    const remedy = "Simplify the pod's affinity and tolerations.";
+    return unsteered({ reason: engineReasons['over-budget'], detail, remedy });
+  }
+  const { candidates, penalties, terms, detail } = steering;
+  if (trace.enabled) trace.note(`nodes with fresh usage that suit the pod: ${candidates}`);
+  if (!trace.check('one of those is hot, and stands out from the rest', terms.length > 0))
+    return unsteered({ reason: reasons['load-is-even'] });
+  if (trace.enabled) for (const penalty of penalties) trace.note(describe(penalty));
+
+  const edits = editsFor(pod, terms);
   if (edits.length === 0) return { reason: reasons['already-avoids-hot-nodes'] };
-  const shown = names.length > 3 ? [...names.slice(0, 3), `${names.length - 3} more`] : names;
-  return {
-    reason: reasons['avoids-hot-nodes'],
-    detail: `The pod prefers nodes other than ${shown.join(', ')}.`,
-    edits,
-  };
+  return { reason: reasons['avoids-hot-nodes'], detail, edits };
 }
 
-/** By name, because the hostname label need not equal it. A field requirement takes only one value. */
-function termAvoiding(names: readonly string[], weight: number): JsonObject {
-  return {
-    weight,
-    preference: {
-      matchExpressions: [LOAD_AWARE_MARKER],
-      matchFields: names.map((name) => ({
-        key: 'metadata.name',
-        operator: 'NotIn',
-        values: [name],
-      })),
-    },
-  };
-}
-
-/** Leaves `wanted` as our only term. A pod arrives with one on reinvocation, or if it is a copy. */
-function editsFor(pod: Pod, wanted: JsonObject | undefined): Edit[] {
+/** Leaves `wanted` as our only terms. A pod arrives with some on reinvocation, or if it is a copy. */
+function editsFor(pod: Pod, wanted: readonly JsonObject[]): Edit[] {
+  if (wanted.length > 0 && pod.spec?.affinity?.nodeAffinity === undefined)
+    return [set(PREFERRED_TERMS_PATH, wanted)];
   const terms = preferredTermsOf(pod);
-  const ours = terms.flatMap((term, index) => (isLoadAwareTerm(term) ? [index] : []));
-  const kept = wanted && ours.shift();
-  const removals = ours.reverse().map((index) => remove([...PREFERRED_TERMS_PATH, index]));
-  if (wanted === undefined) return removals;
-  if (kept === undefined) return [append(PREFERRED_TERMS_PATH, wanted)];
-  if (jsonEqual(terms[kept], wanted)) return removals;
-  return [...removals, set([...PREFERRED_TERMS_PATH, kept], wanted)];
+  if (jsonEqual(terms.filter(isLoadAwareTerm), wanted)) return [];
+  const removals = terms.flatMap((term, index) =>
+    isLoadAwareTerm(term) ? [remove([...PREFERRED_TERMS_PATH, index])] : [],
+  );
+  return [...removals.reverse(), ...wanted.map((term) => append(PREFERRED_TERMS_PATH, term))];
 }
 
-function describe({ name, excesses }: NodeLoad): string {
-  const parts = excesses.map(
-    ({ resource, percent, threshold }) =>
-      `${resource} ${percent}%, ${percent > threshold ? 'above' : 'still cooling from'} ${threshold}%`,
-  );
-  return `node ${name}: ${parts.join('; ')}`;
+function describe({ node: { node, resource, percent }, points }: Penalty): string {
+  return `node ${node.name}: ${resource} ${percent}%, so it loses ${points} of 100 points`;
 }

@@ -6,6 +6,13 @@ export const reasons = defineReasons({
     summary: 'The pod already has the preference against the hottest nodes.',
   },
   'no-hot-nodes': { summary: 'No node with fresh usage is above a threshold.' },
+  'load-is-even': {
+    summary: 'Of the nodes that the pod can run on, no hot one stands out from the rest.',
+  },
+  'has-own-preferences': {
+    summary:
+      'The pod has several preferred node-affinity terms, and more terms would shift the balance between them.',
+  },
   'no-fresh-metrics': {
     summary:
       'No node has a NodeMetric with fresh usage, so the pod is placed without regard to load.',
