@@ -16,6 +16,7 @@ const BENCHMARKS = [
   'scale',
   'soak',
   'selection',
+  'placement',
   'dns',
   'start',
   'cli',
