@@ -17,9 +17,12 @@ export class ApiError extends UnavailableError {
 export class ForbiddenError extends ApiError {
   /** What was denied, without the request that drew it. */
   readonly denial: string;
+  /** The API server's own code refused it, such as RBAC or a quota, and no webhook or admission policy. */
+  readonly isBuiltIn: boolean;
 
-  constructor(message: string, denial = message) {
+  constructor(message: string, denial = message, isBuiltIn = false) {
     super(403, message);
+    this.isBuiltIn = isBuiltIn;
     this.denial = denial;
   }
 }

@@ -190,14 +190,16 @@ async function readAll(response: IncomingMessage, maxBytes = Infinity): Promise<
 async function toApiError(response: IncomingMessage, request: ApiRequest): Promise<ApiError> {
   const status = response.statusCode ?? 0;
   const body = (await readAll(response)).toString();
-  let detail = response.statusMessage;
-  if (response.headers['content-type']?.includes('json')) {
-    detail = asString((JSON.parse(body) as Unchecked<api.V1Status> | null)?.message) ?? detail;
-  }
+  const isJson = response.headers['content-type']?.includes('json');
+  const answer = isJson ? (JSON.parse(body) as Unchecked<api.V1Status> | null) : null;
+  let detail = asString(answer?.message) ?? response.statusMessage;
   if (status === 401) detail += '; the credentials are wrong or have expired, so log in again';
   const wait = Math.min(Number(response.headers['retry-after']) * 1000 || 0, MAX_RETRY_AFTER_MS);
   const message = `${describe(request)}: ${status} ${detail}`;
-  return status === 403 ? new ForbiddenError(message, detail) : new ApiError(status, message, wait);
+  if (status !== 403) return new ApiError(status, message, wait);
+  // A webhook's denial has no details, and a policy's has causes.
+  const { kind, causes } = answer?.details ?? {};
+  return new ForbiddenError(message, detail, kind !== undefined && causes === undefined);
 }
 
 function describe({ method, path }: ApiRequest): string {

@@ -16,11 +16,11 @@ import type { Inspection } from '../installation/inspection.js';
 import { warningsIn } from '../installation/probe-pod.js';
 import { jsonEqual, type Json } from '../kube/json.js';
 import { controllerOf, identityOf } from '../kube/metadata.js';
-import type { KubeObject } from '../kube/objects.js';
+import type { KubeObject, Pod } from '../kube/objects.js';
 import { pods } from '../kube/resources.js';
 import { asStringMap } from '../kube/unchecked.js';
 import { deployments, podKindOf, replicaSets, templateOf } from '../kube/workloads.js';
-import { hasRoomInPlaceOf, quotaRefusalOf } from './quota.js';
+import { findFullQuota } from './quota.js';
 import { UnsafeError } from './reconcile.js';
 
 /** Not kubectl's key, which a chart or a manifest may set, and would then set back. */
@@ -83,7 +83,7 @@ export class DryRun {
   }
 
   async #tryPod(workload: KubeObject | undefined, name: string | undefined): Promise<void> {
-    const { namespace, pods: own, downNodes } = this.#observed;
+    const { pods: own, downNodes } = this.#observed;
     const pod = newPodOf(this.#observed, workload, name);
     const nodeName = own
       .filter((each) => name === undefined || each.name === name)
@@ -96,27 +96,40 @@ export class DryRun {
         metadata: { ...pod?.metadata, name: undefined },
         spec: { ...pod?.spec, ...placement },
       };
-      await this.#try('A new pod', {
-        method: 'POST',
-        path: `${collectionPath(pods, namespace)}?fieldManager=${REPAIR_MANAGER}`,
-        body: { type: 'application/json', value },
-      }).catch((error: unknown) => this.#excuseQuota(error, name));
+      await this.#try('A new pod', this.#creationOf(value)).catch((error: unknown) =>
+        this.#excuseQuota(error, value, name),
+      );
     }
   }
 
+  #creationOf(pod: Pod): ApiRequest {
+    return {
+      method: 'POST',
+      path: `${collectionPath(pods, this.#observed.namespace)}?fieldManager=${REPAIR_MANAGER}`,
+      body: { type: 'application/json', value: pod },
+    };
+  }
+
   /** Throws `error` again, unless it is from a quota in which the old pods make room by going first. */
-  async #excuseQuota(error: unknown, evicted: string | undefined): Promise<void> {
-    const refusal = quotaRefusalOf(error instanceof UnsafeError && error.cause);
-    if (refusal === undefined) throw error;
+  async #excuseQuota(error: unknown, pod: Pod, evicted: string | undefined): Promise<void> {
+    if (!(error instanceof UnsafeError && hasStatus(error.cause, 403))) throw error;
     const { inventory } = this.#inspection;
     const availability = availabilityOf(this.#observed);
     const first = downInRollout(availability) > 0 ? availability.pods[0] : undefined;
     const name = evicted ?? first?.name;
     const old = name && (await inventory.find(pods, { namespace: this.#observed.namespace, name }));
-    const count = evicted ? 1 : availability.pods.length;
-    if (!old || !(await hasRoomInPlaceOf(inventory, refusal, old, count))) throw error;
+    if (!old) throw error;
+    const quota = await findFullQuota(inventory, error.cause, {
+      pod,
+      old,
+      count: evicted ? 1 : availability.pods.length,
+      send: (variant) => this.#send(this.#creationOf(variant)),
+    });
+    if (quota === undefined) throw error;
+    if (quota.admitted) await this.#assertIsRight('A new pod', quota.admitted);
+    const gap = quota.admitted ? '' : ', and a dry run cannot show it';
     this.#warnings.add(
-      `ResourceQuota ${refusal.quota} is full, so each new pod starts only once an old one is gone, and a dry run cannot show it.`,
+      `ResourceQuota ${quota.name} is full, so each new pod starts only once an old one is gone${gap}.`,
     );
   }
 
@@ -129,6 +142,11 @@ export class DryRun {
         ? new ApiError(error.status, message)
         : new UnsafeError(message, { cause: error });
     });
+    await this.#assertIsRight(subject, result);
+    return result;
+  }
+
+  async #assertIsRight(subject: string, result: KubeObject): Promise<void> {
     const { engine, reader } = this.#inspection;
     const { verdicts } = await engine.admit(creationOf(result, ''), reader);
     // What only a controller ever adds is not missing from a new pod.
@@ -138,7 +156,7 @@ export class DryRun {
         (fix !== 'wait' ||
           verdicts.some((each) => each.feature === feature && each.result === 'patched')),
     );
-    if (wrong === undefined) return result;
+    if (wrong === undefined) return;
     const { reason, detail = reason.summary } = wrong;
     // Berth adds no keys to what has left its slice, so they come from elsewhere.
     const advice = wrong.removes

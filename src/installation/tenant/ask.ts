@@ -108,10 +108,9 @@ export async function isPassedOver(
 }
 
 /** What the API server says against one of the user's own pods, if anything. */
-export async function findRefusal(transport: Transport, pod: Pod): Promise<string | undefined> {
+export async function findRefusal(transport: Transport, pod: Pod): Promise<Error | undefined> {
   // Only a pod that has passed admission gets to hear that its name is taken.
-  const reply = await send(transport, submissionOf(pod)).catch(ignoreStatus(409));
-  return reply?.refusal && causeOf(reply.refusal);
+  return (await send(transport, submissionOf(pod)).catch(ignoreStatus(409)))?.refusal;
 }
 
 /** Berth treats these kinds alike, so where a quota or a role keeps one out, another can answer. */
@@ -210,6 +209,6 @@ function gapOf(pod: Reply, workload: Reply, placement: Placement | undefined): s
     : undefined;
 }
 
-function causeOf(error: Error): string {
+export function causeOf(error: Error): string {
   return withoutSecrets(error instanceof ForbiddenError ? error.denial : error.message);
 }

@@ -14,10 +14,11 @@ import { sliceRule } from '../../features/slice/rule.js';
 import { identityOf, labelOf, type Key } from '../../kube/metadata.js';
 import type { KubeObject, Pod } from '../../kube/objects.js';
 import { namespacedResource, namespaces, pods } from '../../kube/resources.js';
+import { asString } from '../../kube/unchecked.js';
 import type { UserCluster } from '../cluster.js';
 import { probePod, readAmounts } from '../probe-pod.js';
 import { placeOf, type Answer, type Place } from './answer.js';
-import { askApiServer, findRefusal, isPassedOver } from './ask.js';
+import { askApiServer, causeOf, findRefusal, isPassedOver } from './ask.js';
 import { deploymentOf, labelledLike, readSamples } from './samples.js';
 import { readAddresses, readEvents } from './traces.js';
 
@@ -25,7 +26,6 @@ import { readAddresses, readEvents } from './traces.js';
 const ANSWER_FRESH_MS = 2000;
 
 const serviceAccounts = namespacedResource('v1', 'ServiceAccount', 'serviceaccounts');
-const MISSING_ACCOUNT = /serviceaccount "([^"]+)" not found/;
 
 /** Where the facts about some namespace came from, or what could not be observed there. */
 export interface Note {
@@ -133,13 +133,23 @@ export class Tenant {
   /** Why this pod would be refused, in a namespace where a dry run has let another in. */
   async findRefusal(pod: Pod, namespace: string): Promise<string | undefined> {
     if ((await this.#answers.get(namespace))?.injected === undefined) return undefined;
+    const refusal = await findRefusal(this.#options.cluster.transport, pod);
+    const isBuiltIn = refusal instanceof ForbiddenError && refusal.isBuiltIn;
+    const isExcused = isBuiltIn && (await this.#lacksOnlyAccount(pod, namespace));
+    return refusal && !isExcused ? causeOf(refusal) : undefined;
+  }
+
+  /** The command's input may hold the pod's ServiceAccount, which is then created along with the workload. */
+  async #lacksOnlyAccount(pod: Pod, namespace: string): Promise<boolean> {
     const { cluster, inventory } = this.#options;
-    const refusal = await findRefusal(cluster.transport, pod);
-    const [, name] = MISSING_ACCOUNT.exec(refusal ?? '') ?? [];
-    if (name === undefined) return refusal;
-    // The command's input may hold the account, which is then created along with the workload.
-    const account = await orForbidden(inventory.find(serviceAccounts, { namespace, name }));
-    return account === undefined || account instanceof ForbiddenError ? refusal : undefined;
+    const { serviceAccountName, serviceAccount, ...spec } = pod.spec ?? {};
+    const name = asString(serviceAccountName) || asString(serviceAccount) || 'default';
+    const given = await orForbidden(inventory.find(serviceAccounts, { namespace, name }));
+    if (given === undefined || given instanceof ForbiddenError) return false;
+    const stored = await orForbidden(cluster.inventory.find(serviceAccounts, { namespace, name }));
+    // Admission looks for the account before it judges the pod, so a missing one is the cause.
+    if (!(stored instanceof ForbiddenError)) return stored === undefined;
+    return !(await this.isRefused({ ...pod, spec }));
   }
 
   /** The refusal that kept this look from learning whether templates are injected. */
