@@ -1,4 +1,5 @@
 import { ControlPlane, POLICY_FLAGS } from '../support/control-plane.js';
+import { followGuide } from '../support/guides.js';
 import { ref } from '../support/kube-api.js';
 import {
   job,
@@ -197,15 +198,16 @@ describeLive('with every replica killed', TOOLS, () => {
       await eventually(async () => expect((await tryPod('shop')).metadata.labels).toBeUndefined());
     });
 
-    test('uninstalling leaves no policy and no webhook configuration', async () => {
+    test("the guide's uninstall leaves no policy and no webhook configuration", async () => {
       await release.upgrade({ config: { slice: { mode: 'enforce' } } });
       const kinds =
         'mutatingadmissionpolicies,mutatingadmissionpolicybindings,mutatingwebhookconfigurations';
       const installed = async () =>
         (await plane.kubectl(['get', kinds, '-o', 'name'])).stdout.match(/.+/g) ?? [];
       expect(await installed()).toHaveLength(8);
-      await plane.helm(['uninstall', 'berth', '--namespace=berth']);
+      await followGuide(plane, 'removing', { skip: /^(?!helm uninstall)/ });
       expect(await installed()).toEqual([]);
+      expect((await api.get(ref('v1', 'Namespace', 'berth')))?.status.phase).not.toBe('Active');
     });
   });
 });

@@ -21,7 +21,7 @@ describeLive('the guides', ['helm', 'kubectl', 'kube-controller-manager'], () =>
   test('removing leaves no key on any pod or template', async () => {
     await cluster.label('shop', 'kubeslice.io/slice=red');
     expect((await cluster.repair('shop')).exit).toBe(0);
-    // Helm did not install this Berth. The suite of the chart uninstalls one.
+    // Helm did not install this Berth. `berth-down.test.ts` runs that block.
     await followGuide(cluster.plane, 'removing', { skip: /^helm uninstall/ });
     const { stdout } = await cluster.plane.kubectl([
       'get',
