@@ -1,25 +1,33 @@
 /**
- * A hold stops a rollout after its first new pods, until `repair` has seen their addresses. It goes in
- * with the template, in one write, so there is no moment at which a kill leaves half of it.
+ * A hold keeps a rollout from going on until `repair` releases it. `repair/holds.ts` says when.
  *
+ * These let the first new pods through, and go in with the template, in one write:
  * - A StatefulSet gets a partition.
  * - A Deployment gets a long `minReadySeconds`, which only its new ReplicaSet takes on, so no new pod counts
  *   as available. A pause could only follow the template in a second write, and would race the controller.
+ *   On a DaemonSet it would make the old pods unavailable too, and all would be replaced at once.
  *
- * A label has the values to put back, such as `partition-0.held-2`. An annotation would be copied to the
- * workload's revisions, and stay there.
+ * These let the controller take down no pod at all:
+ * - A StatefulSet or a DaemonSet gets the strategy `OnDelete`. An evicted pod comes back from the new template.
+ * - A Deployment is paused.
+ *
+ * A label in the same write has the values to put back, such as `partition-0.held-2`. An annotation would be
+ * copied to the workload's revisions, and stay there.
  */
 import { applyEdits, type Edit } from '../admission/patch.js';
 import type { BerthKey } from '../kube/berth-keys.js';
 import { valueAt, type Json, type Path } from '../kube/json.js';
 import { labelOf } from '../kube/metadata.js';
 import type { KubeObject } from '../kube/objects.js';
-import { asNumber } from '../kube/unchecked.js';
+import { asNumber, asString } from '../kube/unchecked.js';
 
 const HOLD_LABEL = 'berth.dev/repair-hold' satisfies BerthKey;
 
 const LABEL = ['metadata', 'labels', HOLD_LABEL];
+const STRATEGY_TYPE = ['spec', 'updateStrategy', 'type'];
 const ROLLING_UPDATE = ['spec', 'updateStrategy', 'rollingUpdate'];
+const MAX_UNAVAILABLE = [...ROLLING_UPDATE, 'maxUnavailable'];
+const PAUSED = ['spec', 'paused'];
 const PARTITION = [...ROLLING_UPDATE, 'partition'];
 const MIN_READY = ['spec', 'minReadySeconds'];
 const DEADLINE = ['spec', 'progressDeadlineSeconds'];
@@ -31,9 +39,8 @@ const remove = (path: Path): Edit => ({ action: 'remove', path });
 
 interface HeldField {
   readonly path: Path;
-  readonly held: number | undefined;
-  /** Undefined for the partition of a StatefulSet that had no `rollingUpdate`. */
-  readonly before: number | undefined;
+  /** Undefined if it was absent. */
+  readonly before: Json | undefined;
 }
 
 export function holdDeployment(workload: KubeObject): Edit[] {
@@ -52,15 +59,43 @@ export function holdStatefulSet(workload: KubeObject, partition: number): Edit[]
   return [set(LABEL, `${record}held-${partition}`), set(PARTITION, partition)];
 }
 
+export function holdByPause(): Edit[] {
+  return [set(LABEL, 'paused-1'), set(PAUSED, true)];
+}
+
+export function holdByOnDelete(workload: KubeObject): Edit[] {
+  const type = set(STRATEGY_TYPE, 'OnDelete');
+  if (workload.kind !== 'StatefulSet' || !valueAt(workload, ...ROLLING_UPDATE))
+    return [set(LABEL, 'onDelete-1'), type];
+  // The API server refuses a StatefulSet's `rollingUpdate` beside OnDelete, and a `%` in a label.
+  const [count, share] = [asNumber, asString].map((as) =>
+    as(valueAt(workload, ...MAX_UNAVAILABLE)),
+  );
+  const record = [
+    `onDelete-1.partition-${numberAt(workload, PARTITION) ?? 0}`,
+    ...(count === undefined ? [] : [`maxUnavailable-${count}`]),
+    ...(share === undefined ? [] : [`maxUnavailablePercent-${parseInt(String(share))}`]),
+  ];
+  return [set(LABEL, record.join('.')), type, remove(ROLLING_UPDATE)];
+}
+
 export function isHeld(workload: KubeObject | undefined): boolean {
   return labelOf(workload, HOLD_LABEL) !== undefined;
+}
+
+export function isHeldByPause(workload: KubeObject): boolean {
+  return recordOf(workload).has('paused') && valueAt(workload, ...PAUSED) === true;
+}
+
+export function isHeldByOnDelete(workload: KubeObject): boolean {
+  return recordOf(workload).has('onDelete') && valueAt(workload, ...STRATEGY_TYPE) === 'OnDelete';
 }
 
 /** A field that someone has changed since stays as they left it. */
 export function releaseOf(workload: KubeObject): Edit[] {
   if (!isHeld(workload)) return [];
   const restored = heldFieldsOf(workload).map(({ path, before }) =>
-    before === undefined ? remove(ROLLING_UPDATE) : set(path, before),
+    before === undefined ? remove(path) : set(path, before),
   );
   return [...restored, remove(LABEL)];
 }
@@ -71,31 +106,54 @@ export function withoutHold(workload: KubeObject): KubeObject {
 
 /** Whether the hold lets the controller make no new pod, as after scaling down to its partition. */
 export function holdsEveryPod(workload: KubeObject): boolean {
-  return (numberAt(workload, PARTITION) ?? -1) >= (numberAt(workload, ['spec', 'replicas']) ?? 1);
+  const replicas = numberAt(workload, ['spec', 'replicas']) ?? 1;
+  if (isHeldByPause(workload) || isHeldByOnDelete(workload)) return true;
+  return (numberAt(workload, PARTITION) ?? -1) >= replicas;
 }
 
 /** A note for the user, if it is held. */
 export function describeHold(workload: KubeObject | undefined): string[] {
   if (workload === undefined || !isHeld(workload)) return [];
-  const steps = heldFieldsOf(workload).map(({ path, before = 0 }) => `${path.at(-1)} to ${before}`);
-  const byHand = steps.length > 0 ? `set ${steps.join(' and ')}, and ` : '';
+  const steps = heldFieldsOf(workload).map(({ path, before }) =>
+    before === undefined
+      ? `remove ${path.join('.')}`
+      : `set ${path.join('.')} to ${asString(before) ?? JSON.stringify(before)}`,
+  );
+  const byHand = steps.length > 0 ? `${steps.join(', ')}, and ` : '';
   return [
-    `Its rollout is held until its first new pods have their addresses, and so is any later one. Run repair again to finish it. To let it go on regardless, ${byHand}remove its label ${HOLD_LABEL}.`,
+    `Its rollout is held by repair, and so is any later one. Run repair again to finish it. To let it go on regardless, ${byHand}remove its label ${HOLD_LABEL}.`,
   ];
 }
 
-function heldFieldsOf(workload: KubeObject): HeldField[] {
+function recordOf(workload: KubeObject): Map<string | undefined, number> {
   const pairs = (labelOf(workload, HOLD_LABEL) ?? '').matchAll(/([a-zA-Z]+)-(\d+)/g);
-  const record = new Map([...pairs].map(([, key, value]) => [key, Number(value)]));
-  return [
-    { path: PARTITION, held: record.get('held'), before: record.get('partition') },
-    { path: MIN_READY, held: YEAR_SECONDS, before: record.get('minReadySeconds') ?? 0 },
-    {
-      path: DEADLINE,
-      held: YEAR_SECONDS + 1,
-      before: record.get('progressDeadlineSeconds') ?? 600,
-    },
-  ].filter(({ path, held }) => held !== undefined && numberAt(workload, path) === held);
+  return new Map([...pairs].map(([, key, value]) => [key, Number(value)]));
+}
+
+/** Those that still have the value that the hold gave them. */
+function heldFieldsOf(workload: KubeObject): HeldField[] {
+  if (isHeldByPause(workload)) return [{ path: PAUSED, before: undefined }];
+  const record = recordOf(workload);
+  const partition = record.get('partition');
+  if (isHeldByOnDelete(workload)) {
+    const percent = record.get('maxUnavailablePercent');
+    const maxUnavailable = percent === undefined ? record.get('maxUnavailable') : `${percent}%`;
+    return [
+      { path: STRATEGY_TYPE, before: 'RollingUpdate' },
+      { path: PARTITION, before: partition },
+      { path: MAX_UNAVAILABLE, before: maxUnavailable },
+    ].filter(({ before }) => before !== undefined);
+  }
+  const has = (path: Path, held: number | undefined): boolean =>
+    held !== undefined && numberAt(workload, path) === held;
+  const fields: HeldField[] = [];
+  if (has(PARTITION, record.get('held')))
+    fields.push({ path: partition === undefined ? ROLLING_UPDATE : PARTITION, before: partition });
+  if (has(MIN_READY, YEAR_SECONDS))
+    fields.push({ path: MIN_READY, before: record.get('minReadySeconds') ?? 0 });
+  if (has(DEADLINE, YEAR_SECONDS + 1))
+    fields.push({ path: DEADLINE, before: record.get('progressDeadlineSeconds') ?? 600 });
+  return fields;
 }
 
 function numberAt(workload: KubeObject, path: Path): number | undefined {

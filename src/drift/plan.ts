@@ -12,9 +12,10 @@ import {
   whyNoRestartHelps,
   type Availability,
 } from './availability.js';
-import { describeHold } from './hold.js';
+import { describeHold, isHeldByOnDelete } from './hold.js';
 import type { ObservedOwner } from './observe.js';
 import { isStateful, ordinalOf } from './rollout.js';
+import { needsOnDelete, whyUnreadyPodIsOvertaken } from './unready-first.js';
 import { isBare, objectsOf, type ScannedObject } from './scan.js';
 
 export type PlanContext = Pick<Inspection, 'configuration'>;
@@ -183,34 +184,26 @@ function byRollout(
     replaced.length === 0
       ? undefined
       : (whyRolloutCannotEnd(observed, availability) ??
-        (method === 'roll' ? whyRolloutBreaksBudget(availability) : undefined));
+        (method === 'roll'
+          ? (whyRolloutBreaksBudget(availability) ?? whyUnreadyPodIsOvertaken(availability))
+          : undefined));
   if (obstacle) return unsafe(obstacle);
-  // A StatefulSet waits for a pod that is not ready, where the other controllers replace it.
-  const evictions = isStateful(rollout) ? wrong.filter((pod) => !ready.includes(pod)) : [];
+  // A StatefulSet waits for a pod that is not ready, where the other controllers replace it unless held.
+  const isOnDelete =
+    method === 'roll' ? needsOnDelete(availability) : isHeldByOnDelete(observed.workload ?? {});
+  const evictions =
+    isStateful(rollout) || isOnDelete ? wrong.filter((pod) => !ready.includes(pod)) : [];
   // An operator's OnDelete pods are outdated by a new template, and are then the operator's.
   const restarted = method === 'roll' ? replaced : wrong;
-  const twice = method === 'roll' ? overtaken(evictions, availability) : [];
   return {
     method,
     evictions,
-    restarts: restarted.length + twice.length,
+    restarts: restarted.length,
     fewestReady: Math.min(
       ready.length,
       downInRollout(availability) > 0 ? floorOf(availability) : rollout.desired,
     ),
   };
-}
-
-/**
- * A Parallel StatefulSet rolls from its highest ordinal down, and takes a ready pod although a lower one
- * is not ready. So that one must be replaced before the template changes, and the rollout restarts it again.
- */
-export function overtaken(
-  unready: readonly ScannedObject[],
-  { rollout, ready }: Availability,
-): ScannedObject[] {
-  if (rollout.style !== 'parallel') return [];
-  return unready.filter((pod) => ready.some((other) => ordinalOf(other) > ordinalOf(pod)));
 }
 
 export function whyRolloutCannotEnd(
@@ -229,7 +222,7 @@ export function whyRolloutCannotEnd(
   );
 }
 
-function whyRolloutBreaksBudget(availability: Availability): string | undefined {
+export function whyRolloutBreaksBudget(availability: Availability): string | undefined {
   const down = downInRollout(availability);
   const tight = availability.budgets.find((budget) => roomIn(budget, availability) < down);
   if (tight === undefined || down === 0) return undefined;

@@ -35,6 +35,8 @@ export interface Rollout {
   readonly hasPodsToReplace: boolean;
   /** That of a StatefulSet's lowest pod. */
   readonly firstOrdinal: number;
+  /** A StatefulSet's, if it has a `rollingUpdate`. */
+  readonly partition?: number | undefined;
   /** How many pods may be down at once. */
   readonly maxUnavailable: number;
   /** How many new pods may run beside the old. */
@@ -141,6 +143,7 @@ function statefulSet(workload: StatefulSet): Rollout {
   return {
     ...base,
     firstOrdinal,
+    partition: rollingUpdate ? partition : undefined,
     hasPodsToReplace: type !== 'OnDelete' && base.updated < count(status?.replicas) - partition,
     style: spec?.podManagementPolicy === 'Parallel' ? 'parallel' : 'ordered',
     maxUnavailable: Math.max(scaled(rollingUpdate?.maxUnavailable, base.desired, Math.floor), 1),

@@ -1,14 +1,16 @@
 /** One owner in a real cluster. */
 import { applyEdits } from '../admission/patch.js';
-import { hasStatus } from '../cluster/api-errors.js';
+import { ApiError, hasStatus } from '../cluster/api-errors.js';
 import { objectPath } from '../cluster/api-paths.js';
 import type { Reader } from '../cluster/source.js';
 import { loadChain, loadMesh } from '../drift/findings.js';
 import { releaseOf } from '../drift/hold.js';
 import { Observer, type ObservedOwner } from '../drift/observe.js';
 import { scanOwner } from '../drift/scan.js';
+import { identityOf } from '../kube/metadata.js';
 import type { KubeObject } from '../kube/objects.js';
 import { pods } from '../kube/resources.js';
+import { podKindOf } from '../kube/workloads.js';
 import { DryRun, patchOf, type LiveInspection } from './dry-run.js';
 import { restoredFieldsOf } from './field-ownership.js';
 import type { FirstReports } from './first-reports.js';
@@ -73,12 +75,14 @@ export class LiveOwnerClient implements OwnerClient {
     const dryRun = new DryRun(this.#afresh(), observed, this.#warnings);
     if (action.type === 'evict') {
       await dryRun.replacement(action.pod.name);
+      await this.#assertUnchanged(observed);
       return this.#evict(action, observed);
     }
+    const edits = [...releaseOf(workload), ...(action.type === 'release' ? [] : action.hold)];
     const write =
       action.type === 'roll'
-        ? await dryRun.rollout([...releaseOf(workload), ...action.hold])
-        : patchOf(workload, applyEdits(workload, releaseOf(workload)).operations);
+        ? await dryRun.rollout(edits)
+        : patchOf(workload, applyEdits(workload, edits).operations);
     this.#unwritten = workload;
     await this.#inspection.transport.json(write);
   }
@@ -88,6 +92,15 @@ export class LiveOwnerClient implements OwnerClient {
     await this.#inspection.transport.json(
       patchOf(workload, [{ op: 'replace', path: '/metadata/managedFields', value }]),
     );
+  }
+
+  /** An eviction has no precondition on the pod's owner, which may have been scaled during the dry run. */
+  async #assertUnchanged({ workload }: ObservedOwner): Promise<void> {
+    const resource = workload && podKindOf(workload)?.resource;
+    if (!resource) return;
+    const current = await this.#afresh().inventory.find(resource, identityOf(workload));
+    if (current?.metadata?.generation !== workload.metadata?.generation)
+      throw new ApiError(409, 'the workload has changed since it was read');
   }
 
   async #evict(

@@ -131,7 +131,7 @@ function slicesOf(
 function stepsOf({ template, workload }: ObservedOwner, { method, evictions }: Plan): string[] {
   const steps = evictions.map(({ name }) => `evict pod/${name}`);
   if (method !== 'roll' && isHeld(workload))
-    return [...steps, 'release its rollout once its first new pods have their addresses'];
+    return [...steps, 'release its rollout once its new pods are ready on the slice'];
   if (method === 'evict') return steps;
   if (method === 'follow') return [...steps, 'wait for the rollout that is under way'];
   if (method !== 'roll')

@@ -8,8 +8,9 @@ import { formatDuration } from '../kube/duration.js';
 import { sleep, type Clock } from '../runtime/clock.js';
 import { UnavailableError } from '../runtime/errors.js';
 import { hasRepairManager } from './field-ownership.js';
+import { sizeOf } from './holds.js';
 import { isPassing } from './retry.js';
-import { NO_HISTORY, nextStep, type Action, type Step } from './step.js';
+import { NO_HISTORY, nextStep, type Action, type History, type Step } from './step.js';
 import { stop, type Stop } from './waits.js';
 
 /** All of the I/O. Each call throws an UnavailableError if the API server fails it. */
@@ -100,16 +101,15 @@ export class Reconciler {
   async #take(action: Action, observed: ObservedOwner): Promise<number> {
     if (this.#options.signal.aborted) return 0;
     const before = this.#history;
-    const kept = availabilityOf(observed).pods;
-    const original = before.original ?? new Set(kept.map(({ uid }) => uid));
     // A write may land although its answer is lost. Only a refusal proves that it did not.
-    if (action.type !== 'disown') this.#history = { ...before, original };
+    this.#history = historyAfter(action, observed, before);
     await this.#client.take(action, observed).catch((error: unknown) => {
       if (error instanceof UnsafeError || (error instanceof ApiError && error.status <= 500))
         this.#history = before;
       throw error;
     });
-    if (action.type === 'roll') this.#history = { original, hasRolled: true };
+    if (action.type === 'roll') this.#history = { ...this.#history, hasRolled: true };
+    if (action.type === 'hold') this.#history = { ...this.#history, approved: undefined };
     if (action.type !== 'disown') this.#report(describeAction(action));
     this.#doubt = undefined;
     this.#awaited = 'its last step to take effect';
@@ -128,9 +128,7 @@ export class Reconciler {
   }
 
   #mayRestOnBudget(step: Step, { budgets = [] }: ObservedOwner): boolean {
-    const changesMethod = step.type === 'roll' && this.#history.original !== undefined;
-    const givesUp = step.type === 'stop' && step.status === 'skipped';
-    return budgets.length > 0 && (changesMethod || givesUp);
+    return budgets.length > 0 && step.type === 'stop' && step.status === 'skipped';
   }
 
   #isInDoubt(subject: string, forMs: number): boolean {
@@ -180,11 +178,22 @@ export class Reconciler {
   }
 }
 
+function historyAfter(action: Action, observed: ObservedOwner, before: History): History {
+  if (action.type === 'disown' || action.type === 'hold') return before;
+  const availability = availabilityOf(observed);
+  const original = before.original ?? new Set(availability.pods.map(({ uid }) => uid));
+  return action.type === 'evict'
+    ? { ...before, original, evicted: [...before.evicted, action.pod.uid] }
+    : { ...before, original, approved: sizeOf(availability) };
+}
+
 function describeAction(action: Exclude<Action, { type: 'disown' }>): string {
   if (action.type === 'evict') return `evicted pod/${action.pod.name}`;
   if (action.type === 'release') return 'rollout released';
+  if (action.type === 'hold')
+    return 'scaled, so rollout held until it is seen to fit its disruption budgets';
   return action.hold.length > 0
-    ? 'template changed, and rollout held until its first new pods have their addresses'
+    ? 'template changed, and rollout held until its first new pods are ready on the slice'
     : 'template changed';
 }
 

@@ -2,7 +2,7 @@
 import { availabilityOf, isUnfinished } from '../drift/availability.js';
 import type { ObservedOwner } from '../drift/observe.js';
 import { groupBy } from '../runtime/group-by.js';
-import { cannotBeHeld } from './first-pods.js';
+import { cannotBeHeld } from './holds.js';
 import { Reconciler, type Outcome, type OwnerClient, type ReconcileOptions } from './reconcile.js';
 
 export interface RunOptions extends ReconcileOptions {

@@ -1,12 +1,12 @@
 /** The next step for one owner: a pure function of what is observed now. */
 import type { Edit } from '../admission/patch.js';
 import { availabilityOf, isUnfinished, type Availability } from '../drift/availability.js';
-import { isHeld } from '../drift/hold.js';
+import { describeHold, isHeld } from '../drift/hold.js';
 import type { ObservedOwner } from '../drift/observe.js';
-import { overtaken, planOf, type Plan, type PlanContext } from '../drift/plan.js';
+import { planOf, whyRolloutBreaksBudget, type Plan, type PlanContext } from '../drift/plan.js';
 import { objectsOf, type ScannedObject } from '../drift/scan.js';
 import { hasRepairManager } from './field-ownership.js';
-import { holdOf, mayRelease } from './first-pods.js';
+import { holdAfterScaling, holdOf, mayRelease, type RolloutSize } from './holds.js';
 import {
   FOR_CONTROLLER,
   stop,
@@ -23,6 +23,8 @@ import {
 export type Action =
   /** It releases any earlier hold. `hold` is the new one, and may be empty. */
   | { readonly type: 'roll'; readonly hold: readonly Edit[] }
+  /** Stops a rollout that is under way, in place of any earlier hold. */
+  | { readonly type: 'hold'; readonly hold: readonly Edit[] }
   | { readonly type: 'release' }
   /** `serves` is false for a pod that is not ready, whose loss costs nothing. */
   | { readonly type: 'evict'; readonly pod: ScannedObject; readonly serves: boolean }
@@ -31,19 +33,25 @@ export type Action =
 
 export type Step = Action | Wait | Stop;
 
-/** What this run has done to the owner. It only keeps the run from going in circles, and a new run needs none of it. */
+/** What this run has done to the owner. A new run needs none of it to finish the owner. */
 export interface History {
   /** The uids of the pods that existed before the first write. Undefined until that write. */
   readonly original: ReadonlySet<string> | undefined;
+  /** The uids of the pods that it has evicted, or may have. */
+  readonly evicted: readonly string[];
   readonly hasRolled: boolean;
+  /** Of the rollout that it has started or released. It never holds one that is somebody else's. */
+  readonly approved?: RolloutSize | undefined;
 }
 
-export const NO_HISTORY: History = { original: undefined, hasRolled: false };
+export const NO_HISTORY: History = { original: undefined, evicted: [], hasRolled: false };
 
 const CAME_BACK_WRONG =
   'Its new pods have drifted too. Look for the slice keys in whatever creates them, and run berth check.';
 const REVERTED =
   'Its template was put right, and is wrong again. Correct it where it comes from: in its operator, or in Git.';
+const WOULD_RESTART_AGAIN =
+  'It has changed since its first eviction, and only a rollout can mend it now, which would restart the new pods too. Give it room for an eviction, or run repair again to roll it.';
 const BY_HAND: Partial<Record<Plan['method'], string>> = {
   recreate: 'It has no controller to bring it back, so repair does not delete it.',
   interrupt: 'Its pods would lose their work. Let them finish, or evict them yourself.',
@@ -55,12 +63,19 @@ export function nextStep(observed: ObservedOwner, context: PlanContext, history:
   // A write that races a Deployment's first change of status can cost it its progress deadline.
   if (hasRepairManager(observed.workload))
     return availability.rollout.observed ? { type: 'disown' } : wait(FOR_CONTROLLER);
+  const hold = holdAfterScaling(observed, availability, history.approved);
+  if (hold.length > 0) return { type: 'hold', hold };
   const plan = planOf(observed, context, availability);
-  if (isHeld(observed.workload) && mayRelease(observed, plan, availability)) {
-    const pause = availability.isRolling && untilBudgetsAllowRollout(observed, availability);
-    return pause || { type: 'release' };
-  }
-  return follow(observed, plan, availability, history);
+  return isHeld(observed.workload) && mayRelease(observed, plan, availability)
+    ? release(observed, availability)
+    : follow(observed, plan, availability, history);
+}
+
+function release(observed: ObservedOwner, availability: Availability): Step {
+  if (!availability.isRolling) return { type: 'release' };
+  const obstacle = whyRolloutBreaksBudget(availability);
+  if (obstacle) return stop('skipped', obstacle, ...describeHold(observed.workload));
+  return untilBudgetsAllowRollout(observed, availability) ?? { type: 'release' };
 }
 
 function follow(
@@ -90,8 +105,8 @@ function beforeRollout(
 ): Step {
   const { rollout, pods } = availability;
   if (history.hasRolled) return stop('failed', plan.evictions[0] ? CAME_BACK_WRONG : REVERTED);
-  const [first] = overtaken(plan.evictions, availability);
-  if (first) return evict(first, availability, history);
+  if (history.evicted.some((uid) => !pods.some((pod) => pod.uid === uid)))
+    return stop('skipped', WOULD_RESTART_AGAIN);
   const forPods = untilStarted(availability);
   if (forPods) return forPods;
   if (rollout.style === 'parallel' && pods.length < rollout.desired)

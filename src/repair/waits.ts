@@ -26,8 +26,8 @@ export function untilBudgetsAllowRollout(
   const { rollout, budgets, ready } = availability;
   const down = downInRollout(availability);
   if (down === 0) return undefined;
-  // Pods of its own that are down already count towards what the rollout takes down.
-  const needed = down - Math.max(rollout.desired - ready.length, 0);
+  // Its pods that are down already count towards what the rollout takes down, and any surplus goes too.
+  const needed = down - (rollout.desired - ready.length);
   const short = budgets.find(({ isCurrent, spare }) => !isCurrent || spare < needed);
   return (
     untilNeighbourHasRolled(observed) ??

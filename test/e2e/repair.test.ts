@@ -13,9 +13,9 @@ import {
   sized,
   statuses,
 } from '../support/repair-cluster.js';
-import { Simulation } from '../support/simulated-owner.js';
+import { Simulation } from '../support/simulation.js';
 import { describeLive } from '../support/tools.js';
-import { until } from '../support/wait.js';
+import { eventually, until } from '../support/wait.js';
 
 const SLICE = 'kubeslice.io/slice';
 const RED = `${SLICE}=red`;
@@ -48,6 +48,13 @@ const exclusiveClaim = (namespace) => ({
 });
 const WITH_CLAIM = { volumes: [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }] };
 
+const UNREADY = { replicas: 3, template: 'wrong', partition: 0, unready: [0] };
+/** Those whose unready pod is replaced under `OnDelete`. */
+const UNREADY_FIRST = [
+  { ...UNREADY, kind: 'StatefulSet', parallel: true },
+  { ...UNREADY, kind: 'StatefulSet', typeOnly: true },
+  { ...UNREADY, kind: 'DaemonSet', maxSurge: 1, maxUnavailable: 0 },
+];
 /** One generated case for each kind and state of template or, with REPAIR_SAMPLE=N, the last N. */
 const generated = fc.sample(ownerCases, { seed: 26, numRuns: 500 });
 const SAMPLE = process.env.REPAIR_SAMPLE
@@ -70,10 +77,10 @@ describeLive('berth repair', ['helm', 'kube-controller-manager'], () => {
 
   const podsOf = (namespace, app) =>
     api.list('v1', 'Pod', namespace, { labelSelector: `app=${app}` });
-  const moveToDeadNode = async ({ metadata: { namespace, name } }) =>
+  const bind = async ({ metadata: { namespace, name } }, node) =>
     api.request('POST', `/api/v1/namespaces/${namespace}/pods/${name}/binding`, {
       metadata: { name },
-      target: { name: 'dead' },
+      target: { name: node },
     });
   /** Runs `repair --yes` through a proxy. */
   const repairThrough = async (namespace, intercept) => {
@@ -364,7 +371,10 @@ describeLive('berth repair', ['helm', 'kube-controller-manager'], () => {
         ],
         8,
       );
-      await moveToDeadNode((await podsOf(ns, 'agent')).find((each) => nodeOf(each) === 'dead'));
+      await bind(
+        (await podsOf(ns, 'agent')).find((each) => nodeOf(each) === 'dead'),
+        'dead',
+      );
       await cluster.label(ns, RED);
       const [drift, result] = [await cluster.berth(['drift', '-n', ns]), await cluster.repair(ns)];
       const reasons = {
@@ -406,14 +416,17 @@ describeLive('berth repair', ['helm', 'kube-controller-manager'], () => {
     expect((await api.get(workload('Deployment', 'full', 'web'))).metadata.generation).toBe(1);
   });
 
-  test.concurrent('a full quota does not stop a restart that frees its own room', async () => {
-    const ns = 'tight';
+  test.concurrent.each([
+    ['tight', { pods: '2' }],
+    ['tight-cpu', { 'requests.cpu': '200m' }],
+  ])('a full quota does not stop a restart that frees its own room: %s', async (ns, hard) => {
+    const containers = [{ name: 'app', image: 'app', resources: { requests: { cpu: '100m' } } }];
+    const template = { spec: { containers } };
     const objects = [
-      sized('StatefulSet', ns, 'rolled', 1),
-      merged(sized('StatefulSet', ns, 'evicted', 1), operator),
+      sized('StatefulSet', ns, 'rolled', 1, { template }),
+      merged(sized('StatefulSet', ns, 'evicted', 1, { template }), operator),
     ];
     const pods = await cluster.running(ns, objects, 2);
-    const hard = { pods: '2' };
     await api.createWithStatus({
       apiVersion: 'v1',
       kind: 'ResourceQuota',
@@ -427,6 +440,59 @@ describeLive('berth repair', ['helm', 'kube-controller-manager'], () => {
       owners: Array(2).fill({ warnings: [expect.stringContaining('ResourceQuota pods is full')] }),
     });
     expect(pods.created).toMatchObject(Array(2).fill({ metadata: sliceKeys('red') }));
+  });
+
+  test.concurrent('a full quota hides no other refusal', async () => {
+    const ns = 'hidden';
+    const account = {
+      apiVersion: 'v1',
+      kind: 'ServiceAccount',
+      metadata: { namespace: ns, name: 'gone' },
+    };
+    const template = { spec: { serviceAccountName: 'gone' } };
+    const objects = [
+      account,
+      sized('StatefulSet', ns, 'orphan', 1, { template }),
+      sized('StatefulSet', ns, 'banned', 1),
+    ];
+    const pods = await cluster.running(ns, objects, 2);
+    const policy = (kind, spec) =>
+      api.create({
+        apiVersion: 'admissionregistration.k8s.io/v1',
+        kind,
+        metadata: { name: ns },
+        spec,
+      });
+    await policy('ValidatingAdmissionPolicy', {
+      matchConstraints: {
+        objectSelector: { matchLabels: { app: 'banned' } },
+        resourceRules: [
+          { apiGroups: [''], apiVersions: ['v1'], resources: ['pods'], operations: ['CREATE'] },
+        ],
+      },
+      validations: [{ expression: 'false', reason: 'Forbidden', message: 'banned here' }],
+    });
+    await policy('ValidatingAdmissionPolicyBinding', {
+      policyName: ns,
+      validationActions: ['Deny'],
+    });
+    await api.remove(account);
+    const hard = { pods: '2' };
+    await api.createWithStatus({
+      ...account,
+      kind: 'ResourceQuota',
+      spec: { hard },
+      status: { hard, used: hard },
+    });
+    const trial = pod(ns, 'trial', { metadata: { labels: { app: 'banned' } } });
+    await eventually(() =>
+      expect(api.create(trial, { dryRun: true })).rejects.toThrow('banned here'),
+    );
+    await cluster.label(ns, RED);
+    const result = await cluster.repair(ns);
+    expect(notesOf(result, 'orphan')).toMatch(/would be refused.*"gone" not found/);
+    expect(notesOf(result, 'banned')).toMatch(/would be refused.*banned here/);
+    expect(pods.created).toEqual([]);
   });
 
   test.concurrent(
@@ -526,6 +592,53 @@ describeLive('berth repair', ['helm', 'kube-controller-manager'], () => {
       );
     },
   );
+
+  test.concurrent(
+    'no pod is evicted by the floor of a size that has changed during the dry run',
+    async () => {
+      const db = merged(sized('StatefulSet', 'grown', 'db', 2), operator);
+      const pods = await cluster.running('grown', [db], 2);
+      await cluster.label('grown', RED);
+      let scaling;
+      const result = await repairThrough('grown', function (request, response) {
+        if (!/\/pods\?.*berth-repair/.test(request.url) || scaling) return false;
+        scaling = api.patch(db, { spec: { replicas: 3 } }, 'scale');
+        void scaling.then(() => this.forward(request, response));
+        return true;
+      });
+      expect(result).toMatchObject({
+        exit: 0,
+        stderr: expect.stringContaining('has changed since'),
+      });
+      expect(pods.fewestReady).toEqual({ db: 2 });
+    },
+  );
+
+  test.concurrent.each([
+    ['Deployment', { strategy: { rollingUpdate: { maxUnavailable: 1, maxSurge: 0 } } }],
+    ['StatefulSet', {}],
+  ])('the rollout of a %s that is scaled down to its budget is held', async (kind, spec) => {
+    const ns = `shrunk-${kind.toLowerCase()}`;
+    const [app, limit] = [sized(kind, ns, 'app', 5, spec), budget(ns, 'app', { minAvailable: 4 })];
+    const pods = await cluster.running(ns, [app, limit], 5);
+    const before = (await api.get(app)).spec;
+    pods.holds = () => pods.created.length > 1;
+    await cluster.label(ns, RED);
+    const repair = cluster.startRepair(ns);
+    await until('its second new pod is starting', () => pods.created.length === 2);
+    await api.patch(app, { spec: { replicas: 4 } }, 'scale');
+    await until('it is held', () => repair.stderr.includes('rollout held'));
+    pods.release();
+    expect(await repair.exited).toBe(1);
+    expect(repair.stdout).toMatch(/PodDisruptionBudget app allows 0.*Its rollout is held/s);
+    expect(pods.created).toHaveLength(2);
+
+    await api.remove(limit);
+    expect((await cluster.repair(ns)).exit).toBe(0);
+    const { metadata, spec: after } = await api.get(app);
+    expect(after).toEqual({ ...before, replicas: 4, template: after.template });
+    expect(metadata.labels?.['berth.dev/repair-hold']).toBeUndefined();
+  });
 
   test.concurrent(
     'it finishes although the API server is away for three seconds, just after a write',
@@ -629,7 +742,7 @@ describeLive('berth repair', ['helm', 'kube-controller-manager'], () => {
     },
   );
 
-  test.concurrent.each(SAMPLE.map((shape, index) => [index, shape]))(
+  test.concurrent.each([...SAMPLE, ...UNREADY_FIRST].map((shape, index) => [index, shape]))(
     'the real controllers agree with the simulation on case %i: %j',
     async (index, shape) => {
       const ns = `sample-${index}`;
@@ -652,7 +765,8 @@ describeLive('berth repair', ['helm', 'kube-controller-manager'], () => {
       pods.holds = (each) => nodeOf(each) === 'dead';
       for (const [position, each] of (await podsOf(ns, 'app')).entries()) {
         const slot = kind === 'DaemonSet' ? nodes.indexOf(nodeOf(each)) : position;
-        if (slot === deadNode) await moveToDeadNode(each);
+        // A ReplicaSet removes a pod without a node before one that is not ready, and no real pod is ready without one.
+        if (deadNode !== undefined) await bind(each, nodes[slot]);
         if (slot === deadNode || shape.unready.includes(slot)) await pods.makeUnready(each);
       }
       await cluster.label(ns, RED);
@@ -664,7 +778,7 @@ describeLive('berth repair', ['helm', 'kube-controller-manager'], () => {
 
       const simulated = new Simulation([shape]);
       const [status] = await simulated.repair();
-      const [{ restarts, readyCount, readyAtFirst }] = simulated.owners;
+      const [{ restarts, readyCount }] = simulated.owners;
       const after = await podsOf(ns, 'app');
       expect({
         status: statuses(result).app,
@@ -677,10 +791,12 @@ describeLive('berth repair', ['helm', 'kube-controller-manager'], () => {
           (kind === 'DaemonSet' && deadNode !== undefined && restarts === replicas ? 1 : 0),
         ready: readyCount,
       });
-      // A surge need not lift an owner that began below its floor.
-      const { floor, unavailable } = limitsOf(shape);
+      if (kind === 'StatefulSet' || kind === 'DaemonSet')
+        expect((await api.get(object)).spec.updateStrategy).toMatchObject(
+          object.spec.updateStrategy,
+        );
       expect(pods.fewestReady.app ?? Infinity).toBeGreaterThanOrEqual(
-        Math.min(floor, readyCount, unavailable === 0 ? readyAtFirst : Infinity),
+        Math.min(limitsOf(shape).floor, readyCount),
       );
     },
   );

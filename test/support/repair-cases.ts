@@ -36,6 +36,8 @@ export const ownerCases = fc
     deadNode: sometimes(fc.nat(4), 5),
     /** Its pods share a ReadWriteOncePod claim, or a host port. */
     exclusive: sometimes(fc.constant(true), 7),
+    /** A StatefulSet with `type: RollingUpdate` and no `rollingUpdate`, as many charts write it. */
+    typeOnly: sometimes(fc.constant(true)),
   })
   .map((shape) => {
     const { kind, maxSurge, maxUnavailable, replicas, budget } = shape;
@@ -47,6 +49,7 @@ export const ownerCases = fc
       recreate: kind === 'Deployment' && shape.recreate,
       parallel: kind === 'StatefulSet' && shape.parallel,
       partition: kind === 'StatefulSet' ? (shape.partition ?? 0) : 0,
+      typeOnly: kind === 'StatefulSet' && !shape.partition && shape.typeOnly,
       template: ['ReplicaSet', 'Custom'].includes(kind) ? 'left' : shape.template,
       // Without a `scale` to ask, a budget can only state a minimum.
       budget:
@@ -61,15 +64,15 @@ export const ownerCases = fc
 
 export function workloadOf(shape, namespace, name) {
   const { kind, replicas, maxSurge, maxUnavailable, partition } = shape;
-  const rollingUpdate = { maxSurge, maxUnavailable };
+  const [type, rollingUpdate] = ['RollingUpdate', { maxSurge, maxUnavailable }];
   const spec = {
     Deployment: { replicas, strategy: shape.recreate ? { type: 'Recreate' } : { rollingUpdate } },
     StatefulSet: {
       replicas,
       podManagementPolicy: shape.parallel ? 'Parallel' : 'OrderedReady',
-      updateStrategy: { rollingUpdate: { partition } },
+      updateStrategy: { type, ...(!shape.typeOnly && { rollingUpdate: { partition } }) },
     },
-    DaemonSet: { updateStrategy: { rollingUpdate } },
+    DaemonSet: { updateStrategy: { type, rollingUpdate } },
   }[kind];
   return workload(kind, namespace, name, { spec: spec ?? { replicas } });
 }

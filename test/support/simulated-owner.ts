@@ -6,12 +6,9 @@ import { applyEdits } from '../../src/admission/patch.js';
 import { ApiError } from '../../src/cluster/api-errors.js';
 import { disruptionBudgetOf } from '../../src/drift/budgets.js';
 import { releaseOf } from '../../src/drift/hold.js';
-import { runOwners } from '../../src/repair/run.js';
-import { UnavailableError } from '../../src/runtime/errors.js';
 import { merged, operatorOwned } from './objects.js';
 import { limitsOf, workloadOf } from './repair-cases.js';
 
-const TICK_MS = 250;
 const ADDRESS_MS = { given: 1500, overdue: 8000 };
 const finding = (fix) => ({
   feature: 'slice',
@@ -20,6 +17,7 @@ const finding = (fix) => ({
   audited: false,
 });
 const serves = (pod) => pod.ready && !pod.terminating;
+const byReadiness = (pods) => pods.toSorted((a, b) => !!serves(a) - !!serves(b));
 
 export class SimulatedOwner {
   pods = [];
@@ -27,15 +25,25 @@ export class SimulatedOwner {
   violations = [];
   restarts = 0;
   holds = 0;
-  /** How many pods it has had, not counting replacements. */
-  places;
   isScaled = false;
+  isScaledSinceLastLook = false;
   generation = 1;
   revision = 1;
   #made = 0;
+  #strategy;
+  /** The slots whose pod Berth has restarted, and that have no new one yet. Replicas have no slot. */
+  #vacated = [];
+  /** The numbers of the runs that last evicted a pod, changed the template, and started or released the rollout. */
+  #runs = {};
+  /** It was scaled while a rollout was under way, and the run that answers for that has had no turn since. */
+  #isScalingUnseen = false;
+  #isTurnUnderWay = false;
+  /** After a few ticks in which nothing has happened, nothing will until it is changed from outside. */
+  #quietTicks = 0;
+  #quietView;
 
   constructor(shape, name, world) {
-    Object.assign(this, { shape, name, world, desired: shape.replicas, places: shape.replicas });
+    Object.assign(this, { shape, name, world, desired: shape.replicas });
     this.limits = limitsOf(shape);
     this.isTemplateWrong = shape.template === 'wrong';
     const { kind, spec, apiVersion } = workloadOf(shape, 'shop', name);
@@ -46,7 +54,7 @@ export class SimulatedOwner {
       const ready = !isDead && !shape.unready.includes(slot);
       Object.assign(this.#create(slot), { isRight: false, isDead, ready });
     }
-    this.readyAtFirst = this.readyCount;
+    this.#strategy = JSON.stringify(spec.updateStrategy);
     this.#publish();
     this.#countBudget();
   }
@@ -64,12 +72,13 @@ export class SimulatedOwner {
     return (
       Object.keys(metadata.labels ?? {}).length > 0 ||
       spec.minReadySeconds > 0 ||
-      this.#partition !== this.shape.partition
+      spec.paused === true ||
+      JSON.stringify(spec.updateStrategy) !== this.#strategy
     );
   }
 
-  get #partition() {
-    return this.manifest.spec.updateStrategy?.rollingUpdate.partition ?? 0;
+  get #isOnDelete() {
+    return this.manifest.spec.updateStrategy.type === 'OnDelete';
   }
 
   get isMended() {
@@ -82,16 +91,62 @@ export class SimulatedOwner {
     );
   }
 
+  /** A DaemonSet is scaled by adding and removing nodes. */
   scale(by) {
-    if (['DaemonSet', 'Custom'].includes(this.shape.kind) || this.shape.exclusive) return;
+    const { kind, exclusive, deadNode } = this.shape;
+    if (kind === 'Custom' || exclusive || (kind === 'DaemonSet' && deadNode !== undefined)) return;
+    const allowed = this.desired + this.limits.surge;
     this.desired = Math.max(this.desired + by, 1);
-    this.places += Math.max(by, 0);
+    this.manifest = merged(this.manifest, { spec: { replicas: this.desired } });
     this.generation++;
     this.limits = limitsOf(this.shape, this.desired);
-    this.isScaled = true;
+    this.isScaled = this.isScaledSinceLastLook = true;
+    this.#isScalingUnseen = this.revision > 1;
+    this.#isTurnUnderWay = false;
+    this.#quietTicks = 0;
+    if (kind === 'DaemonSet') this.pods = this.pods.filter(({ slot }) => slot < this.desired);
+    if (kind === 'StatefulSet' || kind === 'DaemonSet')
+      this.#vacated = this.#vacated.filter((slot) => slot < this.desired);
+    else this.#scaleReplicaSets(allowed);
+  }
+
+  removeBudget() {
+    this.shape = { ...this.shape, budget: undefined };
+    this.limits = limitsOf(this.shape, this.desired);
+    this.#quietTicks = 0;
+    this.#countBudget();
+  }
+
+  /** A Deployment shares a new size among its ReplicaSets in proportion. What that removes is not Berth's doing. */
+  #scaleReplicaSets(allowedBefore) {
+    const revisions = [...new Set(this.live.map(({ revision }) => revision))];
+    const sets = revisions
+      .map((revision) => this.live.filter((pod) => pod.revision === revision))
+      .sort((a, b) => b.length - a.length);
+    const allowed = this.desired + (sets.length > 1 ? this.limits.surge : 0);
+    const sizes = sets.map(({ length }) => Math.round((length * allowed) / allowedBefore));
+    sizes[0] += allowed - sizes.reduce((sum, size) => sum + size, 0);
+    sets.forEach((pods, index) => {
+      const [{ revision }] = pods;
+      this.#remove(pods, pods.length - sizes[index]);
+      for (let count = pods.length; count < sizes[index]; count++)
+        this.#create(undefined, revision);
+    });
+    this.#vacated = [];
+  }
+
+  /** A ReplicaSet removes a pod that has no node first, and then one that is not ready. Here all have a node. */
+  #remove(pods, count) {
+    for (const pod of byReadiness(pods).slice(0, Math.max(count, 0))) pod.terminating = true;
   }
 
   tick() {
+    if (this.#quietTicks > 2) return;
+    this.#quietView = undefined;
+    const before = this.#made + this.restarts;
+    const wasBusy = this.pods.some(
+      (pod) => !pod.isDead && (pod.terminating || (pod.isRight && pod.ticksToStart > 0)),
+    );
     // A budget's status trails its pods.
     this.#countBudget();
     for (const pod of this.pods.filter(({ isDead }) => !isDead)) {
@@ -109,9 +164,12 @@ export class SimulatedOwner {
     const { kind, recreate } = this.shape;
     if (kind === 'StatefulSet') this.#syncStatefulSet();
     else if (kind === 'DaemonSet') this.#syncDaemonSet();
+    else if (this.manifest.spec.paused) this.#syncPaused();
     else if (recreate) this.#syncRecreate();
     else this.#syncReplicas();
     this.#publish();
+    const isBusy = wasBusy || this.#made + this.restarts > before;
+    this.#quietTicks = isBusy ? 0 : this.#quietTicks + 1;
   }
 
   #hasRival(pod) {
@@ -121,7 +179,10 @@ export class SimulatedOwner {
 
   #create(slot, revision = this.revision) {
     const { random, now } = this.world;
+    const vacancy = this.#vacated.indexOf(slot);
+    if (vacancy >= 0) this.#vacated.splice(vacancy, 1);
     const pod = {
+      isReplacement: vacancy >= 0 || revision > 1,
       id: this.#made++,
       slot,
       revision,
@@ -135,21 +196,38 @@ export class SimulatedOwner {
     return pod;
   }
 
-  #restart(pod, how) {
+  /** Every pod that Berth evicts, or that a rollout takes down, goes through here. */
+  #restart(pod, how, limits = this.limits) {
     const wasServing = serves(pod);
+    const { kind } = this.shape;
     pod.terminating = true;
     this.restarts++;
-    const { floor, unavailable } = this.limits;
-    // A surge takes nothing away, even from an owner that is below its floor already.
-    const most = Math.min(
-      this.desired,
-      unavailable === 0 && how === 'rollout' ? this.readyAtFirst : Infinity,
-    );
-    // Once a rollout has begun, nothing can hold it to a budget at another size.
-    const isResized = this.isScaled && how === 'rollout';
-    const byStrategy = this.shape.parallel ? 0 : this.desired - unavailable;
-    const least = Math.min(isResized ? byStrategy : floor, most);
-    if (wasServing && this.readyCount < least)
+    if (kind === 'StatefulSet' || kind === 'DaemonSet') this.#vacated.push(pod.slot);
+    else if (how === 'eviction') this.#vacated.push(undefined);
+
+    // Scaling can leave no room for an eviction halfway. A later run cannot tell the pods that an earlier one
+    // replaced from those that were always right, and only a surge can mend the rest.
+    const isLaterSurge =
+      how === 'rollout' &&
+      this.isScaled &&
+      this.shape.template !== 'wrong' &&
+      this.#runs.evict < this.#runs.roll;
+    if (pod.isReplacement && !isLaterSurge)
+      this.violations.push(`${how} restarted a pod a second time`);
+
+    const { floor, unavailable } = limits;
+    // A DaemonSet cannot have served on a node that is down, or that has only just been added.
+    const isServed = (slot) =>
+      slot < this.shape.replicas
+        ? slot !== this.shape.deadNode
+        : this.pods.some((each) => each.slot === slot && each.ready);
+    const most =
+      kind === 'DaemonSet' ? [...Array(this.desired).keys()].filter(isServed).length : this.desired;
+    const least = Math.min(floor, most);
+    if (!wasServing || this.readyCount >= least) return;
+    // A controller acts on a new size at once and asks no budget. It still keeps to its strategy.
+    const isUnseen = how === 'rollout' && this.#isScalingUnseen;
+    if (!isUnseen || this.readyCount < this.desired - unavailable)
       this.violations.push(`${how} left ${this.readyCount} ready, below ${least}`);
   }
 
@@ -159,9 +237,7 @@ export class SimulatedOwner {
     const { surge, unavailable } = this.limits;
     const fresh = this.live.filter((pod) => !this.#isOld(pod));
     const old = this.live.filter(this.#isOld);
-    const byReadiness = (pods) => pods.toSorted((a, b) => serves(a) - serves(b));
-    for (const pod of byReadiness(fresh).slice(0, Math.max(fresh.length - this.desired, 0)))
-      pod.terminating = true;
+    this.#remove(fresh, fresh.length - this.desired);
     const room = Math.min(this.desired + surge - this.live.length, this.desired - fresh.length);
     for (let count = 0; count < room; count++) this.#create();
     // Only the new ReplicaSet takes on a change of `minReadySeconds`.
@@ -174,19 +250,33 @@ export class SimulatedOwner {
         this.#restart(pod, 'rollout');
   }
 
+  /** It goes on scaling, and ends the old pods only once the new ones are all there. */
+  #syncPaused() {
+    const fresh = this.live.filter((pod) => !this.#isOld(pod));
+    if (fresh.length === this.desired && fresh.every(serves))
+      for (const pod of this.live.filter(this.#isOld)) this.#restart(pod, 'rollout');
+    else this.#scaleReplicaSets(this.live.length);
+  }
+
   #syncRecreate() {
     for (const pod of this.live.filter(this.#isOld)) this.#restart(pod, 'rollout');
     if (!this.pods.some(this.#isOld)) this.#syncReplicas();
   }
 
   #syncStatefulSet() {
-    const [{ parallel }, partition] = [this.shape, this.#partition];
+    const { parallel } = this.shape;
+    const { rollingUpdate } = this.manifest.spec.updateStrategy;
+    const partition = rollingUpdate?.partition ?? 0;
+    // A new pod below this ordinal is made from the old revision.
+    const firstNew =
+      rollingUpdate || this.#isOnDelete ? partition : this.live.filter(this.#isOld).length;
     const at = (slot) => this.pods.find((pod) => pod.slot === slot);
     for (let slot = 0; slot < this.desired; slot++) {
-      const pod = at(slot) ?? this.#create(slot, slot < partition ? 1 : this.revision);
+      const pod = at(slot) ?? this.#create(slot, slot < firstNew ? 1 : this.revision);
       if (!parallel && !serves(pod)) return;
     }
     for (const pod of this.live.filter(({ slot }) => slot >= this.desired)) pod.terminating = true;
+    if (this.#isOnDelete) return;
     for (let slot = this.desired - 1; slot >= partition; slot--) {
       if (this.#isOld(at(slot)) && !at(slot).terminating) return this.#restart(at(slot), 'rollout');
       if (!serves(at(slot))) return;
@@ -200,6 +290,7 @@ export class SimulatedOwner {
       if (!this.pods.some((pod) => pod.slot === slot)) here.push(this.#create(slot));
       return { slot, old: here.find(this.#isOld), fresh: here.find((pod) => !this.#isOld(pod)) };
     });
+    if (this.#isOnDelete) return;
     if (surge === 0) {
       let room = unavailable - nodes.filter(({ old, fresh }) => !(old ?? fresh)?.ready).length;
       for (const { old } of nodes)
@@ -239,15 +330,34 @@ export class SimulatedOwner {
     };
   }
 
+  /** A turn is a look and the step that follows it, with no failed call. It has ended when the next look begins. */
+  beginTurn() {
+    if (this.#runs.start !== this.world.run) return;
+    if (this.#isTurnUnderWay) this.#isScalingUnseen = false;
+    this.#isTurnUnderWay = true;
+  }
+
+  loseTurn() {
+    this.#isTurnUnderWay = false;
+  }
+
   /** What `Observer` would give. */
   observe() {
+    this.isScaledSinceLastLook = false;
+    // Only an address changes with time alone.
+    if (this.#quietTicks > 2 && !this.world.addresses) return (this.#quietView ??= this.#view());
+    this.#quietView = undefined;
+    return this.#view();
+  }
+
+  #view() {
     const { shape, name, status, generation, manifest } = this;
     const isCustom = shape.kind === 'Custom';
     const annotations = { 'deprecated.daemonset.template.generation': String(this.revision) };
     const workload = {
-      ...manifest,
-      metadata: { ...manifest.metadata, generation, annotations },
-      spec: { ...manifest.spec, replicas: this.desired },
+      kind: manifest.kind,
+      metadata: { generation, annotations, ...manifest.metadata },
+      spec: manifest.spec,
       status,
     };
     const template = {
@@ -258,14 +368,15 @@ export class SimulatedOwner {
     };
     const budget = {
       metadata: { name },
-      spec: { ...shape.budget, selector: {} },
+      spec: { selector: {}, ...shape.budget },
       status: this.budget,
     };
     const isSurgeOnly = this.limits.unavailable === 0;
     return {
       namespace: 'shop',
       owner: { apiVersion: manifest.apiVersion, kind: shape.kind, name },
-      ...(!isCustom && { workload, template }),
+      workload: isCustom ? undefined : workload,
+      template: isCustom ? undefined : template,
       pods: this.pods.map((pod) => ({
         name: `${name}-${shape.kind === 'StatefulSet' ? pod.slot : pod.id}`,
         uid: String(pod.id),
@@ -296,9 +407,13 @@ export class SimulatedOwner {
 
   /** No budget guards an eviction here, so that it is Berth's own care that is tested. */
   take(action, observed) {
+    this.#quietTicks = 0;
     if (action.type === 'evict') {
+      this.#runs.evict = this.world.run;
       const pod = this.live.find(({ id }) => String(id) === action.pod.uid);
-      return pod && this.#restart(pod, 'eviction');
+      // An eviction has no precondition on its owner's size, so one that crosses a scale-up is held to the old floor.
+      const size = Math.min(observed.workload?.spec.replicas ?? Infinity, this.desired);
+      return pod && this.#restart(pod, 'eviction', limitsOf(this.shape, size));
     }
     if (observed.workload.metadata.generation !== this.generation)
       throw new ApiError(422, 'changed');
@@ -307,77 +422,11 @@ export class SimulatedOwner {
     this.manifest = applyEdits(this.manifest, edits).object;
     this.holds += action.hold?.length > 0 ? 1 : 0;
     this.generation++;
-    if (action.type === 'release') return;
+    this.#isScalingUnseen = false;
+    if (action.type !== 'hold') this.#runs.start = this.world.run;
+    if (action.type !== 'roll') return;
+    this.#runs.roll = this.world.run;
     this.revision++;
     this.isTemplateWrong = false;
-  }
-}
-
-export class Simulation {
-  now = 0;
-  isSliceBroken = false;
-  /** `given` or `withheld`. Undefined where the slice reports none. */
-  addresses;
-  /** Of every hundred calls. Half of the writes that fail have landed all the same. */
-  failures = 0;
-  /** `{tick, owner, by}`, or undefined. */
-  scaling;
-  #ticks = 0;
-
-  constructor(shapes, seed = 1) {
-    let state = seed;
-    this.random = (below) => (state = (state * 48_271) % 2_147_483_647) % below;
-    this.owners = shapes.map((shape, index) => new SimulatedOwner(shape, `app${index}`, this));
-  }
-
-  advance(milliseconds) {
-    for (this.now += milliseconds; this.#ticks * TICK_MS < this.now; this.#ticks++) {
-      const { tick, owner, by } = this.scaling ?? {};
-      if (tick === this.#ticks) this.owners[owner]?.scale(by);
-      for (const each of this.owners) each.tick();
-    }
-  }
-
-  /** Runs `repair`, which dies after `killAfter` writes. It resolves with each owner's status. */
-  async repair({ killAfter = Infinity, concurrency = 1, timeoutMs = 30_000 } = {}) {
-    const killed = new AbortController();
-    const mayFail = () => {
-      if (this.random(100) >= this.failures) return;
-      throw [
-        new UnavailableError('reset'),
-        new ApiError(429, 'busy'),
-        new ApiError(409, 'conflict'),
-      ][this.random(3)];
-    };
-    const clientFor = ({ owner: { name } }) => {
-      const owner = this.owners.find((each) => each.name === name);
-      return {
-        observe: async () => (mayFail(), owner.observe()),
-        take: async (action, observed) => {
-          mayFail();
-          owner.take(action, observed);
-          if (--killAfter <= 0) killed.abort();
-          if (this.random(100) < this.failures) throw new UnavailableError('the answer was lost');
-        },
-      };
-    };
-    const clock = {
-      now: () => this.now,
-      monotonic: () => this.now,
-      after: (delay, wake) => {
-        this.advance(delay);
-        void Promise.resolve().then(wake);
-        return () => {};
-      },
-    };
-    const observed = this.owners.map((owner) => owner.observe());
-    const outcomes = await runOwners(observed, {
-      configuration: 'installed',
-      signal: killed.signal,
-      report: () => {},
-      ...{ clock, clientFor, concurrency, timeoutMs },
-    });
-    this.notes = observed.map((owner) => outcomes.get(owner)?.notes.join(' '));
-    return observed.map((owner) => outcomes.get(owner)?.status ?? 'planned');
   }
 }
