@@ -122,6 +122,13 @@ export function lacksAddress({ slice }: ScannedObject): boolean {
   return slice?.state === 'joining' || slice?.state === 'no-address';
 }
 
+/** Whether every pod that can be ready is. A StatefulSet's pod that scaling will remove stands in for no other. */
+export function isAtStrength({ rollout, ready, attainable }: Availability): boolean {
+  const end = rollout.firstOrdinal + rollout.desired;
+  const kept = isStateful(rollout) ? ready.filter((pod) => ordinalOf(pod) < end) : ready;
+  return kept.length >= attainable;
+}
+
 /** By its strategy alone. */
 export function floorOf({ rollout }: Availability): number {
   return Math.max(rollout.desired - rollout.maxUnavailable, 0);

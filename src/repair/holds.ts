@@ -1,7 +1,12 @@
 /** When a rollout is held, and when it may go on. `drift/hold.ts` has the means. */
 import type { Edit } from '../admission/patch.js';
 import { isLeaving } from '../drift/advice.js';
-import { downInRollout, lacksAddress, type Availability } from '../drift/availability.js';
+import {
+  downInRollout,
+  isAtStrength,
+  lacksAddress,
+  type Availability,
+} from '../drift/availability.js';
 import {
   holdByOnDelete,
   holdByPause,
@@ -97,11 +102,11 @@ export function mayRelease(
   availability: Availability,
 ): boolean {
   const { workload = {} } = observed;
-  const { rollout, ready, starting, attainable } = availability;
+  const { rollout, starting } = availability;
   if (hasTemplateToMend(observed) || method === 'unsafe' || !rollout.observed) return false;
   // These would go on beside a pod that is not ready. A DaemonSet without a surge counts such pods itself.
   if (isHeldByOnDelete(workload) && (isStateful(rollout) || rollout.maxSurge > 0))
-    return starting.length === 0 && ready.length >= attainable;
+    return starting.length === 0 && isAtStrength(availability);
   // A pod that finds no node may need the room of an old one.
   if (starting.some(({ unschedulable }) => !unschedulable)) return false;
   return !availability.isRolling || holdsEveryPod(workload) || hasServingNewPod(availability);

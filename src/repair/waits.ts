@@ -1,5 +1,5 @@
 /** What an owner may have to wait for. Each `until` gives undefined once there is no need. */
-import { downInRollout, floorOf, type Availability } from '../drift/availability.js';
+import { downInRollout, floorOf, isAtStrength, type Availability } from '../drift/availability.js';
 import type { ObservedOwner } from '../drift/observe.js';
 import { whyRolloutCannotEnd } from '../drift/plan.js';
 import type { ScannedObject } from '../drift/scan.js';
@@ -48,14 +48,14 @@ export function untilSteady(
   observed: ObservedOwner,
   availability: Availability,
 ): Wait | Stop | undefined {
-  const { rollout, ready, attainable, isRolling } = availability;
+  const { rollout, isRolling } = availability;
   if (!rollout.observed) return wait(FOR_CONTROLLER);
   if (isRolling) {
     const obstacle = whyRolloutCannotEnd(observed, availability);
     if (obstacle) return stop('skipped', obstacle);
     if (rollout.failure) return stop('failed', `Its rollout has failed: ${rollout.failure}`);
   }
-  const isShort = isRolling || ready.length < attainable;
+  const isShort = isRolling || !isAtStrength(availability);
   return untilStarted(availability) ?? (isShort ? untilReady(availability) : undefined);
 }
 

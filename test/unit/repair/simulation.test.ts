@@ -144,6 +144,25 @@ test('a Parallel StatefulSet with a partition is left while its rollout would pa
   expect(world.notes[0]).toContain('while pod/app0-1 is not ready. Get that pod ready');
 });
 
+test.each([
+  [
+    { unready: [2, 1] },
+    { seed: 17, killAfter: 1, pauseMs: 250, scaling: { tick: 8, owner: 0, by: -2 } },
+  ],
+  [
+    { unready: [0], typeOnly: true },
+    { seed: 1, pauseMs: 0, scaling: { tick: 0, owner: 0, by: -2 } },
+  ],
+])(
+  'a pod that scaling will remove does not stand in for one that stays: %j',
+  async (shape, run) => {
+    const shapes = [
+      { kind: 'StatefulSet', replicas: 3, partition: 0, template: 'wrong', ...shape },
+    ];
+    expect((await twoRuns({ shapes, ...run })).statuses).toEqual(['done']);
+  },
+);
+
 test('a hold is released whenever the run is killed, and costs no restart', async () => {
   let holds = 0;
   await holdsFor(runs, 200, async (run) => {
