@@ -80,8 +80,11 @@ function steer(pod: Pod, load: ClusterLoad, cache: SteeringCache, trace: Trace):
 
 /** Leaves `wanted` as our only terms. A pod arrives with some on reinvocation, or if it is a copy. */
 function editsFor(pod: Pod, wanted: readonly JsonObject[]): Edit[] {
-  if (wanted.length > 0 && pod.spec?.affinity?.nodeAffinity === undefined)
-    return [set(PREFERRED_TERMS_PATH, wanted)];
+  // The usual pod. The patch is the same, and the builder has no parents to create.
+  if (wanted.length > 0 && pod.spec?.affinity === undefined) {
+    const nodeAffinity = { preferredDuringSchedulingIgnoredDuringExecution: wanted };
+    return [set(['spec', 'affinity'], { nodeAffinity })];
+  }
   const terms = preferredTermsOf(pod);
   if (jsonEqual(terms.filter(isLoadAwareTerm), wanted)) return [];
   const removals = terms.flatMap((term, index) =>
