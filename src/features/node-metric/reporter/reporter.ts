@@ -184,7 +184,10 @@ class Reporter {
       isFresh(metric.updateTime ?? 0, this.#context.clock.now(), patience)
     )
       return undefined;
-    return { history, periods, isFirst: !metric.updateTime };
+    // After an outage, a status that has expired and missed its turn is as good as empty.
+    const lifetime = Math.max(EXPIRATION_SECONDS, (2 * periods.report) / 1000);
+    const isFirst = !isFresh(metric.updateTime ?? 0, this.#context.clock.now(), lifetime);
+    return { history, periods, isFirst };
   }
 
   #isFresh(time: number): boolean {

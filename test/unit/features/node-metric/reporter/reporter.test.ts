@@ -66,6 +66,15 @@ test('fills an empty status at once, and then writes once a minute', async () =>
   expect(later.slice(1, 4).map((at, index) => at - later[index])).toEqual([MINUTE, MINUTE, MINUTE]);
 });
 
+test('replaces an expired status at once, as after an outage of metrics-server', async () => {
+  const names = ['a', 'b', 'c'];
+  const { clock, metrics, writes } = startReporter(names);
+  for (const name of names)
+    metrics.set(name, { ...metrics.get(name), updateTime: clock.now() - 3 * MINUTE });
+  await clock.advance(1000);
+  expect(writes.map(({ name }) => name).sort()).toEqual(names);
+});
+
 test('samples more often for a node that reports more often', async () => {
   const { clock, writes } = startReporter(['a'], { reportIntervalSeconds: 5 });
   await clock.advance(MINUTE);
