@@ -167,7 +167,7 @@ describeLive('the hand-over to a scale target', ['helm', 'kube-scheduler'], () =
   }, 240_000);
 
   test.each(samples.map((sample) => [sample.pools[0].scenario, sample]))(
-    'in %s, the pods that a pool can hold are scheduled, and no other node is bought',
+    'in %s, the pods that a pool can hold are scheduled, and no pool buys more nodes than it has pods',
     async (name, sample) => {
       const guarded = guardedZonesOf(sample.pools);
       const podsFor = (each) =>
@@ -180,11 +180,10 @@ describeLive('the hand-over to a scale target', ['helm', 'kube-scheduler'], () =
         const nodeOf = new Map(pods.map(({ metadata, spec }) => [metadata.name, spec.nodeName]));
         for (const one of sample.pods)
           expect([one, !!nodeOf.get(one.name)]).toEqual([one, holdable.includes(one)]);
-        for (const each of sample.pools) {
-          const guests = [...nodeOf.values()].filter((node) => node?.startsWith(each.name));
-          expect(bought(each)).toBeLessThanOrEqual(guests.length);
-        }
       }, PATIENT);
+      // Not the pods that it got: the scheduler may put a pod on another pool's new node.
+      for (const each of sample.pools)
+        expect(bought(each)).toBeLessThanOrEqual(podsFor(each).length);
     },
     240_000,
   );
