@@ -183,6 +183,7 @@ export class Berth {
 
   #campaign({ transport, supervisor }: Connection): Promise<void> {
     const { leaseName, leaseSeconds } = this.#options.config.leaderElection;
+    const { controllers, monitors } = this.#assembly;
     const election = new LeaderElection({
       ...this.#env,
       transport,
@@ -190,10 +191,16 @@ export class Berth {
       lease: { namespace: this.#options.ownNamespace, name: leaseName },
       // With hostNetwork, or after a restart, the host name alone is not unique.
       identity: `${hostname()}_${randomBytes(4).toString('hex')}`,
+      observeHealth: () => supervisor.observeHealth([...monitors, ...controllers]),
     });
-    return election.run(this.#running.signal, (guard) =>
-      supervisor.runControllers(this.#assembly.controllers, guard),
-    );
+    return election.run(this.#running.signal, async (guard) => {
+      // Only the leader may write the Lease, so it runs the monitors too if it does not already.
+      const unwatched = this.#options.role === 'controllers' ? monitors : [];
+      await Promise.all([
+        supervisor.runControllers(controllers, guard),
+        supervisor.runMonitorsQuietly(unwatched, guard.signal),
+      ]);
+    });
   }
 
   #whyUnready(): string[] {

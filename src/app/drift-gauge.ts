@@ -1,6 +1,6 @@
 import type { Engine } from '../admission/engine.js';
 import { configurationNamesOf, type CertsSettings } from '../certs/settings.js';
-import { ForbiddenError, orForbidden } from '../cluster/api-errors.js';
+import { ForbiddenError, orForbidden, retryAfterMs } from '../cluster/api-errors.js';
 import { InventoryReader } from '../cluster/inventory-reader.js';
 import { liveInventory, type Inventory } from '../cluster/inventory.js';
 import type { Config } from '../config/schema.js';
@@ -8,21 +8,25 @@ import type { Controller, ControllerContext } from '../controller/controller.js'
 import { judge, loadMesh } from '../drift/findings.js';
 import { unfinishedPods } from '../drift/scan.js';
 import { SLICE_STATES, type SliceState } from '../features/slice/mesh/state.js';
+import { DRIFT_GAUGE } from '../installation/controllers.js';
 import { entriesOf } from '../installation/find.js';
 import type { Webhook } from '../kube/objects.js';
 import { webhookConfigurations } from '../kube/resources.js';
+import { backoffDelay } from '../runtime/backoff.js';
 import { sleep } from '../runtime/clock.js';
 import { messageOf, UnavailableError } from '../runtime/errors.js';
 import { yieldToEventLoop } from '../runtime/event-loop.js';
 import { driftMetrics } from './metrics.js';
 
+const RETRY = { initialMs: 2000, maxMs: 45_000 };
+
 /** Counts drifted pods now and then. It lists instead of watching, because judging a pod takes all of it. */
 export function driftGauge(engine: Engine, config: Config): Controller {
   return {
-    name: 'drift',
+    name: DRIFT_GAUGE,
     sources: [],
     async run(context) {
-      const { clock, log, metrics, signal } = context;
+      const { clock, health, log, metrics, signal } = context;
       const [drifted, states] = [
         metrics.gauge(driftMetrics.pods),
         metrics.gauge(driftMetrics.states),
@@ -36,18 +40,26 @@ export function driftGauge(engine: Engine, config: Config): Controller {
       };
       for (const result of ['completed', 'failed']) scans.inc({ result }, 0);
       try {
-        while (!signal.aborted) {
+        for (let failures = 0; !signal.aborted;) {
+          let waitMs = config.drift.intervalSeconds * 1000;
           try {
             publish(await countPods(engine, config, context));
             scans.inc({ result: 'completed' });
+            health.succeeded('scan');
+            failures = 0;
           } catch (error) {
             if (signal.aborted) return;
             scans.inc({ result: 'failed' });
             if (!(error instanceof UnavailableError)) throw error;
             // The last count stays, so that a failed scan does not resolve the alert.
             log.warn({ error: messageOf(error) }, 'drift scan failed');
+            health.failed('scan', error);
+            waitMs = Math.min(
+              waitMs,
+              Math.max(backoffDelay(RETRY, ++failures), retryAfterMs(error)),
+            );
           }
-          await sleep(clock, config.drift.intervalSeconds * 1000, signal);
+          await sleep(clock, waitMs, signal);
         }
       } finally {
         drifted.reset();

@@ -6,6 +6,7 @@ import { InputError } from '../runtime/errors.js';
 import { packageVersion } from '../runtime/package.js';
 import { checkCertificate } from './certificate.js';
 import { contextOf, runCheck } from './context.js';
+import { checkControllers } from './controllers.js';
 import { checkKubeSliceWebhook, checkMode } from './injecting.js';
 import { checkKarpenter } from './karpenter.js';
 import { checkNamespaces } from './namespaces.js';
@@ -13,7 +14,7 @@ import { checkPaths, type PathReport } from './paths.js';
 import { checkPermissions, checkWriteGuard } from './permissions.js';
 import { checkPolicy, checkSliceGuard } from './policies.js';
 import { checkEmergencyExit, checkOrder, checkRegistration } from './registration.js';
-import { checkEndpoints, checkLeader, checkReplicas } from './replicas.js';
+import { checkEndpoints, checkReplicas } from './replicas.js';
 import { failed, ok, REAPPLY, unknown, warning, type CheckContext, type Result } from './result.js';
 
 type Check = (context: CheckContext) => Result | Promise<Result>;
@@ -34,7 +35,6 @@ const CHECKS: Readonly<Record<string, Check>> = {
   certificate: checkCertificate,
   permissions: checkPermissions,
   'write-guard': checkWriteGuard,
-  leader: checkLeader,
   replicas: checkReplicas,
   namespaces: checkNamespaces,
   karpenter: checkKarpenter,
@@ -47,8 +47,12 @@ export async function runChecks(cluster: UserCluster, deadline: AbortSignal): Pr
     name,
     ...(await runCheck(() => check(context))),
   }));
-  const [results, paths] = await Promise.all([Promise.all(running), checkPaths(context, deadline)]);
-  return { checks: [...results, ...paths.checks], unproved: paths.unproved };
+  const [results, controllers, paths] = await Promise.all([
+    Promise.all(running),
+    checkControllers(context),
+    checkPaths(context, deadline),
+  ]);
+  return { checks: [...results, ...controllers, ...paths.checks], unproved: paths.unproved };
 }
 
 function checkConfiguration({ installation }: CheckContext): Result {

@@ -2,6 +2,7 @@
 import type { AdmissionRule } from '../admission/rule.js';
 import { FEATURES } from '../features/registry.js';
 import { sliceRule } from '../features/slice/rule.js';
+import { checkBindings } from './bindings.js';
 import { notChecked } from './context.js';
 import { optedInNamespaces } from './namespaces.js';
 import { provePaths, RIGHTS, type Path } from './attempts.js';
@@ -53,6 +54,8 @@ async function findPaths(context: CheckContext, rule: AdmissionRule): Promise<(P
     if (namespaces.length === 0)
       return [{ name, ...unknown('Not checked: no namespace uses it.'), isUnused: true }];
     if (rule === sliceRule) return await findSlicePaths(context);
+    const bindings = checkBindings(context, rule, namespaces);
+    if (bindings?.status === 'failed') return [{ name, ...bindings }];
     const route = { rule, through: 'webhook', additions: rule.probe } as const;
     const selected = namespaces.filter((namespace) =>
       entriesForProbe(context, route, namespace).some(({ called }) => called),
@@ -61,7 +64,10 @@ async function findPaths(context: CheckContext, rule: AdmissionRule): Promise<(P
       namespace: namespace.name,
       run: async () => (await probe(context, route, namespace)).result,
     }));
-    return [{ name, needs: 'one', attempts }];
+    return [
+      { name, needs: 'one', attempts },
+      ...(bindings ? [{ name: `${name}/bindings`, ...bindings }] : []),
+    ];
   } catch (error) {
     return [{ name, ...notChecked(error, RIGHTS) }];
   }

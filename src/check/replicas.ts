@@ -4,17 +4,15 @@ import { listAll } from '../cluster/inventory.js';
 import { SERVICE_NAME_LABEL } from '../kube/label-keys.js';
 import { hasLabel } from '../kube/label-selector.js';
 import { annotationOf, formatKey, identityOf, isTerminating, labelOf } from '../kube/metadata.js';
-import type { ConfigMap, Lease, Pod, Workload } from '../kube/objects.js';
+import type { ConfigMap, Pod, Workload } from '../kube/objects.js';
 import { isFinished } from '../kube/pod.js';
-import { configMaps, endpointSlices, leases, pods } from '../kube/resources.js';
-import { asNumber, asString, itemsOf, type Unchecked } from '../kube/unchecked.js';
+import { configMaps, endpointSlices, pods } from '../kube/resources.js';
+import { asString, itemsOf, type Unchecked } from '../kube/unchecked.js';
 import { deployments, templateOf } from '../kube/workloads.js';
 import { entriesOf, OUR_LABELS, servicesOf } from '../installation/find.js';
 import { CannotCheck, failed, ok, warning, type CheckContext, type Result } from './result.js';
 
 const CHECKSUM = 'checksum/config';
-/** The Lease has the leader's time, and its node's clock may be somewhat off. */
-const CLOCK_SKEW_MS = 30_000;
 
 export async function checkEndpoints({ inventory, registrations }: CheckContext): Promise<Result> {
   const [service] = servicesOf(entriesOf(registrations()));
@@ -32,24 +30,6 @@ export async function checkEndpoints({ inventory, registrations }: CheckContext)
   const remedy = `kubectl -n ${service.namespace} describe pods -l app.kubernetes.io/name=berth, which shows what /readyz is waiting for`;
   if (ready === 0) return failed(`No replica is ready. ${message}`, remedy);
   return ready < all ? warning(message, remedy) : ok(message);
-}
-
-export async function checkLeader({ inventory, installed, clock }: CheckContext): Promise<Result> {
-  const { config, controllers, release } = installed();
-  if (controllers.length === 0 && !config.drift.enabled) return ok('No controller is enabled.');
-  const key = { namespace: release.namespace, name: config.leaderElection.leaseName };
-  // kustomize renames the Lease as it does the ConfigMap.
-  const lease: Lease | undefined =
-    (await inventory.find(leases, key)) ?? (await inventory.find(leases, release));
-  const { holderIdentity, renewTime, leaseDurationSeconds } = lease?.spec ?? {};
-  const age = clock.now() - Date.parse(asString(renewTime) ?? '');
-  const holder = asString(holderIdentity);
-  if (holder && age < (asNumber(leaseDurationSeconds) ?? 0) * 1000 + CLOCK_SKEW_MS)
-    return ok(`${holder} holds the Lease.`);
-  return failed(
-    `Nobody is renewing Lease ${formatKey(key)}, so no controller is running.`,
-    `kubectl -n ${release.namespace} logs -l app.kubernetes.io/name=berth | grep Lease`,
-  );
 }
 
 /** The chart's Deployments: one, or two if the controllers have their own. */

@@ -62,6 +62,10 @@ export function statusText(
       ({ name, slice, remoteCluster, down, tunnels }) =>
         `${paint('red', 'tunnel')} Slice ${slice} has ${down} of ${tunnels} tunnels down to cluster ${remoteCluster} (SliceGateway ${name}).`,
     ),
+    groups(status.controllers, ({ message }) => message).map(
+      (same) =>
+        `${paint('red', 'controller')} ${same.map(({ name }) => name).join(', ')}: ${same[0].message}`,
+    ),
     [...status.notes.map((note) => paint('dim', `note: ${note}`)), summaryOf(status)],
   ];
   return sections.flatMap((lines, index) =>

@@ -96,12 +96,12 @@ async function showStatus(flags: StatusFlags, onUnobserved: () => void): Promise
       wait,
     ).finally(() => showProgress(''));
     const version = { client: packageVersion(), installed: inspection.installedVersion ?? null };
-    const { rows, gateways } = status;
+    const { rows, gateways, controllers } = status;
     const notes = [...status.unstarted, ...status.notes];
     await print(
       lines(
         output === 'json'
-          ? [formatJson({ version, namespaces: rows, gateways, notes }, 2)]
+          ? [formatJson({ version, namespaces: rows, gateways, controllers, notes }, 2)]
           : statusText(asText(status), asText(version), output === 'wide', painter()),
       ),
     );

@@ -25,6 +25,8 @@ export interface Watched<T> {
   /** Never rejects, and stays pending while the source cannot be listed. */
   readonly synced: Promise<void>;
   state(): WatchState;
+  /** Why the state is `broken`. */
+  problem(): string | undefined;
   get(key: string): T | undefined;
   keys(): Iterable<string>;
   /** The same array until something in it changes. */
@@ -64,6 +66,7 @@ export class LiveCluster implements Cluster {
     return {
       synced: reflector.synced,
       state: () => reflector.state,
+      problem: () => reflector.problem,
       get: (key) => reflector.store.get(key),
       keys: () => reflector.store.keys(),
       list: () => reflector.store.list(),

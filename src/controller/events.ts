@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { hasStatus } from '../cluster/api-errors.js';
+import { hasStatus, ignoreStatus } from '../cluster/api-errors.js';
 import type { Writer } from '../cluster/writer.js';
 import type { Identity } from '../kube/metadata.js';
 import { apiVersionOf, events, type Resource } from '../kube/resources.js';
@@ -8,6 +8,11 @@ import type { Environment } from '../runtime/environment.js';
 import { messageOf } from '../runtime/errors.js';
 import type { EventReason, EventType } from './event-reasons.js';
 import { WorkQueue } from './work-queue.js';
+
+export const EVENT_SOURCE = 'berth';
+/** These two tell `berth explain` which Events no longer hold. Of one topic, only the latest does. */
+export const TOPIC_ANNOTATION = 'berth.dev/topic';
+export const ENDED_ANNOTATION = 'berth.dev/ended';
 
 export interface EventContent<Type extends EventType = EventType> {
   readonly type: Type;
@@ -18,10 +23,14 @@ export interface EventContent<Type extends EventType = EventType> {
   readonly topic?: string;
 }
 
+type AnyContent = Omit<EventContent, 'reason'> & { readonly reason: string };
+
 interface PendingEvent {
   readonly resource: Resource;
   readonly object: Identity;
-  readonly content: { readonly type: EventType; readonly reason: string; readonly message: string };
+  readonly content: AnyContent;
+  /** `end` marks the stored Event as over. `both` is for one that was over before it could be written. */
+  readonly action: 'record' | 'end' | 'both';
   attempts: number;
 }
 
@@ -65,20 +74,30 @@ export class EventRecorder {
     { namespace, name: objectName, uid }: Identity,
     content: EventContent<Type>,
   ): void {
-    const topic = `${uid || `${namespace}/${objectName}`} ${content.topic ?? content.reason}`;
-    // The name is derived from the content, so a new leader updates the Event and creates no duplicate.
-    const digest = createHash('sha256')
-      .update(`${topic} ${content.reason} ${content.message}`)
-      .digest('hex');
-    const name = `${objectName.slice(0, 200).replace(/[^a-z0-9]+$/, '')}.${digest.slice(0, 16)}`;
+    const object = { namespace, name: objectName, uid };
+    const { topic, name } = namesOf(object, content);
     const at = this.#env.clock.monotonic();
     const latest = this.#latest.get(topic);
     if (latest?.name === name && at - latest.at < REPEAT_AFTER_MS) return;
     if (this.#pending.size >= MAX_PENDING) return;
 
     this.#latest.set(topic, { name, at });
+    this.#pending.set(name, { resource, object, content, action: 'record', attempts: 0 });
+    this.#queue.add(name);
+  }
+
+  /** Marks a recorded Event as no longer true. It would otherwise stand until it expires. */
+  end(
+    resource: Resource,
+    { namespace, name: objectName, uid }: Identity,
+    content: EventContent,
+  ): void {
     const object = { namespace, name: objectName, uid };
-    this.#pending.set(name, { resource, object, content, attempts: 0 });
+    const { topic, name } = namesOf(object, content);
+    if (this.#latest.get(topic)?.name === name) this.#latest.delete(topic);
+    if (this.#pending.size >= MAX_PENDING) return;
+    const action = (this.#pending.get(name)?.action ?? 'end') === 'end' ? 'end' : 'both';
+    this.#pending.set(name, { resource, object, content, action, attempts: 0 });
     this.#queue.add(name);
   }
 
@@ -95,32 +114,55 @@ export class EventRecorder {
         'Event dropped',
       );
     }
-    this.#pending.delete(name);
+    // It may have been ended, or recorded again, during the write.
+    if (this.#pending.get(name) === event) this.#pending.delete(name);
   }
 
-  async #write(name: string, { resource, object, content }: PendingEvent): Promise<void> {
+  async #write(name: string, { resource, object, content, action }: PendingEvent): Promise<void> {
     const key = { namespace: object.namespace ?? 'default', name };
     const time = new Date(this.#env.clock.now()).toISOString();
+    const ended = { [ENDED_ANNOTATION]: action === 'record' ? null : time };
+    if (action === 'end') {
+      const patch = { metadata: { annotations: ended } };
+      await this.#writer.mergePatch(events, key, patch).catch(ignoreStatus(404));
+      return;
+    }
+    const topic = content.topic === undefined ? {} : { [TOPIC_ANNOTATION]: content.topic };
     const isLong = content.message.length > MAX_MESSAGE_LENGTH;
     const message = isLong
       ? `${content.message.slice(0, MAX_MESSAGE_LENGTH - 3)}...`
       : content.message;
     try {
       await this.#writer.create(events, {
-        metadata: key,
+        metadata: { ...key, annotations: { ...topic, ...(action === 'both' && ended) } },
         involvedObject: { apiVersion: apiVersionOf(resource), kind: resource.kind, ...object },
         type: content.type,
         reason: content.reason,
         message,
-        source: { component: 'berth' },
-        reportingComponent: 'berth',
+        source: { component: EVENT_SOURCE },
+        reportingComponent: EVENT_SOURCE,
         firstTimestamp: time,
         lastTimestamp: time,
         count: 1,
       });
     } catch (error) {
       if (!hasStatus(error, 409)) throw error;
-      await this.#writer.mergePatch(events, key, { lastTimestamp: time });
+      await this.#writer.mergePatch(events, key, {
+        metadata: { annotations: { ...topic, ...ended } },
+        lastTimestamp: time,
+      });
     }
   }
+}
+
+function namesOf(
+  { namespace, name, uid }: Identity,
+  content: AnyContent,
+): { topic: string; name: string } {
+  const topic = `${uid || `${namespace}/${name}`} ${content.topic ?? content.reason}`;
+  // The name is derived from the content, so a new leader updates the Event and creates no duplicate.
+  const digest = createHash('sha256')
+    .update(`${topic} ${content.reason} ${content.message}`)
+    .digest('hex');
+  return { topic, name: `${name.slice(0, 200).replace(/[^a-z0-9]+$/, '')}.${digest.slice(0, 16)}` };
 }

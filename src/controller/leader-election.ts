@@ -11,6 +11,7 @@ import { sleep } from '../runtime/clock.js';
 import type { Environment } from '../runtime/environment.js';
 import { messageOf } from '../runtime/errors.js';
 import { childController } from '../runtime/signals.js';
+import { formatHealth, HEALTH_ANNOTATION, type ControllerHealth } from './health-report.js';
 import { controllerMetrics } from './metrics.js';
 
 export interface ElectionOptions extends Environment {
@@ -18,6 +19,8 @@ export interface ElectionOptions extends Environment {
   readonly lease: Key;
   readonly identity: string;
   readonly leaseSeconds: number;
+  /** It is written to the Lease with each renewal. */
+  readonly observeHealth: () => readonly ControllerHealth[];
 }
 
 /** client-go's proportions: of a 15 s Lease, try every 2 s and give up after 10 s. */
@@ -116,7 +119,7 @@ export class LeaderElection {
   }
 
   async #claim(lease: Lease | undefined, writer: Writer): Promise<boolean> {
-    const { clock, identity, leaseSeconds, lease: key } = this.#options;
+    const { clock, identity, leaseSeconds, lease: key, observeHealth } = this.#options;
     const holder = asString(lease?.spec?.holderIdentity);
     if (lease && holder && holder !== identity && !this.#hasExpired(lease)) return false;
 
@@ -133,8 +136,9 @@ export class LeaderElection {
       renewTime: now,
       ...(holder !== identity && takeover),
     };
-    if (lease) await this.#update(lease, spec, writer);
-    else await writer.create(leases, { metadata: { ...key }, spec });
+    const annotations = { [HEALTH_ANNOTATION]: formatHealth(identity, observeHealth()) };
+    if (lease) await this.#update(lease, { spec, annotations }, writer);
+    else await writer.create(leases, { metadata: { ...key, annotations }, spec });
     return true;
   }
 
@@ -159,16 +163,24 @@ export class LeaderElection {
     const { identity, log } = this.#options;
     await this.#withLease(async (lease, writer) => {
       if (lease === undefined || asString(lease.spec?.holderIdentity) !== identity) return;
-      await this.#update(lease, { holderIdentity: null }, writer);
+      const annotations = { [HEALTH_ANNOTATION]: null };
+      await this.#update(lease, { spec: { holderIdentity: null }, annotations }, writer);
       log.info({ identity }, 'released the Lease');
     }).catch((error: unknown) =>
       log.warn({ error: messageOf(error) }, 'cannot release the Lease; it will expire'),
     );
   }
 
-  #update(lease: Lease, spec: JsonObject, writer: Writer): Promise<JsonObject> {
+  #update(
+    lease: Lease,
+    { spec, annotations }: { spec: JsonObject; annotations: JsonObject },
+    writer: Writer,
+  ): Promise<JsonObject> {
     const resourceVersion = asString(lease.metadata?.resourceVersion);
-    return writer.mergePatch(leases, this.#options.lease, { metadata: { resourceVersion }, spec });
+    return writer.mergePatch(leases, this.#options.lease, {
+      metadata: { resourceVersion, annotations },
+      spec,
+    });
   }
 
   /** Reads the Lease and acts on it. The timeout leaves room for a second try before the renew deadline. */

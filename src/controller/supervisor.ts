@@ -8,10 +8,13 @@ import type { Key } from '../kube/metadata.js';
 import { backoffDelay } from '../runtime/backoff.js';
 import { sleep } from '../runtime/clock.js';
 import type { Environment } from '../runtime/environment.js';
+import { silentLog } from '../runtime/log.js';
+import { Metrics } from '../runtime/metrics.js';
 import { childController, untilAborted } from '../runtime/signals.js';
 import type { Controller, Monitor, MonitorContext, WatchedAll } from './controller.js';
 import { EventRecorder } from './events.js';
-import { HealthRecord } from './health.js';
+import type { ControllerHealth } from './health-report.js';
+import { Supervised } from './supervised.js';
 
 const RESTART = { initialMs: 1000, maxMs: 60_000 };
 
@@ -20,6 +23,7 @@ export class Supervisor {
   readonly #cluster: LiveCluster;
   readonly #transport: Transport;
   readonly #env: Environment;
+  readonly #running = new Map<Monitor | Controller, Supervised>();
 
   constructor(cluster: LiveCluster, transport: Transport, env: Environment) {
     this.#cluster = cluster;
@@ -33,6 +37,21 @@ export class Supervisor {
         this.#keepRunning(monitor, signal, (context) => monitor.run(context)),
       ),
     );
+  }
+
+  /** Runs monitors for their health alone. The replicas that serve admission have their metrics and their log. */
+  async runMonitorsQuietly(monitors: readonly Monitor[], signal: AbortSignal): Promise<void> {
+    const quiet = { log: silentLog, metrics: new Metrics() };
+    await Promise.all(
+      monitors.map((monitor) =>
+        this.#keepRunning(monitor, signal, (context) => monitor.run({ ...context, ...quiet })),
+      ),
+    );
+  }
+
+  /** Of those among `tasks` that it is running. */
+  observeHealth(tasks: readonly (Monitor | Controller)[]): ControllerHealth[] {
+    return tasks.flatMap((task) => this.#running.get(task)?.observe() ?? []);
   }
 
   /** `eventQueue` names their queue of Events in the metrics. */
@@ -67,6 +86,8 @@ export class Supervisor {
     run: (context: MonitorContext) => Promise<void>,
   ): Promise<void> {
     const log = this.#env.log.child({ controller: task.name });
+    const supervised = new Supervised(task.name, this.#env.clock);
+    this.#running.set(task, supervised);
     for (let failures = 1; !outer.aborted; failures++) {
       const attempt = childController(outer);
       const { signal } = attempt;
@@ -76,17 +97,19 @@ export class Supervisor {
           ...this.#env,
           log,
           signal,
-          health: new HealthRecord(this.#env.clock),
+          health: supervised.started(),
           watch: (...sources) => this.#watch(task, sources, signal),
         });
       } catch (error) {
         if (!outer.aborted) log.error({ err: error }, 'controller failed; restarting it');
+        supervised.crashed(error);
       }
       attempt.abort();
       // A run that lasted was a recovery, so this failure is the first of a new series.
       if (this.#env.clock.monotonic() - startedAt > RESTART.maxMs) failures = 1;
       await sleep(this.#env.clock, backoffDelay(RESTART, failures), outer);
     }
+    this.#running.delete(task);
   }
 
   async #watch<S extends readonly Source<unknown>[]>(
@@ -97,7 +120,9 @@ export class Supervisor {
     const caches = sources.map((source) => {
       if (!task.sources.includes(source))
         throw new Error(`${task.name} did not declare ${source.name}`);
-      return this.#cluster.watch(source, signal);
+      const cache = this.#cluster.watch(source, signal);
+      this.#running.get(task)?.opened(source, cache);
+      return cache;
     });
     await Promise.race([Promise.all(caches.map((cache) => cache.synced)), untilAborted(signal)]);
     // Wait for the first list, or a controller would take objects that are not loaded yet for deleted.

@@ -1,9 +1,11 @@
 import { retryAfterMs } from '../cluster/api-errors.js';
+import { WriteHeldError } from '../cluster/write-limiter.js';
 import { backoffDelay, type BackoffPolicy } from '../runtime/backoff.js';
 import type { Environment } from '../runtime/environment.js';
 import { messageOf } from '../runtime/errors.js';
 import { yieldToEventLoop } from '../runtime/event-loop.js';
 import { untilAborted } from '../runtime/signals.js';
+import type { Health } from './health.js';
 import { controllerMetrics } from './metrics.js';
 
 export interface WorkQueueOptions {
@@ -22,22 +24,29 @@ interface Delayed {
   cancel(): void;
 }
 
+/** With `health`, keys that keep failing are reported. A success is the controller's own to claim. */
+type QueueContext = Environment & { readonly signal: AbortSignal; readonly health?: Health };
+
+/** A conflict or a restart of the API server is over in fewer attempts than this. */
+const FAILURES_TO_REPORT = 5;
 const DEFAULT_CONCURRENCY = 8;
 const DEFAULT_BACKOFF = { initialMs: 100, maxMs: 30_000 };
 
 /** Keys in order of arrival. A key waits at most once, and is never worked on twice at a time. */
 export class WorkQueue {
   readonly #options: WorkQueueOptions;
-  readonly #env: Environment & { readonly signal: AbortSignal };
+  readonly #env: QueueContext;
   readonly #ready = new Set<string>();
   readonly #active = new Set<string>();
   /** Active keys that were added again, and so need another turn. */
   readonly #dirty = new Set<string>();
   readonly #delayed = new Map<string, Delayed>();
   readonly #failures = new Map<string, number>();
+  /** The keys that keep failing, each with its last error. */
+  readonly #stuck = new Map<string, string>();
   readonly #sleepers: (() => void)[] = [];
 
-  constructor(env: Environment & { readonly signal: AbortSignal }, options: WorkQueueOptions) {
+  constructor(env: QueueContext, options: WorkQueueOptions) {
     this.#env = env;
     this.#options = options;
   }
@@ -107,11 +116,17 @@ export class WorkQueue {
     try {
       await reconcile(key);
       this.#failures.delete(key);
+      if (this.#stuck.delete(key)) this.#reportStuck();
       reconciles.inc({ queue: name, result: 'success' });
     } catch (error) {
       if (signal.aborted) return;
       const failures = (this.#failures.get(key) ?? 0) + 1;
       this.#failures.set(key, failures);
+      // A write is held only after several have been undone, and the next one then succeeds.
+      if (failures >= FAILURES_TO_REPORT || error instanceof WriteHeldError) {
+        this.#stuck.set(key, messageOf(error));
+        this.#reportStuck();
+      }
       reconciles.inc({ queue: name, result: 'error' });
       log.warn(
         { queue: name, key, failures, error: messageOf(error) },
@@ -122,5 +137,13 @@ export class WorkQueue {
       this.#active.delete(key);
       if (this.#dirty.delete(key)) this.add(key);
     }
+  }
+
+  #reportStuck(): void {
+    const task = `queue ${this.#options.name}`;
+    const [first] = this.#stuck;
+    if (first === undefined) return this.#env.health?.forget(task);
+    const others = this.#stuck.size > 1 ? ` and ${this.#stuck.size - 1} more` : '';
+    this.#env.health?.failed(task, `${first[0]}${others}: ${first[1]}`);
   }
 }

@@ -26,10 +26,12 @@ import {
 } from '../kube/workloads.js';
 import { explainControllers, type ControllerExplanation } from './controllers.js';
 import { isDeployer } from './gate/unseen.js';
+import { HistoryReader } from './history.js';
 import { awaitsBinding } from './preview.js';
 import type { FeatureReport, ObjectReport } from './report.js';
 import { explainRouting, type Routing } from './routing.js';
 import { addChains } from './slice-report.js';
+import { warnOfUnmetReads } from './unmet-reads.js';
 
 const MAX_PLANNED_PODS = 10;
 const claims = namespacedResource('v1', 'PersistentVolumeClaim', 'persistentvolumeclaims');
@@ -38,24 +40,26 @@ const claims = namespacedResource('v1', 'PersistentVolumeClaim', 'persistentvolu
 export class Reporter {
   readonly #inspection: Inspection;
   readonly #node: string | undefined;
+  readonly #history: HistoryReader | undefined;
 
   /** With a `node`, each pod's binding to it is explained too. */
   constructor(inspection: Inspection, node: string | undefined) {
     this.#inspection = inspection;
     this.#node = node;
+    this.#history = inspection.cluster && new HistoryReader(inspection.cluster);
   }
 
   async manifest(object: KubeObject): Promise<ObjectReport> {
-    return addChains(
-      this.#inspection,
-      await this.#creation(object, this.#inspection.reader),
-      object,
-      [],
-    );
+    const report = await this.#creation(object, this.#inspection.reader);
+    const history = await this.#history?.ofManifest(report);
+    return addChains(this.#inspection, { ...report, history }, object, []);
   }
 
   async stored(object: Pod): Promise<ObjectReport> {
-    if (podKindOf(object) === undefined) return this.manifest(object);
+    if (podKindOf(object) === undefined) {
+      const report = await this.manifest(object);
+      return { ...report, history: await this.#history?.ofStored(report, object, []) };
+    }
     const pod = podTemplateOf(object);
     const owners = await orForbidden(scanObject(this.#inspection, object as KubeObject));
     const stored = {
@@ -70,12 +74,14 @@ export class Reporter {
         : { drift: await reportDrift(this.#inspection, owners) }),
     };
     const report = { ...(await this.#creation(object, this.#inspection.reader, true)), stored };
-    return addChains(
-      this.#inspection,
+    const scanned = owners instanceof ForbiddenError ? [] : owners;
+    const podUids = scanned.flatMap(({ pods }) => pods.map(({ uid }) => uid));
+    const history = await this.#history?.ofStored(
       report,
       object,
-      owners instanceof ForbiddenError ? [] : owners,
+      object.kind === 'Pod' ? [] : podUids,
     );
+    return addChains(this.#inspection, { ...report, history }, object, scanned);
   }
 
   async #creation(object: KubeObject, reader: Reader, exists = false): Promise<ObjectReport> {
@@ -146,7 +152,8 @@ export class Reporter {
     const features: FeatureReport[] = [];
     for (const verdict of verdicts) {
       const routing = await orForbidden(explainRouting(this.#inspection, request, verdict));
-      features.push(reportOf(verdict, routing instanceof ForbiddenError ? undefined : routing));
+      const report = reportOf(verdict, routing instanceof ForbiddenError ? undefined : routing);
+      features.push(await warnOfUnmetReads(this.#inspection, request, report, this.#node));
     }
     return { object, features };
   }

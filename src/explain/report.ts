@@ -7,6 +7,7 @@ import type { PodSliceState } from '../features/slice/mesh/state.js';
 import type { PatchOperation } from '../kube/json-patch.js';
 import type { Json, StringMap } from '../kube/json.js';
 import type { ChainReport } from './chain.js';
+import type { History } from './history.js';
 import type { ReachabilityStep } from './reachability.js';
 import type { Routing } from './routing.js';
 
@@ -42,6 +43,8 @@ export interface ObjectReport {
   readonly name: string;
   /** For an object that exists: what it has. Everything else says what would happen now. */
   readonly stored?: StoredReport;
+  /** Only on a live cluster: what Berth's Events and controllers say has happened to it. */
+  readonly history?: History | undefined;
   readonly features: readonly FeatureReport[];
   /** How far its stored pods have got onto their slice, and then how far a new one would. */
   readonly chains?: readonly ChainReport[] | undefined;

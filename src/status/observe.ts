@@ -7,6 +7,7 @@ import { hasMesh, type Mesh, type NamespaceChain } from '../features/slice/mesh/
 import { gatewaySource, type Gateway } from '../features/slice/mesh/slice-status.js';
 import { isSingleNetwork } from '../features/slice/placement.js';
 import { sliceRule } from '../features/slice/rule.js';
+import { isDown, readLeadership, type ControllerState } from '../installation/controllers.js';
 import type { Notify } from '../installation/find.js';
 import type { Inspection } from '../installation/inspection.js';
 import { formatKey } from '../kube/metadata.js';
@@ -26,6 +27,8 @@ export interface StatusScope {
 export interface Status extends StatusReport {
   /** Those that KubeSlice reports a tunnel of as down. */
   readonly gateways: readonly Gateway[];
+  /** Those that are failing or not running. They leave the exit status alone, which is about pods. */
+  readonly controllers: readonly ControllerState[];
   /** The workloads that lack pods, each as a sentence. */
   readonly unstarted: readonly string[];
   /** What could not be observed, and so what the rows do not show. */
@@ -60,9 +63,12 @@ export async function observeStatus(
   const gateways = await orForbidden(inspection.reader.list(gatewaySource));
   const slices = new Set(rows.map(({ slice }) => slice));
   const isListed = !(gateways instanceof ForbiddenError);
+  const controllers = await orForbidden(readControllers(inspection));
+  const isLeaseRead = !(controllers instanceof ForbiddenError);
   return {
     rows,
     pods,
+    controllers: isLeaseRead ? controllers.filter(isDown) : [],
     unstarted: scope.withWorkloads
       ? await findUnstarted(
           inspection.inventory,
@@ -76,8 +82,18 @@ export async function observeStatus(
       ...meshNotes(pods, mesh),
       ...listNotes(rows, mesh),
       ...(isListed ? [] : ['You may not list SliceGateways, so tunnels were not checked.']),
+      ...(isLeaseRead
+        ? []
+        : ["You may not read Berth's Lease, so its controllers were not checked."]),
     ],
   };
+}
+
+/** A Lease in a file says nothing of now. */
+async function readControllers({ cluster }: Inspection): Promise<readonly ControllerState[]> {
+  const installed = cluster?.installation.configuration;
+  if (!cluster || !installed || installed instanceof Error) return [];
+  return (await readLeadership(cluster, installed))?.controllers ?? [];
 }
 
 /** The slice's own rows, and those of any namespace that it lists or whose pods carry it. */

@@ -8,4 +8,6 @@ metadata:
     {{- include "berth.labels" . | nindent 4 }}
 rules:
   {{- include "berth.readerRules" . | nindent 2 }}
+  {{- /* The leader writes its controllers' health there. */}}
+  - { apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ include "berth.name" . | quote }}], verbs: [get] }
 {{- end }}

@@ -180,10 +180,14 @@ function aboutFeature(report: ObjectReport, name: string | undefined): ObjectRep
   if (name === undefined) return report;
   const only = (features: readonly FeatureReport[]): FeatureReport[] =>
     features.filter(({ feature }) => feature === name);
-  const { features, binding, pods } = report;
+  const { features, binding, pods, history } = report;
   return {
     ...report,
     features: only(features),
+    history: history && {
+      ...history,
+      controllers: history.controllers.filter((each) => each.name === name),
+    },
     chains: name === sliceRule.feature ? report.chains : undefined,
     ...(binding && { binding: { ...binding, features: only(binding.features) } }),
     pods: pods.map((pod) => aboutFeature(pod, name)),

@@ -10,6 +10,7 @@ import type {
 } from '../../explain/report.js';
 import { summarise } from '../../runtime/summarise.js';
 import { chainText, isNewPods, membersText, worthShowing } from './chain-text.js';
+import { hasControllers, historyText, WOULD_HAPPEN } from './history-text.js';
 import {
   adviceText,
   driftLines,
@@ -64,10 +65,13 @@ function objectText(report: ObjectReport, style: Style, parent?: ObjectReport): 
     style,
   );
   const bound = featuresText(binding?.features ?? [], style);
+  const decided = featuresText(report.features.filter(isFromController), style);
+  const isHypothetical = decided.length > 0 && hasControllers(report);
   return [
     ...chainsText(report, style.paint),
+    ...historyText(report, false, style.paint),
     ...(stored && own.length > 0 ? section('If it were created now', own) : own),
-    ...featuresText(report.features.filter(isFromController), style),
+    ...(isHypothetical ? section(WOULD_HAPPEN, decided) : decided),
     ...(bound.length > 0 ? section(`On being bound to ${binding?.node}`, bound) : []),
     ...foldedPods(pods, style, report),
     ...(morePods ? ['Its other pods are not shown.'] : []),
@@ -125,8 +129,9 @@ function featuresText(
 ): string[] {
   const relevant = features.filter(isRelevant);
   // The slice is the question that most people come with, so it is always answered in full.
-  const isFolded = ({ feature, reason }: FeatureReport): boolean =>
+  const isFolded = ({ feature, reason, warnings }: FeatureReport): boolean =>
     !everyFeature &&
+    warnings.length === 0 &&
     feature !== sliceRule.feature &&
     reason === engineReasons['namespace-not-opted-in'].code;
   const folded = relevant.filter(isFolded).map(({ feature }) => feature);

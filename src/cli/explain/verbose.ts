@@ -8,6 +8,7 @@ import type {
 } from '../../explain/report.js';
 import type { StringMap } from '../../kube/json.js';
 import { chainText, membersText } from './chain-text.js';
+import { hasControllers, historyText, WOULD_HAPPEN } from './history-text.js';
 import {
   adviceText,
   driftLines,
@@ -46,13 +47,19 @@ function objectText(report: ObjectReport, title: string, paint: Paint): string[]
     ...(morePods ? ['Its other pods are not shown.'] : []),
     ...(report.mayCreatePods ? [UNKNOWN_KIND] : []),
   ];
+  const would = hasControllers(report) ? section(WOULD_HAPPEN, own) : own;
   const body = stored
     ? [
         ...section('As stored', storedText(stored, report.kind, paint)),
         ...section('If it were created now', own),
       ]
-    : own;
-  return section(paint('bold', title), [...links, ...body, ...later]);
+    : would;
+  return section(paint('bold', title), [
+    ...links,
+    ...historyText(report, true, paint),
+    ...body,
+    ...later,
+  ]);
 }
 
 function storedText(stored: StoredReport, kind: string, paint: Paint): string[] {

@@ -1,4 +1,5 @@
 import type { ControllerContext } from '../../controller/controller.js';
+import type { EventContent } from '../../controller/events.js';
 import { formatKey } from '../../kube/metadata.js';
 import { repeat } from '../../runtime/clock.js';
 import { yieldToEventLoop } from '../../runtime/event-loop.js';
@@ -45,8 +46,7 @@ export class ProblemReporter {
     );
     if (current.size > 0) this.#byTopic.set(topic, current);
     else this.#byTopic.delete(topic);
-    for (const [id, problem] of known ?? [])
-      if (!current.has(id)) this.#recorded.delete(groupOf(problem), problem.detail);
+    for (const [id, problem] of known ?? []) if (!current.has(id)) this.#end(problem);
     for (const [id, problem] of current) {
       if (known?.has(id)) continue;
       if (!problem.logged) this.#log(problem);
@@ -103,9 +103,20 @@ export class ProblemReporter {
       return events.record(object.resource, object, event);
     }
     this.#recorded.add(groupOf(problem), detail);
-    const message = reason.remedy ? `${detail} ${reason.remedy}` : detail;
-    events.record(object.resource, object, { type, reason: eventReasonOf(reason), message });
+    events.record(object.resource, object, eventOf(problem));
   }
+
+  #end(problem: Problem): void {
+    const { detail, object } = problem;
+    if (object === undefined || !this.#recorded.get(groupOf(problem)).has(detail)) return;
+    this.#recorded.delete(groupOf(problem), detail);
+    this.#context.events.end(object.resource, object, eventOf(problem));
+  }
+}
+
+function eventOf({ reason, detail }: Problem): EventContent {
+  const message = reason.remedy ? `${detail} ${reason.remedy}` : detail;
+  return { type: reason.warn ? 'Warning' : 'Normal', reason: eventReasonOf(reason), message };
 }
 
 function groupOf({ object, reason }: Problem): string {

@@ -41,7 +41,10 @@ export function enrichmentController(
       });
       const queue = new WorkQueue(context, {
         name: 'enrichment',
-        reconcile: (key) => reconciler.reconcile(key),
+        async reconcile(key) {
+          await reconciler.reconcile(key);
+          context.health.succeeded('pods');
+        },
       });
 
       for (const cache of podCaches) {
@@ -69,6 +72,9 @@ export function enrichmentController(
           await yieldToEventLoop();
         }
       }
+      // With no labelled pod, having seen that is all of its work.
+      if (podCaches.every((cache) => cache.list().every(({ nodeName }) => !nodeName)))
+        context.health.succeeded('pods');
       await queue.run();
     },
   };

@@ -30,6 +30,11 @@ export const reasons = defineReasons({
       'The berth.dev/address-types annotation is not a list of address types, so the configured order applies.',
     remedy: 'Write it like InternalIP,Hostname.',
   },
+  'annotation-not-given': {
+    summary: 'A container reads an enrichment annotation that its pod will not have in time.',
+    remedy: 'Label the pod and its namespace, and give its nodes the value.',
+    warn: true,
+  },
   'enrichment-missing': {
     summary: "The pod is scheduled, and lacks its node's address or labels.",
   },

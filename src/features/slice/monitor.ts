@@ -30,6 +30,7 @@ export function sliceMonitor(
         });
         gauge.set(stranded.length);
       }, context.signal);
+      context.health.succeeded('namespaces');
       await untilAborted(context.signal);
     },
   };

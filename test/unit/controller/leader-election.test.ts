@@ -42,7 +42,12 @@ function start(identity) {
     },
   };
   const options = { transport, identity, lease: { namespace: 'berth', name: 'berth' } };
-  const election = new LeaderElection({ ...env, ...options, leaseSeconds: 15 });
+  const election = new LeaderElection({
+    ...env,
+    ...options,
+    leaseSeconds: 15,
+    observeHealth: () => [],
+  });
   const running = election.run(env.signal, (guard) => {
     replica.terms.push(guard);
     return untilAborted(guard.signal);

@@ -29,6 +29,11 @@ export const metricsApiNodes = clusterResource('metrics.k8s.io/v1beta1', 'NodeMe
 const FIRST_REPORT_SPACING_MS = 12;
 const WRITE_BACKOFF = { initialMs: 2000, maxMs: 60_000 };
 
+const METRICS_API = 'metrics API';
+const NO_METRICS_API =
+  "This cluster does not serve metrics.k8s.io. Install metrics-server or, if Koordinator's agent reports usage, set nodeMetric.reporter to false.";
+const NO_SAMPLES = `metrics-server has no sample of any node from the last ${EXPIRATION_SECONDS} s. Check its log, and the nodes' clocks.`;
+
 export function reporterController(sampleIntervalSeconds: number): Controller {
   const sources = [nodeSource, nodeMetricSource] as const;
   return {
@@ -97,7 +102,7 @@ class Reporter {
   }
 
   async #sample(): Promise<void> {
-    const { client, log, metrics, signal } = this.#context;
+    const { client, health, log, metrics, signal } = this.#context;
     const before = this.#api;
     try {
       for await (const page of client.pages({ resource: metricsApiNodes }, { signal })) {
@@ -107,10 +112,18 @@ class Reporter {
         }
       }
       this.#api = 'serving';
+      if (this.#hasSamples()) health.succeeded(METRICS_API);
+      else health.failed(METRICS_API, NO_SAMPLES);
       if (before !== this.#api) log.info({}, 'reading node usage from the metrics API');
     } catch (error) {
       if (signal.aborted) return;
       this.#api = hasStatus(error, 404) ? 'missing' : 'failing';
+      health.failed(
+        METRICS_API,
+        this.#api === 'missing'
+          ? NO_METRICS_API
+          : `metrics-server gave no usage: ${messageOf(error)}`,
+      );
       if (before !== this.#api) {
         log.warn(
           { error: messageOf(error) },
@@ -119,6 +132,12 @@ class Reporter {
       }
     }
     metrics.gauge(nodeMetricMetrics.apiFailing).set(Number(this.#api !== 'serving'));
+  }
+
+  /** True too of a cluster with no node. */
+  #hasSamples(): boolean {
+    const isSampled = ({ newestTime }: History): boolean => this.#isFresh(newestTime);
+    return this.#nodes.list().length === 0 || [...this.#histories.values()].some(isSampled);
   }
 
   #record(item: KubeObject): void {

@@ -22,7 +22,7 @@ export function configMapSource(key: Key): Source<ConfigMapFacts> {
   };
 }
 
-type Context = Pick<ControllerContext, 'events' | 'log' | 'metrics'>;
+type Context = Pick<ControllerContext, 'events' | 'health' | 'log' | 'metrics'>;
 
 /** The last good configuration: the ConfigMap's, or Berth's own policy while there is no ConfigMap. */
 export class ConfigCache {
@@ -48,13 +48,13 @@ export class ConfigCache {
   }
 
   load(configMap: ConfigMapFacts | undefined): void {
-    const { events, log, metrics } = this.#context;
+    const { events, health, log, metrics } = this.#context;
     const { value, problems } = configMap
       ? parseColocationConfig(configMap.text)
       : { value: this.#own, problems: [] };
     this.#lastGood = value ?? this.#lastGood;
     metrics.gauge(nodeMetricMetrics.configInvalid).set(Number(problems.length > 0));
-    if (configMap === undefined || problems.length === 0) return;
+    if (configMap === undefined || problems.length === 0) return health.forget('ConfigMap');
 
     const [reason, consequence] = value
       ? (['NodeSelectorInvalid', 'has entries that match no node'] as const)
@@ -64,6 +64,7 @@ export class ConfigCache {
         ] as const);
     const message = `${CONFIG_KEY} ${consequence}: ${problems.join('; ')}`;
     log.warn({ configMap: formatKey(configMap), reason }, message);
+    health.failed('ConfigMap', `In ${formatKey(configMap)}, ${message}`);
     events.record(configMaps, configMap, { type: 'Warning', reason, message });
   }
 }

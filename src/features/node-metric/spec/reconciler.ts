@@ -6,6 +6,7 @@ import {
 } from '../../../cluster/node-metrics.js';
 import { nodeSource, type NodeFacts } from '../../../cluster/nodes.js';
 import { hasStatus } from '../../../cluster/api-errors.js';
+import { WriteHeldError } from '../../../cluster/write-limiter.js';
 import type { ControllerContext } from '../../../controller/controller.js';
 import { specOf } from '../collect-policy.js';
 import { jsonEqual } from '../../../kube/json.js';
@@ -13,6 +14,8 @@ import { nodes } from '../../../kube/resources.js';
 import { nodeMetricMetrics } from '../metrics.js';
 import { parseStrategy, policyFor, STRATEGY_ANNOTATION } from './colocation.js';
 import type { ConfigCache } from './config-cache.js';
+
+const IF_KOORDINATOR = "If Koordinator's manager runs here, set nodeMetric.enabled to false.";
 
 type Context = Pick<ControllerContext, 'writer' | 'reader' | 'events' | 'metrics'>;
 
@@ -65,6 +68,12 @@ export class NodeMetricReconciler {
       await write;
       this.#context.metrics.counter(nodeMetricMetrics.writes).inc({ operation });
     } catch (error) {
+      if (error instanceof WriteHeldError)
+        throw new WriteHeldError(
+          error.status,
+          `${error.message} ${IF_KOORDINATOR}`,
+          error.retryAfterMs,
+        );
       if (!hasStatus(error, cacheIsBehind)) throw error;
     }
   }

@@ -1,6 +1,7 @@
 import { jest } from '@jest/globals';
 import { Store } from '../../../../../src/cluster/store.js';
 import { DEFAULT_POLICY } from '../../../../../src/features/node-metric/collect-policy.js';
+import { HealthRecord } from '../../../../../src/controller/health.js';
 import { reporterController } from '../../../../../src/features/node-metric/reporter/reporter.js';
 import { silentLog } from '../../../../../src/runtime/log.js';
 import { Metrics } from '../../../../../src/runtime/metrics.js';
@@ -27,7 +28,7 @@ function startReporter(names, policy = {}) {
     nodes.set(name, { name, uid: 'first' });
     metrics.set(name, { name, policy: { ...DEFAULT_POLICY, ...policy } });
   }
-  const world = { clock, nodes, metrics, writes: [], cpu: '1' };
+  const world = { clock, nodes, metrics, writes: [], cpu: '1', health: new HealthRecord(clock) };
   const watched = (store) => ({
     get: (name) => store.get(name),
     list: () => store.list(),
@@ -49,6 +50,7 @@ function startReporter(names, policy = {}) {
   };
   const running = reporterController(15).run({
     ...{ clock, client, writer, log: silentLog, metrics: new Metrics(), signal: term.signal },
+    health: world.health,
     watch: async () => [watched(nodes), watched(metrics)],
   });
   stops.push(() => {
