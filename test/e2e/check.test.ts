@@ -1,11 +1,19 @@
+import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
+import { ApiProxy } from '../support/api-proxy.js';
 import { runBerth } from '../support/berth.js';
+import { Bind } from '../support/bind.js';
 import { issueCertificate } from '../support/certificates.js';
 import { ControlPlane, POLICY_FLAGS } from '../support/control-plane.js';
+import { DNS_LABEL, EXTERNAL, service } from '../support/dns-objects.js';
 import { ref } from '../support/kube-api.js';
+import { startPod } from '../support/kubelet.js';
+import { machineDeployment, machineDeploymentCrd, targetOf } from '../support/machines.js';
+import { MetricsApi } from '../support/metrics-api.js';
 import { pod, SLICE_CRD } from '../support/objects.js';
 import { CONFIGURATION, LATE_CONFIGURATION, Release } from '../support/release.js';
 import { ROOT } from '../support/scratch.js';
+import { stuckPod } from '../support/selection-objects.js';
 import { startWebhook } from '../support/stand-in-webhook.js';
 import { describeLive } from '../support/tools.js';
 import { eventually, until } from '../support/wait.js';
@@ -158,6 +166,18 @@ describeLive('berth check, with the chart installed by Helm', ['linux', 'helm'],
     });
     await api.create({ ...binding, metadata: { ...binding.metadata, resourceVersion: '' } });
     await api.remove(SLICE_CRD);
+  });
+
+  test("a selector that keeps enrichment's Bindings from Berth", async () => {
+    const { webhooks } = await api.get(CONFIGURATION);
+    const objectSelector = { matchLabels: { app: 'kafka' } };
+    await api.patch(CONFIGURATION, {
+      webhooks: webhooks.map((entry) =>
+        entry.name.startsWith('enrichment-bindings') ? { ...entry, objectSelector } : entry,
+      ),
+    });
+    await expectFailure({ 'path/enrichment': failure(/No Binding in shop .* needs app=kafka/) });
+    await api.patch(CONFIGURATION, { webhooks });
   });
 
   test('a wrong caBundle', async () => {
@@ -317,6 +337,7 @@ describeLive('berth check, with the chart installed by Helm', ['linux', 'helm'],
     await expectFailure({
       endpoints: failure(/No replica is ready/),
       leader: failure(/Nobody is renewing/),
+      'controller/enrichment': failure(/not running/),
       'path/slice/red': failure(/was refused/),
     });
     const { stdout } = await runBerth(['check', '--kubeconfig', plane.kubeconfig]);
@@ -331,6 +352,164 @@ describeLive('berth check, with the chart installed by Helm', ['linux', 'helm'],
     await expectFailure({
       registration: failure(/no MutatingWebhookConfiguration/),
       configuration: { status: 'ok' },
+    });
+  });
+
+  describeLive('with every controller on, in a Deployment of their own', ['named'], () => {
+    const WITHIN_A_MINUTE = { timeoutMs: 60_000, intervalMs: 500 };
+    const POOL = {
+      name: 'general',
+      labels: { pool: 'general' },
+      nodeSize: { cpu: '4' },
+      maxNodes: 1,
+    };
+    let bind, proxy, leader, values, taken, holder;
+
+    const run = (...args) => runBerth([...args, '--kubeconfig', plane.kubeconfig]);
+    const explains = (args, pattern) =>
+      eventually(async () => expect((await run('explain', ...args)).stdout).toMatch(pattern));
+    const named = (namespace, name, address) =>
+      api.createWithStatus(
+        service(namespace, name, { [EXTERNAL]: `${name}.example.test` }, address),
+      );
+    const setKey = (secret) => leader.root.write('etc/berth/tsig/secret', secret);
+
+    /** What the API server would do if RBAC or a policy refused these. */
+    function isRefused({ method, url }) {
+      const { pathname, searchParams } = new URL(url, 'https://api');
+      const isDriftScan = /^status.phase!=Succeeded,status.phase!=Failed$/.test(
+        searchParams.get('fieldSelector'),
+      );
+      return (
+        isDriftScan ||
+        pathname.endsWith('/slices') ||
+        (method === 'PATCH' && pathname.endsWith('/pods/broker'))
+      );
+    }
+
+    beforeAll(async () => {
+      [bind, proxy] = await Promise.all([
+        Bind.start(),
+        ApiProxy.start(plane),
+        plane.addCrd(machineDeploymentCrd()),
+      ]);
+      plane.defer(() => bind.stop());
+      await plane.addNamespace('machines');
+      for (const name of ['apps', 'rival']) await plane.addNamespace(name, DNS_LABEL);
+      await plane.addNode('n1', { metadata: { labels: POOL.labels, creationTimestamp: null } });
+      await api.create(
+        pod('apps', 'broker', {
+          metadata: { labels: { 'enrichment.zncdata.dev/enable': 'true' } },
+          spec: { nodeName: 'n1' },
+        }),
+      );
+      holder = await named('rival', 'www', '192.0.2.1');
+      const dns = await bind.chartSettings(plane);
+      values = {
+        ...dns.values,
+        controllers: { separate: true },
+        config: {
+          ...dns.config,
+          enrichment: { allNamespaces: true },
+          drift: { enabled: true },
+          loadAware: { enabled: true },
+          nodeMetric: { enabled: true },
+          selection: { enabled: true, pools: [{ ...POOL, scaleTarget: targetOf('general') }] },
+        },
+      };
+      await release.upgrade(values);
+      await api.patch(ref('v1', 'Secret', 'tsig', 'berth'), {
+        stringData: { secret: randomBytes(32).toString('base64') },
+      });
+      await api.patch(ref('coordination.k8s.io/v1', 'Lease', 'berth', 'berth'), {
+        spec: { holderIdentity: null },
+      });
+      proxy.intercept = (request, response) => isRefused(request) && ApiProxy.refuse(response, 403);
+      const controllers = await api.get(ref('apps/v1', 'Deployment', 'berth-controllers', 'berth'));
+      [leader, berth] = await Promise.all([
+        startPod(plane, controllers, {
+          server: proxy.server,
+          args: ['--host=127.0.0.1', '--metrics-port=0'],
+        }),
+        release.startReplica(),
+        showReplica({ ready: true }),
+      ]);
+      await api.createWithStatus(stuckPod('waiting', {}, { namespace: 'apps', uid: undefined }));
+    });
+
+    test('each is failed with its cause, when what it depends on is broken', async () => {
+      await eventually(
+        async () =>
+          expect(await check()).toMatchObject({
+            status: 1,
+            leader: { status: 'ok' },
+            'controller/dns': failure(/example\.test.*BADSIG/),
+            'controller/selection': failure(/general.*MachineDeployment/),
+            'controller/node-metric': failure(/no NodeMetric CRD/),
+            'controller/node-metric-reporter': failure(/Install metrics-server/),
+            'controller/load-aware': failure(/NodeMetric/),
+            'controller/enrichment': failure(/apps\/broker: .*403/),
+            'controller/drift': failure(/scan: .*403/),
+            'controller/slice': failure(/watch of slices: .*403/),
+          }),
+        WITHIN_A_MINUTE,
+      );
+      const [status, explained] = await Promise.all([
+        run('status'),
+        run('explain', 'svc/www', '-n', 'rival'),
+      ]);
+      expect(status.stdout).toMatch(/^controller dns: Failing for .*BADSIG/m);
+      expect(explained.stdout).toMatch(
+        /What happened\n[^]*Controller dns: Failing.*BADSIG[^]*What would happen[^]*192\.0\.2\.1/,
+      );
+    });
+
+    test('each is calm again once that is mended', async () => {
+      proxy.intercept = () => false;
+      setKey(bind.secret);
+      await Promise.all([
+        api.create(machineDeployment('general', 1)),
+        MetricsApi.start(plane, () => [{ name: 'n1', cpu: '1', memory: '1Gi' }]),
+        release.upgrade({ nodeMetricCRD: { install: true } }),
+      ]);
+      await expectAllWell();
+      expect(JSON.parse((await run('status', '-o', 'json')).stdout).controllers).toEqual([]);
+    });
+
+    test('explain says that a pool is full, before the pool that it would choose', () =>
+      explains(
+        ['pod/waiting', '-n', 'apps'],
+        /What happened\n.*Warning NoPoolFits.*maxNodes[^]*What would happen/,
+      ));
+
+    test('explain says that a name is taken, for as long as it is', async () => {
+      taken = await named('apps', 'www', '192.0.2.2');
+      const args = ['svc/www', '-n', 'apps'];
+      await explains(
+        args,
+        /What happened\n +Warning DnsNameTaken[^]*What would happen[^]*192\.0\.2\.2/,
+      );
+      await api.remove(holder);
+      await explains(args, /What happened\n +Berth has no current Event/);
+      expect(await bind.query('www.example.test', 'A')).toEqual(['A 192.0.2.2']);
+    });
+
+    test('explain says that it cannot tell, to a user who may not list Events', async () => {
+      const kubectl = (text) => plane.kubectl(text.split(' '));
+      await kubectl(
+        'create clusterrole no-events --verb=get,list --resource=services,namespaces,configmaps,mutatingwebhookconfigurations',
+      );
+      await kubectl('create clusterrolebinding no-events --clusterrole=no-events --user=guest');
+      await explains(
+        [`svc/${taken.metadata.name}`, '-n', 'apps', '--as=guest'],
+        /you may not list Events\.\n +Controller dns: .* you may not read Berth's Lease/,
+      );
+    });
+
+    test('a DNS server that goes down is named', async () => {
+      await bind.process.kill();
+      await named('apps', 'late', '192.0.2.3');
+      await expectFailure({ 'controller/dns': failure(/example\.test.*ECONNREFUSED/) });
     });
   });
 });

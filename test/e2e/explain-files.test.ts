@@ -7,7 +7,16 @@ import {
   runningFor,
   sidecarFor,
 } from '../support/mesh-objects.js';
-import { job, merged, namespace, pod, slice, sliceKeys, workload } from '../support/objects.js';
+import {
+  job,
+  merged,
+  namespace,
+  node,
+  pod,
+  slice,
+  sliceKeys,
+  workload,
+} from '../support/objects.js';
 import { Scratch } from '../support/scratch.js';
 
 const scratch = new Scratch();
@@ -290,5 +299,113 @@ test.each([
   expect(await explain(...args)).toMatchObject({
     status: 2,
     stderr: expect.stringContaining(cause),
+  });
+});
+
+describe('a container that reads an enrichment annotation', () => {
+  const ADDRESS = 'enrichment.zncdata.dev/node-address';
+  const ZONE = 'topology.kubernetes.io/zone';
+  const LABELLED = { metadata: { labels: { 'enrichment.zncdata.dev/enable': 'true' } } };
+  const fieldRef = (key) => ({ fieldPath: `metadata.annotations['${key}']` });
+  const app = (more) => [{ name: 'app', image: 'app', ...more }];
+  const reading = (key, field = 'containers') => ({
+    spec: { [field]: app({ env: [{ name: 'VALUE', valueFrom: { fieldRef: fieldRef(key) } }] }) },
+  });
+  const mounting = (key) => ({
+    spec: {
+      containers: app({ volumeMounts: [{ name: 'facts', mountPath: '/facts' }] }),
+      volumes: [
+        {
+          name: 'facts',
+          projected: {
+            sources: [{ downwardAPI: { items: [{ path: 'value', fieldRef: fieldRef(key) }] } }],
+          },
+        },
+      ],
+    },
+  });
+  const onNode = (nodeName) => ({ spec: { nodeName } });
+  const state = stateFile('enriching', [
+    namespace('kafka', { 'berth.dev/enrichment': 'enabled' }),
+    namespace('audited', { 'berth.dev/enrichment': 'enabled', 'berth.dev/mode': 'audit' }),
+    namespace('plain'),
+    node('zoned', { metadata: { labels: { [ZONE]: 'a' } } }),
+    node('bare', { metadata: { labels: { pool: 'bare' } } }),
+  ]);
+  const podOf = (name, [space, ...parts]) => parts.reduce(merged, pod(space, name));
+
+  test('fails --strict, with the cause, if its pod will not get it', async () => {
+    const cases = {
+      unlabelled: [/lacks the label enrichment.zncdata/, 'kafka', reading(ADDRESS)],
+      init: [/lacks the label/, 'kafka', reading(ADDRESS, 'initContainers')],
+      file: [/lacks the label/, 'kafka', mounting(ZONE)],
+      'other-domain': [
+        /lacks the label enrichment.kubedoop/,
+        'kafka',
+        LABELLED,
+        reading('enrichment.kubedoop.dev/node-address'),
+      ],
+      'not-opted-in': [/no label berth.dev\/enrichment/, 'plain', LABELLED, reading(ADDRESS)],
+      excluded: [
+        /berth.dev\/exclude/,
+        'kafka',
+        LABELLED,
+        reading(ADDRESS),
+        { metadata: { labels: { 'berth.dev/exclude': 'true' } } },
+      ],
+      audited: [/audit mode/, 'audited', LABELLED, reading(ADDRESS)],
+      'no-zone': [/Node bare has no such label/, 'kafka', LABELLED, reading(ZONE), onNode('bare')],
+      'no-zone-in-pool': [
+        /Node bare has no such/,
+        'kafka',
+        LABELLED,
+        reading(ZONE),
+        { spec: { nodeSelector: { pool: 'bare' } } },
+      ],
+      'no-region-anywhere': [
+        /The 2 nodes/,
+        'kafka',
+        LABELLED,
+        reading('topology.kubernetes.io/region'),
+      ],
+    };
+    const items = Object.entries(cases).map(([name, [, ...parts]]) => podOf(name, parts));
+    const { status, stdout } = await explainFile(
+      { apiVersion: 'v1', kind: 'List', items },
+      state,
+      '-o',
+      'json',
+    );
+    const found = JSON.parse(stdout).findings.filter(
+      ({ reason }) => reason === 'annotation-not-given',
+    );
+    expect([status, Object.fromEntries(found.map(({ name, message }) => [name, message]))]).toEqual(
+      [
+        1,
+        Object.fromEntries(
+          Object.entries(cases).map(([name, [cause]]) => [name, expect.stringMatching(cause)]),
+        ),
+      ],
+    );
+  });
+
+  test("is judged in a workload's template, for the node of --node", async () => {
+    const template = merged(LABELLED, reading(ZONE));
+    const web = merged(workload('Deployment', 'kafka', 'web'), { spec: { template } });
+    expect(await explainFile(web, state, '--node', 'bare')).toMatchObject({
+      status: 1,
+      stdout: expect.stringContaining(`Container app would read an empty ${ZONE}. Node bare`),
+    });
+  });
+
+  test('passes if its pod will or may get it, or has nothing to do with Berth', async () => {
+    const items = [
+      ['kafka', LABELLED, reading(ADDRESS)],
+      ['kafka', LABELLED, reading(ZONE)],
+      ['kafka', LABELLED, mounting(ZONE), onNode('zoned')],
+      ['kafka', reading(ZONE), { metadata: { annotations: { [ZONE]: 'own' } } }],
+      ['plain', reading(ZONE)],
+    ].map((parts, index) => podOf(`p${index}`, parts));
+    expect((await explainFile({ apiVersion: 'v1', kind: 'List', items }, state)).status).toBe(0);
   });
 });

@@ -344,4 +344,17 @@ describeLive('NodeMetrics on a real API server', ['helm'], () => {
       );
     });
   });
+
+  test("yields to a manager that wants another spec, and names Koordinator's", async () => {
+    const lease = ref('coordination.k8s.io/v1', 'Lease', 'berth', 'berth');
+    await api.create(node('contested'));
+    await untilInterval('contested', 45);
+    await eventually(async () => {
+      await editInterval('contested', 7);
+      expect((await api.get(lease)).metadata.annotations['berth.dev/health']).toMatch(
+        /contested: backing off.*Koordinator's manager/,
+      );
+    });
+    expect(writesSince(0).filter(({ url }) => url.endsWith('/contested')).length).toBeLessThan(10);
+  });
 });

@@ -278,3 +278,59 @@ test('a user who may not read the installation proves nothing, which matters onc
   expect((await paths([namespace('plain')], { installation })).unproved).toEqual([]);
   expect((await paths(RED, { installation })).unproved).toEqual(['path/slice']);
 });
+
+describe("a selector on enrichment's Bindings", () => {
+  const optedIn = (name, labels) =>
+    namespace(name, { 'berth.dev/enrichment': 'enabled', ...labels });
+  const STATE = [optedIn('kafka', { tier: 'data' }), optedIn('shop')];
+  const narrowed = (field, requirement, prefix = 'enrichment-bindings') =>
+    paths(STATE, {
+      entries: entriesFromRules().map((entry) => {
+        const matchExpressions = [...(entry[field]?.matchExpressions ?? []), requirement];
+        return entry.name.includes(prefix) ? { ...entry, [field]: { matchExpressions } } : entry;
+      }),
+    });
+  const tier = (value) => ({ key: 'tier', operator: 'In', values: [value] });
+
+  test.each(['objectSelector', 'namespaceSelector'])(
+    'fails the path if nothing meets the %s',
+    async (field) => {
+      expect((await narrowed(field, tier('none')))['path/enrichment']).toMatchObject({
+        status: 'failed',
+        message: expect.stringMatching(`No Binding in kafka, shop .* ${field} .* needs tier=none`),
+        remedy: expect.stringContaining('webhooks.enrichmentBindings'),
+      });
+    },
+  );
+
+  test('warns of a namespace whose pods are sent, and whose Bindings are not', async () => {
+    expect(await narrowed('namespaceSelector', tier('data'))).toMatchObject({
+      'path/enrichment': { status: 'ok' },
+      'path/enrichment/bindings': {
+        status: 'warning',
+        message: expect.stringContaining('in shop is'),
+      },
+    });
+  });
+
+  test.each([
+    [
+      'every Binding meets it',
+      'objectSelector',
+      { key: 'tier', operator: 'DoesNotExist' },
+      undefined,
+    ],
+    [
+      'the same namespaces are left out of every entry',
+      'namespaceSelector',
+      tier('data'),
+      'enrichment',
+    ],
+  ])('is no fault if %s', async (_, field, requirement, prefix) => {
+    const result = await narrowed(field, requirement, prefix);
+    expect([result['path/enrichment'].status, result['path/enrichment/bindings']]).toEqual([
+      'ok',
+      undefined,
+    ]);
+  });
+});

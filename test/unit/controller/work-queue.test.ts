@@ -1,4 +1,6 @@
 import { ApiError } from '../../../src/cluster/api-errors.js';
+import { WriteHeldError } from '../../../src/cluster/write-limiter.js';
+import { HealthRecord } from '../../../src/controller/health.js';
 import { WorkQueue } from '../../../src/controller/work-queue.js';
 import { fakeEnvironment } from '../../support/environment.js';
 import { eventually } from '../../support/wait.js';
@@ -72,3 +74,30 @@ test('the earliest delay counts, and stopping leaves no timer', async () => {
   await done;
   expect(env.clock.pendingTimers).toBe(0);
 });
+
+test.each([
+  ['keeps failing', new Error('refused'), 0],
+  ['is held for being undone', new WriteHeldError(429, 'refused', 10_000), 1],
+])(
+  'a key that %s is reported until it succeeds, whatever the others do',
+  async (_, error, atOnce) => {
+    env.health = new HealthRecord(env.clock);
+    let isBroken = true;
+    const { queue, expectKeys } = running((key) => {
+      if (key === 'bad' && isBroken) throw error;
+    });
+    const pass = async (seconds) => {
+      for (let tick = 0; tick < seconds * 4; tick++) await env.clock.advance(250);
+    };
+    queue.addAll(['bad', 'good']);
+    await expectKeys(['bad', 'good']);
+    expect(env.health.failures).toHaveLength(atOnce);
+    await pass(5);
+    queue.add('good');
+    await pass(1);
+    expect(env.health.failures).toMatchObject([{ task: 'queue test', cause: 'bad: refused' }]);
+    isBroken = false;
+    await pass(31);
+    expect([env.health.failures, env.health.lastSuccess]).toEqual([[], undefined]);
+  },
+);

@@ -108,3 +108,12 @@ test.each([60, 600])(
     expect(writes).not.toEqual([]);
   },
 );
+
+test('is failing while metrics-server answers with no usable sample', async () => {
+  const world = startReporter(['a']);
+  await world.clock.advance(MINUTE);
+  expect(world.health.failures).toEqual([]);
+  world.cpu = 'unreadable';
+  await world.clock.advance(4 * MINUTE);
+  expect(world.health.failures).toMatchObject([{ cause: expect.stringContaining('no sample') }]);
+});

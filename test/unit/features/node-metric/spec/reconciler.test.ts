@@ -6,6 +6,7 @@ import { Writer } from '../../../../../src/cluster/writer.js';
 import { EventRecorder } from '../../../../../src/controller/events.js';
 import { DEFAULT_POLICY } from '../../../../../src/features/node-metric/collect-policy.js';
 import { nodeMetricSource } from '../../../../../src/cluster/node-metrics.js';
+import { HealthRecord } from '../../../../../src/controller/health.js';
 import { ConfigCache } from '../../../../../src/features/node-metric/spec/config-cache.js';
 import { NodeMetricReconciler } from '../../../../../src/features/node-metric/spec/reconciler.js';
 import { systemClock } from '../../../../../src/runtime/clock.js';
@@ -31,7 +32,13 @@ async function methodsSent({ cached, nodeExists = false, status }: Race): Promis
   const env = { clock: systemClock, log: silentLog, metrics: new Metrics(), signal };
   const writer = new Writer({ json } as Transport, { signal, assertValid() {} });
   const reader = () => new Snapshot(nodeExists ? [node] : []);
-  const context = { ...env, writer, reader, events: new EventRecorder(env, writer) };
+  const context = {
+    ...env,
+    writer,
+    reader,
+    health: new HealthRecord(env.clock),
+    events: new EventRecorder(env, writer),
+  };
   const config = new ConfigCache(context, DEFAULT_POLICY);
   config.load(undefined);
   await new NodeMetricReconciler(context, {
