@@ -280,6 +280,7 @@ rules:
       - validatingadmissionpolicies
       - validatingadmissionpolicybindings
     verbs: [get, list]
+  - { apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: ["berth"], verbs: [get] }
 ---
 # Source: berth/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

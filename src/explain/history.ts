@@ -17,31 +17,9 @@ import { annotationOf, identityOf } from '../kube/metadata.js';
 import type { KubeObject } from '../kube/objects.js';
 import { events as eventResource } from '../kube/resources.js';
 import { asString, type Unchecked } from '../kube/unchecked.js';
-import type { FeatureReport, ObjectReport } from './report.js';
+import type { EventReport, FeatureReport, History, ObjectReport } from './report.js';
 
 type Event = Unchecked<api.CoreV1Event>;
-
-/** This is also the shape of `-o json`. */
-export interface History {
-  /** Oldest first. Absent for a manifest, and null if the user may not list Events. */
-  readonly events?: readonly EventReport[] | null;
-  /** Those that act on the object. */
-  readonly controllers: readonly ControllerState[];
-}
-
-export interface EventReport {
-  /** The object itself or, for a workload, one of its pods. */
-  readonly object: { readonly kind: string; readonly name: string };
-  readonly type: string;
-  readonly reason: string;
-  readonly message: string;
-  readonly ageSeconds: number;
-  /**
-   * - `over`: the problem has ended, or a later Event on the same topic has taken its place.
-   * - `earlier-leader`: the present leader has not repeated it, as it would a problem that lasts.
-   */
-  readonly standing: 'latest' | 'over' | 'earlier-leader';
-}
 
 /** With these, a controller has looked at the object and has nothing to do for it. */
 const UNCONCERNED = [

@@ -4,10 +4,10 @@ import type { TraceEntry } from '../admission/trace.js';
 import type { DriftGroup } from '../drift/report.js';
 import type { ObjectVerdict } from '../features/feature.js';
 import type { PodSliceState } from '../features/slice/mesh/state.js';
+import type { ControllerState } from '../installation/controllers.js';
 import type { PatchOperation } from '../kube/json-patch.js';
 import type { Json, StringMap } from '../kube/json.js';
 import type { ChainReport } from './chain.js';
-import type { History } from './history.js';
 import type { ReachabilityStep } from './reachability.js';
 import type { Routing } from './routing.js';
 
@@ -76,6 +76,27 @@ export interface StoredReport {
   readonly drift: readonly DriftGroup[];
   /** The user may not read what it takes to tell. */
   readonly driftUnknown?: true;
+}
+
+export interface History {
+  /** Oldest first. Absent for a manifest, and null if the user may not list Events. */
+  readonly events?: readonly EventReport[] | null;
+  /** Those that act on the object. */
+  readonly controllers: readonly ControllerState[];
+}
+
+export interface EventReport {
+  /** The object itself or, for a workload, one of its pods. */
+  readonly object: { readonly kind: string; readonly name: string };
+  readonly type: string;
+  readonly reason: string;
+  readonly message: string;
+  readonly ageSeconds: number;
+  /**
+   * - `over`: the problem has ended, or a later Event on the same topic has taken its place.
+   * - `earlier-leader`: the present leader has not repeated it, as it would a problem that lasts.
+   */
+  readonly standing: 'latest' | 'over' | 'earlier-leader';
 }
 
 /** `elsewhere`: it has nothing to do with the slice, and some of its pods still carry it. */

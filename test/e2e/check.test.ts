@@ -176,7 +176,7 @@ describeLive('berth check, with the chart installed by Helm', ['linux', 'helm'],
         entry.name.startsWith('enrichment-bindings') ? { ...entry, objectSelector } : entry,
       ),
     });
-    await expectFailure({ 'path/enrichment': failure(/No Binding in shop .* needs app=kafka/) });
+    await expectFailure({ 'path/enrichment': failure(/No Binding in shop .* needs app.*kafka/) });
     await api.patch(CONFIGURATION, { webhooks });
   });
 

@@ -1,6 +1,5 @@
 /** What happened to an object, which `explain` prints before what would. */
-import type { EventReport } from '../../explain/history.js';
-import type { ObjectReport } from '../../explain/report.js';
+import type { EventReport, ObjectReport } from '../../explain/report.js';
 import { isDown, type ControllerState } from '../../installation/controllers.js';
 import { formatAge } from '../../kube/duration.js';
 import { groupBy } from '../../runtime/group-by.js';

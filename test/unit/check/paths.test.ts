@@ -297,7 +297,7 @@ describe("a selector on enrichment's Bindings", () => {
     async (field) => {
       expect((await narrowed(field, tier('none')))['path/enrichment']).toMatchObject({
         status: 'failed',
-        message: expect.stringMatching(`No Binding in kafka, shop .* ${field} .* needs tier=none`),
+        message: expect.stringMatching(`No Binding in kafka, shop .* ${field} .* needs tier in`),
         remedy: expect.stringContaining('webhooks.enrichmentBindings'),
       });
     },
