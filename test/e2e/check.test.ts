@@ -54,6 +54,15 @@ describeLive('berth check, with the chart installed by Helm', ['linux', 'helm'],
       data: { 'tls.crt': btoa(cert), 'tls.key': btoa(key) },
     });
 
+  /** What Koordinator's agent would write. The node is hot, so that load-aware placement has work. */
+  async function reportUsage() {
+    const metric = ref('slo.koordinator.sh/v1alpha1', 'NodeMetric', 'n1');
+    await api.apply(metric);
+    const nodeUsage = { resources: { cpu: '7', memory: '1Gi' } };
+    const status = { updateTime: new Date().toISOString(), nodeMetric: { nodeUsage } };
+    await api.patch(metric, { status }, 'status');
+  }
+
   /** With no kubelet, the test keeps the objects that stand for a running replica. */
   async function showReplica({ ready, checksum }) {
     const { template } = (await api.get(ref('apps/v1', 'Deployment', 'berth', 'berth'))).spec;
@@ -89,12 +98,15 @@ describeLive('berth check, with the chart installed by Helm', ['linux', 'helm'],
     release = await Release.install(plane, {
       config: {
         slice: { slices: [{ name: 'red', namespaces: ['shop'] }] },
-        loadAware: { enabled: true },
+        loadAware: { enabled: true, expirationSeconds: 3600 },
       },
+      nodeMetricCRD: { install: true },
       // The same as volume topology's, so that the two are called through their joint entry.
       webhooks: { loadAware: { timeoutSeconds: 5 } },
       certs: { source: 'existingSecret', existingSecret: 'own', caBundle: own.ca },
     });
+    await plane.addNode('n1', { metadata: { labels: { pool: 'general' } } });
+    await eventually(reportUsage);
     berth = await release.startReplica();
     await showReplica({ ready: true });
   });
@@ -396,7 +408,6 @@ describeLive('berth check, with the chart installed by Helm', ['linux', 'helm'],
       plane.defer(() => bind.stop());
       await plane.addNamespace('machines');
       for (const name of ['apps', 'rival']) await plane.addNamespace(name, DNS_LABEL);
-      await plane.addNode('n1', { metadata: { labels: POOL.labels, creationTimestamp: null } });
       await api.create(
         pod('apps', 'broker', {
           metadata: { labels: { 'enrichment.zncdata.dev/enable': 'true' } },
@@ -408,11 +419,11 @@ describeLive('berth check, with the chart installed by Helm', ['linux', 'helm'],
       values = {
         ...dns.values,
         controllers: { separate: true },
+        nodeMetricCRD: { install: false },
         config: {
           ...dns.config,
           enrichment: { allNamespaces: true },
           drift: { enabled: true },
-          loadAware: { enabled: true },
           nodeMetric: { enabled: true },
           selection: { enabled: true, pools: [{ ...POOL, scaleTarget: targetOf('general') }] },
         },
