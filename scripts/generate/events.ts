@@ -6,7 +6,12 @@ import { eventReasonOf } from '../../src/runtime/reasons.js';
 import { code, page, prose, table } from './reference.js';
 
 /** These warn in the commands, and are never the reason of a webhook's decision. */
-const ONLY_IN_COMMANDS = ['sidecar-never-exits', 'sidecar-not-allowed', 'unknown'];
+const ONLY_IN_COMMANDS = [
+  'annotation-not-given',
+  'sidecar-never-exits',
+  'sidecar-not-allowed',
+  'unknown',
+];
 
 const fromCode = (reason, feature, on) => ({
   reason: eventReasonOf(reason),

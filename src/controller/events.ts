@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { hasStatus, ignoreStatus } from '../cluster/api-errors.js';
 import type { Writer } from '../cluster/writer.js';
+import type { BerthKey } from '../kube/berth-keys.js';
 import type { Identity } from '../kube/metadata.js';
 import { apiVersionOf, events, type Resource } from '../kube/resources.js';
 import { BoundedMap } from '../runtime/bounded-map.js';
@@ -11,8 +12,8 @@ import { WorkQueue } from './work-queue.js';
 
 export const EVENT_SOURCE = 'berth';
 /** These two tell `berth explain` which Events no longer hold. Of one topic, only the latest does. */
-export const TOPIC_ANNOTATION = 'berth.dev/topic';
-export const ENDED_ANNOTATION = 'berth.dev/ended';
+export const TOPIC_ANNOTATION = 'berth.dev/topic' satisfies BerthKey;
+export const ENDED_ANNOTATION = 'berth.dev/ended' satisfies BerthKey;
 
 export interface EventContent<Type extends EventType = EventType> {
   readonly type: Type;

@@ -3,10 +3,11 @@
  * It is therefore as fresh as the Lease, and costs no request and no right of its own.
  */
 import * as z from 'zod';
+import type { BerthKey } from '../kube/berth-keys.js';
 import { parseObject } from '../kube/json.js';
 import type { Failure } from './health.js';
 
-export const HEALTH_ANNOTATION = 'berth.dev/health';
+export const HEALTH_ANNOTATION = 'berth.dev/health' satisfies BerthKey;
 
 /** With these a controller takes under 3 kB, which etcd stores again at every renewal. */
 const MAX_FAILURES = 5;

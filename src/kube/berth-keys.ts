@@ -149,6 +149,28 @@ export const BERTH_KEYS = {
     values: 'An [ownership marker](../features/dns.md)',
     meaning: 'Which namespace holds the name, and which record types Berth wrote.',
   },
+  'berth.dev/health': {
+    type: 'annotation',
+    setBy: 'Berth',
+    on: "Berth's Lease",
+    values: 'JSON, with the `holder` and its `controllers`',
+    meaning:
+      "Each controller's last success, and up to five present failures with their causes. `berth check` prints it.",
+  },
+  'berth.dev/topic': {
+    type: 'annotation',
+    setBy: 'Berth',
+    on: 'Event',
+    values: 'A name',
+    meaning: "Of an object's Events with one topic, only the latest still holds.",
+  },
+  'berth.dev/ended': {
+    type: 'annotation',
+    setBy: 'Berth',
+    on: 'Event',
+    values: 'A time',
+    meaning: 'The problem that the Event reports is over.',
+  },
   'berth.dev/restarted-at': {
     type: 'annotation',
     setBy: 'Berth',
