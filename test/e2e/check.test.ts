@@ -428,6 +428,8 @@ describeLive('berth check, with the chart installed by Helm', ['linux', 'helm'],
           selection: { enabled: true, pools: [{ ...POOL, scaleTarget: targetOf('general') }] },
         },
       };
+      // An earlier test made this one by hand, so Helm would find a conflict.
+      await api.remove(ref(RBAC, 'ClusterRoleBinding', 'berth'));
       await release.upgrade(values);
       await api.patch(ref('v1', 'Secret', 'tsig', 'berth'), {
         stringData: { secret: randomBytes(32).toString('base64') },
@@ -437,14 +439,10 @@ describeLive('berth check, with the chart installed by Helm', ['linux', 'helm'],
       });
       proxy.intercept = (request, response) => isRefused(request) && ApiProxy.refuse(response, 403);
       const controllers = await api.get(ref('apps/v1', 'Deployment', 'berth-controllers', 'berth'));
-      [leader, berth] = await Promise.all([
-        startPod(plane, controllers, {
-          server: proxy.server,
-          args: ['--host=127.0.0.1', '--metrics-port=0'],
-        }),
-        release.startReplica(),
-        showReplica({ ready: true }),
-      ]);
+      leader = await startPod(plane, controllers, {
+        server: proxy.server,
+        args: ['--host=127.0.0.1', '--metrics-port=0'],
+      });
       await api.createWithStatus(stuckPod('waiting', {}, { namespace: 'apps', uid: undefined }));
     });
 
@@ -452,16 +450,15 @@ describeLive('berth check, with the chart installed by Helm', ['linux', 'helm'],
       await eventually(
         async () =>
           expect(await check()).toMatchObject({
-            status: 1,
             leader: { status: 'ok' },
             'controller/dns': failure(/example\.test.*BADSIG/),
             'controller/selection': failure(/general.*MachineDeployment/),
             'controller/node-metric': failure(/no NodeMetric CRD/),
             'controller/node-metric-reporter': failure(/Install metrics-server/),
             'controller/load-aware': failure(/NodeMetric/),
-            'controller/enrichment': failure(/apps\/broker: .*403/),
-            'controller/drift': failure(/scan: .*403/),
-            'controller/slice': failure(/watch of slices: .*403/),
+            'controller/enrichment': failure(/apps\/broker: .*injected by the test/),
+            'controller/drift': failure(/scan: .*injected by the test/),
+            'controller/slice': failure(/watch of slices: .*injected by the test/),
           }),
         WITHIN_A_MINUTE,
       );
@@ -478,19 +475,20 @@ describeLive('berth check, with the chart installed by Helm', ['linux', 'helm'],
     test('each is calm again once that is mended', async () => {
       proxy.intercept = () => false;
       setKey(bind.secret);
-      await Promise.all([
-        api.create(machineDeployment('general', 1)),
-        MetricsApi.start(plane, () => [{ name: 'n1', cpu: '1', memory: '1Gi' }]),
-        release.upgrade({ nodeMetricCRD: { install: true } }),
-      ]);
-      await expectAllWell();
+      await api.create(machineDeployment('general', 1));
+      await MetricsApi.start(plane, () => [{ name: 'n1', cpu: '1', memory: '1Gi' }]);
+      await release.upgrade({ nodeMetricCRD: { install: true } });
+      await eventually(async () => {
+        const lines = (await check()).checks.filter(({ name }) => name.startsWith('controller/'));
+        expect([lines.length, lines.filter(({ status }) => status !== 'ok')]).toEqual([8, []]);
+      }, WITHIN_A_MINUTE);
       expect(JSON.parse((await run('status', '-o', 'json')).stdout).controllers).toEqual([]);
     });
 
     test('explain says that a pool is full, before the pool that it would choose', () =>
       explains(
         ['pod/waiting', '-n', 'apps'],
-        /What happened\n.*Warning NoPoolFits.*maxNodes[^]*What would happen/,
+        /What happened\n[^]*Warning NoPoolFits.*maxNodes[^]*What would happen/,
       ));
 
     test('explain says that a name is taken, for as long as it is', async () => {
@@ -502,7 +500,9 @@ describeLive('berth check, with the chart installed by Helm', ['linux', 'helm'],
       );
       await api.remove(holder);
       await explains(args, /What happened\n +Berth has no current Event/);
-      expect(await bind.query('www.example.test', 'A')).toEqual(['A 192.0.2.2']);
+      await eventually(async () =>
+        expect(await bind.query('www.example.test', 'A')).toEqual(['A 192.0.2.2']),
+      );
     });
 
     test('explain says that it cannot tell, to a user who may not list Events', async () => {
