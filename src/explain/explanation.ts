@@ -28,7 +28,7 @@ import { explainControllers, type ControllerExplanation } from './controllers.js
 import { isDeployer } from './gate/unseen.js';
 import { HistoryReader } from './history.js';
 import { awaitsBinding } from './preview.js';
-import type { FeatureReport, ObjectReport } from './report.js';
+import type { FeatureReport, ObjectReport, StoredReport } from './report.js';
 import { explainRouting, type Routing } from './routing.js';
 import { addChains } from './slice-report.js';
 import { warnOfUnmetReads } from './unmet-reads.js';
@@ -60,15 +60,9 @@ export class Reporter {
       const report = await this.manifest(object);
       return { ...report, history: await this.#history?.ofStored(report, object, []) };
     }
-    const pod = podTemplateOf(object);
     const owners = await orForbidden(scanObject(this.#inspection, object as KubeObject));
     const stored = {
-      created: asString(object.metadata?.creationTimestamp),
-      phase: asString(object.status?.phase),
-      node: nodeNameOf(pod ?? {}),
-      labels: asStringMap(pod?.metadata?.labels),
-      annotations: asStringMap(pod?.metadata?.annotations, (key) => key !== LAST_APPLIED),
-      nodeAffinity: pod?.spec?.affinity?.nodeAffinity,
+      ...storedFactsOf(object),
       ...(owners instanceof ForbiddenError
         ? { drift: [], driftUnknown: true as const }
         : { drift: await reportDrift(this.#inspection, owners) }),
@@ -157,6 +151,18 @@ export class Reporter {
     }
     return { object, features };
   }
+}
+
+function storedFactsOf(object: Pod): Omit<StoredReport, 'drift'> {
+  const pod = podTemplateOf(object);
+  return {
+    created: asString(object.metadata?.creationTimestamp),
+    phase: asString(object.status?.phase),
+    node: nodeNameOf(pod ?? {}),
+    labels: asStringMap(pod?.metadata?.labels),
+    annotations: asStringMap(pod?.metadata?.annotations, (key) => key !== LAST_APPLIED),
+    nodeAffinity: pod?.spec?.affinity?.nodeAffinity,
+  };
 }
 
 /** A custom resource with no pod template may still be an operator's. */
