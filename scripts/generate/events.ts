@@ -50,7 +50,8 @@ export function eventsPage() {
     'Events',
     `Berth's Events have the source \`berth\`, so \`kubectl get events -A --field-selector source=berth\` lists them.
 "Workload or Namespace" marks a decision of the webhook. Its Event goes on the workload, or on the Namespace if the
-pod has no workload that Berth can read. Where a reason is a [reason code](reasons.md) in UpperCamelCase, that page has the remedy.`,
+pod has no workload that Berth can read. \`events.enabled: false\` turns those off.
+Where a reason is a [reason code](reasons.md) in UpperCamelCase, that page has the remedy.`,
     ...[...sections]
       .filter(([, rows]) => rows.length > 0)
       .flatMap(([feature = 'Any feature', rows]) => [
