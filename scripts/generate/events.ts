@@ -1,6 +1,6 @@
 import { engineReasons } from '../../src/admission/reasons.js';
 import { EVENT_REASONS } from '../../src/controller/event-reasons.js';
-import { problemReasons } from '../../src/features/dns/reasons.js';
+import { problemReasons, summaryReasons } from '../../src/features/dns/reasons.js';
 import { FEATURES } from '../../src/features/registry.js';
 import { eventReasonOf } from '../../src/runtime/reasons.js';
 import { code, page, prose, table } from './reference.js';
@@ -32,7 +32,7 @@ function allEvents() {
     ...Object.entries(EVENT_REASONS).map(([reason, declared]) => ({ reason, ...declared })),
     ...fromDecisions(engineReasons),
     ...FEATURES.flatMap(({ name, rule, reasons }) => (rule ? fromDecisions(reasons, name) : [])),
-    ...Object.values(problemReasons).map((reason) =>
+    ...Object.values({ ...summaryReasons, ...problemReasons }).map((reason) =>
       fromCode(reason, 'dns', EVENT_REASONS.DnsEventsLimited.on),
     ),
   ];

@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { eventsPage } from './events.js';
 import { flagsPage } from './flags.js';
+import { withAnnotationsTable } from './dns.js';
 import { hooksFile, slicePoliciesFile, withWebhookDefaults } from './hooks.js';
 import { labelsPage } from './labels.js';
 import { permissionsFile, withPermissionsTable } from './permissions.js';
@@ -34,11 +35,13 @@ export async function derivedFiles() {
     new URL('../../docs/operating/security.md', import.meta.url),
     'utf8',
   );
+  const dns = readFileSync(new URL('../../docs/features/dns.md', import.meta.url), 'utf8');
   return {
     'helm/berth/generated/hooks.yaml': hooksFile(),
     'helm/berth/generated/slice-policies.yaml': slicePoliciesFile(),
     'helm/berth/generated/permissions.yaml': permissionsFile(),
     'docs/operating/security.md': withPermissionsTable(operating),
+    'docs/features/dns.md': withAnnotationsTable(dns),
     'helm/berth/values.yaml': withWebhookDefaults(values),
     'docs/reference/reasons.md': reasonsPage(),
     'docs/reference/labels.md': labelsPage(),

@@ -1,5 +1,5 @@
 import type { JsonObject, StringMap } from '../kube/json.js';
-import { creationTimeOf, identityOf } from '../kube/metadata.js';
+import { creationTimeOf, identityOf, isTerminating } from '../kube/metadata.js';
 import type { Node } from '../kube/objects.js';
 import { nodes } from '../kube/resources.js';
 import { readTaints, type Taint } from '../kube/tolerations.js';
@@ -15,8 +15,9 @@ export interface NodeAddress {
 export interface NodeFacts {
   readonly name: string;
   readonly uid: string;
+  readonly terminating?: boolean;
   readonly labels: StringMap;
-  /** Only Koordinator's. The rest can be large, and nothing reads them. */
+  /** Only Koordinator's and external-dns's. The rest can be large, and nothing reads them. */
   readonly annotations: StringMap;
   readonly addresses: readonly NodeAddress[];
   /** Quantities, as written. */
@@ -46,8 +47,11 @@ export const nodeSource: Source<NodeFacts> = {
     return {
       name,
       uid,
+      terminating: isTerminating(raw),
       labels: asStringMap(metadata?.labels),
-      annotations: asStringMap(metadata?.annotations, (key) => key.includes('.koordinator.sh/')),
+      annotations: asStringMap(metadata?.annotations, (key) =>
+        /\.koordinator\.sh\/|^external-dns\./.test(key),
+      ),
       addresses: itemsOf(status?.addresses).map(({ type, address }) => ({
         type: asString(type) ?? '',
         address: asString(address) ?? '',

@@ -153,8 +153,8 @@ export const EVENT_REASONS = {
   DnsEventsLimited: {
     type: 'Normal or Warning',
     feature: 'dns',
-    on: 'The object that asks for the name',
-    meaning: 'More of its names have problems than have Events. `berth explain` shows them.',
+    on: 'The object that DNS reads',
+    meaning: 'It has more problems than Events. `berth explain` shows them.',
   },
 } as const satisfies Record<string, EventDeclaration>;
 

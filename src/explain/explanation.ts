@@ -92,7 +92,7 @@ export class Reporter {
       kind: request.kind,
       // Nothing here says whether another kind has namespaces.
       namespace:
-        makesPods(object) || controllers.length > 0
+        makesPods(object) || (controllers.length > 0 && request.kind !== 'Node')
           ? request.namespace
           : identityOf(object).namespace,
       name: displayName(object),

@@ -24,7 +24,7 @@ export const BERTH_KEYS = {
   'berth.dev/exclude': {
     type: 'label',
     setBy: 'user',
-    on: 'Pod, pod template, or an object that gives DNS names',
+    on: 'Pod, pod template, Gateway, or an object that gives DNS names',
     values: '`true`',
     meaning: 'Opts out of every feature. On a workload alone, it does not exclude the pods.',
   },

@@ -494,12 +494,9 @@ describeLive('berth check, with the chart installed by Helm', ['linux', 'helm'],
     test('explain says that a name is taken, for as long as it is', async () => {
       taken = await named('apps', 'www', '192.0.2.2');
       const args = ['svc/www', '-n', 'apps'];
-      await explains(
-        args,
-        /What happened\n +Warning DnsNameTaken[^]*What would happen[^]*192\.0\.2\.2/,
-      );
+      await explains(args, /What happened\n +Warning DnsNameTaken[^]*would publish no name/);
       await api.remove(holder);
-      await explains(args, /What happened\n +Berth has no current Event/);
+      await explains(args, /What happened\n +Normal DnsPublished(?![^]*DnsNameTaken)/);
       await eventually(async () =>
         expect(await bind.query('www.example.test', 'A')).toEqual(['A 192.0.2.2']),
       );

@@ -34,6 +34,12 @@ describeLive('DNS through RFC 2136', ['helm', 'named', 'dig', 'nsupdate'], () =>
     until(`${object.metadata.name} has the Event ${reason}`, async () =>
       (await api.eventsFor(object)).find((event) => event.reason === reason),
     ).then(({ message }) => message);
+  const newestEvent = (object, text) =>
+    eventually(async () => {
+      const events = await api.eventsFor(object);
+      events.sort((one, other) => other.lastTimestamp.localeCompare(one.lastTimestamp));
+      expect(`${events[0].reason}: ${events[0].message}`).toContain(text);
+    });
   const linesWith = async (text) => (await bind.dump()).filter((line) => line.includes(text));
   const problems = (reason) => deployment.berth.metric('berth_dns_problems', { reason });
   const publish = (name, ...targets) =>
@@ -51,8 +57,10 @@ describeLive('DNS through RFC 2136', ['helm', 'named', 'dig', 'nsupdate'], () =>
   }
 
   async function restart(dns) {
-    await deployment.berth.stop();
-    await deployment.configure(merged(settings, { config: { dns } }));
+    await Promise.all([
+      deployment.berth.stop(),
+      deployment.configure(merged(settings, { config: { dns } })),
+    ]);
     await deployment.start();
   }
 
@@ -132,6 +140,36 @@ describeLive('DNS through RFC 2136', ['helm', 'named', 'dig', 'nsupdate'], () =>
       expect(await bind.dump()).toEqual(foreign);
     });
 
+    test("obey external-dns's target and controller, and warn of its other annotations", async () => {
+      const annotate = (object, annotations) => merged(object, { metadata: { annotations } });
+      const prefix = 'external-dns.alpha.kubernetes.io';
+      const [theirs, aimed, named] = await Promise.all(
+        [
+          annotate(ingress('shop', 'theirs', 'theirs.example.test', '10.0.0.1'), {
+            [`${prefix}/controller`]: 'other',
+          }),
+          annotate(ingress('shop', 'aimed', 'aimed.example.test', '10.0.0.1'), {
+            [`${prefix}/target`]: '192.0.2.40',
+            [`${prefix}/scw-priority`]: '1',
+          }),
+          service('shop', 'named', { [`${prefix}/hostname`]: 'named.example.test' }, '10.0.0.1'),
+        ].map((object) => api.createWithStatus(object)),
+      );
+      const node = await plane.addNode(
+        'annotated',
+        annotate({}, { [`${prefix}/target`]: '192.0.2.41' }),
+      );
+      await answers('aimed', ['A 192.0.2.40']);
+      for (const [object, key] of [
+        [aimed, 'scw-priority'],
+        [named, 'hostname'],
+        [node, 'target'],
+      ])
+        expect(await warning(object, 'DnsAnnotationIgnored')).toContain(`${prefix}/${key}`);
+      expect(await linesWith('10.0.0.1')).toEqual([]);
+      await Promise.all([theirs, aimed, named, node].map((object) => api.remove(object)));
+    });
+
     test("outlast a gap in the load balancer's status, but not their object", async () => {
       const object = await publish('blink', '192.0.2.14');
       await answers('blink', ['A 192.0.2.14']);
@@ -143,10 +181,13 @@ describeLive('DNS through RFC 2136', ['helm', 'named', 'dig', 'nsupdate'], () =>
       await answers('blink', []);
     });
 
-    test('of a NodePort follow the ready workers', async () => {
+    test('of a NodePort follow the ready nodes that a load balancer may use', async () => {
       const one = await plane.addNode('one', addressed(['10.0.0.1', 'fd00::1'], ['198.51.100.1']));
-      const two = await plane.addNode('two', addressed(['10.0.0.2'], ['198.51.100.2']));
-      const labels = { 'node-role.kubernetes.io/control-plane': '' };
+      const two = await plane.addNode('two', {
+        metadata: { labels: { 'kubernetes.io/role': 'worker' } },
+        ...addressed(['10.0.0.2'], ['198.51.100.2']),
+      });
+      const labels = { 'node.kubernetes.io/exclude-from-external-load-balancers': '' };
       await plane.addNode('master', { metadata: { labels }, ...addressed(['10.0.0.9']) });
       const outer = await api.create(service('shop', 'out', { [EXTERNAL]: 'out.example.test' }));
       await api.create(service('shop', 'in', { [INTERNAL]: 'in.example.test' }));
@@ -223,6 +264,9 @@ describeLive('DNS through RFC 2136', ['helm', 'named', 'dig', 'nsupdate'], () =>
       await Promise.all([api.remove(first), api.remove(second)]);
       await answers('shared', ['A 192.0.2.66']);
       expect(await problems('dns-name-taken')).toBe(0);
+      await newestEvent(rival, 'DnsPublished: Published shared.example.test.');
+      await api.patch(rival, { metadata: { annotations: null } });
+      await newestEvent(rival, 'DnsNothingPublished');
     });
 
     test('leaves a foreign record alone, and publishes its neighbour', async () => {
@@ -266,6 +310,16 @@ describeLive('DNS through RFC 2136', ['helm', 'named', 'dig', 'nsupdate'], () =>
         expect(await warning(object, reason)).toContain(text);
         expect(await problems(code)).toBe(1);
       }
+      await eventually(async () => {
+        const lease = await api.get({
+          apiVersion: 'coordination.k8s.io/v1',
+          kind: 'Lease',
+          metadata: { namespace: 'berth', name: 'berth' },
+        });
+        expect(lease.metadata.annotations['berth.dev/health']).toContain(
+          'REFUSED to a transfer of closed.test',
+        );
+      });
       await answers('good', ['A 192.0.2.9']);
       expect(await bind.query('www.closed.test')).toEqual([]);
 

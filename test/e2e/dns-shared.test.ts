@@ -127,6 +127,29 @@ describeLive(
       await answers('tlsroute', []);
     });
 
+    test("routes in two namespaces share a Gateway's hostname, until the Gateway opts out", async () => {
+      const annotations = { 'external-dns.kubernetes.io/ttl': '30' };
+      const edge = await api.createWithStatus(
+        merged(gateway('paths', [listener('web')], '192.0.2.15'), { metadata: { annotations } }),
+      );
+      const parents = [verdict({ namespace: 'infra', name: 'paths', sectionName: 'web' })];
+      const routes = [];
+      for (const ns of ['shop', 'lab']) {
+        const object = merged(route('HTTPRoute', 'paths', [host('paths')], 'paths'), {
+          metadata: { namespace: ns },
+        });
+        routes.push(await api.createWithStatus({ ...object, status: { parents } }));
+      }
+      await answers('paths', ['A 192.0.2.15']);
+      for (const each of routes) await event(each, 'DnsPublished');
+      const reason = 'dns-name-taken';
+      expect(await deployment.berth.metric('berth_dns_problems', { reason })).toBe(0);
+      expect((await event(edge, 'DnsAnnotationIgnored')).message).toContain('/ttl is ignored');
+      expect(await explain('gateway/paths', '-n', 'infra')).toContain('/ttl is ignored');
+      await api.patch(edge, { metadata: { labels: { 'berth.dev/exclude': 'true' } } });
+      await answers('paths', []);
+    });
+
     test('a TLSRoute counts once, at whichever of its versions the cluster serves', async () => {
       const definition = gatewayCrd('TLSRoute');
       const [v1] = definition.spec.versions;

@@ -212,8 +212,12 @@ async function find(
   { resources, name }: Reference,
 ): Promise<KubeObject> {
   for (const resource of resources) {
-    const object = await inventory.find(resource, { namespace, name });
+    const object = await inventory.find(
+      resource,
+      resource.namespaced ? { namespace, name } : { name },
+    );
     if (object) return object;
   }
-  throw new InputError(`there is no ${resources[0]?.kind} "${name}" in namespace ${namespace}`);
+  const where = resources[0]?.namespaced ? ` in namespace ${namespace}` : '';
+  throw new InputError(`there is no ${resources[0]?.kind} "${name}"${where}`);
 }

@@ -2,13 +2,14 @@ import type { Reader, Source } from '../../cluster/source.js';
 import { formatKey, identityOf } from '../../kube/metadata.js';
 import type { Clock } from '../../runtime/clock.js';
 import { childController } from '../../runtime/signals.js';
+import { isSameObject, type Endpoint } from './endpoints.js';
 import { NameHolders } from './holders.js';
-import { planName } from './planner.js';
+import { planName, type NamePlan } from './planner.js';
 import { watcherRulesOf, type DnsSettings } from './settings.js';
 import { startWatchers, type WatcherContext, type WatchedNames } from './watchers/start.js';
 import { cacheOf, type Cache } from './watchers/watcher.js';
 
-export interface ClusterNames extends Pick<WatchedNames, 'namespaces'> {
+export interface ClusterNames extends Pick<WatchedNames, 'namespaces' | 'endpoints'> {
   readonly holders: NameHolders;
 }
 
@@ -28,7 +29,29 @@ export async function readClusterNames(
     const { admitted } = holders.admit(name, endpoints.on(name));
     holders.set(name, planName(name, admitted, { foreignTypes: [] }, rules).holder);
   }
-  return { namespaces, holders };
+  return { namespaces, endpoints, holders };
+}
+
+/** What the controller would make of a name in an empty zone, with one object's endpoints in place of those that it has stored. */
+export function planBeside(
+  name: string,
+  own: readonly Endpoint[],
+  cluster: ClusterNames | undefined,
+  settings: DnsSettings,
+): NamePlan {
+  const isOwn = ({ object }: Endpoint): boolean =>
+    own.some((each) => isSameObject(each.object, object));
+  const stored = cluster?.endpoints.on(name) ?? [];
+  // A manifest keeps the age of the object that it would update.
+  const object = stored.find(isOwn)?.object;
+  const all = [
+    ...own.map((each) => ({ ...each, object: object ?? each.object })),
+    ...stored.filter((each) => !isOwn(each)),
+  ];
+  const { admitted, refused } = cluster?.holders.admit(name, all) ?? { admitted: all, refused: [] };
+  const rules = { ...settings, zones: watcherRulesOf(settings).zones };
+  const plan = planName(name, admitted, { foreignTypes: [] }, rules);
+  return { ...plan, problems: [...refused, ...plan.problems] };
 }
 
 /** The controller's watchers, over caches that never change. */

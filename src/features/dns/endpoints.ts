@@ -1,11 +1,10 @@
-import type { Identity } from '../../kube/metadata.js';
-import type { Resource } from '../../kube/resources.js';
+import { formatKey } from '../../kube/metadata.js';
 import { MultiMap } from '../../runtime/multimap.js';
+import type { Subject } from './object-events.js';
 import type { RecordTarget } from './records.js';
 
 /** An object that asks for names. */
-export interface SourceObject extends Identity {
-  readonly resource: Resource;
+export interface SourceObject extends Subject {
   readonly namespace: string;
   /** In RFC 3339 and UTC, so it sorts as text. */
   readonly createdAt: string;
@@ -16,7 +15,7 @@ export interface Endpoint {
   readonly name: string;
   readonly object: SourceObject;
   readonly targets: readonly RecordTarget[];
-  /** Stands for the addresses of nodes, as in `node/role=node/external`. */
+  /** Stands for some addresses of nodes. It is a phrase, which messages quote. */
   readonly alias?: string;
   /** Limits the alias to these nodes. */
   readonly nodes?: readonly string[] | undefined;
@@ -24,7 +23,33 @@ export interface Endpoint {
   /** The targets are unknown for now, so what is published should stay. */
   readonly hold?: boolean;
   /** The targets are on their way out, and are used only if the name has no others. */
-  readonly standby?: boolean;
+  readonly standby?: boolean | undefined;
+  /** The targets tell requests apart by path, so another namespace may rightly use the same name. */
+  readonly isShareable?: boolean | undefined;
+  /** The Gateway whose addresses the targets are, as `namespace/name`. */
+  readonly gateway?: string;
+}
+
+export function byNamespace(endpoints: readonly Endpoint[]): Map<string, Endpoint[]> {
+  const groups = new Map<string, Endpoint[]>();
+  for (const endpoint of endpoints) {
+    const group = groups.get(endpoint.object.namespace);
+    if (group) group.push(endpoint);
+    else groups.set(endpoint.object.namespace, [endpoint]);
+  }
+  return groups;
+}
+
+/** Whether both go through the very same Gateways, and through nothing else. */
+export function shareGateways(ours: readonly Endpoint[], theirs: readonly Endpoint[]): boolean {
+  const gatewaysOf = (endpoints: readonly Endpoint[]): Set<string | undefined> =>
+    new Set(endpoints.map(({ gateway }) => gateway));
+  const [one, other] = [gatewaysOf(ours), gatewaysOf(theirs)];
+  return !one.has(undefined) && one.size === other.size && [...one].every((key) => other.has(key));
+}
+
+export function isSameObject(one: Subject, other: Subject): boolean {
+  return one.resource.kind === other.resource.kind && formatKey(one) === formatKey(other);
 }
 
 type AliasResolver = (alias: string, only?: readonly string[]) => readonly RecordTarget[];

@@ -3,9 +3,10 @@
 import { EXCLUDE_LABEL } from '../../admission/rule.js';
 import { ignoreStatus } from '../../cluster/api-errors.js';
 import { namespaceSource } from '../../cluster/namespaces.js';
+import { nodeSource } from '../../cluster/nodes.js';
 import type { Reader, Source } from '../../cluster/source.js';
 import { formatLabelSelector, matchesLabels } from '../../kube/label-selector.js';
-import { annotationOf, formatKey, identityOf, labelOf, parseKey } from '../../kube/metadata.js';
+import { formatKey, identityOf, labelOf, parseKey } from '../../kube/metadata.js';
 import type { KubeObject, Pod } from '../../kube/objects.js';
 import { isFinished, nodeNameOf } from '../../kube/pod.js';
 import { splitApiVersion } from '../../kube/resources.js';
@@ -14,16 +15,22 @@ import type { Clock } from '../../runtime/clock.js';
 import type { ExplainedKind, ObjectExplainer, ObjectVerdict } from '../feature.js';
 import {
   listIntoCache,
+  planBeside,
   readClusterNames,
   runWatchersOnce,
   type ClusterNames,
 } from './cluster-names.js';
-import type { EndpointIndex } from './endpoints.js';
-import { mergeEndpoints } from './merge.js';
+import { isSameObject, type EndpointIndex } from './endpoints.js';
+import type { Subject } from './object-events.js';
+import type { Problem } from './problems.js';
 import { reasons } from './reasons.js';
 import { watcherRulesOf, type DnsSettings } from './settings.js';
-import { annotatedNames } from './watchers/annotations.js';
-import { ingressSource } from './watchers/ingress.js';
+import { annotatedNames, NOT_ANNOTATED } from './watchers/annotations.js';
+import { directivesOf, externalDnsAnnotations } from './watchers/external-dns.js';
+import { gatewaySource } from './watchers/gateway.js';
+import { gatewayProblems, nodeProblems } from './watchers/infrastructure.js';
+import { ingressSource, NO_HOSTS } from './watchers/ingress.js';
+import { isBalancedTo } from './watchers/node.js';
 import { hostPodSource } from './watchers/pod.js';
 import { ROUTE_SOURCES } from './watchers/route.js';
 import { serviceSource } from './watchers/service.js';
@@ -34,12 +41,10 @@ export const DNS_KINDS: readonly ExplainedKind[] = [
   { resource: ingressSource.resource, shortName: 'ing' },
   { resource: serviceSource.resource, shortName: 'svc' },
   ...ROUTE_SOURCES.map(({ resource }) => ({ resource })),
+  { resource: gatewaySource.resource, shortName: 'gtw' },
+  { resource: nodeSource.resource, shortName: 'no' },
 ];
 
-const HOSTNAME_ANNOTATIONS = [
-  'external-dns.kubernetes.io/hostname',
-  'external-dns.alpha.kubernetes.io/hostname',
-];
 const ONLY_THE_ZONE =
   "Only the zone can tell who published a name first, whether somebody else's record is in the way, and whether the server takes it. The object's Events say so.";
 const RIVALS_UNKNOWN =
@@ -57,8 +62,10 @@ export function dnsExplainer(settings: DnsSettings, clock: Clock): ObjectExplain
   };
   return async (object, reader) => {
     if (!isRelevant(object)) return undefined;
+    if (object.kind === 'Node') return nodeVerdict(object);
     const ignored = whyIgnored(object, settings);
     if (ignored) return { reason: reasons['dns-no-names'], detail: ignored };
+    if (object.kind === 'Gateway') return gatewayVerdict(object);
 
     const rules = watcherRulesOf(settings);
     const { namespace: name = '' } = identityOf(object);
@@ -69,6 +76,11 @@ export function dnsExplainer(settings: DnsSettings, clock: Clock): ObjectExplain
         detail: `Namespace ${name} ${namespace ? 'has not opted in to DNS' : 'is not known'}.`,
         remedy: `Give the namespace labels that match: ${formatLabelSelector(rules.selector) || 'any'}.`,
       };
+    }
+    const unwatched = object.kind === 'Pod' ? whyPodIsUnwatched(object) : undefined;
+    if (unwatched) {
+      const { warnings } = directivesOf(externalDnsAnnotations(object), 'Pod', rules.feedsCloud);
+      return { reason: reasons['dns-no-names'], detail: unwatched, warnings };
     }
     const cluster = await readNames(reader);
     const namespaces = cluster?.namespaces ?? cacheOf([[name, namespace]]);
@@ -82,7 +94,7 @@ export function dnsExplainer(settings: DnsSettings, clock: Clock): ObjectExplain
       open,
       onVetted: (result) => (vetted = result),
     });
-    return verdictOf(object, { endpoints, vetted, cluster }, settings);
+    return verdictOf({ endpoints, vetted, cluster }, settings);
   };
 }
 
@@ -91,36 +103,43 @@ function isRelevant(object: Pod): boolean {
     object.kind === resource.kind &&
     splitApiVersion(asString(object.apiVersion) ?? '').group === resource.group;
   if (!isOf(hostPodSource)) return DNS_KINDS.some(isOf);
-  const hasNames = !!annotatedNames(object) || externalDnsNotes(object).length > 0;
-  return hasNames || object.spec?.hostNetwork === true;
+  return isAnnotated(object) || object.spec?.hostNetwork === true;
 }
 
-function externalDnsNotes(object: KubeObject): string[] {
-  const key = HOSTNAME_ANNOTATIONS.find((each) => annotationOf(object, each) !== undefined);
-  return key ? [`Berth does not read external-dns's annotation ${key}.`] : [];
+function isAnnotated(object: KubeObject): boolean {
+  return (annotatedNames(object) ?? externalDnsAnnotations(object)) !== undefined;
 }
 
 /** Why the controller would not even keep the object. */
 function whyIgnored(object: Pod, { gatewayRoutes }: DnsSettings): string | undefined {
   if (labelOf(object, EXCLUDE_LABEL) === 'true') return `It has the label ${EXCLUDE_LABEL}=true.`;
-  const hint = ['', ...externalDnsNotes(object)].join(' ');
-  if (object.kind === 'Ingress')
-    return ingressSource.trim(object) ? undefined : `None of its rules has a host.${hint}`;
-  if (object.kind !== 'Pod' && object.kind !== 'Service')
-    return gatewayRoutes ? undefined : 'Routes are not read, because dns.gatewayRoutes is off.';
-  if (annotatedNames(object) === undefined)
-    return `It has no dns.alpha.kubernetes.io/external or /internal annotation.${hint}`;
-  return object.kind === 'Pod' ? whyPodIsIgnored(object) : undefined;
+  if (object.kind === 'Ingress') return ingressSource.trim(object) ? undefined : NO_HOSTS;
+  if (object.kind === 'Pod' || object.kind === 'Service')
+    return isAnnotated(object) ? undefined : NOT_ANNOTATED;
+  return gatewayRoutes ? undefined : 'Routes are not read, because dns.gatewayRoutes is off.';
 }
 
-function whyPodIsIgnored(pod: Pod): string | undefined {
+function whyPodIsUnwatched(pod: Pod): string | undefined {
   if (pod.spec?.hostNetwork !== true) return 'Only a pod with hostNetwork is published.';
   if (isFinished(pod)) return 'The pod has finished.';
   return nodeNameOf(pod) ? undefined : 'The pod gives its names once it has a node.';
 }
 
+function nodeVerdict(object: KubeObject): ObjectVerdict {
+  const node = nodeSource.trim(object);
+  const detail = isBalancedTo(node)
+    ? 'A Node has no name of its own. The names of NodePorts would point at it while it is ready.'
+    : 'A Node has no name of its own. No NodePort would point at this one, because it is excluded from load balancers or is being removed.';
+  return { reason: reasons['dns-no-names'], detail, warnings: nodeProblems(node) };
+}
+
+function gatewayVerdict(object: KubeObject): ObjectVerdict {
+  const detail = 'A Gateway has no name of its own. Those of its routes would point at it.';
+  const warnings = gatewayProblems(gatewaySource.trim(object));
+  return { reason: reasons['dns-no-names'], detail, warnings };
+}
+
 function verdictOf(
-  object: KubeObject,
   {
     endpoints,
     vetted,
@@ -128,30 +147,42 @@ function verdictOf(
   }: { endpoints: EndpointIndex; vetted?: Vetted; cluster?: ClusterNames },
   settings: DnsSettings,
 ): ObjectVerdict {
-  const rules = { ...settings, zones: watcherRulesOf(settings).zones };
-  const warnings = [...(vetted?.problems ?? [])];
-  const merged = [...endpoints.names()].flatMap((name) => {
-    const refused = cluster?.holders.admit(name, endpoints.on(name)).refused.slice(0, 1) ?? [];
-    warnings.push(...refused);
-    return refused.length > 0 ? [] : { name, ...mergeEndpoints(name, endpoints.on(name), rules) };
+  const self = vetted?.endpoints[0]?.object;
+  const isOwn = (object: Subject | undefined): boolean =>
+    !!object && !!self && isSameObject(object, self);
+  const plans = [...endpoints.names()].map((name) => {
+    const plan = planBeside(name, endpoints.on(name), cluster, settings);
+    const problems = plan.problems.filter(({ object }) => isOwn(object));
+    const sets = plan.change?.after?.sets ?? [];
+    return { name, sets, problems, isGiven: plan.objects.some(isOwn) };
   });
-  const records = merged.flatMap(({ name, sets }) => sets.map((set) => ({ name, ...set })));
-  const waiting = merged.filter(({ sets, problems }) => sets.length + problems.length === 0);
+  const given = plans.filter(({ isGiven }) => isGiven);
+  const warnings = [
+    ...(vetted?.problems ?? []),
+    ...distinct(plans.flatMap(({ problems }) => problems)),
+  ];
+  const waiting = given.filter(({ sets, problems }) => sets.length + problems.length === 0);
   const notes = [
     ...(vetted?.notes ?? []),
     ...waiting.map(({ name }) => `${name} has no address yet.`),
-    ...externalDnsNotes(object),
   ];
-  warnings.push(...merged.flatMap(({ problems }) => problems));
-  if (merged.length === 0)
-    return { reason: reasons['dns-no-names'], detail: notes.join(' ') || undefined, warnings };
+  const caveats = plans.length === 0 ? [] : [...(cluster ? [] : [RIVALS_UNKNOWN]), ONLY_THE_ZONE];
+  if (given.length === 0) {
+    const detail = notes.join(' ') || 'It would publish no name.';
+    return { reason: reasons['dns-no-names'], detail, notes: caveats, warnings };
+  }
   return {
     reason: reasons['dns-names'],
-    detail: `It asks for ${merged.length === 1 ? '1 name' : `${merged.length} names`}${settings.dryRun ? ', but dns.dryRun is on' : ''}.`,
-    records,
-    notes: [...notes, ...(cluster ? [] : [RIVALS_UNKNOWN]), ONLY_THE_ZONE],
+    detail: `It would publish ${given.length === 1 ? '1 name' : `${given.length} names`}${settings.dryRun ? ', but dns.dryRun is on' : ''}.`,
+    records: given.flatMap(({ name, sets }) => sets.map((set) => ({ name, ...set }))),
+    notes: [...notes, ...caveats],
     warnings,
   };
+}
+
+/** A route has an endpoint for each of its Gateways, and they may all have the same problem. */
+function distinct(problems: readonly Problem[]): Problem[] {
+  return [...new Map(problems.map((problem) => [problem.detail, problem])).values()];
 }
 
 /** Of its own kind the object alone, and of the others only what its records depend on. */

@@ -1,7 +1,7 @@
 import { yieldToEventLoop } from '../../runtime/event-loop.js';
 import { MultiMap } from '../../runtime/multimap.js';
 import type { DomainGrants } from './domains.js';
-import type { Endpoint, EndpointIndex } from './endpoints.js';
+import { byNamespace, shareGateways, type Endpoint, type EndpointIndex } from './endpoints.js';
 import { parentsOf, wildcardBaseOf, zoneOf } from './names.js';
 import type { Problem } from './problems.js';
 import { reasons } from './reasons.js';
@@ -18,6 +18,7 @@ export interface HolderSources {
  * A name under a wildcard takes over its answers, and even silences it for the names in between
  * (RFC 4592). A wildcard over a name answers whenever that name is briefly away. So whichever of the
  * two is held first keeps the other out. A name that is already held is never taken away for this.
+ * Routes on the same Gateways are exempt, since a Gateway's listeners decide who may use its hostnames.
  */
 export class NameHolders {
   readonly #sources: HolderSources;
@@ -53,8 +54,9 @@ export class NameHolders {
   ): { admitted: Endpoint[]; refused: Problem[] } {
     const admitted: Endpoint[] = [];
     const refused: Problem[] = [];
-    const namespaces = new Set(endpoints.map(({ object }) => object.namespace));
-    const conflicts = new Map([...namespaces].map((each) => [each, this.#conflict(name, each)]));
+    const conflicts = new Map<string, string | undefined>();
+    for (const [namespace, own] of byNamespace(endpoints))
+      conflicts.set(namespace, this.#conflict(name, namespace, own));
     for (const endpoint of endpoints) {
       const { object } = endpoint;
       const detail = conflicts.get(object.namespace);
@@ -79,16 +81,16 @@ export class NameHolders {
   }
 
   /** Why `namespace` may not have `name`. */
-  #conflict(name: string, namespace: string): string | undefined {
+  #conflict(name: string, namespace: string, own: readonly Endpoint[]): string | undefined {
     if (this.#namespaceByName.get(name) === namespace) return undefined;
     for (const wildcard of parentsOf(name).map((parent) => `*.${parent}`)) {
-      const rival = wildcard === name ? undefined : this.#rivalAt(wildcard, namespace);
+      const rival = wildcard === name ? undefined : this.#rivalAt(wildcard, namespace, own);
       if (rival === undefined || !this.#reaches(wildcard, rival, name)) continue;
       this.#keptOut.add(wildcard, name);
       return `${name} is under ${wildcard}, which belongs to namespace ${rival}.`;
     }
     for (const below of this.#namesBelow.get(wildcardBaseOf(name) ?? '')) {
-      const rival = below === name ? undefined : this.#rivalAt(below, namespace);
+      const rival = below === name ? undefined : this.#rivalAt(below, namespace, own);
       if (rival === undefined || !this.#reaches(name, namespace, below)) continue;
       this.#keptOut.add(below, name);
       return `${name} would cover ${below}, which belongs to namespace ${rival}.`;
@@ -96,12 +98,12 @@ export class NameHolders {
     return undefined;
   }
 
-  /** The holder of `name`, if that is another namespace and still asks for it. */
-  #rivalAt(name: string, namespace: string): string | undefined {
+  /** The holder of `name`, if that is another namespace, still asks for it, and does not share the Gateways of `own`. */
+  #rivalAt(name: string, namespace: string, own: readonly Endpoint[]): string | undefined {
     const holder = this.#namespaceByName.get(name);
     if (holder === undefined || holder === namespace) return undefined;
-    const asks = this.#sources.endpoints.on(name).some(({ object }) => object.namespace === holder);
-    return asks ? holder : undefined;
+    const theirs = byNamespace(this.#sources.endpoints.on(name)).get(holder);
+    return theirs && !shareGateways(own, theirs) ? holder : undefined;
   }
 
   /** A namespace's wildcard stops at a nested zone, and at a domain that was given to others. */

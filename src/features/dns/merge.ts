@@ -35,7 +35,7 @@ export function mergeEndpoints(
     .filter(({ targets, hold }) => targets.length === 0 && !hold)
     .map(({ object, alias, nodes }) => ({
       reason: reasons['dns-no-targets'],
-      detail: `There is no address for ${name}${alias ? ` in ${alias}` : ''}${nodes ? ', on the nodes with a ready endpoint' : ''}.`,
+      detail: `There is no address for ${name}${alias ? ` among ${alias}` : ''}${nodes ? ', on the nodes with a ready endpoint' : ''}.`,
       object,
     }));
   return {

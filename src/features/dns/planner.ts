@@ -1,10 +1,16 @@
 import { jsonEqual } from '../../kube/json.js';
-import type { Endpoint, SourceObject } from './endpoints.js';
+import { byNamespace, shareGateways, type Endpoint, type SourceObject } from './endpoints.js';
 import { mergeEndpoints, type MergeRules } from './merge.js';
 import type { Problem } from './problems.js';
 import type { ExistingRecords, Change, Owned } from './provider.js';
 import { reasons } from './reasons.js';
-import { RECORD_TYPES, type Publication } from './records.js';
+import {
+  RECORD_TYPES,
+  valuesOf,
+  ADDRESS_TYPES,
+  type Publication,
+  type RecordSet,
+} from './records.js';
 
 export interface NamePlanRules extends MergeRules {
   readonly policy: 'sync' | 'upsert-only';
@@ -15,8 +21,10 @@ export interface NamePlan {
   readonly change: Change | undefined;
   /** The namespace that has records at the name once the change is made, or waits for its address. */
   readonly holder?: string | undefined;
-  /** The objects that the name belongs to. */
+  /** The objects that the name belongs to, and those that share it. */
   readonly objects: readonly SourceObject[];
+  /** Those of them that the name answers for, once the change is made. */
+  readonly served: readonly SourceObject[];
   readonly problems: readonly Problem[];
 }
 
@@ -33,15 +41,12 @@ export function planName(
   const byAge = allEndpoints.toSorted((one, other) => compareAge(one.object, other.object));
   const namespace = rightfulNamespace(byAge, existing.owned);
   const endpoints = byAge.filter(({ object }) => object.namespace === namespace);
-  const objects = endpoints.map(({ object }) => object);
   const merged = mergeEndpoints(name, endpoints, rules);
+  const others = judgeOthers(name, byAge, endpoints, merged.sets);
+  const users = [...endpoints, ...others.sharing];
+  const objects = users.map(({ object }) => object);
 
-  const problems = [...merged.problems];
-  for (const { object } of byAge) {
-    if (object.namespace === namespace) continue;
-    const detail = `${name} belongs to namespace ${namespace}.`;
-    problems.push({ reason: reasons['dns-name-taken'], detail, object });
-  }
+  const problems = [...merged.problems, ...others.problems];
   const sets = merged.sets.filter(({ type }) => {
     const blockedBecause = whyBlocked(type, existing);
     if (blockedBecause === undefined) return true;
@@ -59,7 +64,56 @@ export function planName(
     ? isPublished(after, before)
     : !before || held || rules.policy === 'upsert-only';
   const holder = after || isWaiting ? namespace : undefined;
-  return { change: settled ? undefined : { name, before, after }, holder, objects, problems };
+  const served = servedBy(held ? (after ?? before) : after, users);
+  const change = settled ? undefined : { name, before, after };
+  return { change, holder, objects, served, problems };
+}
+
+/** Routes and Ingresses in other namespaces share the name if they agree with its holder on the address. The rest are refused. */
+function judgeOthers(
+  name: string,
+  all: readonly Endpoint[],
+  holders: readonly Endpoint[],
+  [set]: readonly RecordSet[],
+): { sharing: Endpoint[]; problems: Problem[] } {
+  const holder = holders[0]?.object.namespace;
+  const sharing: Endpoint[] = [];
+  const problems: Problem[] = [];
+  for (const [namespace, own] of byNamespace(all)) {
+    if (namespace === holder) continue;
+    const isAgreed = agree(own, holders);
+    for (const endpoint of own) {
+      const { object, ttl } = endpoint;
+      const belongs = `${name} belongs to namespace ${holder}`;
+      if (isAgreed) sharing.push(endpoint);
+      else problems.push({ reason: reasons['dns-name-taken'], detail: `${belongs}.`, object });
+      if (!isAgreed || !set || (ttl ?? set.ttl) === set.ttl) continue;
+      const detail = `The ttl annotation is ignored, because ${belongs}.`;
+      problems.push({ reason: reasons['dns-annotation-ignored'], detail, object });
+    }
+  }
+  return { sharing, problems };
+}
+
+function agree(ours: readonly Endpoint[], theirs: readonly Endpoint[]): boolean {
+  if (!ours.every(({ isShareable }) => isShareable)) return false;
+  // Routes hear of their Gateway's new address one at a time, so their targets may differ for a moment.
+  if (shareGateways(ours, theirs)) return true;
+  const valuesIn = (endpoints: readonly Endpoint[]): string[] =>
+    [...ADDRESS_TYPES, 'CNAME' as const].flatMap((type) => valuesOf(endpoints, type));
+  const values = valuesIn(ours);
+  return values.length > 0 && jsonEqual(values, valuesIn(theirs));
+}
+
+function servedBy(
+  publication: Publication | undefined,
+  endpoints: readonly Endpoint[],
+): SourceObject[] {
+  if (publication === undefined) return [];
+  const values = new Set(publication.sets.flatMap((set) => set.values));
+  return endpoints
+    .filter(({ targets, hold }) => hold || targets.some(({ value }) => values.has(value)))
+    .map(({ object }) => object);
 }
 
 /** The marker's holder for as long as it has something to publish, else the oldest object's. */

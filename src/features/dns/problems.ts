@@ -1,12 +1,9 @@
 import type { ControllerContext } from '../../controller/controller.js';
-import type { EventContent } from '../../controller/events.js';
 import { formatKey } from '../../kube/metadata.js';
 import { repeat } from '../../runtime/clock.js';
-import { yieldToEventLoop } from '../../runtime/event-loop.js';
-import { MultiMap } from '../../runtime/multimap.js';
-import { eventReasonOf, type Reason } from '../../runtime/reasons.js';
-import type { SourceObject } from './endpoints.js';
+import type { Reason } from '../../runtime/reasons.js';
 import { dnsMetrics } from './metrics.js';
+import { ObjectEvents, type EventContext, type Subject } from './object-events.js';
 import { problemReasons } from './reasons.js';
 
 export interface Problem {
@@ -14,7 +11,7 @@ export interface Problem {
   /** A sentence that names the name. It must not vary while the problem stays the same. */
   readonly detail: string;
   /** The object that gets the Event. A name that is being removed has none. */
-  readonly object?: SourceObject | undefined;
+  readonly object?: Subject | undefined;
   /** It affects a whole zone and was logged for the zone. */
   readonly logged?: boolean;
 }
@@ -22,36 +19,42 @@ export interface Problem {
 /** Events expire after an hour, and the recorder ignores a repeat within half of one. */
 const REPEAT_MS = 40 * 60_000;
 
-/** For one object and reason. Events share one queue, so a flood would hold up every other namespace's. */
-const MAX_EVENTS = 3;
+/** A name that is in the zone, and the objects that it answers for. */
+interface Published {
+  readonly name: string;
+  readonly objects: readonly Subject[];
+}
 
-type ReporterContext = Pick<ControllerContext, 'clock' | 'log' | 'metrics' | 'signal' | 'events'>;
+type ReporterContext = EventContext & Pick<ControllerContext, 'log' | 'metrics'>;
 
 /** The problems that hold now. A new one gives an Event and a log line, and all count in a gauge. */
 export class ProblemReporter {
   readonly #context: ReporterContext;
+  readonly #events: ObjectEvents;
   readonly #byTopic = new Map<string, ReadonlyMap<string, Problem>>();
-  /** By object and reason: the details that have an Event. */
-  readonly #recorded = new MultiMap<string>();
+  readonly #publishedByTopic = new Map<string, Published>();
 
   constructor(context: ReporterContext) {
     this.#context = context;
+    this.#events = new ObjectEvents(context);
   }
 
   /** Replaces all that is known about `topic`, which is an object or a name. */
-  set(topic: string, problems: readonly Problem[]): void {
+  set(topic: string, problems: readonly Problem[], published?: Published): void {
     const known = this.#byTopic.get(topic);
     const current = new Map(
       problems.map((problem) => [`${problem.object?.uid} ${problem.detail}`, problem]),
     );
     if (current.size > 0) this.#byTopic.set(topic, current);
     else this.#byTopic.delete(topic);
-    for (const [id, problem] of known ?? []) if (!current.has(id)) this.#end(problem);
+    for (const [id, { object, reason, detail }] of known ?? [])
+      if (object && !current.has(id)) this.#events.ended(object, reason, detail);
     for (const [id, problem] of current) {
       if (known?.has(id)) continue;
       if (!problem.logged) this.#log(problem);
-      this.#record(problem);
+      if (problem.object) this.#events.began(problem.object, problem.reason, problem.detail);
     }
+    this.#setPublished(topic, published?.objects.length ? published : undefined);
   }
 
   async run(): Promise<void> {
@@ -65,13 +68,21 @@ export class ProblemReporter {
       for (const [reason, count] of counts) gauge.set({ reason }, count);
     }, signal);
 
-    await repeat(clock, REPEAT_MS, signal, async () => {
-      for (const problem of this.#all()) {
-        this.#record(problem);
-        await yieldToEventLoop();
-      }
-    });
+    await Promise.all([
+      this.#events.run(),
+      repeat(clock, REPEAT_MS, signal, () => this.#events.renew()),
+    ]);
     gauge.reset();
+  }
+
+  #setPublished(topic: string, after: Published | undefined): void {
+    const before = this.#publishedByTopic.get(topic);
+    if (after) this.#publishedByTopic.set(topic, after);
+    else this.#publishedByTopic.delete(topic);
+    if (before)
+      for (const object of onlyIn(before, after)) this.#events.unpublished(object, before.name);
+    if (after)
+      for (const object of onlyIn(after, before)) this.#events.published(object, after.name);
   }
 
   *#all(): Generator<Problem> {
@@ -85,40 +96,9 @@ export class ProblemReporter {
       detail,
     );
   }
-
-  #record(problem: Problem): void {
-    const { reason, detail, object } = problem;
-    if (object === undefined) return;
-    const recorded = this.#recorded.get(groupOf(problem));
-    const type = reason.warn ? 'Warning' : 'Normal';
-    const { events } = this.#context;
-    if (recorded.size >= MAX_EVENTS && !recorded.has(detail)) {
-      const message = `More of its names have problems than are shown. Run berth explain on it, or read Berth's log.`;
-      const event = {
-        type,
-        reason: 'DnsEventsLimited',
-        message,
-        topic: `limited ${type}`,
-      } as const;
-      return events.record(object.resource, object, event);
-    }
-    this.#recorded.add(groupOf(problem), detail);
-    events.record(object.resource, object, eventOf(problem));
-  }
-
-  #end(problem: Problem): void {
-    const { detail, object } = problem;
-    if (object === undefined || !this.#recorded.get(groupOf(problem)).has(detail)) return;
-    this.#recorded.delete(groupOf(problem), detail);
-    this.#context.events.end(object.resource, object, eventOf(problem));
-  }
 }
 
-function eventOf({ reason, detail }: Problem): EventContent {
-  const message = reason.remedy ? `${detail} ${reason.remedy}` : detail;
-  return { type: reason.warn ? 'Warning' : 'Normal', reason: eventReasonOf(reason), message };
-}
-
-function groupOf({ object, reason }: Problem): string {
-  return `${object?.uid} ${reason.code}`;
+function onlyIn(one: Published, other: Published | undefined): Subject[] {
+  const uids = new Set(other?.objects.map(({ uid }) => uid));
+  return one.objects.filter(({ uid }) => !uids.has(uid));
 }

@@ -7,13 +7,25 @@ export const problemReasons = defineReasons({
     warn: true,
   },
   'dns-target-invalid': {
-    summary: 'An address or host name in the status is not valid, and was left out.',
-    remedy: 'Correct whatever writes the status.',
+    summary:
+      'An address or host name in the status or the target annotation cannot be used, and was left out.',
+    remedy: 'Correct the annotation, or whatever writes the status.',
     warn: true,
   },
   'dns-ttl-invalid': {
     summary: 'The TTL annotation is not valid, and was ignored.',
     remedy: 'Give whole seconds or a duration such as 10m, from 1 to 2147483647 seconds.',
+    warn: true,
+  },
+  'dns-annotation-ignored': {
+    summary: "The object has an annotation of external-dns's that Berth does not obey there.",
+    remedy: 'Remove the annotation, unless an external-dns still reads it.',
+    warn: true,
+  },
+  'dns-withheld': {
+    summary:
+      'Berth cannot obey an annotation that may hide an address, so the object publishes nothing.',
+    remedy: 'Correct or remove the annotation, or label the object berth.dev/exclude=true.',
     warn: true,
   },
   'dns-outside-zones': {
@@ -44,7 +56,7 @@ export const problemReasons = defineReasons({
   'dns-no-targets': {
     summary: 'The object has no address to publish.',
     remedy:
-      "Check the status of the load balancer or Gateway, or the nodes' addresses, roles and endpoints.",
+      "Check the status of the load balancer or Gateway, or the nodes' addresses, labels and endpoints.",
     warn: true,
   },
   'dns-name-taken': {
@@ -93,8 +105,17 @@ export const problemReasons = defineReasons({
   'dns-dry-run': { summary: 'A change was withheld, because dns.dryRun is on.' },
 });
 
+/** Of the Event that sums an object up. */
+export const summaryReasons = defineReasons({
+  'dns-published': { summary: "The object's names are published." },
+  'dns-nothing-published': {
+    summary: 'Berth now publishes no name for the object, and has no problem to report.',
+  },
+});
+
 export const reasons = {
   ...problemReasons,
+  ...summaryReasons,
   ...defineReasons({
     'dns-names': { summary: 'The object asks for DNS names.' },
     'dns-no-names': { summary: 'The object gives no DNS name.' },

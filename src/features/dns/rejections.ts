@@ -53,6 +53,10 @@ export class Rejections {
     return earliest;
   }
 
+  has(name: string): boolean {
+    return this.#byName.has(name);
+  }
+
   causeAt(name: string): string | undefined {
     const rejected = this.#byName.get(name);
     return rejected && isLasting(rejected) ? rejected.cause : undefined;

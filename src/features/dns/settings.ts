@@ -121,6 +121,7 @@ export function watcherRulesOf(dns: DnsSettings): WatcherRules {
     selector: readLabelSelector(dns.namespaceSelector),
     ingressClasses: dns.ingressClasses,
     maxNamesPerObject: dns.maxNamesPerObject,
+    feedsCloud: dns.provider === 'dnsendpoint',
     graceMs: dns.loadBalancerGraceSeconds * 1000,
   };
 }

@@ -184,7 +184,7 @@ export class ZoneSync {
       const problems = [
         { reason: reasons['dns-name-failed'], detail, object: endpoints[0]?.object },
       ];
-      return { change: undefined, objects: [], problems };
+      return { change: undefined, objects: [], served: [], problems };
     }
   }
 
@@ -216,7 +216,7 @@ export class ZoneSync {
     if (rejection.stale) this.#readAgainAt = 0;
   }
 
-  #report(name: string, { change, objects, problems }: NamePlan): void {
+  #report(name: string, { change, objects, served, problems }: NamePlan): void {
     const cause = this.#rejections.causeAt(name);
     const toAll = (reason: Reason, detail: string): Problem[] =>
       objects.length > 0
@@ -229,7 +229,10 @@ export class ZoneSync {
     } else if (cause !== undefined) {
       more = toAll(reasons['dns-change-rejected'], `Cannot change ${name}: ${cause}.`);
     }
-    this.#parts.reporter.set(`${this.#name} ${name}`, [...problems, ...more]);
+    const isMade =
+      change === undefined || !(this.#parts.rules.dryRun || this.#rejections.has(name));
+    const published = { name, objects: isMade ? served : [] };
+    this.#parts.reporter.set(`${this.#name} ${name}`, [...problems, ...more], published);
   }
 
   #nextPassAt(): number {

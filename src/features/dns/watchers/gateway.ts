@@ -15,6 +15,8 @@ import { namespacedResource } from '../../../kube/resources.js';
 import { asNumber, asString, itemsOf, type Unchecked } from '../../../kube/unchecked.js';
 import { normaliseName } from '../names.js';
 import { loadBalancerStatus, type LoadBalancerStatus } from './load-balancer.js';
+import type { Publisher } from './vetting.js';
+import { publisherOf } from './watcher.js';
 
 export const GATEWAY_GROUP = 'gateway.networking.k8s.io';
 
@@ -46,20 +48,24 @@ export interface Listener {
 
 export interface GatewayFacts {
   readonly uid: string;
+  /** Undefined if the Gateway has opted out. */
+  readonly publisher: Publisher | undefined;
   readonly listeners: readonly Listener[];
   readonly status: LoadBalancerStatus;
 }
 
-/** What a listener takes when it names no kinds. */
+/** What a listener can take. Its `allowedRoutes` may narrow that. */
 const KINDS_BY_PROTOCOL: ReadonlyMap<string, readonly string[]> = new Map([
   ['HTTP', ['HTTPRoute', 'GRPCRoute']],
   ['HTTPS', ['HTTPRoute', 'GRPCRoute']],
   ['TLS', ['TLSRoute']],
 ]);
 
+const gateways = namespacedResource(`${GATEWAY_GROUP}/v1`, 'Gateway', 'gateways');
+
 export const gatewaySource: Source<GatewayFacts> = {
   name: 'dns-gateways',
-  resource: namespacedResource(`${GATEWAY_GROUP}/v1`, 'Gateway', 'gateways'),
+  resource: gateways,
   trim(raw: Unchecked<GatewayShape>) {
     const { namespace = '', uid } = identityOf(raw);
     // Other types, such as NamedAddress, mean something only to the implementation.
@@ -69,6 +75,7 @@ export const gatewaySource: Source<GatewayFacts> = {
     });
     return {
       uid,
+      publisher: publisherOf(gateways, raw),
       listeners: itemsOf(raw.spec?.listeners).map((listener) => readListener(listener, namespace)),
       status: loadBalancerStatus({ status: { loadBalancer: { ingress } } }),
     };
@@ -80,12 +87,13 @@ function readListener(listener: Unchecked<ListenerShape>, namespace: string): Li
   const kinds = listed.flatMap(({ group, kind }) =>
     (asString(group) ?? GATEWAY_GROUP) === GATEWAY_GROUP ? (asString(kind) ?? []) : [],
   );
+  // An implementation's own protocol takes what it lists.
+  const possible = KINDS_BY_PROTOCOL.get(asString(listener.protocol) ?? '') ?? kinds;
   return {
     name: asString(listener.name) ?? '',
     hostname: asString(listener.hostname) || undefined,
     port: asNumber(listener.port),
-    kinds:
-      listed.length > 0 ? kinds : (KINDS_BY_PROTOCOL.get(asString(listener.protocol) ?? '') ?? []),
+    kinds: listed.length > 0 ? kinds.filter((kind) => possible.includes(kind)) : possible,
     namespaces: allowedNamespaces(listener, namespace),
   };
 }

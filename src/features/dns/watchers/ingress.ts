@@ -3,6 +3,7 @@ import { annotationOf } from '../../../kube/metadata.js';
 import type { Ingress } from '../../../kube/objects.js';
 import { namespacedResource } from '../../../kube/resources.js';
 import { asString, itemsOf } from '../../../kube/unchecked.js';
+import { externalDnsAnnotations, type Carrier } from './external-dns.js';
 import { LoadBalancers, loadBalancerStatus, type LoadBalancerStatus } from './load-balancer.js';
 import { quote, type Publisher, type Request } from './vetting.js';
 import { publisherOf, Watcher, type Cache, type WatcherScope } from './watcher.js';
@@ -13,6 +14,8 @@ interface IngressFacts extends Publisher {
   readonly status: LoadBalancerStatus;
 }
 
+export const NO_HOSTS = 'None of its rules has a host.';
+
 const ingresses = namespacedResource('networking.k8s.io/v1', 'Ingress', 'ingresses');
 
 export const ingressSource: Source<IngressFacts | undefined> = {
@@ -20,7 +23,8 @@ export const ingressSource: Source<IngressFacts | undefined> = {
   resource: ingresses,
   trim(raw: Ingress) {
     const hosts = itemsOf(raw.spec?.rules).flatMap((rule) => asString(rule.host) || []);
-    const publisher = hosts.length > 0 ? publisherOf(ingresses, raw) : undefined;
+    const publisher =
+      hosts.length > 0 || externalDnsAnnotations(raw) ? publisherOf(ingresses, raw) : undefined;
     const className =
       asString(raw.spec?.ingressClassName) || annotationOf(raw, 'kubernetes.io/ingress.class');
     return (
@@ -45,13 +49,23 @@ export class IngressController extends Watcher<IngressFacts> {
     this.#loadBalancers = new LoadBalancers(scope, (key) => this.refresh(key));
   }
 
-  protected requestOf(key: string, { object, hosts, className, status }: IngressFacts): Request {
-    if (this.#classes.length === 0 || this.#classes.includes(className ?? ''))
-      return this.#loadBalancers.request(key, object.uid, hosts, status);
-    this.forget(key);
+  protected carrierOf(): Carrier {
+    return 'Ingress';
+  }
+
+  protected override whyForeign({ className }: IngressFacts): string | undefined {
+    if (this.#classes.length === 0 || this.#classes.includes(className ?? '')) return undefined;
     const has = className ? `the class ${quote(className)}` : 'no class';
-    const note = `It has ${has}, and dns.ingressClasses allows only ${this.#classes.join(', ')}.`;
-    return { desired: [], notes: [note] };
+    return `It has ${has}, and dns.ingressClasses allows only ${this.#classes.join(', ')}.`;
+  }
+
+  protected requestOf(key: string, { object, hosts, status }: IngressFacts): Request {
+    const request = this.#loadBalancers.request(key, object.uid, hosts, status);
+    return {
+      ...request,
+      desired: request.desired.map((each) => ({ ...each, isShareable: true })),
+      notes: hosts.length > 0 ? [] : [NO_HOSTS],
+    };
   }
 
   protected forget(key: string): void {

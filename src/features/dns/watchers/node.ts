@@ -11,15 +11,18 @@ interface Share {
   readonly ready: boolean;
 }
 
-/** The first that a node has decides its role, whatever the value. */
-const ROLE_LABELS = ['master', 'control-plane', 'node', 'api-server'];
+const EXCLUDE_FROM_BALANCERS = 'node.kubernetes.io/exclude-from-external-load-balancers';
+/** What Go's ParseBool takes for false. Any other value of the label excludes the node. */
+const FALSE = /^(0|f|F|false|False|FALSE)$/;
+const TO_BE_DELETED = 'ToBeDeletedByClusterAutoscaler';
 
 export function externalAlias(node: string): string {
-  return `node/${node}/external`;
+  return `the external addresses of node ${node}`;
 }
 
-export function workersAlias(side: 'external' | 'internal'): string {
-  return `node/role=node/${side}`;
+export function nodePortAlias(side: 'external' | 'internal'): string {
+  const type = side === 'external' ? 'ExternalIP' : 'InternalIP';
+  return `the ${type} addresses of the nodes that a load balancer may use`;
 }
 
 export function addressesOf(node: NodeFacts, type: 'InternalIP' | 'ExternalIP'): RecordTarget[] {
@@ -76,12 +79,12 @@ export class NodeController {
     const node = this.#cache.get(name);
     const internal = node ? addressesOf(node, 'InternalIP') : [];
     const external = node ? addressesOf(node, 'ExternalIP') : [];
-    const worker = node !== undefined && roleOf(node) === 'node';
+    const balanced = node !== undefined && isBalancedTo(node);
     const aliases: [string, RecordTarget[]][] = [
       // An IPv6 address is reachable from outside as it is, so clouds list it only as internal.
       [externalAlias(name), [...external, ...internal.filter(({ type }) => type === 'AAAA')]],
-      [workersAlias('external'), worker ? external : []],
-      [workersAlias('internal'), worker ? internal : []],
+      [nodePortAlias('external'), balanced ? external : []],
+      [nodePortAlias('internal'), balanced ? internal : []],
     ];
     const ready = node?.notReady !== true;
     return aliases.flatMap(([alias, targets]) =>
@@ -101,9 +104,8 @@ export class NodeController {
   }
 }
 
-function roleOf({ labels }: NodeFacts): string {
-  const labelled = ROLE_LABELS.find((role) =>
-    Object.hasOwn(labels, `node-role.kubernetes.io/${role}`),
-  );
-  return labelled ?? (entryOf(labels, 'kubernetes.io/role') || 'node');
+/** The rule of Kubernetes' service controller. Roles and cordons play no part in it, and it leaves readiness to health checks. */
+export function isBalancedTo({ labels, taints = [], terminating }: NodeFacts): boolean {
+  const isExcluded = !FALSE.test(entryOf(labels, EXCLUDE_FROM_BALANCERS) ?? 'false');
+  return !isExcluded && !terminating && !taints.some(({ key }) => key === TO_BE_DELETED);
 }

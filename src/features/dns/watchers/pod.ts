@@ -7,7 +7,8 @@ import { pods } from '../../../kube/resources.js';
 import { asString, itemsOf } from '../../../kube/unchecked.js';
 import { MultiMap } from '../../../runtime/multimap.js';
 import { addressTarget, type RecordTarget } from '../records.js';
-import { annotatedNames, type AnnotatedNames } from './annotations.js';
+import { annotatedNames, NO_NAMES, NOT_ANNOTATED, type AnnotatedNames } from './annotations.js';
+import { externalDnsAnnotations, type Carrier } from './external-dns.js';
 import { addressesOf, externalAlias } from './node.js';
 import type { Publisher, Request } from './vetting.js';
 import { publisherOf, Watcher, type Cache, type WatcherScope } from './watcher.js';
@@ -23,7 +24,7 @@ export const hostPodSource: Source<PodFacts | undefined> = {
   resource: pods,
   fields: [{ field: 'spec.hostNetwork', value: 'true' }],
   trim(raw: Pod) {
-    const names = annotatedNames(raw);
+    const names = annotatedNames(raw) ?? (externalDnsAnnotations(raw) && NO_NAMES);
     const node = nodeNameOf(raw);
     const publisher = names && publisherOf(pods, raw);
     if (!names || !node || !publisher || isFinished(raw)) return undefined;
@@ -52,8 +53,14 @@ export class PodController extends Watcher<PodFacts> {
     return super.start();
   }
 
+  protected carrierOf(): Carrier {
+    return 'Pod';
+  }
+
   protected requestOf(key: string, pod: PodFacts): Request {
     this.forget(key);
+    if (pod.external.length + pod.internal.length === 0)
+      return { desired: [], notes: [NOT_ANNOTATED] };
     this.#podsByNode.add(pod.node, key);
     this.#nodeByPod.set(key, pod.node);
     const node = this.#nodes.get(pod.node);

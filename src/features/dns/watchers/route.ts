@@ -1,45 +1,35 @@
-import type * as api from '@kubernetes/client-node';
+import { EXCLUDE_LABEL } from '../../../admission/rule.js';
 import type { NamespaceFacts } from '../../../cluster/namespaces.js';
 import type { Source } from '../../../cluster/source.js';
-import { jsonEqual } from '../../../kube/json.js';
-import { formatKey } from '../../../kube/metadata.js';
 import { namespacedResource } from '../../../kube/resources.js';
-import { asNumber, asString, asStrings, itemsOf, type Unchecked } from '../../../kube/unchecked.js';
+import { asStrings, type Unchecked } from '../../../kube/unchecked.js';
 import { MultiMap } from '../../../runtime/multimap.js';
-import { GATEWAY_GROUP, intersectHostnames, takesRoute, type GatewayFacts } from './gateway.js';
+import { directivesOf, type Carrier, type Directives } from './external-dns.js';
+import {
+  GATEWAY_GROUP,
+  intersectHostnames,
+  takesRoute,
+  type GatewayFacts,
+  type Listener,
+} from './gateway.js';
 import { LoadBalancers } from './load-balancer.js';
-import type { Publisher, Request } from './vetting.js';
+import {
+  hasAccepted,
+  isMoving,
+  parentRefsOf,
+  parentStatusesOf,
+  selects,
+  type Parent,
+  type ParentStatus,
+  type RouteShape,
+} from './parents.js';
+import { pointedAt, type Publisher, type Request } from './vetting.js';
 import { publisherOf, Watcher, type Cache, type WatcherScope } from './watcher.js';
-
-interface ParentReference {
-  group: string;
-  kind: string;
-  namespace: string;
-  name: string;
-  sectionName: string;
-  port: number;
-}
-
-interface RouteShape extends api.KubernetesObject {
-  spec: { hostnames: string[]; parentRefs: ParentReference[] };
-  status: { parents: { parentRef: ParentReference; conditions: api.V1Condition[] }[] };
-}
-
-interface Attachment {
-  /** As `namespace/name`. */
-  readonly gateway: string;
-  readonly sectionName: string | undefined;
-  readonly port: number | undefined;
-}
-
-interface Parent extends Attachment {
-  /** Why the Gateway has not accepted the route, if it has not. */
-  readonly refusal: string | undefined;
-}
 
 export interface RouteFacts extends Publisher {
   readonly hostnames: readonly string[];
   readonly parents: readonly Parent[];
+  readonly statuses: readonly ParentStatus[];
 }
 
 /** TLSRoute has been at v1 only since Gateway API 1.5. A version that the cluster lacks is no fault. */
@@ -62,54 +52,14 @@ function routeSource(version: string, kind: string): Source<RouteFacts | undefin
     trim(raw: Unchecked<RouteShape>) {
       const publisher = publisherOf(resource, raw);
       if (publisher === undefined) return undefined;
-      const { namespace } = publisher.object;
-      // The spec leads, because a status keeps an entry for a while after its parent has been taken out.
-      const parents = itemsOf(raw.spec?.parentRefs).flatMap((reference) => {
-        const attachment = attachmentOf(reference, namespace);
-        return attachment
-          ? [{ ...attachment, refusal: refusalOf(raw, attachment, namespace) }]
-          : [];
-      });
-      return { ...publisher, hostnames: asStrings(raw.spec?.hostnames), parents };
+      return {
+        ...publisher,
+        hostnames: asStrings(raw.spec?.hostnames),
+        parents: parentRefsOf(raw),
+        statuses: parentStatusesOf(raw),
+      };
     },
   };
-}
-
-/** Undefined for a parent that is not a Gateway, such as a mesh's Service. */
-function attachmentOf(
-  reference: Unchecked<ParentReference> | null | undefined,
-  ownNamespace: string,
-): Attachment | undefined {
-  const { group, kind, namespace, name, sectionName, port } = reference ?? {};
-  const isGateway =
-    (asString(group) ?? GATEWAY_GROUP) === GATEWAY_GROUP &&
-    (asString(kind) ?? 'Gateway') === 'Gateway';
-  if (!isGateway) return undefined;
-  return {
-    gateway: formatKey({
-      namespace: asString(namespace) ?? ownNamespace,
-      name: asString(name) ?? '',
-    }),
-    sectionName: asString(sectionName),
-    port: asNumber(port),
-  };
-}
-
-/** A verdict on an earlier generation counts, or every edit of a route would take its names down. */
-function refusalOf(
-  route: Unchecked<RouteShape>,
-  attachment: Attachment,
-  namespace: string,
-): string | undefined {
-  const verdicts = itemsOf(route.status?.parents)
-    .filter(({ parentRef }) => jsonEqual(attachmentOf(parentRef, namespace), attachment))
-    .flatMap(({ conditions }) => itemsOf(conditions))
-    .filter(({ type }) => asString(type) === 'Accepted');
-  if (verdicts.some(({ status }) => asString(status) === 'True')) return undefined;
-  const reason = asString(verdicts[0]?.reason);
-  return reason
-    ? `has not accepted the route: ${reason}`
-    : "has not accepted the route, by the route's status";
 }
 
 /** Points a route's hostnames at the addresses of each Gateway that has accepted it. */
@@ -136,7 +86,16 @@ export class RouteController extends Watcher<RouteFacts> {
     return super.start();
   }
 
-  protected requestOf(key: string, route: RouteFacts, namespace: NamespaceFacts): Request {
+  protected carrierOf(): Carrier {
+    return 'route';
+  }
+
+  protected requestOf(
+    key: string,
+    route: RouteFacts,
+    _: Directives,
+    namespace: NamespaceFacts,
+  ): Request {
     const gateways = [...new Set(route.parents.map(({ gateway }) => gateway))];
     this.#link(key, gateways);
     const requests = gateways.map((gateway) => this.#requestThrough(gateway, route, namespace));
@@ -158,23 +117,28 @@ export class RouteController extends Watcher<RouteFacts> {
     const nothing = (why: string): Request => ({ desired: [], notes: [`Gateway ${key} ${why}.`] });
     const gateway = this.#gateways.get(key);
     if (gateway === undefined) return nothing('does not exist');
-    const parents = route.parents.filter((parent) => parent.gateway === key);
-    const accepted = parents.filter(({ refusal }) => refusal === undefined);
-    if (accepted.length === 0) return nothing(parents[0]?.refusal ?? '');
-    const listeners = gateway.listeners.filter(
-      (listener) =>
-        takesRoute(listener, route.object.resource.kind, namespace) &&
-        accepted.some(
-          ({ sectionName = listener.name, port = listener.port }) =>
-            sectionName === listener.name && port === listener.port,
-        ),
+    if (gateway.publisher === undefined) return nothing(`has the label ${EXCLUDE_LABEL}=true`);
+    const attachment = attachmentOf(
+      route,
+      key,
+      gateway.listeners.filter((listener) =>
+        takesRoute(listener, route.object.resource.kind, namespace),
+      ),
     );
-    if (listeners.length === 0) return nothing('has no listener that takes the route');
-    const names = new Set(
-      listeners.flatMap(({ hostname }) => intersectHostnames(route.hostnames, hostname)),
-    );
-    if (names.size === 0) return nothing('has no hostname in common with the route');
-    return this.#loadBalancers.request(key, gateway.uid, [...names], gateway.status);
+    if (typeof attachment === 'string') return nothing(attachment);
+    const own = this.#loadBalancers.request(key, gateway.uid, attachment.names, gateway.status);
+    const { targets } = directivesOf(gateway.publisher.annotations, 'Gateway', false);
+    const request = targets ? pointedAt(own, targets) : own;
+    const waiting = attachment.isPending ? { targets: [], hold: true } : {};
+    return {
+      ...request,
+      desired: request.desired.map((each) => ({
+        ...each,
+        ...waiting,
+        gateway: key,
+        isShareable: true,
+      })),
+    };
   }
 
   #link(route: string, gateways: readonly string[]): void {
@@ -191,4 +155,34 @@ export class RouteController extends Watcher<RouteFacts> {
   #refreshRoutesOf(gateway: string): void {
     void this.refreshAll(this.#routesByGateway.get(gateway));
   }
+}
+
+interface Attachment {
+  readonly names: readonly string[];
+  /** No listener has accepted the route yet, so its names keep the records that they have and get no others. */
+  readonly isPending: boolean;
+}
+
+/** The names that a route has on one Gateway, given the listeners that may take it. Or why it has none, as the end of a sentence. */
+function attachmentOf(
+  route: RouteFacts,
+  gateway: string,
+  listeners: readonly Listener[],
+): Attachment | string {
+  const parents = route.parents.filter((each) => each.gateway === gateway);
+  const statuses = route.statuses.filter((each) => each.gateway === gateway);
+  const selected = listeners.filter((listener) => parents.some((each) => selects(each, listener)));
+  const accepted = selected.filter((listener) =>
+    parents.some((each) => selects(each, listener) && hasAccepted(listener, each, statuses)),
+  );
+  const isPending = accepted.length === 0;
+  const refusal = statuses.find(({ isAccepted }) => !isAccepted)?.reason;
+  if (isPending && refusal) return `has not accepted the route: ${refusal}`;
+  if (selected.length === 0) return 'has no listener that takes the route';
+  if (isPending && !isMoving(statuses)) return "has not accepted the route, by the route's status";
+  const names = (isPending ? selected : accepted).flatMap(({ hostname }) =>
+    intersectHostnames(route.hostnames, hostname),
+  );
+  if (names.length === 0) return 'has no hostname in common with the route';
+  return { names: [...new Set(names)], isPending };
 }

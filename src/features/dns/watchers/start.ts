@@ -5,6 +5,7 @@ import { DomainGrants } from '../domains.js';
 import { EndpointIndex } from '../endpoints.js';
 import { watcherRulesOf, type DnsSettings } from '../settings.js';
 import { gatewaySource } from './gateway.js';
+import { gatewayProblems, nodeProblems, reportProblems } from './infrastructure.js';
 import { IngressController, ingressSource } from './ingress.js';
 import { NodeController } from './node.js';
 import { hostPodSource, PodController } from './pod.js';
@@ -51,6 +52,7 @@ export async function startWatchers(
   const grants = new DomainGrants(namespaces);
   const scope = { ...context, ...watcherRulesOf(settings), endpoints, grants, namespaces };
   await nodes.start((alias) => endpoints.aliasChanged(alias));
+  await reportProblems('Node', nodeCache, nodeProblems, context.reporter);
   const watchers = [
     new IngressController(ingresses, scope),
     new ServiceController(services, endpointSlices, scope),
@@ -69,6 +71,7 @@ async function openRoutes(
     context.open(gatewaySource),
     ...ROUTE_SOURCES.map((source) => context.open(source)),
   ]);
+  await reportProblems('Gateway', gateways, gatewayProblems, context.reporter);
   const kinds = new Set(ROUTE_SOURCES.map(({ resource }) => resource.kind));
   return [...kinds].map((kind) => {
     const versions = caches.filter((_, index) => ROUTE_SOURCES[index]?.resource.kind === kind);

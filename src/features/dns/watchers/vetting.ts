@@ -1,22 +1,25 @@
 import type { NamespaceFacts } from '../../../cluster/namespaces.js';
+import type { StringMap } from '../../../kube/json.js';
 import type { Reason } from '../../../runtime/reasons.js';
 import { DOMAINS_ANNOTATION, type DomainGrants } from '../domains.js';
 import type { Endpoint, SourceObject } from '../endpoints.js';
 import { normaliseName, recordNameFlaw, zoneOf } from '../names.js';
 import type { Problem } from '../problems.js';
 import { reasons } from '../reasons.js';
-import { parseTtl } from './annotations.js';
+import type { RecordTarget } from '../records.js';
 
 /** What every watcher keeps of an object. */
 export interface Publisher {
   readonly object: SourceObject;
-  readonly ttl: string | undefined;
+  /** Only external-dns's. */
+  readonly annotations: StringMap | undefined;
 }
 
 /** What an object asks for. The names are as the user wrote them. */
 export interface Request {
   readonly desired: readonly Omit<Endpoint, 'object' | 'ttl'>[];
-  readonly warnings?: readonly { readonly reason: Reason; readonly detail: string }[];
+  readonly ttl?: number | undefined;
+  readonly warnings?: readonly Problem[];
   /** Sentences on why it asks for less than one might think. They are no fault, so only `explain` shows them. */
   readonly notes?: readonly string[];
 }
@@ -32,10 +35,23 @@ export interface VettingRules {
   readonly maxNamesPerObject: number;
 }
 
+/** The same names, pointed at the targets of an annotation. */
+export function pointedAt(request: Request, targets: readonly RecordTarget[]): Request {
+  return {
+    ...request,
+    desired: request.desired.map(({ name, standby, isShareable }) => ({
+      name,
+      targets,
+      standby,
+      isShareable,
+    })),
+  };
+}
+
 /** Keeps the names that are valid, in a zone, and the namespace's to claim. */
 export function vet(
-  { object, ttl: ttlText }: Publisher,
-  { desired, warnings = [], notes = [] }: Request,
+  { object }: Publisher,
+  { desired, ttl, warnings = [], notes = [] }: Request,
   namespace: NamespaceFacts,
   { zones, maxNamesPerObject, grants }: VettingRules & { readonly grants: DomainGrants },
 ): Vetted {
@@ -44,9 +60,6 @@ export function vet(
   const report = (reason: Reason, detail: string): void => {
     problems.push({ reason, detail, object });
   };
-  const ttl = ttlText === undefined ? undefined : parseTtl(ttlText);
-  if (ttlText !== undefined && ttl === undefined)
-    report(reasons['dns-ttl-invalid'], `${quote(ttlText)} is not a TTL.`);
   const seen = new Set<string>();
   for (const wanted of desired) {
     const name = normaliseName(wanted.name);

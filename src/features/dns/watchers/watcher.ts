@@ -12,8 +12,20 @@ import { MultiMap } from '../../../runtime/multimap.js';
 import type { DomainGrants } from '../domains.js';
 import type { EndpointIndex } from '../endpoints.js';
 import type { ProblemReporter } from '../problems.js';
-import { ttlAnnotation } from './annotations.js';
-import { vet, type Publisher, type Request, type Vetted, type VettingRules } from './vetting.js';
+import {
+  directivesOf,
+  externalDnsAnnotations,
+  type Carrier,
+  type Directives,
+} from './external-dns.js';
+import {
+  pointedAt,
+  vet,
+  type Publisher,
+  type Request,
+  type Vetted,
+  type VettingRules,
+} from './vetting.js';
 
 /** A watch cache, or for `explain` a few objects that never change. */
 export type Cache<T> = Pick<Watched<T>, 'get' | 'keys' | 'onChange'>;
@@ -27,6 +39,8 @@ export interface WatcherRules extends VettingRules {
   readonly selector: LabelSelector;
   readonly ingressClasses: readonly string[];
   readonly graceMs: number;
+  /** The records go to external-dns, and from there to a cloud's DNS. */
+  readonly feedsCloud: boolean;
 }
 
 /** What the watchers share. */
@@ -49,7 +63,10 @@ export function publisherOf(resource: Resource, raw: KubeObject): Publisher | un
   if (labelOf(raw, EXCLUDE_LABEL) === 'true') return undefined;
   const { namespace = '', name, uid } = identityOf(raw);
   const createdAt = asString(raw.metadata?.creationTimestamp) ?? NOT_YET_CREATED;
-  return { object: { resource, namespace, name, uid, createdAt }, ttl: ttlAnnotation(raw) };
+  return {
+    object: { resource, namespace, name, uid, createdAt },
+    annotations: externalDnsAnnotations(raw),
+  };
 }
 
 /** Keeps the endpoints of one kind of object current, in the namespaces that have opted in. */
@@ -65,7 +82,18 @@ export abstract class Watcher<T extends Publisher> {
     this.#scope = scope;
   }
 
-  protected abstract requestOf(key: string, object: T, namespace: NamespaceFacts): Request;
+  protected abstract carrierOf(object: T): Carrier;
+
+  /** What the object asks for. Its `target` and `ttl` annotations are applied afterwards. */
+  protected abstract requestOf(
+    key: string,
+    object: T,
+    directives: Directives,
+    namespace: NamespaceFacts,
+  ): Request;
+
+  /** Why the object is none of Berth's concern, so that not even its annotations draw a warning. */
+  protected whyForeign?(object: T): string | undefined;
 
   /** The object is gone, or no longer publishes. */
   protected abstract forget(key: string): void;
@@ -87,7 +115,25 @@ export abstract class Watcher<T extends Publisher> {
     const object = this.#cache.get(key);
     const namespace = namespaces.get(parseKey(key).namespace ?? '');
     if (!object || !namespace || !matchesLabels(selector, namespace.labels)) return undefined;
-    return vet(object, this.requestOf(key, object, namespace), namespace, this.#scope);
+    return vet(object, this.#directedRequest(key, object, namespace), namespace, this.#scope);
+  }
+
+  #directedRequest(key: string, object: T, namespace: NamespaceFacts): Request {
+    const foreign = this.whyForeign?.(object);
+    const directives: Directives = foreign
+      ? { withheldBecause: foreign, warnings: [] }
+      : directivesOf(object.annotations, this.carrierOf(object), this.#scope.feedsCloud);
+    const { withheldBecause, targets, ttl, warnings } = directives;
+    if (withheldBecause !== undefined) {
+      this.forget(key);
+      return { desired: [], warnings, notes: [withheldBecause] };
+    }
+    const request = this.requestOf(key, object, directives, namespace);
+    return {
+      ...(targets ? pointedAt(request, targets) : request),
+      ttl,
+      warnings: [...warnings, ...(request.warnings ?? [])],
+    };
   }
 
   protected refresh(key: string): void {

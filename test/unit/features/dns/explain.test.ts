@@ -13,7 +13,7 @@ import {
   INTERNAL,
   service,
 } from '../../../support/dns-objects.js';
-import { gateway, listener, route } from '../../../support/gateways.js';
+import { gateway, listener, route, verdict } from '../../../support/gateways.js';
 import { merged, namespace, node } from '../../../support/objects.js';
 import { Scratch } from '../../../support/scratch.js';
 
@@ -69,6 +69,101 @@ describe('a route', () => {
     expect(await through(listeners, [], 'edge', 'TLSRoute')).toEqual(['tls.test']);
     expect(await through(listeners, [], { name: 'edge', kind: 'Service', group: '' })).toEqual([]);
   });
+
+  const judged = (parent, status, observedGeneration) => {
+    const entry = verdict({ namespace: 'infra', name: 'edge', ...parent }, status, 'Because');
+    Object.assign(entry.conditions[0], { observedGeneration });
+    return entry;
+  };
+  const [a, b] = [{ sectionName: 'a' }, { sectionName: 'b' }];
+
+  test.each([
+    ['adds a section', {}, [judged(a)], ['a.test']],
+    ['adds each section', {}, [judged(a), judged(b)], ['a.test', 'b.test']],
+    ['adds a port', {}, [judged({ port: 443 })], ['b.test']],
+    ['adds a port to the section', a, [judged({ ...a, port: 80 })], ['a.test']],
+    ['drops the section', a, [judged({})], ['a.test']],
+    ['spells the port as a section', { port: 443 }, [judged(b)], ['b.test']],
+    [
+      'spells out the defaults',
+      {},
+      [judged({ kind: 'Gateway', group: 'gateway.networking.k8s.io' })],
+      ['a.test', 'b.test'],
+    ],
+    ['refuses one section', {}, [judged(a), judged(b, 'False')], ['a.test']],
+    ['names another section', a, [judged(b)], []],
+    ["names a Gateway in the route's namespace", {}, [judged({ namespace: undefined })], []],
+    ['is undecided', {}, [judged({}, 'Unknown')], []],
+    ['lags behind an edit', a, [judged(a, 'True', 1)], ['a.test']],
+    ['keeps an old section', b, [judged(a, 'True', 1), judged(b, 'True', 2)], ['b.test']],
+    ['keeps an old acceptance', a, [judged(a, 'True', 1), judged({}, 'False', 2)], []],
+    ['keeps an old refusal', {}, [judged({}, 'False', 1), judged(a, 'True', 2)], ['a.test']],
+    ['refuses the very parent', a, [judged({}), judged(a, 'False')], []],
+  ])('whose status %s', async (_, parent, parents, expected) => {
+    const object = merged(route('HTTPRoute', 'r', [], { name: 'edge', ...parent }), {
+      metadata: { generation: 2 },
+    });
+    const listeners = [
+      listener('a', { hostname: 'a.test' }),
+      listener('b', { hostname: 'b.test', port: 443 }),
+    ];
+    const state = [gateway('edge', listeners, '192.0.2.1')];
+    expect(await namesOf({ ...object, status: { parents } }, state)).toEqual(expected);
+  });
+
+  test('that moves to another listener keeps its name while it waits for the verdict', async () => {
+    const object = merged(route('HTTPRoute', 'r', ['a.test'], { name: 'edge', ...b }), {
+      metadata: { generation: 2 },
+    });
+    const moving = { ...object, status: { parents: [judged(a, 'True', 1)] } };
+    const state = [gateway('edge', [listener('a'), listener('b')], '192.0.2.1')];
+    expect(await explain(moving, state)).toMatchObject({
+      reason: { code: 'dns-names' },
+      records: [],
+    });
+  });
+
+  test('is not published through a Gateway that has opted out', async () => {
+    const labels = { 'berth.dev/exclude': 'true' };
+    const state = [
+      merged(gateway('inner', [listener('l')], '10.0.0.1'), { metadata: { labels } }),
+      gateway('outer', [listener('l')], '192.0.2.1'),
+    ];
+    expect(
+      await explain(route('HTTPRoute', 'r', ['a.test'], 'inner', 'outer'), state),
+    ).toMatchObject({
+      records: [{ values: ['192.0.2.1'] }],
+      notes: expect.arrayContaining(['Gateway infra/inner has the label berth.dev/exclude=true.']),
+    });
+  });
+
+  test.each([
+    ['a.test', ['one'], 'a.test', ['one'], ''],
+    ['*.a.test', ['one'], 'x.a.test', ['one'], ''],
+    ['x.a.test', ['one'], '*.a.test', ['one'], ''],
+    ['a.test', ['one'], 'a.test', ['two'], 'a.test belongs to namespace lab.'],
+    ['a.test', ['one', 'two'], 'a.test', ['one'], 'a.test belongs to namespace lab.'],
+    ['*.a.test', ['one'], 'x.a.test', ['one', 'two'], 'is under *.a.test'],
+  ])(
+    "beside another namespace's %s on %j, with %s on %j: %j",
+    async (theirs, old, ours, parents, why) => {
+      const metadata = { namespace: 'lab', creationTimestamp: '2026-01-01T00:00:00Z' };
+      const state = [
+        namespace('lab', DNS_LABEL),
+        merged(route('HTTPRoute', 'r', [theirs], ...old), { metadata }),
+        gateway('one', [listener('l')], '192.0.2.1'),
+        gateway('two', [listener('l')], '192.0.2.2'),
+      ];
+      const { warnings, records = [] } = await explain(
+        route('GRPCRoute', 'r', [ours], ...parents),
+        state,
+      );
+      expect(warnings.map(({ detail }) => detail)).toEqual(
+        why ? [expect.stringContaining(why)] : [],
+      );
+      expect(records).toHaveLength(why ? 0 : 1);
+    },
+  );
 
   test('points at each Gateway that has accepted it', async () => {
     const object = route('HTTPRoute', 'r', ['a.test'], 'one', 'two', 'three');
@@ -135,6 +230,30 @@ describe('beside another namespace', () => {
     expect(await warningsOf(older, newer, ...state)).toBe('');
   });
 
+  test("a name that an older object holds would not be published, and a manifest has its object's age", async () => {
+    const older = stored('shop', 'a.test', 1);
+    const newer = merged(service('lab', 'web', { [EXTERNAL]: 'a.test' }, '192.0.2.1'), {
+      metadata: { creationTimestamp: '2026-01-02T00:00:00Z' },
+    });
+    const state = [given('lab'), older, newer];
+    expect(await explain(newer, state)).toMatchObject({
+      detail: 'It would publish no name.',
+      warnings: [{ detail: 'a.test belongs to namespace shop.' }],
+    });
+    expect(await namesOf(ingress('shop', 'web', 'a.test', '192.0.2.9'), state)).toEqual(['a.test']);
+  });
+
+  test('Ingresses behind one load balancer share a name, with the TTL of its holder', async () => {
+    const state = [given('lab'), stored('shop', 'a.test', 1)];
+    const sharing = stored('lab', 'a.test', 2);
+    expect(await warningsOf(sharing, ...state)).toBe('');
+    const annotations = { 'external-dns.kubernetes.io/ttl': '1h' };
+    expect(await explain(merged(sharing, { metadata: { annotations } }), state)).toMatchObject({
+      records: [{ ttl: 60 }],
+      warnings: [{ reason: { code: 'dns-annotation-ignored' } }],
+    });
+  });
+
   test('an object in a file is younger than a stored one', async () => {
     const state = [given('lab'), stored('shop', 'www.a.test', 1)];
     const manifest = ingress('lab', 'web', '*.a.test', '192.0.2.1');
@@ -158,7 +277,7 @@ describe('beside another namespace', () => {
 
 test.each([
   [
-    "does not read external-dns's annotation",
+    'It has no dns.alpha.kubernetes.io/external',
     service('shop', 's', { 'external-dns.alpha.kubernetes.io/hostname': 'a.test' }, '192.0.2.1'),
   ],
   ['Namespace other is not known', ingress('other', 'web', 'a.test', '192.0.2.1')],

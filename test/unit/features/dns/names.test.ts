@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { normaliseName, recordNameFlaw, zoneOf } from '../../../../src/features/dns/names.js';
 import { addressTarget } from '../../../../src/features/dns/records.js';
-import { parseTtl } from '../../../../src/features/dns/watchers/annotations.js';
+import { parseTtl } from '../../../../src/features/dns/watchers/external-dns.js';
 
 describe('names', () => {
   test('loses its case and final dot', () => {
