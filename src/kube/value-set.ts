@@ -127,6 +127,7 @@ export function overlaps(left: ValueSet, right: ValueSet): boolean {
   if ('only' in right) return hasAny(left, right.only);
   const range = intersectRanges(left.range, right.range);
   if (range === undefined) return true;
+  if (left.except.size + right.except.size === 0) return range.min <= range.max;
   // This ends within one step more than there are exceptions.
   for (let value = range.min; value <= range.max; value++)
     if (!left.except.has(String(value)) && !right.except.has(String(value))) return true;

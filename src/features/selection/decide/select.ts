@@ -96,8 +96,9 @@ export function selectPool(input: SelectionInput, trace: Trace): Selection {
   if (host !== undefined)
     return { result: 'not-provisionable', why: `The pod is tied to the existing node ${host}.` };
 
+  // Labels first: they rule most pools out, and without wording a reason.
   const usable = pools.filter(
-    (pool) => whyRuledOut(pool, needs) === undefined && firstMet(pool, alternatives) !== undefined,
+    (pool) => firstMet(pool, alternatives) !== undefined && whyRuledOut(pool, needs) === undefined,
   );
   const terms = firstOfEachTerm(alternatives);
   const whyNot = (pool: Pool): string => whyRuledOut(pool, needs) ?? conflicts(pool, terms);
