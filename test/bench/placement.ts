@@ -10,7 +10,7 @@ import { range } from './objects.js';
 import type { BenchResult, Figure } from './result.js';
 import { discardLog } from './servers.js';
 
-const SEEDS = range(12, Number(process.env.SEED ?? 1));
+const SEEDS = range(8, Number(process.env.SEED ?? 1));
 const PARALLEL = 16;
 const SIZE = { cpu: '10', memory: '100Gi', pods: '110' };
 /** In points of CPU: what the average pod uses. */
