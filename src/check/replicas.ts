@@ -22,7 +22,10 @@ export async function checkEndpoints({ inventory, registrations }: CheckContext)
     namespace: service.namespace,
     labels: [hasLabel(SERVICE_NAME_LABEL, service.name)],
   });
-  const endpoints = slices.flatMap((slice) => itemsOf(slice.endpoints));
+  // A replica that a rollout has replaced is not missed.
+  const endpoints = slices
+    .flatMap((slice) => itemsOf(slice.endpoints))
+    .filter(({ conditions }) => conditions?.terminating !== true);
   // An absent condition means ready.
   const ready = endpoints.filter(({ conditions }) => conditions?.ready !== false).length;
   const all = endpoints.length;

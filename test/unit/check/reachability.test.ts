@@ -15,7 +15,9 @@ function clusterWith({ ready = [true], serverAheadMs = 0, caBundle = btoa(ca) })
     apiVersion: 'discovery.k8s.io/v1',
     kind: 'EndpointSlice',
     metadata: { name: 'a', namespace: 'berth', labels: { 'kubernetes.io/service-name': 'berth' } },
-    endpoints: ready.map((each) => ({ conditions: { ready: each } })),
+    endpoints: ready.map((each) => ({
+      conditions: each === 'terminating' ? { ready: false, terminating: true } : { ready: each },
+    })),
   };
   return {
     inventory: new Snapshot([endpointSlice]),
@@ -30,6 +32,8 @@ test.each([
   [{}, 'ok', 'ok'],
   [{ ready: [undefined] }, 'ok', 'ok'],
   [{ ready: [true, false] }, 'ok', 'warning'],
+  [{ ready: [true, 'terminating'] }, 'ok', 'ok'],
+  [{ ready: ['terminating'] }, 'ok', 'failed'],
   [{ ready: [false] }, 'ok', 'failed'],
   [{ ready: [] }, 'ok', 'failed'],
   [{ serverAheadMs: 2 * DAY }, 'failed', 'ok'],
