@@ -19,7 +19,13 @@ const webhookEntry = z.strictObject({
   failurePolicy: z
     .enum(['Fail', 'Ignore'])
     .describe('What a write does when Berth gives no answer. Audit mode forces `Ignore`.'),
-  timeoutSeconds: z.int().min(1).max(30).describe('How long the API server waits.'),
+  timeoutSeconds: z
+    .int()
+    .min(1)
+    .max(30)
+    .describe(
+      'How long the API server waits. If `volumeTopology` and `loadAware` have the same settings and fail open, one call serves both.',
+    ),
   reinvocationPolicy: z
     .enum(['Never', 'IfNeeded'])
     .describe('Whether Berth is asked again after a later webhook changes the object.'),

@@ -5,14 +5,6 @@ import { FEATURES } from '../../src/features/registry.js';
 import { eventReasonOf } from '../../src/runtime/reasons.js';
 import { code, page, prose, table } from './reference.js';
 
-/** These warn in the commands, and are never the reason of a webhook's decision. */
-const ONLY_IN_COMMANDS = [
-  'annotation-not-given',
-  'sidecar-never-exits',
-  'sidecar-not-allowed',
-  'unknown',
-];
-
 const fromCode = (reason, feature, on) => ({
   reason: eventReasonOf(reason),
   type: reason.warn ? 'Warning' : 'Normal',
@@ -24,7 +16,7 @@ const fromCode = (reason, feature, on) => ({
 /** What `DecisionEvents` records for a hook's reasons. */
 const fromDecisions = (reasons, feature) =>
   Object.values(reasons)
-    .filter((reason) => reason.warn && !ONLY_IN_COMMANDS.includes(reason.code))
+    .filter((reason) => reason.warn && !reason.onlyInCommands)
     .map((reason) => fromCode(reason, feature, EVENT_REASONS.Audited.on));
 
 function allEvents() {

@@ -27,7 +27,7 @@ export function reasonsPage() {
   return page(
     'Reason codes',
     `Every decision has one of these codes. A hook's code appears in the log line, in \`berth_admission_decisions_total\`, in the
-audit annotation \`<entry>/<feature>-<result>\` and in \`berth explain\`. Where "Warns" says so, kubectl shows it too.
+audit annotation \`<entry>/<feature>-<result>\` and in \`berth explain\`. Where "Warns" says yes, kubectl always shows it too.
 A controller's code appears in its Events and metrics, as the feature's page describes.`,
     ...groups.flatMap(({ name, reasons }) => [
       `## ${name}`,
@@ -37,7 +37,7 @@ A controller's code appears in its Events and metrics, as the feature's page des
           code(reason.code),
           prose(reason.summary),
           prose(reason.remedy),
-          reason.warn ? 'yes' : '',
+          reason.warn ? (reason.onlyInCommands ? 'in the commands' : 'yes') : '',
         ]),
       ),
     ]),

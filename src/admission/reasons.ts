@@ -55,6 +55,7 @@ export const engineReasons = defineReasons({
     remedy:
       "For the slice, the right to create pods is enough. Otherwise ask an administrator to bind the chart's reader role to you, beside view.",
     warn: true,
+    onlyInCommands: true,
   },
   'malformed-object': {
     summary: 'A field that Berth would write into has the wrong type.',

@@ -77,7 +77,7 @@ function evidenceOf(
   if (result === 'audited')
     return ok(`${subject} drew Berth's warning, and no change from it: it is in audit mode.`);
   if (result === 'patched' ? !route.hasRival : warnings.length > 0)
-    return ok(`${subject} got the engine's answer from the ${route.through} (${reason.code}).`);
+    return ok(`${subject} got the expected answer from the ${route.through} (${reason.code}).`);
   const closed = entriesForProbe(context, route, namespace).find(
     ({ selected, conditions, failurePolicy }) =>
       selected && conditions.every(({ holds }) => holds) && failurePolicy === 'Fail',
@@ -127,7 +127,7 @@ function differenceOf(
       ? jsonEqual(at(answer.pod, listOf(path)), at(sent, listOf(path)))
       : !jsonEqual(at(answer.pod, path), at(expected.object, path)),
   );
-  if (wrong) return `did not get the engine's change to ${wrong.path}`;
+  if (wrong) return `did not get the expected change to ${wrong.path}`;
   const hasWarned = isWarningFor(answer.warnings, verdict.feature);
   const mustWarn = verdict.warnings.length > 0 && verdict.result !== 'patched';
   return mustWarn && !hasWarned ? `drew no warning from ${verdict.feature}` : undefined;

@@ -31,6 +31,11 @@ export async function checkEndpoints({ inventory, registrations }: CheckContext)
   const all = endpoints.length;
   const message = `Service ${formatKey(service)} has ${ready} of ${all} endpoints ready.`;
   const remedy = `kubectl -n ${service.namespace} describe pods -l app.kubernetes.io/name=berth, which shows what /readyz is waiting for`;
+  if (all === 0)
+    return failed(
+      `No replica is ready. ${message}`,
+      `kubectl -n ${service.namespace} describe deployment ${service.name}, which shows whether it is scaled to zero or cannot start pods`,
+    );
   if (ready === 0) return failed(`No replica is ready. ${message}`, remedy);
   return ready < all ? warning(message, remedy) : ok(message);
 }

@@ -181,9 +181,9 @@ export const BERTH_KEYS = {
   'berth.dev/repair-hold': {
     type: 'label',
     setBy: 'Berth',
-    on: 'Deployment or StatefulSet',
+    on: 'Deployment, StatefulSet or DaemonSet',
     values: 'The settings to put back, such as `partition-0.held-2`',
-    meaning: '[`berth repair`](repair.md) is holding the rollout after its first new pods.',
+    meaning: '[`berth repair`](repair.md) is holding the rollout.',
   },
   'berth.dev/check': {
     type: 'label',

@@ -140,7 +140,7 @@ function stepsOf({ template, workload }: ObservedOwner, { method, evictions }: P
       : ['wait for its pods to be ready'];
   const change = template?.patch.length
     ? "take the slice's keys off its template"
-    : 'have its template admitted again';
+    : 'have the webhook correct its template';
   const start =
     template && isFixable(template) ? change : 'restart it, since no pod may be evicted';
   return [`${start}, and wait for the rollout`, ...steps];

@@ -54,7 +54,8 @@ const WOULD_RESTART_AGAIN =
   'It has changed since its first eviction, and only a rollout can mend it now, which would restart the new pods too. Give it room for an eviction, or run repair again to roll it.';
 const BY_HAND: Partial<Record<Plan['method'], string>> = {
   recreate: 'It has no controller to bring it back, so repair does not delete it.',
-  interrupt: 'Its pods would lose their work. Let them finish, or evict them yourself.',
+  interrupt:
+    "Its pods would lose their work. Let them finish, or evict them yourself. One with the mesh's sidecar may never finish.",
   resume: 'It is paused. Resume it, and run repair again.',
 };
 

@@ -5,6 +5,8 @@ export interface ReasonText {
   readonly remedy?: string;
   /** The user would be surprised, so kubectl shows a warning. */
   readonly warn?: boolean;
+  /** The webhook never gives it, so it warns in the commands and is no Event. */
+  readonly onlyInCommands?: true;
 }
 
 /** Why Berth did or did not act. Compare reasons themselves, so that a misspelt code does not compile. */

@@ -34,6 +34,7 @@ export const reasons = defineReasons({
     summary: 'A container reads an enrichment annotation that its pod will not have in time.',
     remedy: 'Label the pod and its namespace, and give its nodes the value.',
     warn: true,
+    onlyInCommands: true,
   },
   'enrichment-missing': {
     summary: "The pod is scheduled, and lacks its node's address or labels.",

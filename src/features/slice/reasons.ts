@@ -109,12 +109,14 @@ export const reasons = defineReasons({
     remedy:
       'Put kubeslice.io/exclude=true on its template. If it needs the slice, set shareProcessNamespace and have it stop cmd-nsc when its work is done.',
     warn: true,
+    onlyInCommands: true,
   },
   'sidecar-not-allowed': {
     summary:
       "The namespace enforces the Pod Security level restricted, which refuses the mesh's containers because they run as root.",
     remedy: 'Enforce baseline there, or put kubeslice.io/exclude=true on the template.',
     warn: true,
+    onlyInCommands: true,
   },
   'no-address': {
     summary: 'It started long ago with its sidecar, and has no address on its slice.',

@@ -43,15 +43,16 @@ export const reasons = defineReasons({
     warn: true,
   },
   'volume-unreachable': {
-    summary: "No node is where one of the pod's volumes is. Only berth explain reports it.",
+    summary: "No node is where one of the pod's volumes is.",
     remedy: 'Add a node there, or restore the volume from a snapshot where there are nodes.',
     warn: true,
+    onlyInCommands: true,
   },
   'volume-nodes-unavailable': {
-    summary:
-      "Each node that can reach the pod's volumes is cordoned, not ready or tainted. Only berth explain reports it.",
+    summary: "Each node that can reach the pod's volumes is cordoned, not ready or tainted.",
     remedy: 'Uncordon or mend one of those nodes, tolerate its taint, or add a node beside them.',
     warn: true,
+    onlyInCommands: true,
   },
   'too-many-terms': {
     summary: 'The pin would need more terms than volumeTopology.maxTerms.',
