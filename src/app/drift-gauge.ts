@@ -19,6 +19,8 @@ import { yieldToEventLoop } from '../runtime/event-loop.js';
 import { driftMetrics } from './metrics.js';
 
 const RETRY = { initialMs: 2000, maxMs: 45_000 };
+/** So that `berth check` hears within a minute that scans would fail, however rare they are. */
+const PROBE_INTERVAL_MS = 30_000;
 
 /** Counts drifted pods now and then. It lists instead of watching, because judging a pod takes all of it. */
 export function driftGauge(engine: Engine, config: Config): Controller {
@@ -26,7 +28,7 @@ export function driftGauge(engine: Engine, config: Config): Controller {
     name: DRIFT_GAUGE,
     sources: [],
     async run(context) {
-      const { clock, health, log, metrics, signal } = context;
+      const { health, log, metrics, signal } = context;
       const [drifted, states] = [
         metrics.gauge(driftMetrics.pods),
         metrics.gauge(driftMetrics.states),
@@ -59,7 +61,7 @@ export function driftGauge(engine: Engine, config: Config): Controller {
               Math.max(backoffDelay(RETRY, ++failures), retryAfterMs(error)),
             );
           }
-          await sleep(clock, waitMs, signal);
+          await waitForNextScan(context, waitMs);
         }
       } finally {
         drifted.reset();
@@ -67,6 +69,22 @@ export function driftGauge(engine: Engine, config: Config): Controller {
       }
     },
   };
+}
+
+/** Ends early once pods cannot be listed. The scan that follows reports the cause. */
+async function waitForNextScan(
+  { client, clock, signal }: ControllerContext,
+  ms: number,
+): Promise<void> {
+  for (let left = ms; !signal.aborted; left -= PROBE_INTERVAL_MS) {
+    await sleep(clock, Math.min(left, PROBE_INTERVAL_MS), signal);
+    if (left <= PROBE_INTERVAL_MS) return;
+    try {
+      await client.pages(unfinishedPods(), { signal }).next();
+    } catch {
+      return;
+    }
+  }
 }
 
 interface Counts {
