@@ -17,7 +17,7 @@ export interface NodeFacts {
   readonly uid: string;
   readonly terminating?: boolean;
   readonly labels: StringMap;
-  /** Only Koordinator's and external-dns's. The rest can be large, and nothing reads them. */
+  /** Only Koordinator's, and those with `dns` in their prefix. The rest can be large, and nothing reads them. */
   readonly annotations: StringMap;
   readonly addresses: readonly NodeAddress[];
   /** Quantities, as written. */
@@ -50,7 +50,7 @@ export const nodeSource: Source<NodeFacts> = {
       terminating: isTerminating(raw),
       labels: asStringMap(metadata?.labels),
       annotations: asStringMap(metadata?.annotations, (key) =>
-        /\.koordinator\.sh\/|^external-dns\./.test(key),
+        /\.koordinator\.sh\/|^[^/]*dns/i.test(key),
       ),
       addresses: itemsOf(status?.addresses).map(({ type, address }) => ({
         type: asString(type) ?? '',

@@ -12,6 +12,7 @@ import { isFinished, nodeNameOf } from '../../kube/pod.js';
 import { splitApiVersion } from '../../kube/resources.js';
 import { asString } from '../../kube/unchecked.js';
 import type { Clock } from '../../runtime/clock.js';
+import type { Reason } from '../../runtime/reasons.js';
 import type { ExplainedKind, ObjectExplainer, ObjectVerdict } from '../feature.js';
 import {
   listIntoCache,
@@ -25,7 +26,7 @@ import type { Subject } from './object-events.js';
 import type { Problem } from './problems.js';
 import { reasons } from './reasons.js';
 import { watcherRulesOf, type DnsSettings } from './settings.js';
-import { annotatedNames, NOT_ANNOTATED } from './watchers/annotations.js';
+import { annotatedNames, EXTERNAL_ANNOTATION, NOT_ANNOTATED } from './watchers/annotations.js';
 import { directivesOf, externalDnsAnnotations } from './watchers/external-dns.js';
 import { gatewaySource } from './watchers/gateway.js';
 import { gatewayProblems, nodeProblems } from './watchers/infrastructure.js';
@@ -45,6 +46,9 @@ export const DNS_KINDS: readonly ExplainedKind[] = [
   { resource: nodeSource.resource, shortName: 'no' },
 ];
 
+/** With these, a name that has no address is not waiting for one. */
+const HOLDING_REASONS: readonly Reason[] = [reasons['dns-target-invalid'], reasons['dns-withheld']];
+
 const ONLY_THE_ZONE =
   "Only the zone can tell who published a name first, whether somebody else's record is in the way, and whether the server takes it. The object's Events say so.";
 const RIVALS_UNKNOWN =
@@ -62,9 +66,9 @@ export function dnsExplainer(settings: DnsSettings, clock: Clock): ObjectExplain
   };
   return async (object, reader) => {
     if (!isRelevant(object)) return undefined;
-    if (object.kind === 'Node') return nodeVerdict(object);
     const ignored = whyIgnored(object, settings);
     if (ignored) return { reason: reasons['dns-no-names'], detail: ignored };
+    if (object.kind === 'Node') return nodeVerdict(object);
     if (object.kind === 'Gateway') return gatewayVerdict(object);
 
     const rules = watcherRulesOf(settings);
@@ -79,7 +83,7 @@ export function dnsExplainer(settings: DnsSettings, clock: Clock): ObjectExplain
     }
     const unwatched = object.kind === 'Pod' ? whyPodIsUnwatched(object) : undefined;
     if (unwatched) {
-      const { warnings } = directivesOf(externalDnsAnnotations(object), 'Pod', rules.feedsCloud);
+      const warnings = unwatchedPodProblems(object, rules.feedsCloud);
       return { reason: reasons['dns-no-names'], detail: unwatched, warnings };
     }
     const cluster = await readNames(reader);
@@ -113,6 +117,7 @@ function isAnnotated(object: KubeObject): boolean {
 /** Why the controller would not even keep the object. */
 function whyIgnored(object: Pod, { gatewayRoutes }: DnsSettings): string | undefined {
   if (labelOf(object, EXCLUDE_LABEL) === 'true') return `It has the label ${EXCLUDE_LABEL}=true.`;
+  if (object.kind === 'Node') return undefined;
   if (object.kind === 'Ingress') return ingressSource.trim(object) ? undefined : NO_HOSTS;
   if (object.kind === 'Pod' || object.kind === 'Service')
     return isAnnotated(object) ? undefined : NOT_ANNOTATED;
@@ -123,6 +128,13 @@ function whyPodIsUnwatched(pod: Pod): string | undefined {
   if (pod.spec?.hostNetwork !== true) return 'Only a pod with hostNetwork is published.';
   if (isFinished(pod)) return 'The pod has finished.';
   return nodeNameOf(pod) ? undefined : 'The pod gives its names once it has a node.';
+}
+
+function unwatchedPodProblems(pod: Pod, feedsCloud: boolean): readonly Problem[] {
+  const { warnings, isForeign } = directivesOf(externalDnsAnnotations(pod), 'Pod', feedsCloud);
+  if (isForeign || pod.spec?.hostNetwork === true || !annotatedNames(pod)) return warnings;
+  const detail = `The names in ${EXTERNAL_ANNOTATION} and /internal are ignored without hostNetwork.`;
+  return [...warnings, { reason: reasons['dns-annotation-ignored'], detail }];
 }
 
 function nodeVerdict(object: KubeObject): ObjectVerdict {
@@ -156,7 +168,8 @@ function verdictOf(
     const sets = plan.change?.after?.sets ?? [];
     return { name, sets, problems, isGiven: plan.objects.some(isOwn) };
   });
-  const given = plans.filter(({ isGiven }) => isGiven);
+  const isHeld = vetted?.problems.some(({ reason }) => HOLDING_REASONS.includes(reason));
+  const given = plans.filter(({ isGiven, sets }) => isGiven && !(isHeld && sets.length === 0));
   const warnings = [
     ...(vetted?.problems ?? []),
     ...distinct(plans.flatMap(({ problems }) => problems)),

@@ -30,6 +30,8 @@ export interface Rejection {
   readonly cause: string;
   /** The name was not as we had read it. */
   readonly stale: boolean;
+  /** No name can be to blame, as when Berth lacks a right. */
+  readonly isZoneFault?: boolean;
 }
 
 /** A zone as it was read, and as our own changes have left it since. */

@@ -24,7 +24,7 @@ export const problemReasons = defineReasons({
   },
   'dns-withheld': {
     summary:
-      'Berth cannot obey an annotation that may hide an address, so the object publishes nothing.',
+      'Berth cannot obey an annotation that may hide an address, so it publishes no new record for the object.',
     remedy: 'Correct or remove the annotation, or label the object berth.dev/exclude=true.',
     warn: true,
   },

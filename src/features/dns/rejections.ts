@@ -6,6 +6,8 @@ interface Rejected extends Rejection {
   readonly change: Change;
   readonly failures: number;
   retryAt: number;
+  /** The provider took another name's change after it had rejected this one. */
+  isNameFault: boolean;
 }
 
 const RETRY = { initialMs: 2000, maxMs: 300_000 };
@@ -18,14 +20,30 @@ export class Rejections {
   #isMended = false;
 
   rejected(change: Change, rejection: Rejection, now: number): void {
-    const failures = (this.#byName.get(change.name)?.failures ?? 0) + 1;
+    const earlier = this.#byName.get(change.name);
+    const failures = (earlier?.failures ?? 0) + 1;
+    const isNameFault = earlier?.cause === rejection.cause && earlier.isNameFault;
     const retryAt = now + backoffDelay(RETRY, failures);
     this.#byName.delete(change.name);
-    this.#byName.set(change.name, { ...rejection, change, failures, retryAt });
+    this.#byName.set(change.name, { ...rejection, change, failures, retryAt, isNameFault });
   }
 
   accepted(name: string): void {
     if (this.#byName.delete(name)) this.#isMended = true;
+  }
+
+  /** Whether it is not known if the name's rejection is its own fault or the zone's. */
+  isInDoubt(name: string): boolean {
+    const rejected = this.#byName.get(name);
+    return rejected !== undefined && countsAgainstZone(rejected) && !rejected.isZoneFault;
+  }
+
+  /** The provider has just rejected these names, and takes another. Older rejections may be over, so they are due. */
+  blameNames(names: ReadonlySet<string>): void {
+    for (const rejected of this.#zoneFaults()) {
+      if (names.has(rejected.change.name)) rejected.isNameFault = true;
+      else if (!rejected.isZoneFault) rejected.retryAt = 0;
+    }
   }
 
   /** Whether `change` must not be sent yet. A name that now needs another change, or none, starts afresh. */
@@ -69,12 +87,14 @@ export class Rejections {
     return first && `cannot change ${first.change.name}${more}: ${first.cause}`;
   }
 
-  /** BIND refuses addresses at a name with an underscore. That is a fault of the object, and not of the zone. */
   #zoneFaults(): Rejected[] {
-    return [...this.#byName.values()].filter(
-      (rejected) => isLasting(rejected) && !rejected.change.name.includes('_'),
-    );
+    return [...this.#byName.values()].filter(countsAgainstZone);
   }
+}
+
+/** BIND refuses addresses at a name with an underscore, so such a name needs no other to compare with. */
+function countsAgainstZone(rejected: Rejected): boolean {
+  return isLasting(rejected) && !rejected.isNameFault && !rejected.change.name.includes('_');
 }
 
 /** A first conflict with another writer is not reported, because reading the zone again resolves it. */

@@ -4,6 +4,7 @@ import { backoffDelay } from '../../runtime/backoff.js';
 import { messageOf } from '../../runtime/errors.js';
 import { yieldToEventLoop } from '../../runtime/event-loop.js';
 import type { Reason } from '../../runtime/reasons.js';
+import { assignBlame } from './blame.js';
 import type { DomainGrants } from './domains.js';
 import type { Endpoint, EndpointIndex } from './endpoints.js';
 import { NameHolders } from './holders.js';
@@ -199,6 +200,7 @@ export class ZoneSync {
       toSend.delete(change.name);
       await yieldToEventLoop();
     }
+    await assignBlame(zone, this.#rejections, changes);
   }
 
   #noteSuccess(change: Change): void {

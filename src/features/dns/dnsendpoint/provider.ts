@@ -77,9 +77,9 @@ export class DnsEndpointProvider implements Provider, Zone {
       return undefined;
     } catch (error) {
       // A policy webhook or a quota may refuse one object and let the next through.
-      const isOwn = error instanceof WriteHeldError || hasStatus(error, 400, 403, 404, 409, 422);
-      if (!isOwn) throw error;
-      return { cause: messageOf(error), stale: hasStatus(error, 404, 409) };
+      const isZoneFault = error instanceof WriteHeldError || hasStatus(error, 403);
+      if (!isZoneFault && !hasStatus(error, 400, 404, 409, 413, 422)) throw error;
+      return { cause: messageOf(error), stale: hasStatus(error, 404, 409), isZoneFault };
     }
   }
 

@@ -12,6 +12,8 @@ import { quote } from './vetting.js';
 
 /** The current prefix, which wins, and the one that external-dns used before v0.22. */
 const PREFIXES = ['external-dns.kubernetes.io/', 'external-dns.alpha.kubernetes.io/'];
+/** Prefixes that were probably meant as external-dns's or as kops's, in any case or version. */
+const LOOKALIKE = /^[^/]*external[-_.]?dns|^dns\.([^./]+\.)?(kubernetes|k8s)\.io\//i;
 const MAX_TTL = 2 ** 31 - 1;
 /** Each of an object's names gets every target, so a tenant must not be able to list thousands. */
 const MAX_TARGETS = 100;
@@ -22,11 +24,13 @@ export type Carrier = 'Ingress' | 'route' | 'Service' | 'NodePort' | 'Pod' | 'Ga
 /** What an object's annotations tell Berth to do. */
 export interface Directives {
   readonly ttl?: number;
-  /** They replace the object's own addresses. An empty list leaves it with none. */
+  /** They replace the object's own addresses. An empty list holds its names as they are. */
   readonly targets?: readonly RecordTarget[];
   readonly side?: 'external' | 'internal';
   /** A sentence on why the object must publish nothing. */
   readonly withheldBecause?: string;
+  /** An annotation that decides the addresses is invalid. */
+  readonly isHeld?: boolean;
   /** The object is another controller's, so its other annotations are not meant for Berth. */
   readonly isForeign?: boolean;
   readonly warnings: readonly Problem[];
@@ -46,6 +50,9 @@ interface Annotation {
 }
 
 const PUBLISHERS: readonly Carrier[] = ['Ingress', 'route', 'Service', 'NodePort', 'Pod'];
+const NAMED_BY_ANNOTATION: readonly Carrier[] = ['Service', 'NodePort', 'Pod'];
+const HELD =
+  'Until that is corrected, the names keep the records that they have and get no others.';
 const HOSTNAME_SOURCE = '`annotation-only` publishes nothing. `defined-hosts-only` is the default.';
 const hiding = (value: string, hides: RegExp): Annotation => ({
   on: [],
@@ -99,9 +106,9 @@ export const ANNOTATIONS: ReadonlyMap<string, Annotation> = new Map(
   }),
 );
 
-/** Undefined if the object has none. */
+/** With kops's, and any that look like either. Undefined if the object has none. */
 export function externalDnsAnnotations(object: KubeObject): StringMap | undefined {
-  const annotations = asStringMap(object.metadata?.annotations, (key) => !!prefixOf(key));
+  const annotations = asStringMap(object.metadata?.annotations, (key) => LOOKALIKE.test(key));
   return Object.keys(annotations).length > 0 ? annotations : undefined;
 }
 
@@ -113,7 +120,7 @@ export function directivesOf(
 ): Directives {
   const parts = Object.entries(annotations ?? {}).map(([key, value]): Partial<Directives> => {
     const prefix = prefixOf(key);
-    if (prefix === undefined) return {};
+    if (prefix === undefined) return readOtherKey(key, carrier);
     const name = key.slice(prefix.length);
     const newer = annotations?.[`${PREFIXES[0]}${name}`];
     if (newer && newer !== value) return ignored(key, `${PREFIXES[0]}${name} has another value.`);
@@ -123,11 +130,24 @@ export function directivesOf(
   if (foreign) return { ...foreign, warnings: [] };
   const directives: Directives = { warnings: [] };
   for (const part of parts) Object.assign(directives, part);
-  return { ...directives, warnings: parts.flatMap(({ warnings = [] }) => warnings) };
+  const held = directives.isHeld ? { targets: [] } : {};
+  return { ...directives, ...held, warnings: parts.flatMap(({ warnings = [] }) => warnings) };
 }
 
 function prefixOf(key: string): string | undefined {
   return PREFIXES.find((prefix) => key.startsWith(prefix));
+}
+
+function readOtherKey(key: string, carrier: Carrier): Partial<Directives> {
+  if (key === EXTERNAL_ANNOTATION || key === INTERNAL_ANNOTATION)
+    return NAMED_BY_ANNOTATION.includes(carrier) ? {} : misplaced(key, NAMED_BY_ANNOTATION);
+  if (!LOOKALIKE.test(key)) return {};
+  const known = `${EXTERNAL_ANNOTATION}, /internal, and the prefixes ${PREFIXES.join(' and ')}`;
+  return ignored(key, `Berth reads only ${known}, in lower case.`);
+}
+
+function misplaced(key: string, on: readonly Carrier[]): Partial<Directives> {
+  return ignored(key, `Berth reads it only on these: ${carriersText(on)}.`);
 }
 
 function readOne(
@@ -140,7 +160,7 @@ function readOne(
   const { on, meaning, read, hides } = annotation;
   const written = `${key}: ${quote(value)}`;
   if (read && on.includes(carrier)) return read(value, written);
-  if (read) return ignored(key, `Berth reads it only on these: ${carriersText(on)}.`);
+  if (read) return misplaced(key, on);
   if (hides === undefined) return ignored(key, meaning.replaceAll('`', ''));
   if (!feedsCloud || !hides.test(value) || !PUBLISHERS.includes(carrier))
     return ignored(key, "Berth does not pass on a provider's settings.");
@@ -169,7 +189,8 @@ function oneOf(choices: Readonly<Record<string, Reading>>): Reading {
     if (value === '') return {};
     const [, read] = Object.entries(choices).find(([each]) => each === value.toLowerCase()) ?? [];
     if (read) return read(value, written);
-    return withheld(`${written} is neither ${Object.keys(choices).join(' nor ')}`);
+    const detail = `${written} is neither ${Object.keys(choices).join(' nor ')}. ${HELD}`;
+    return { isHeld: true, warnings: [{ reason: reasons['dns-withheld'], detail }] };
   };
 }
 
@@ -213,7 +234,7 @@ function readTargets(value: string): Partial<Directives> {
   if (surplus) flaws.set(surplus, `and the rest are past the limit of ${MAX_TARGETS}`);
   const warnings = [...flaws].map(([piece, flaw]) => ({
     reason: reasons['dns-target-invalid'],
-    detail: `In the target annotation, ${quote(piece)} ${flaw}.`,
+    detail: `In the target annotation, ${quote(piece)} ${flaw}.${targets.length > 0 ? '' : ` ${HELD}`}`,
   }));
   return { targets, warnings };
 }

@@ -6,9 +6,12 @@ import { yieldToEventLoop } from '../../../runtime/event-loop.js';
 import type { Problem } from '../problems.js';
 import { directivesOf } from './external-dns.js';
 import type { GatewayFacts } from './gateway.js';
+import { hasOptedOut } from './node.js';
 import type { Cache, WatcherScope } from './watcher.js';
 
-export function nodeProblems({ name, uid, annotations }: NodeFacts): Problem[] {
+export function nodeProblems(node: NodeFacts): Problem[] {
+  if (hasOptedOut(node)) return [];
+  const { name, uid, annotations } = node;
   const object = { resource: nodes, name, uid };
   return directivesOf(annotations, 'Node', false).warnings.map((each) => ({ ...each, object }));
 }

@@ -1,3 +1,4 @@
+import { EXCLUDE_LABEL } from '../../../admission/rule.js';
 import type { NodeFacts } from '../../../cluster/nodes.js';
 import { jsonEqual } from '../../../kube/json.js';
 import { entryOf } from '../../../kube/unchecked.js';
@@ -76,7 +77,8 @@ export class NodeController {
 
   /** Returns the aliases that changed. */
   #refresh(name: string): string[] {
-    const node = this.#cache.get(name);
+    const cached = this.#cache.get(name);
+    const node = cached && hasOptedOut(cached) ? undefined : cached;
     const internal = node ? addressesOf(node, 'InternalIP') : [];
     const external = node ? addressesOf(node, 'ExternalIP') : [];
     const balanced = node !== undefined && isBalancedTo(node);
@@ -102,6 +104,10 @@ export class NodeController {
     else this.#shares.delete(alias);
     return true;
   }
+}
+
+export function hasOptedOut({ labels }: NodeFacts): boolean {
+  return entryOf(labels, EXCLUDE_LABEL) === 'true';
 }
 
 /** The rule of Kubernetes' service controller. Roles and cordons play no part in it, and it leaves readiness to health checks. */

@@ -1,3 +1,4 @@
+import { EXCLUDE_LABEL } from '../../../admission/rule.js';
 import type { NodeFacts } from '../../../cluster/nodes.js';
 import type { Source } from '../../../cluster/source.js';
 import { isTerminating } from '../../../kube/metadata.js';
@@ -9,7 +10,7 @@ import { MultiMap } from '../../../runtime/multimap.js';
 import { addressTarget, type RecordTarget } from '../records.js';
 import { annotatedNames, NO_NAMES, NOT_ANNOTATED, type AnnotatedNames } from './annotations.js';
 import { externalDnsAnnotations, type Carrier } from './external-dns.js';
-import { addressesOf, externalAlias } from './node.js';
+import { addressesOf, externalAlias, hasOptedOut } from './node.js';
 import type { Publisher, Request } from './vetting.js';
 import { publisherOf, Watcher, type Cache, type WatcherScope } from './watcher.js';
 
@@ -65,6 +66,8 @@ export class PodController extends Watcher<PodFacts> {
     this.#nodeByPod.set(key, pod.node);
     const node = this.#nodes.get(pod.node);
     if (node === undefined) return { desired: [], notes: [`Its node ${pod.node} does not exist.`] };
+    if (hasOptedOut(node))
+      return { desired: [], notes: [`Its node ${pod.node} has the label ${EXCLUDE_LABEL}=true.`] };
 
     const standby = pod.terminating || node.notReady === true;
     const alias = externalAlias(node.name);

@@ -4,6 +4,7 @@ import type { Source } from '../../../cluster/source.js';
 import { namespacedResource } from '../../../kube/resources.js';
 import { asStrings, type Unchecked } from '../../../kube/unchecked.js';
 import { MultiMap } from '../../../runtime/multimap.js';
+import { reasons } from '../reasons.js';
 import { directivesOf, type Carrier, type Directives } from './external-dns.js';
 import {
   GATEWAY_GROUP,
@@ -93,12 +94,14 @@ export class RouteController extends Watcher<RouteFacts> {
   protected requestOf(
     key: string,
     route: RouteFacts,
-    _: Directives,
+    { targets: ownTargets }: Directives,
     namespace: NamespaceFacts,
   ): Request {
     const gateways = [...new Set(route.parents.map(({ gateway }) => gateway))];
     this.#link(key, gateways);
-    const requests = gateways.map((gateway) => this.#requestThrough(gateway, route, namespace));
+    const requests = gateways.map((gateway) =>
+      this.#requestThrough(gateway, route, namespace, ownTargets !== undefined),
+    );
     return {
       desired: requests.flatMap(({ desired }) => desired),
       warnings: requests.flatMap(({ warnings = [] }) => warnings),
@@ -113,7 +116,12 @@ export class RouteController extends Watcher<RouteFacts> {
     this.#link(key, []);
   }
 
-  #requestThrough(key: string, route: RouteFacts, namespace: NamespaceFacts): Request {
+  #requestThrough(
+    key: string,
+    route: RouteFacts,
+    namespace: NamespaceFacts,
+    hasOwnTarget: boolean,
+  ): Request {
     const nothing = (why: string): Request => ({ desired: [], notes: [`Gateway ${key} ${why}.`] });
     const gateway = this.#gateways.get(key);
     if (gateway === undefined) return nothing('does not exist');
@@ -127,8 +135,7 @@ export class RouteController extends Watcher<RouteFacts> {
     );
     if (typeof attachment === 'string') return nothing(attachment);
     const own = this.#loadBalancers.request(key, gateway.uid, attachment.names, gateway.status);
-    const { targets } = directivesOf(gateway.publisher.annotations, 'Gateway', false);
-    const request = targets ? pointedAt(own, targets) : own;
+    const request = hasOwnTarget ? own : withGatewayTarget(own, key, gateway.publisher);
     const waiting = attachment.isPending ? { targets: [], hold: true } : {};
     return {
       ...request,
@@ -155,6 +162,16 @@ export class RouteController extends Watcher<RouteFacts> {
   #refreshRoutesOf(gateway: string): void {
     void this.refreshAll(this.#routesByGateway.get(gateway));
   }
+}
+
+/** The route's owner may not be able to see the Gateway, so the route is told of an invalid target too. */
+function withGatewayTarget(request: Request, key: string, { annotations }: Publisher): Request {
+  const { targets, warnings } = directivesOf(annotations, 'Gateway', false);
+  if (targets === undefined) return request;
+  const invalid = warnings
+    .filter(({ reason }) => reason === reasons['dns-target-invalid'])
+    .map(({ reason, detail }) => ({ reason, detail: `Gateway ${key}: ${detail}` }));
+  return { ...pointedAt(request, targets), warnings: [...(request.warnings ?? []), ...invalid] };
 }
 
 interface Attachment {

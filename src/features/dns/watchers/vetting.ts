@@ -11,7 +11,7 @@ import type { RecordTarget } from '../records.js';
 /** What every watcher keeps of an object. */
 export interface Publisher {
   readonly object: SourceObject;
-  /** Only external-dns's. */
+  /** Only those about DNS. */
   readonly annotations: StringMap | undefined;
 }
 
@@ -35,13 +35,17 @@ export interface VettingRules {
   readonly maxNamesPerObject: number;
 }
 
-/** The same names, pointed at the targets of an annotation. */
+/**
+ * The same names, pointed at the targets of an annotation. With none, the annotation is invalid, and
+ * the names are held: a typo must neither take a site down nor reveal the object's own address.
+ */
 export function pointedAt(request: Request, targets: readonly RecordTarget[]): Request {
   return {
     ...request,
     desired: request.desired.map(({ name, standby, isShareable }) => ({
       name,
       targets,
+      hold: targets.length === 0,
       standby,
       isShareable,
     })),

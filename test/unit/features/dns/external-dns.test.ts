@@ -1,5 +1,7 @@
 import fc from 'fast-check';
 import { Snapshot } from '../../../../src/cluster/snapshot.js';
+import { listIntoCache, runWatchersOnce } from '../../../../src/features/dns/cluster-names.js';
+import { planName } from '../../../../src/features/dns/planner.js';
 import { dnsExplainer } from '../../../../src/features/dns/explain.js';
 import { dnsSchema } from '../../../../src/features/dns/settings.js';
 import { ANNOTATIONS } from '../../../../src/features/dns/watchers/external-dns.js';
@@ -44,10 +46,10 @@ const annotated = (object, annotations, prefix = OLD) =>
   });
 
 /** The explainer runs the controller's watchers, so this is also what the controller would publish. */
-async function outcome(object, { edge = OBJECTS.Gateway, ...settings } = {}) {
+async function outcome(object, { edge = OBJECTS.Gateway, host = OBJECTS.Node, ...settings } = {}) {
   const dns = { enabled: true, provider: 'dnsendpoint', ownerId: 'test', gatewayRoutes: true };
   const explain = dnsExplainer(dnsSchema.parse({ ...dns, ...settings }), systemClock);
-  const state = new Snapshot([namespace('shop', DNS_LABEL), OBJECTS.Node, edge]);
+  const state = new Snapshot([namespace('shop', DNS_LABEL), host, edge]);
   const { records = [], warnings = [] } = await explain(object, state);
   return {
     values: records.flatMap(({ values }) => values),
@@ -165,4 +167,77 @@ test('an annotation that is not obeyed on an object is named in a warning, and c
     }),
     { seed: 1, numRuns: 200 },
   );
+});
+
+describe.each(Object.keys(OBJECTS))('a %s', (carrier) => {
+  const values = PUBLISHERS.includes(carrier) ? [OWN] : [];
+  const withKey = (key) => outcome(annotated(OBJECTS[carrier], { [key]: 'a.test' }, ''));
+
+  test.each([
+    'External-DNS.alpha.kubernetes.io/target',
+    'external-dns.beta.kubernetes.io/target',
+    'externaldns.k8s.io/target',
+    'external-dns/target',
+    'external-dns.alpha.kubernetes.io.target',
+    'dns.alpha.kubernetes.io/External',
+    'dns.kubernetes.io/external',
+  ])('warns of the lookalike %s', async (key) => {
+    expect(await withKey(key)).toEqual({ values, warnings: [warning(`${key} is ignored`)] });
+  });
+
+  test.each(['checksum/external-dns', 'dns.example.com/zone'])('passes over %s', async (key) => {
+    expect(await withKey(key)).toEqual({ values, warnings: [] });
+  });
+
+  test('reads the annotation with names, or warns of it', async () => {
+    const reads = ['Service', 'NodePort', 'Pod'].includes(carrier);
+    const warnings = reads ? [] : [warning(`${EXTERNAL} is ignored`, 'Service, Pod')];
+    expect(await withKey(EXTERNAL)).toEqual({ values, warnings });
+  });
+});
+
+test('names on a pod without hostNetwork draw a warning', async () => {
+  const { warnings } = await outcome(annotated(pod('shop', 'web'), NAMES, ''));
+  expect(warnings).toEqual([warning('dns-annotation-ignored', 'hostNetwork')]);
+});
+
+test.each(['NodePort', 'Pod'])('a %s does not point at a Node that has opted out', async (kind) => {
+  const host = merged(OBJECTS.Node, { metadata: { labels: { 'berth.dev/exclude': 'true' } } });
+  expect((await outcome(OBJECTS[kind], { host })).values).toEqual([]);
+});
+
+test("a route is told of its Gateway's invalid target, unless it has its own", async () => {
+  const edge = annotated(OBJECTS.Gateway, { target: 'not a host' });
+  expect(await outcome(OBJECTS.route, { edge })).toEqual({
+    values: [],
+    warnings: [warning('dns-target-invalid: Gateway .*edge', 'target annotation', 'not a host')],
+  });
+  const own = annotated(OBJECTS.route, { target: '198.51.100.2' });
+  expect(await outcome(own, { edge })).toEqual({ values: ['198.51.100.2'], warnings: [] });
+});
+
+test.each([
+  ...PUBLISHERS.map((carrier) => [carrier, carrier, { target: '192.0.2.300' }]),
+  ['Gateway', 'route', { target: 'not a host' }],
+  ['NodePort', 'NodePort', { access: 'privat', target: '198.51.100.1' }],
+  ['Ingress', 'Ingress', { 'ingress-hostname-source': 'defined' }],
+])('a typo on a %s leaves the live records of the %s: %j', async (carrier, publisher, typo) => {
+  const objects = { ...OBJECTS, [carrier]: annotated(OBJECTS[carrier], typo) };
+  const state = new Snapshot([
+    namespace('shop', DNS_LABEL),
+    ...[publisher, 'Gateway', 'Node'].map((each) => objects[each]),
+  ]);
+  const settings = dnsSchema.parse({
+    enabled: true,
+    ownerId: 'test',
+    gatewayRoutes: true,
+    ...RFC2136,
+  });
+  const open = (source) => listIntoCache(state, source);
+  const { endpoints } = await runWatchersOnce(settings, { clock: systemClock, open });
+  const sets = [{ type: 'A', ttl: 60, values: ['203.0.113.1'] }];
+  const owned = { namespace: 'shop', types: ['A'], sets, proof: '' };
+  const rules = { zones: new Set(['test']), maxValuesPerSet: 100, policy: 'sync' };
+  const plan = planName('a.test', endpoints.on('a.test'), { owned, foreignTypes: [] }, rules);
+  expect(plan).toMatchObject({ change: undefined, holder: 'shop', problems: [] });
 });

@@ -42,8 +42,8 @@ function startSync({ owned, claimed = [], rival = [], blockedBecause, dryRun = f
       async *apply(changes) {
         for (const change of changes) {
           sent.push(change.name);
-          if (faults.change) {
-            yield [change, { cause: faults.change, stale: false }];
+          if (faults.change && (faults.only ?? change.name) === change.name) {
+            yield [change, { cause: faults.change, stale: false, isZoneFault: faults.isZoneFault }];
             continue;
           }
           if (!change.after) for (const names of [reading, served]) names.delete(change.name);
@@ -179,6 +179,21 @@ describe("a zone's health", () => {
     await pass(17);
     expect(failures()).toEqual([]);
     expect(served.size).toBe(8);
+  });
+
+  test.each([
+    ['that name alone', { only: 'bad.example.com' }, 0],
+    ['every name', {}, 1],
+    ['that name for want of a right', { only: 'bad.example.com', isZoneFault: true }, 1],
+  ])('when a new name is rejected, and the server refuses %s', async (_, fault, failing) => {
+    const owned = ['good.example.com'];
+    const sync = startSync({ owned, claimed: [...owned, 'bad.example.com'] });
+    Object.assign(sync.faults, { change: 'denied', ...fault });
+    await sync.pass(60);
+    expect(sync.failures()).toHaveLength(failing);
+    expect(sync.problems()).toEqual(['dns-change-rejected']);
+    expect([...sync.served]).toEqual([[owned[0], OWNED]]);
+    if (!failing) expect(sync.sent.filter((name) => name === owned[0])).toHaveLength(1);
   });
 
   test('does not fail for a name with an underscore, nor need updates in a dry run', async () => {
