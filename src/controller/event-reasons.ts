@@ -35,6 +35,12 @@ export const EVENT_REASONS = {
     on: 'Pod',
     meaning: 'An annotation was changed or removed to match the node.',
   },
+  EnrichmentRefused: {
+    type: 'Warning',
+    feature: 'enrichment',
+    on: 'Pod',
+    meaning: "The API server refuses this pod's new annotations. Berth tries again every minute.",
+  },
   NoNodeAddress: {
     type: 'Warning',
     feature: 'enrichment',

@@ -244,6 +244,19 @@ describeLive('enrichment with the real scheduler', ['helm', 'kube-scheduler'], (
     await untilAddress(created, 'a.example');
   });
 
+  test('a pod with no room for more annotations gets a warning, and explain says why', async () => {
+    const metadata = { annotations: { pad: 'x'.repeat(256 * 1024 - 10) } };
+    const full = await api.create(pod('shop', 'full', { metadata, ...on('a') }));
+    await api.patch(full, { metadata: { labels: { [ENABLE]: 'true' } } });
+    expect((await eventOf(full, 'EnrichmentRefused')).message).toContain('Too long');
+    const env = { KUBECONFIG: plane.kubeconfig };
+    const { stdout } = await runBerth(['explain', 'pod/full', '-n', 'shop'], { env });
+    expect(stdout).toContain("Shorten the pod's other annotations.");
+    expect(stdout).not.toContain('will put this right');
+    expect(patchesOf('full')).toHaveLength(1);
+    await api.remove(full);
+  });
+
   test('with Berth down pods are scheduled, and enriched once it is back', async () => {
     await deployment.berth.stop();
     const missed = await scheduled(api, await api.create(labelled('shop', 'missed')));

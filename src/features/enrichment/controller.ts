@@ -13,6 +13,9 @@ import { PodEnrichmentReconciler } from './reconciler.js';
 import { enrichmentRule } from './rule.js';
 import type { Settings } from './settings.js';
 
+/** The cache keeps too little of a pod to show that the cause of a refusal is gone. */
+const RETRY_REFUSED_MS = 60_000;
+
 /** Queues a labelled pod whenever it, its node or its namespace changes in a way that matters. */
 export function enrichmentController(
   settings: Settings,
@@ -39,10 +42,11 @@ export function enrichmentController(
         covers: (name) => isCovered(name, namespaces.get(name)),
         audits: (name = '') => settings.mode === 'audit' || isAudited(namespaces.get(name)?.labels),
       });
-      const queue = new WorkQueue(context, {
+      const queue: WorkQueue = new WorkQueue(context, {
         name: 'enrichment',
         async reconcile(key) {
-          await reconciler.reconcile(key);
+          if ((await reconciler.reconcile(key)) === 'refused')
+            queue.addAfter(key, RETRY_REFUSED_MS);
           context.health.succeeded('pods');
         },
       });

@@ -68,8 +68,8 @@ export function enrichmentHook(
       };
     },
     decide: (request, facts, trace) => decide(request, facts, settings, trace),
-    drift: (_request, { pod, node, controllerOnly = false } = {}) =>
-      pod && node && enrichmentDrift(pod, node, settings, controllerOnly),
+    drift: ({ object }, { pod, node, controllerOnly = false } = {}) =>
+      pod && node && enrichmentDrift(pod, node, settings, { object, controllerOnly }),
   };
 }
 

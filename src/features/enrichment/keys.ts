@@ -26,4 +26,9 @@ const domain = (name: string): Domain => ({
 /** Upstream renamed its domain. A pod gets its address under each one whose label it has. */
 export const DOMAINS = [domain('zncdata'), domain('kubedoop')] as const;
 
+/** Annotation keys may have upper case, and one that does is not Berth's. */
+export function isUnderDomain(key: string): boolean {
+  return DOMAINS.some(({ name }) => key.toLowerCase().startsWith(`enrichment.${name}.dev/`));
+}
+
 export const ADDRESS_ANNOTATIONS = DOMAINS.map(({ addressAnnotation }) => addressAnnotation);

@@ -32,12 +32,16 @@ export const reasons = defineReasons({
   },
   'annotation-not-given': {
     summary: 'A container reads an enrichment annotation that its pod will not have in time.',
-    remedy: 'Label the pod and its namespace, and give its nodes the value.',
+    remedy: 'Check the key, label the pod and its namespace, and give its nodes the value.',
     warn: true,
     onlyInCommands: true,
   },
   'enrichment-missing': {
     summary: "The pod is scheduled, and lacks its node's address or labels.",
+  },
+  'enrichment-no-room': {
+    summary: "With its node's values, the pod's annotations would exceed the limit of 256 KiB.",
+    remedy: "Shorten the pod's other annotations.",
   },
   'enrichment-stale': { summary: "The pod's annotations differ from what its node has now." },
   'enrichment-variable-stale': {

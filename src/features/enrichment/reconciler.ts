@@ -1,11 +1,12 @@
 import type { Warning } from '../../admission/outcome.js';
 import { nodeSource } from '../../cluster/nodes.js';
 import type { Reader, Source } from '../../cluster/source.js';
-import { ignoreStatus } from '../../cluster/api-errors.js';
+import { hasStatus, ignoreStatus } from '../../cluster/api-errors.js';
 import type { ControllerContext } from '../../controller/controller.js';
 import { formatKey, parseKey, type Identity } from '../../kube/metadata.js';
 import { pods } from '../../kube/resources.js';
 import { entryOf } from '../../kube/unchecked.js';
+import { messageOf } from '../../runtime/errors.js';
 import { enrichmentFor, leftoverKeys, type Enrichment } from './annotations.js';
 import { CHANGES_ANNOTATION } from './keys.js';
 import { enrichmentMetrics } from './metrics.js';
@@ -22,12 +23,30 @@ export interface PodCaches {
   audits(namespace: string | undefined): boolean;
 }
 
+/** The API server refuses a patch for what is in that one pod, so the controller has not failed. */
+class PodRefusedError extends Error {
+  readonly pod: Identity;
+  readonly event: {
+    readonly type: 'Warning';
+    readonly reason: 'EnrichmentRefused';
+    readonly message: string;
+  };
+
+  constructor(pod: Identity, cause: unknown) {
+    super(`Cannot update the pod's annotations: ${messageOf(cause)}`);
+    this.pod = pod;
+    this.event = { type: 'Warning', reason: 'EnrichmentRefused', message: this.message };
+  }
+}
+
 /** Brings one pod's annotations in line with its node. */
 export class PodEnrichmentReconciler {
   readonly #context: ControllerContext;
   readonly #settings: Settings;
   readonly #caches: PodCaches;
   readonly #anyPod: Source<LabelledPod>;
+  /** By pod, so that its Event can be ended. */
+  readonly #refusals = new Map<string, PodRefusedError>();
 
   constructor(context: ControllerContext, settings: Settings, caches: PodCaches) {
     this.#context = context;
@@ -38,7 +57,23 @@ export class PodEnrichmentReconciler {
     for (const spec of Object.values(enrichmentMetrics)) context.metrics.counter(spec);
   }
 
-  async reconcile(text: string): Promise<void> {
+  async reconcile(key: string): Promise<'done' | 'refused'> {
+    const { events } = this.#context;
+    try {
+      await this.#enrich(key);
+    } catch (error) {
+      if (!(error instanceof PodRefusedError)) throw error;
+      this.#refusals.set(key, error);
+      events.record(pods, error.pod, error.event);
+      return 'refused';
+    }
+    const earlier = this.#refusals.get(key);
+    if (earlier) events.end(pods, earlier.pod, earlier.event);
+    this.#refusals.delete(key);
+    return 'done';
+  }
+
+  async #enrich(text: string): Promise<void> {
     const key = parseKey(text);
     if (!this.#caches.covers(key.namespace ?? '')) return;
     const reader = this.#context.reader();
@@ -101,7 +136,11 @@ export class PodEnrichmentReconciler {
     }
     // With the uid in it, the API server refuses the patch for a later pod of the same name.
     const patch = { metadata: { uid: pod.uid, annotations } };
-    if (!(await writer.mergePatch(pods, pod, patch).catch(ignoreStatus(404)))) return false;
+    try {
+      if (!(await writer.mergePatch(pods, pod, patch).catch(ignoreStatus(404)))) return false;
+    } catch (error) {
+      throw hasStatus(error, 413, 422) ? new PodRefusedError(pod, error) : error;
+    }
     log.info({ pod: formatKey(pod), annotations }, 'pod enriched');
     return true;
   }

@@ -1,10 +1,11 @@
 /** The annotations that a pod's containers read and will not get. The downward API gives such a one as empty. */
+import type * as api from '@kubernetes/client-node';
 import type { NodeFacts } from '../../cluster/nodes.js';
 import { annotationOf } from '../../kube/metadata.js';
 import type { Pod } from '../../kube/objects.js';
-import { asString, entryOf, itemsOf } from '../../kube/unchecked.js';
+import { asString, entryOf, itemsOf, type Unchecked } from '../../kube/unchecked.js';
 import { enrichmentFor } from './annotations.js';
-import { DEFAULT_NODE_LABELS, DOMAINS } from './keys.js';
+import { ADDRESS_ANNOTATIONS, DEFAULT_NODE_LABELS, DOMAINS, isUnderDomain } from './keys.js';
 import { addressKeysOf, enrichmentKeys, readPod } from './pods.js';
 import type { Settings } from './settings.js';
 import { fieldPathOf, readersOf } from './variables.js';
@@ -28,18 +29,33 @@ export interface Circumstances {
 }
 
 export function annotationReadsOf(pod: Pod, { nodeLabels }: Settings): AnnotationRead[] {
-  const keys = [...new Set([...enrichmentKeys(nodeLabels), ...DEFAULT_NODE_LABELS])];
+  const underDomains = annotationsReferredTo(pod).filter(isUnderDomain);
+  const keys = [
+    ...new Set([...enrichmentKeys(nodeLabels), ...DEFAULT_NODE_LABELS, ...underDomains]),
+  ];
   const variables = readersOf(pod, keys).flatMap(({ container, keys: read }) =>
     read.map((key) => ({ container, key, into: 'variable' as const })),
   );
-  const containers = [...itemsOf(pod.spec?.initContainers), ...itemsOf(pod.spec?.containers)];
-  const files = containers.flatMap(({ name, volumeMounts }) => {
+  const files = containersOf(pod).flatMap(({ name, volumeMounts }) => {
     const paths = itemsOf(volumeMounts).flatMap((mount) => fieldPathsOf(pod, asString(mount.name)));
     return keys
       .filter((key) => paths.includes(fieldPathOf(key)))
       .map((key) => ({ container: asString(name) ?? '', key, into: 'file' as const }));
   });
   return [...variables, ...files];
+}
+
+function containersOf(pod: Pod): Unchecked<api.V1Container>[] {
+  return [...itemsOf(pod.spec?.initContainers), ...itemsOf(pod.spec?.containers)];
+}
+
+/** The key of every annotation that a variable or a volume names. */
+function annotationsReferredTo(pod: Pod): string[] {
+  const variables = containersOf(pod).flatMap(({ env }) => itemsOf(env));
+  return [
+    ...variables.map(({ valueFrom }) => asString(valueFrom?.fieldRef?.fieldPath)),
+    ...itemsOf(pod.spec?.volumes).flatMap(({ name }) => fieldPathsOf(pod, asString(name))),
+  ].flatMap((path) => /^metadata\.annotations\['(.+)'\]$/.exec(path ?? '')?.[1] ?? []);
 }
 
 function fieldPathsOf(pod: Pod, volumeName: string | undefined): (string | undefined)[] {
@@ -57,6 +73,8 @@ export function whyUnmet(
   { isOptedIn, whyNever, whyLate, nodes }: Circumstances,
   settings: Settings,
 ): string | undefined {
+  if (isUnderDomain(key) && !enrichmentKeys(settings.nodeLabels).includes(key))
+    return whyUnknownKeyIsUnmet(key, pod);
   const domain = DOMAINS.find(({ addressAnnotation }) => addressAnnotation === key);
   const addressKeys = addressKeysOf(pod);
   const isLabelled = addressKeys.length > 0;
@@ -67,6 +85,11 @@ export function whyUnmet(
   if (whyNotCopied) return hasOwnValue ? undefined : whyNotCopied;
   const whyAbsent = whyNodesLack(key, pod, nodes, settings);
   return whyAbsent ?? (into === 'variable' && !hasOwnValue ? whyLate : undefined);
+}
+
+function whyUnknownKeyIsUnmet(key: string, pod: Pod): string | undefined {
+  if (annotationOf(pod, key) !== undefined) return undefined;
+  return `Berth never writes that key. The address is in ${ADDRESS_ANNOTATIONS.join(' or ')}.`;
 }
 
 function whyNotAskedFor(
