@@ -72,6 +72,12 @@ export const EVENT_REASONS = {
     on: 'Pod',
     meaning: 'Berth cannot tell which pool would take the pod. The message says why.',
   },
+  PodNotAnnotated: {
+    type: 'Warning',
+    feature: 'selection',
+    on: 'Pod',
+    meaning: 'The API server refused `berth.dev/node-pool` on this pod. It still gets its node.',
+  },
   InvalidPool: {
     type: 'Warning',
     feature: 'selection',
@@ -101,14 +107,14 @@ export const EVENT_REASONS = {
     feature: 'selection',
     on: 'Scale target and Pod',
     meaning:
-      'A node came while the pod waited and stands empty, or three came and failed. The pool gets no more for that pod.',
+      'A node came while the pod waited and has room for it, or three came and failed. The pool gets no more for pods with the same needs.',
   },
   ReplicasLowered: {
     type: 'Warning',
     feature: 'selection',
     on: 'Scale target and Pod',
     meaning:
-      'Something lowered the replicas before the nodes joined. Berth requests no more for those pods for an hour.',
+      'Something lowered the replicas before the nodes joined. Berth requests no more for such pods for an hour, or until its leader changes.',
   },
   NodesTimedOut: {
     type: 'Warning',

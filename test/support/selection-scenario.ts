@@ -108,13 +108,20 @@ const CONDITIONS = {
   dead: { ready: 'Unknown', taint: 'node.kubernetes.io/unreachable' },
 };
 
+/** Whoever drains a node also taints it. */
+const MAINTENANCE = { key: 'example.com/maintenance', effect: 'NoSchedule' };
+
 export function nodeObject(name: string, pool, state: keyof typeof CONDITIONS) {
   const { labels, taints, nodeSize } = machineOf(pool);
   const { ready, taint } = CONDITIONS[state];
   return node(name, {
     metadata: { labels: { ...labels, [HOST]: name } },
     spec: {
-      taints: [...taints, ...(taint ? [{ key: taint, effect: 'NoSchedule' }] : [])],
+      taints: [
+        ...taints,
+        ...(taint ? [{ key: taint, effect: 'NoSchedule' }] : []),
+        ...(state === 'drained' ? [MAINTENANCE] : []),
+      ],
       unschedulable: state === 'drained',
     },
     status: { allocatable: nodeSize, conditions: [{ type: 'Ready', status: ready }] },

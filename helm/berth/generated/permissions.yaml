@@ -438,6 +438,22 @@ permissions:
           - daemonsets
   - account: controllers
     verbs:
+      - get
+      - list
+      - watch
+    when:
+      - settings:
+          - selection.enabled
+        is: true
+      - settings:
+          - selection.pools.scaleTarget
+    neededBy: selection
+    resources:
+      - group: autoscaling
+        plurals:
+          - horizontalpodautoscalers
+  - account: controllers
+    verbs:
       - create
       - patch
     neededBy: selection

@@ -6,6 +6,7 @@ import { selectionController } from './controller/controller.js';
 import { selectionExplainer, selectionScope } from './explain.js';
 import { NODE_POOL_ANNOTATION } from './pods/pending-pod.js';
 import { reasons } from './reasons.js';
+import { autoscalerSource } from './scaling/autoscalers.js';
 import { selectionSchema } from './settings.js';
 
 const scaleTargets = { setting: 'selection.pools.scaleTarget' };
@@ -35,6 +36,13 @@ export const selection = defineFeature({
       verbs: READ,
       resources: [daemonSets],
       when: [{ settings: ['selection.nodeGroupLabels', scaleTargets.setting] }],
+    },
+    // A target that one of them scales is left alone.
+    {
+      account: 'controllers',
+      verbs: READ,
+      resources: [autoscalerSource.resource],
+      when: [{ settings: [scaleTargets.setting] }],
     },
     RECORD_EVENTS,
   ],

@@ -19,6 +19,7 @@ import type { Pool } from '../pools/pool.js';
 import { scales } from '../pools/configured.js';
 import { poolSources, PoolWatch } from '../pools/watch.js';
 import { CLEANUP_INTERVAL_MS, Preferences } from '../decide/preferences.js';
+import { autoscalerSource, type Autoscaler } from '../scaling/autoscalers.js';
 import { blockEvent, blockedChoicesOf } from '../scaling/events.js';
 import { ScalingLoop } from '../scaling/loop.js';
 import { selectPool, type Selection } from '../decide/select.js';
@@ -47,14 +48,22 @@ export function selectionController(
 ): Controller {
   return {
     name: 'selection',
-    sources: [pendingPodSource, ...poolSources(settings), ...STORAGE_SOURCES, nodeSource],
+    sources: [
+      pendingPodSource,
+      ...poolSources(settings),
+      ...STORAGE_SOURCES,
+      nodeSource,
+      ...(scales(settings) ? [autoscalerSource] : []),
+    ],
     async run(context) {
       const [pools, [pending, nodes, ...storage]] = await Promise.all([
         PoolWatch.open(context, settings),
         context.watch(pendingPodSource, nodeSource, ...STORAGE_SOURCES),
       ]);
-      const [bound] = scales(settings) ? await context.watch(boundPodSource) : [];
-      const caches = { pools, pending, nodes, bound, storage };
+      const [bound, autoscalers] = scales(settings)
+        ? await context.watch(boundPodSource, autoscalerSource)
+        : [];
+      const caches = { pools, pending, nodes, bound, autoscalers, storage };
       await new SelectionController(context, caches, settings, excludeNamespaces).run();
     },
   };
@@ -64,8 +73,9 @@ interface Caches {
   readonly pools: PoolWatch;
   readonly pending: Watched<PendingPod>;
   readonly nodes: Watched<NodeFacts>;
-  /** Undefined unless a pool has a scale target. */
+  /** These two are undefined unless a pool has a scale target. */
   readonly bound: Watched<BoundPod> | undefined;
+  readonly autoscalers: Watched<Autoscaler> | undefined;
   /** In the order of STORAGE_SOURCES. */
   readonly storage: readonly Watched<unknown>[];
 }

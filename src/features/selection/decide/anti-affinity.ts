@@ -7,7 +7,8 @@ import { matchesLabels } from '../../../kube/label-selector.js';
 import type { Requirements } from '../../../kube/node-selector.js';
 import { entryOf } from '../../../kube/unchecked.js';
 import { groupBy } from '../../../runtime/group-by.js';
-import { boundPodSource, type AntiAffinityTerm, type BoundPod } from '../pods/bound-pods.js';
+import { boundPodSource, type BoundPod } from '../pods/bound-pods.js';
+import type { AntiAffinityTerm } from '../pods/footprint.js';
 import type { PodNeeds } from '../pods/pod-needs.js';
 
 interface RunningTerm extends AntiAffinityTerm {

@@ -12,6 +12,7 @@ import {
   type ValueSet,
 } from '../../../kube/value-set.js';
 import { unmentioned } from '../labels.js';
+import { clashOf } from '../pods/footprint.js';
 import type { PodNeeds } from '../pods/pod-needs.js';
 import { describeLimit, isDevice } from '../pools/limits.js';
 import type { Pool } from '../pools/pool.js';
@@ -25,6 +26,10 @@ export function whyRuledOut(pool: Pool, needs: PodNeeds): string | undefined {
   for (const [resource, requested] of needs.requests) {
     const shortage = describeShortage(pool, resource, requested);
     if (shortage) return `${shortage}, but the pod requests ${formatAmount(resource, requested)}`;
+  }
+  for (const daemon of pool.spec.daemons ?? []) {
+    const clash = clashOf(needs, daemon);
+    if (clash) return `runs ${daemon.title} on every node, and ${clash} keeps the pod away from it`;
   }
   return undefined;
 }

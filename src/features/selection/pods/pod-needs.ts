@@ -1,6 +1,4 @@
 import type * as api from '@kubernetes/client-node';
-import type { StringMap } from '../../../kube/json.js';
-import { readLabelSelector, type LabelSelector } from '../../../kube/label-selector.js';
 import { creationTimeOf } from '../../../kube/metadata.js';
 import {
   isEmptyTerm,
@@ -12,19 +10,12 @@ import {
   type Requirements,
 } from '../../../kube/node-selector.js';
 import type { Pod } from '../../../kube/objects.js';
-import { podRequests } from '../../../kube/pod-requests.js';
 import { hardSpreadOf, isSoft, type SpreadConstraint } from '../../../kube/spread.js';
 import { tolerationsOf, type Toleration } from '../../../kube/tolerations.js';
-import {
-  asNumber,
-  asString,
-  asStringMap,
-  itemsOf,
-  type Unchecked,
-} from '../../../kube/unchecked.js';
+import { asNumber, asString, itemsOf, type Unchecked } from '../../../kube/unchecked.js';
 import { isLoadAwareTerm } from '../../load-aware-term.js';
 import { HOSTNAME, NODE_NAME } from '../labels.js';
-import type { AmountList } from '../pools/limits.js';
+import { footprintOf, type Footprint } from './footprint.js';
 
 export interface Preference {
   /** `placement` depends on other pods too, so only the label that it needs can be judged. */
@@ -35,20 +26,14 @@ export interface Preference {
 }
 
 /** Everything that a pod asks of a node, as plain data. */
-export interface PodNeeds {
+export interface PodNeeds extends Footprint {
   readonly nodeSelector: Requirements;
   /** Undefined without required node affinity. Empty terms match no node, and are left out. */
   readonly terms: readonly Requirements[] | undefined;
   readonly spread: readonly SpreadConstraint[];
-  readonly labels: StringMap;
   /** By the API server's clock. A manifest is newer than everything. */
   readonly createdAt: number;
-  /** The pods that it may not share a node with. A new node has none, so only packing reads this. */
-  readonly apartFrom: readonly LabelSelector[];
-  /** Such as "TCP/80". */
-  readonly hostPorts: readonly string[];
   readonly tolerations: readonly Toleration[];
-  readonly requests: AmountList;
   /** In the order in which they are dropped. */
   readonly preferences: readonly Preference[];
   /** Constraints that could rule out any pool, depending on other pods or on device drivers. */
@@ -72,14 +57,8 @@ export function readNeeds(pod: Pod): PodNeeds {
     nodeSelector: nodeSelectorOf(pod),
     terms: terms.length > 0 ? terms.filter((term) => !isEmptyTerm(term)).map(flatten) : undefined,
     spread: hardSpreadOf(pod),
-    labels: asStringMap(pod.metadata?.labels),
     createdAt: creationTimeOf(pod) || Infinity,
-    apartFrom: apart
-      .filter((term) => topologyKeyOf(term) === HOSTNAME && term.labelSelector)
-      .map((term) => readLabelSelector(term.labelSelector)),
-    hostPorts: hostPortsOf(pod),
     tolerations: tolerationsOf(pod),
-    requests: [...podRequests(pod)].filter(([, amount]) => amount > 0n),
     preferences: [
       ...podPreferences(affinity, 'podAffinity'),
       ...podPreferences(affinity, 'podAntiAffinity'),
@@ -94,18 +73,12 @@ export function readNeeds(pod: Pod): PodNeeds {
       ),
       ...(itemsOf(pod.spec?.resourceClaims).length > 0 ? ['resource claims'] : []),
     ],
+    ...footprintOf(pod),
   };
 }
 
 export function exists(key: string): NodeRequirement {
   return { key, operator: 'Exists', values: [] };
-}
-
-function hostPortsOf(pod: Pod): string[] {
-  return itemsOf(pod.spec?.containers)
-    .flatMap(({ ports }) => itemsOf(ports))
-    .filter(({ hostPort }) => asNumber(hostPort))
-    .map(({ protocol, hostPort }) => `${asString(protocol) ?? 'TCP'}/${asNumber(hostPort)}`);
 }
 
 function flatten({ expressions, fields }: NodeSelectorTerm): Requirements {

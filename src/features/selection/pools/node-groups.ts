@@ -4,7 +4,7 @@ import type { NodeFacts } from '../../../cluster/nodes.js';
 import { entryOf } from '../../../kube/unchecked.js';
 import { yieldToEventLoop } from '../../../runtime/event-loop.js';
 import { commonLabels, commonTaints } from './node-template.js';
-import { learnNodeSize, type Daemon } from './node-size.js';
+import { daemonsOn, mostAllocatable, sizeAfter, type Daemon } from './node-size.js';
 import type { PoolFacts } from './pool.js';
 
 /** Karpenter's nodes belong to its pools, which are read from their own objects. */
@@ -39,7 +39,7 @@ export async function learnNodeGroups(
         wellKnown: [],
         taints,
         limits: {},
-        nodeSize: learnNodeSize(members, taints, daemons),
+        nodeSize: sizeAfter(daemonsOn(members, taints, daemons), mostAllocatable(members)),
       },
       remaining: [],
     });

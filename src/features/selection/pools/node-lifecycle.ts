@@ -21,6 +21,8 @@ const OUT_OF_SERVICE_TAINTS = [
   /^aws-node-termination-handler\//,
   /^cloud\.google\.com\/impending-node-termination$/,
   /^(ToBeDeletedByClusterAutoscaler|NodeWithImpairedVolumes)$/,
+  // What people and their scripts call a taint that takes a node out of use.
+  /(^|[/._-])(maintenance|drain(ing|ed)?|cordon(ed)?|decommission(ing|ed)?|reboot(ing)?|upgrading)([_-][^/]*)?$/i,
 ];
 
 /** Marks of a node that something would like to replace. */
@@ -48,6 +50,11 @@ export function isOutOfService({ outage, taints = [], createdAt = 0 }: NodeFacts
     outage !== undefined &&
     (outage.status === 'Unknown' || outage.since > createdAt + CLOCK_SKEW_MS)
   );
+}
+
+/** Its cloud controller never gave it its labels. */
+export function isHalfJoined({ taints = [] }: NodeFacts): boolean {
+  return taints.some(({ key }) => /\/(uninitialized|unregistered)$/.test(key));
 }
 
 export function hasServed(node: NodeFacts, { occupied, onceReady }: Occupancy): boolean {

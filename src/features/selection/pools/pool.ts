@@ -7,6 +7,7 @@ import { parseQuantity } from '../../../kube/quantity.js';
 import { formatTaint, TAINT_EFFECTS, type Taint } from '../../../kube/tolerations.js';
 import { countValues, problemWith } from '../../../kube/value-set.js';
 import { HOSTNAME, normalize, stableLabelSets } from '../labels.js';
+import type { Footprint } from '../pods/footprint.js';
 import { describeLimit, reachedLimit, type AmountList } from './limits.js';
 import type { LabelPatterns } from './providers.js';
 
@@ -25,6 +26,12 @@ export interface PoolTaint extends Taint {
   readonly unprovenSince?: number;
 }
 
+/** A DaemonSet's pod or a static pod. */
+export interface DaemonPod extends Footprint {
+  /** Such as "DaemonSet kube-system/proxy". */
+  readonly title: string;
+}
+
 /** A pool as it was declared, in the same words for every kind. */
 export interface PoolSpec {
   /** `pool` is an entry of `selection.pools`, and a `NodeGroup` was learnt from its Nodes. */
@@ -39,6 +46,8 @@ export interface PoolSpec {
   readonly taints: readonly PoolTaint[];
   readonly limits: JsonObject;
   readonly nodeSize: JsonObject;
+  /** The pods that a new node starts with. Only a pool with a scale target has the list. */
+  readonly daemons?: readonly DaemonPod[];
   /** Why a sound pool takes no pods, such as "is not Ready". */
   readonly inactive?: string | undefined;
   /** It is a manifest, with no status to say whether it is ready. */

@@ -9,6 +9,7 @@ import { occupancyOf, type BoundPod } from '../pods/bound-pods.js';
 import type { Pool } from '../pools/pool.js';
 import type { PoolWatch } from '../pools/watch.js';
 import type { PoolSettings } from '../settings.js';
+import type { Autoscaler } from './autoscalers.js';
 import { estimateNodes, NO_NEED, type Estimate } from './estimate.js';
 import { SETTLE_MS } from './node-states.js';
 import { isFault } from './pool-status.js';
@@ -31,6 +32,7 @@ export interface Inputs {
   readonly pools: PoolWatch;
   readonly nodes: Watched<NodeFacts>;
   readonly bound: Watched<BoundPod> | undefined;
+  readonly autoscalers: Watched<Autoscaler> | undefined;
   readonly pending: Pick<Watched<unknown>, 'state'>;
 }
 
@@ -104,18 +106,22 @@ export class ScalingLoop {
   }
 
   async #scale(): Promise<void> {
-    const { backlog, pools, nodes, pending, bound } = this.#inputs;
+    const { backlog, pools, nodes, pending, bound, autoscalers } = this.#inputs;
     await this.#forEachScaler(async (scaler, pool) => {
-      const reading = await scaler.target.read();
+      const reading = await scaler.read(autoscalers?.list() ?? []);
       const occupancy = occupancyOf(bound?.list() ?? []);
       const newestPod = backlog.newestCreation();
-      scaler.observe(reading, { pool, nodes: nodes.list(), occupancy, newestPod });
+      scaler.observe(
+        reading,
+        { pool, nodes: nodes.list(), occupancy, newestPod },
+        backlog.waiting(),
+      );
       pools.setBlock(scaler.name, scaler.status.block);
     });
     const estimates = await this.#estimate(this.#withSettledSpread(backlog.waiting()));
     this.#estimates = estimates;
     // A cache that is behind may show pods that have a node by now.
-    if ([nodes, pending, bound].every((cache) => cache?.state() === 'current'))
+    if ([nodes, pending, bound, autoscalers].every((cache) => cache?.state() === 'current'))
       await this.#forEachScaler((scaler, pool) => scaler.act(estimates.get(pool.title) ?? NO_NEED));
     const isGrowing = [...this.#scalers.values()].some(({ status }) => status.upcoming > 0);
     this.#queue.addAfter(ROUND, isGrowing || !backlog.isEmpty ? POLL.busyMs : POLL.idleMs);

@@ -50,10 +50,13 @@ export function isUsable({ state }: TrackedNode): boolean {
 
 function stateOf(node: NodeFacts, last: NodeState, { pool, occupancy }: PoolNodes): NodeState {
   const takesPods = !node.notReady && hasOnlyTaintsOf(pool, node);
-  if (takesPods && hasDevicesOf(pool, node))
+  const missing = missingDevicesOf(pool, node);
+  if (takesPods && missing.length === 0)
     return occupancy.occupied.has(node.name) ? 'occupied' : 'empty';
-  // Pods may arrive before a device plugin has registered, so they do not show that the node is up.
-  const wasUp = last !== 'starting' || (!takesPods && hasServed(node, occupancy));
+  // Pods may arrive before a device plugin has registered. Until it has, the kubelet does not list
+  // the device at all, so a count of zero means that the plugin was there and the device is lost.
+  const awaitsPlugin = takesPods && missing.every((device) => !(device in node.allocatable));
+  const wasUp = last !== 'starting' || (!awaitsPlugin && hasServed(node, occupancy));
   return wasUp ? 'failed' : 'starting';
 }
 
@@ -64,9 +67,10 @@ function hasOnlyTaintsOf({ spec }: Pool, { taints = [] }: NodeFacts): boolean {
   );
 }
 
-function hasDevicesOf({ nodeSize }: Pool, { allocatable }: NodeFacts): boolean {
-  return [...nodeSize].every(
-    ([resource, size]) =>
-      !isDevice(resource) || size === 0n || (readAmounts(allocatable).get(resource) ?? 0n) > 0n,
+export function missingDevicesOf({ nodeSize }: Pool, { allocatable }: NodeFacts): string[] {
+  return [...nodeSize].flatMap(([resource, size]) =>
+    isDevice(resource) && size > 0n && (readAmounts(allocatable).get(resource) ?? 0n) === 0n
+      ? resource
+      : [],
   );
 }

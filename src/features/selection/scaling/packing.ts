@@ -3,6 +3,7 @@ import { combine, isCompatible, type LabelSets } from '../../../kube/label-sets.
 import type { Nanos } from '../../../kube/quantity.js';
 import { ceilingOf, type Domains } from '../decide/spread.js';
 import { HOSTNAME } from '../labels.js';
+import { clashOf } from '../pods/footprint.js';
 import type { PodNeeds } from '../pods/pod-needs.js';
 import type { Pool } from '../pools/pool.js';
 
@@ -83,11 +84,9 @@ function toMillis(amount: Nanos): number {
 
 /** Host ports, anti-affinity by hostname and spread by hostname. */
 function mayShare(pod: PackedPod, others: readonly PackedPod[]): boolean {
-  const { hostPorts } = pod.needs;
   const inNamespace = others.filter(({ namespace }) => namespace === pod.namespace);
   return (
-    !others.some(({ needs }) => needs.hostPorts.some((port) => hostPorts.includes(port))) &&
-    !inNamespace.some(({ needs }) => avoids(needs, pod.needs) || avoids(pod.needs, needs)) &&
+    others.every(({ needs }) => clashOf(needs, pod.needs) === undefined) &&
     pod.spread.every((domains) => {
       const { key, selector, matchesItself } = domains.constraint;
       if (key !== HOSTNAME || selector.length === 0) return true;
@@ -95,10 +94,6 @@ function mayShare(pod: PackedPod, others: readonly PackedPod[]): boolean {
       return matching.length + Number(matchesItself) <= hostCeilingOf(domains);
     })
   );
-}
-
-function avoids({ apartFrom }: PodNeeds, { labels }: PodNeeds): boolean {
-  return apartFrom.some((selector) => matchesLabels(selector, labels));
 }
 
 const ceilings = new WeakMap<Domains, number>();

@@ -11,6 +11,7 @@ import type { ScalingBlock } from '../pools/pool.js';
 import { awaitedOf, nextJoinWait, NO_WAIT, type JoinWait } from './join-timeout.js';
 import {
   isUsable,
+  missingDevicesOf,
   SETTLE_MS,
   trackNodes,
   type PoolNodes,
@@ -21,8 +22,6 @@ import type { Reading } from './target.js';
 
 /** Longer than an API server takes to restart. */
 const NO_ANSWER_GRACE_MS = 120_000;
-/** One node that fails as it comes is bad luck. This many are how the pool makes them. */
-const MAX_FAILED_ARRIVALS = 3;
 
 export interface Policy {
   /** The target's title. */
@@ -91,16 +90,6 @@ export function replicasFor(needed: number, status: PoolStatus, { maxNodes }: Po
   return block ? replicas : Math.max(replicas, Math.min(replicas + needed - upcoming, maxNodes));
 }
 
-/** A Node that came while the pod waited, and was of no use to it. Another would be the same. */
-export function unusedNodeFor(
-  podCreatedAt: number,
-  { unused, nodes }: PoolStatus,
-): NodeFacts | undefined {
-  const later = unused.filter(({ createdAt = 0 }) => createdAt > podCreatedAt);
-  const sound = later.find(({ uid }) => nodes.get(uid)?.state !== 'failed');
-  return sound ?? later[MAX_FAILED_ARRIVALS - 1];
-}
-
 /** A pool that is full works as it should. */
 export function isFault(block: ScalingBlock | undefined): boolean {
   return block !== undefined && block.reason !== 'PoolAtMaxNodes';
@@ -134,7 +123,9 @@ function countNodes(
   const isUnused = (each: TrackedNode): boolean =>
     each.state === 'starting'
       ? wait.overdue > 0 && hasStarted(each.node)
-      : !isFresh(each) && !seen.occupancy.occupied.has(each.node.name);
+      : !isFresh(each) &&
+        (!seen.occupancy.occupied.has(each.node.name) ||
+          missingDevicesOf(seen.pool, each.node).length > 0);
   const unused = all.filter(isUnused).map(({ node }) => node);
   return {
     replicas,

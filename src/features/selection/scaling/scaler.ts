@@ -4,6 +4,7 @@ import { pods as podResource } from '../../../kube/resources.js';
 import type { WaitingPod } from '../controller/backlog.js';
 import { nodesOf } from '../pools/configured.js';
 import type { PoolSettings, ScaleTargetSettings } from '../settings.js';
+import { autoscalerProblemOf, type Autoscaler } from './autoscalers.js';
 import type { Estimate, Supply } from './estimate.js';
 import { blockEvent, scalingEvent } from './events.js';
 import {
@@ -11,12 +12,12 @@ import {
   FIRST_STATUS,
   nextStatus,
   replicasFor,
-  unusedNodeFor,
   type Observation,
   type Policy,
   type PoolStatus,
 } from './pool-status.js';
 import { ScaleTarget, type Reading } from './target.js';
+import { shapeOf, UnhelpedPods } from './unhelped.js';
 
 /** How long a pod gets no node from a pool whose replicas someone set back. */
 const SET_BACK_MS = 3_600_000;
@@ -30,10 +31,11 @@ export class Scaler {
   readonly #policy: Policy;
   readonly #context: ControllerContext;
   #reading: Reading = { problem: 'has not been read' };
-  /** The uids of the pods that have been told that nodes are on their way. */
-  #promised: ReadonlySet<string> = new Set();
-  /** The uids of the pods whose nodes someone cancelled, and until when they get no others. */
+  /** The pods that have been told that nodes are on their way, by uid. */
+  #promised: ReadonlyMap<string, WaitingPod> = new Map();
+  /** The shapes of the pods whose nodes someone cancelled, and until when they get no others. */
   readonly #setBack = new Map<string, number>();
+  readonly #unhelped = new UnhelpedPods();
 
   constructor(settings: PoolSettings, target: ScaleTargetSettings, context: ControllerContext) {
     const { name, maxNodes = 0, joinTimeoutSeconds } = settings;
@@ -53,17 +55,28 @@ export class Scaler {
     };
   }
 
-  observe(reading: Reading, cluster: Omit<Observation, 'reading' | 'now'>): void {
+  async read(autoscalers: readonly Autoscaler[]): Promise<Reading> {
+    const reading = await this.target.read();
+    const { scaleTarget } = this.#settings;
+    return (scaleTarget && autoscalerProblemOf(scaleTarget, autoscalers)) ?? reading;
+  }
+
+  observe(
+    reading: Reading,
+    cluster: Omit<Observation, 'reading' | 'now'>,
+    waiting: readonly WaitingPod[],
+  ): void {
     const now = this.#context.clock.monotonic();
     const nodes = nodesOf(this.#settings, cluster.nodes);
     const last = this.status;
     this.#reading = reading;
     this.status = nextStatus(last, { ...cluster, nodes, reading, now }, this.#policy);
     this.#reportStatus(last);
-    for (const [uid, until] of this.#setBack) if (now >= until) this.#setBack.delete(uid);
+    this.#unhelped.observe(waiting, { status: this.status, occupancy: cluster.occupancy, now });
+    for (const [shape, until] of this.#setBack) if (now >= until) this.#setBack.delete(shape);
     // After a timeout, lowering is the remedy. Before one, raising again would start a fight.
     if (this.status.replicas < last.replicas && last.awaited > 0 && last.wait.overdue === 0) {
-      for (const uid of this.#promised) this.#setBack.set(uid, now + SET_BACK_MS);
+      for (const pod of this.#promised.values()) this.#setBack.set(shapeOf(pod), now + SET_BACK_MS);
       if (this.#promised.size > 0) this.#announce(this.#setBackEvent());
     }
   }
@@ -88,26 +101,26 @@ export class Scaler {
       this.#announce(event);
       this.#tell(untold.length > 0 ? untold : pods, event);
     } else if (this.status.awaited > 0) {
-      const message = `Pool ${this.name} has already asked ${this.target.title} for a node that has room for the pod.`;
+      const message = `Pool ${this.name} is waiting for a node of ${this.target.title} that has room for the pod.`;
       this.#tell(untold, scalingEvent(this.name, 'NodesOnTheirWay', message));
     }
-    this.#promised = new Set(
-      this.status.awaited > 0 ? pods.map(({ identity }) => identity.uid) : [],
+    this.#promised = new Map(
+      this.status.awaited > 0 ? pods.map((pod) => [pod.identity.uid, pod]) : [],
     );
     this.#tell(overflow, this.#overflowEvent());
     for (const pod of declined) this.#reportDeclined(pod);
   }
 
-  #whyDeclined({ identity, input }: WaitingPod): EventContent | undefined {
-    if (this.#setBack.has(identity.uid)) return this.#setBackEvent();
-    const node = unusedNodeFor(input.needs.createdAt, this.status);
+  #whyDeclined(pod: WaitingPod): EventContent | undefined {
+    if (this.#setBack.has(shapeOf(pod))) return this.#setBackEvent();
+    const node = this.#unhelped.unusedNodeFor(pod, this.status);
     if (node === undefined) return undefined;
     const message = `Node ${node.name} of pool ${this.name} came while pods waited for it, and is not used for them, so the pool asks for no more for those pods. The scheduler's FailedScheduling Event says why.`;
     return scalingEvent(this.name, 'NodesDidNotHelp', message);
   }
 
   #setBackEvent(): EventContent {
-    const message = `Something lowered the replicas of ${this.target.title} before its nodes joined, so pool ${this.name} asks for no more for those pods within the hour. If a GitOps tool did, take replicas out of its manifest.`;
+    const message = `Something lowered the replicas of ${this.target.title} before its nodes joined, so pool ${this.name} asks for no more for those pods for an hour, or until Berth's leader changes. If a GitOps tool did, take replicas out of its manifest.`;
     return scalingEvent(this.name, 'ReplicasLowered', message);
   }
 

@@ -1,6 +1,6 @@
-import { ApiError } from '../../../../src/cluster/api-errors.js';
+import { ApiError, ForbiddenError } from '../../../../src/cluster/api-errors.js';
 import { FakeClock } from '../../../support/fake-clock.js';
-import { merged, namespace, node } from '../../../support/objects.js';
+import { merged, namespace, node, workload } from '../../../support/objects.js';
 import { SelectionRig } from '../../../support/selection-controller.js';
 import { HOST, pod, requesting, stuckPod, ZONE } from '../../../support/selection-objects.js';
 import { spreadOver } from '../../../support/storage.js';
@@ -186,6 +186,17 @@ describe('the hand-over', () => {
     expect(toldTo('p0')).toContain('ReplicasLowered');
   });
 
+  test('nor are they raised again for a pod that is created again', async () => {
+    const [first] = burst(1, big);
+    await start([scaled('p')], first);
+    rig.replicas.set('p', 0);
+    await pass(10);
+    rig.remove(first);
+    rig.put(...burst(1, big, 'again'));
+    await pass(30);
+    expect([replicas(), toldTo('again0').at(-1)]).toEqual([{ p: 0 }, 'ReplicasLowered']);
+  });
+
   test('a pool that timed out asks again once its replicas are lowered', async () => {
     await start([scaled('p', { joinTimeoutSeconds: 60 })], ...burst(2, big));
     await pass(70);
@@ -347,9 +358,262 @@ describe('to a new leader', () => {
   test('a Node that came for a pod and stands empty shows that another would not help', async () => {
     await takeOver([scaled('p')], nodeOf('n', { pool: 'p' }, LATER), ...burst(1, big));
     expect([replicas(), toldTo('p0')]).toEqual([{ p: 1 }, ['PoolSelected', 'NodesDidNotHelp']]);
-    rig.put(resident('n'));
+    rig.put(resident('n', big, DB));
     await pass(5);
     expect(replicas()).toEqual({ p: 2 });
+  });
+});
+
+describe('a pod that the scheduler keeps off a new node', () => {
+  const small = requesting({ cpu: '100m' });
+  const arrival = nodeOf('n', { pool: 'p' }, LATER);
+  const again = stuckPod('again', big, { creationTimestamp: '2025-06-01T12:30:00Z' });
+
+  test('gets no second one, though other pods use it, fill it, or the pod is created again', async () => {
+    const [first] = burst(1, big);
+    await start([scaled('p')], first);
+    rig.put(arrival, resident('n', small));
+    await pass(30);
+    rig.remove(first);
+    await pass(30);
+    rig.put(again, resident('n', requesting({ cpu: 7 })));
+    await pass(60);
+    expect([replicas(), toldTo('p0').at(-1), toldTo('again').at(-1)]).toEqual([
+      { p: 1 },
+      'NodesDidNotHelp',
+      'NodesDidNotHelp',
+    ]);
+    rig.put(
+      stuckPod('different', requesting({ cpu: 3 }), { creationTimestamp: '2025-06-01T12:30:00Z' }),
+    );
+    await pass(5);
+    expect(replicas()).toEqual({ p: 2 });
+  });
+
+  test('gets no second one if it is created again while the first is on its way', async () => {
+    const [first] = burst(1, big);
+    await start([scaled('p')], first);
+    rig.remove(first);
+    rig.put(again, arrival, resident('n', small));
+    await pass(60);
+    expect(replicas()).toEqual({ p: 1 });
+  });
+
+  test('gets no third one because the first took another replica', async () => {
+    await start([scaled('p')], ...burst(1, big));
+    rig.put(arrival, resident('n', big, DB));
+    await pass(30);
+    rig.put(
+      nodeOf('m', { pool: 'p' }, { metadata: { creationTimestamp: '2025-06-01T12:01:00Z' } }),
+      resident('m', small),
+    );
+    await pass(60);
+    expect([replicas(), toldTo('p0').at(-1)]).toEqual([{ p: 2 }, 'NodesDidNotHelp']);
+  });
+
+  const port = { containers: [{ name: 'app', ports: [{ hostPort: 80 }] }] };
+  test.each([
+    ['filled it', big, requesting({ cpu: 5 })],
+    ['took its host port', port, port],
+  ])('gets another if a pod came first and %s', async (_name, spec, other) => {
+    await start([scaled('p')], ...burst(1, spec));
+    rig.put(arrival, resident('n', other));
+    await pass(30);
+    expect(replicas()).toEqual({ p: 2 });
+  });
+});
+
+describe('the pods that every node starts with', () => {
+  const ports = (port, more = {}) => ({ containers: [{ name: 'app', ports: [port] }], ...more });
+  const avoiding = (app, more = {}) => {
+    const term = { topologyKey: HOST, labelSelector: { matchLabels: { app } }, ...more };
+    return {
+      affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } },
+    };
+  };
+  const agent = (spec = {}, where = 'shop') =>
+    workload('DaemonSet', where, 'agent', { spec: { template: { spec } } });
+  const mirror = (spec) =>
+    pod(
+      'proxy-n',
+      { nodeName: 'n', ...spec },
+      { annotations: { 'kubernetes.io/config.mirror': 'x' } },
+    );
+  const web = ports({ hostPort: 80 });
+
+  test.each([
+    ['the same host port', agent(web), web, 1],
+    [
+      "that port on the host's network",
+      agent(ports({ containerPort: 80 }, { hostNetwork: true })),
+      web,
+      1,
+    ],
+    ['that port in UDP', agent(ports({ hostPort: 80, protocol: 'UDP' })), web, 2],
+    [
+      'that port on another address',
+      agent(ports({ hostPort: 80, hostIP: '10.0.0.1' })),
+      ports({ hostPort: 80, hostIP: '127.0.0.1' }),
+      2,
+    ],
+    ['that port on other nodes', agent({ ...web, nodeSelector: { pool: 'q' } }), web, 2],
+    ['a label that the pod avoids', agent(), avoiding('agent'), 1],
+    ['that label in another namespace', agent({}, 'lab'), avoiding('agent'), 2],
+    [
+      'that label in a namespace that it names',
+      agent({}, 'lab'),
+      avoiding('agent', { namespaces: ['lab'] }),
+      1,
+    ],
+    ['anti-affinity to the pod', agent(avoiding('db', { namespaceSelector: {} }), 'lab'), {}, 1],
+    ["a static pod's requests", mirror(requesting({ cpu: 5 })), big, 1],
+    ["a static pod's port", mirror(web), web, 1],
+  ])('with %s', async (_name, daemon, spec, expected) => {
+    await takeOver(
+      [scaled('p')],
+      nodeOf('n', { pool: 'p' }),
+      resident('n'),
+      daemon,
+      ...burst(1, spec),
+    );
+    expect(replicas()).toEqual({ p: expected });
+  });
+});
+
+describe('among untidy Nodes', () => {
+  const cordoned = { spec: { unschedulable: true } };
+  const dead = { status: { conditions: [{ type: 'Ready', status: 'Unknown' }] } };
+  const halfJoined = merged(dead, tainted('node.cloudprovider.kubernetes.io/uninitialized'));
+  const zoned = { metadata: { labels: { [ZONE]: 'a' } } };
+  const inZone = { nodeSelector: { [ZONE]: 'a' } };
+  const sized = (cpu, memory = '32Gi', more = {}) => ({
+    status: { allocatable: { cpu, memory, ...more } },
+  });
+  const older = (state) =>
+    merged(state, { metadata: { creationTimestamp: '2025-01-01T00:00:00Z' } });
+  const gpus = (count) => sized(8, '32Gi', { [GPU]: count });
+
+  test.each([
+    ['a half-joined one lacks the zone', [zoned, halfJoined], inZone, 1],
+    ['a dead one lacks the zone', [zoned, dead], inZone, 1],
+    ['a cordoned one lacks the zone', [zoned, cordoned], inZone, 1],
+    ['all are out of service, and one lacks the zone', [merged(zoned, cordoned), dead], inZone, 1],
+    ['the only one is cordoned for maintenance', [merged(cordoned, tainted('maintenance'))], {}, 1],
+    [
+      "the only one is cordoned, with the pool's taint",
+      [merged(cordoned, tainted('dedicated'))],
+      {},
+      0,
+    ],
+    ["a cordoned one lacks the pool's taint", [tainted('dedicated'), cordoned], {}, 0],
+    [
+      'a cordoned one is larger',
+      [older(sized(4)), merged(sized(16), cordoned)],
+      requesting({ cpu: 10 }),
+      0,
+    ],
+    ['an older one is larger', [older(sized(16)), sized(4)], requesting({ cpu: 10 }), 0],
+    ['the newest is larger', [sized(16), older(sized(4))], requesting({ cpu: 10 }), 1],
+    [
+      'one has the CPU and one the memory',
+      [sized(16, '8Gi'), sized(4, '64Gi')],
+      requesting({ cpu: 12, memory: '40Gi' }),
+      0,
+    ],
+    [
+      'one holds a pod and has lost its GPU',
+      [gpus(0), older(gpus(1))],
+      requesting({ [GPU]: 1 }),
+      1,
+    ],
+    [
+      'one holds a pod and awaits its GPU plugin',
+      [{}, older(gpus(1))],
+      requesting({ [GPU]: 1 }),
+      0,
+    ],
+  ])('%s', async (_name, states, spec, bought) => {
+    clock = new FakeClock();
+    rig = new SelectionRig(clock, [scaled('p', { nodeSize: {} })]);
+    rig.replicas.set('p', states.length);
+    rig.put(
+      ...states.flatMap((state, index) => [
+        nodeOf(`n${index}`, { pool: 'p' }, state),
+        resident(`n${index}`),
+      ]),
+      ...burst(1, spec),
+    );
+    await pass(25);
+    expect(replicas()).toEqual({ p: states.length + bought });
+  });
+
+  test("a taint that a cordoned Node's own DaemonSet does not tolerate was added later", async () => {
+    const ownerReferences = [
+      { apiVersion: 'apps/v1', kind: 'DaemonSet', name: 'agent', uid: 'agent', controller: true },
+    ];
+    await takeOver(
+      [scaled('p')],
+      nodeOf('n', { pool: 'p' }, merged(cordoned, tainted('ticket-1234'))),
+      workload('DaemonSet', 'shop', 'agent'),
+      resident('n', {}, { ownerReferences }),
+      ...burst(1, big),
+    );
+    expect(replicas()).toEqual({ p: 2 });
+  });
+});
+
+test.each([
+  ['the target', 'machines', {}, undefined],
+  ['the target in another version', 'machines', { apiVersion: 'example.com/v2' }, undefined],
+  ['another kind', 'machines', { kind: 'Other' }, 1],
+  ['a namesake in another namespace', 'shop', {}, 1],
+])('a HorizontalPodAutoscaler of %s', async (_name, where, reference, expected) => {
+  const { scaleTarget } = scaled('p');
+  const autoscaler = {
+    apiVersion: 'autoscaling/v2',
+    kind: 'HorizontalPodAutoscaler',
+    metadata: { namespace: where, name: 'h' },
+    spec: { scaleTargetRef: { ...scaleTarget, ...reference } },
+  };
+  await start(
+    [scaled('p', { scaleTarget: { ...scaleTarget, namespace: 'machines' } })],
+    autoscaler,
+    ...burst(1, big),
+  );
+  expect(rig.replicas.get('p')).toBe(expected);
+  rig.remove(autoscaler);
+  await pass(15);
+  expect([replicas(), failures()]).toEqual([{ p: 1 }, []]);
+});
+
+describe('a refused annotation', () => {
+  const refuse = async (error, ...pods) => {
+    await start([scaled('p')]);
+    rig.beforePatch = () => Promise.reject(error);
+    rig.put(...pods);
+    await pass(30);
+  };
+
+  test.each([
+    new ApiError(422, 'too long'),
+    new ApiError(413, 'too large'),
+    new ApiError(400, 'a webhook denied it'),
+    new ForbiddenError('a policy denied it'),
+  ])('is a warning on the pod, which still gets its node: %s', async (error) => {
+    await refuse(error, ...burst(1, big));
+    expect([replicas(), failures()]).toEqual([{ p: 1 }, []]);
+    expect(toldTo('p0')).toContain('PodNotAnnotated');
+    rig.beforePatch = () => {};
+    await pass(21);
+    expect(rig.poolOf('p0')).toBe('p');
+  });
+
+  test.each([
+    [new ForbiddenError('no right', 'no right', true), ['shop']],
+    [new ForbiddenError('denied everywhere'), ['shop', 'lab']],
+  ])("is the controller's failure: %s", async (error, namespaces) => {
+    await refuse(error, ...namespaces.map((each) => stuckPod(each, big, { namespace: each })));
+    expect(failures()).toContain(`annotating pods: ${error.message}`);
   });
 });
 
