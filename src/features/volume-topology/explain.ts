@@ -50,15 +50,24 @@ async function readLimitingVolumes(
 ): Promise<ResolvedVolume[]> {
   const labels = (await reader.get(namespaceSource, { name: namespace }))?.labels;
   if (!isOptedIn(rule.optIn, labels)) return [];
-  const volumes = (await readPodVolumes(reader, { namespace, pod })).filter(
-    ({ terms, volume }) => terms.every((term) => term.length > 0) || volume?.zoneLabels.length,
-  );
+  const volumes = (await readPodVolumes(reader, { namespace, pod }))
+    .map(asScheduled)
+    .filter(
+      ({ terms, volume }) => terms.every((term) => term.length > 0) || volume?.zoneLabels.length,
+    );
   const bound = volumes.filter(({ state }) => state === 'bound');
   const waiting = volumes.filter(({ state }) => state === 'unbound');
   if (waiting.length === 0) return bound;
   // A class's `allowedTopologies` do not apply to a volume that exists already.
   const classes = await listClassesWithFreeVolumes(reader);
   return [...bound, ...waiting.filter((each) => !classes.has(each.storageClass?.name ?? ''))];
+}
+
+/** The scheduler follows a bound claim to its volume, even one that is being deleted or names another claim. */
+function asScheduled(resolved: ResolvedVolume): ResolvedVolume {
+  const { state, volume } = resolved;
+  const isFollowed = state === 'volume-terminating' || state === 'volume-mismatch';
+  return isFollowed && volume ? { ...resolved, state: 'bound', terms: volume.terms } : resolved;
 }
 
 function withoutPin(pod: Pod): Pod {

@@ -110,6 +110,16 @@ describe('explain', () => {
       labelledDisk({ [BETA_ZONE]: 'c__d' }),
       `${BETA_ZONE} in (c,d)`,
     ],
+    [
+      'the zone of a volume that is being deleted',
+      diskAt(ZONE, 'c', { volume: { metadata: { deletionTimestamp: '2026-01-01T00:00:00Z' } } }),
+      `${ZONE} in (c)`,
+    ],
+    [
+      'the zone of a volume that names another claim',
+      diskAt(ZONE, 'c', { volume: { spec: { claimRef: { uid: 'another' } } } }),
+      `${ZONE} in (c)`,
+    ],
     ['the zone of a class', waiting, `${ZONE} in (c)`],
   ])('says that no node is in %s', async (_name, state, where) => {
     expect(await explain(db(), [...NODES, ...state])).toBe(
