@@ -12,7 +12,8 @@ import { discardLog } from './servers.js';
 
 const SEEDS = range(8, Number(process.env.SEED ?? 1));
 const PARALLEL = 16;
-const SIZE = { cpu: '10', memory: '100Gi', pods: '110' };
+/** Of a node, unless it says otherwise. */
+const CORES = 10;
 /** In points of CPU: what the average pod uses. */
 const CLEARLY = 2;
 
@@ -22,6 +23,7 @@ const background = (used, requested = between(20, 30)) => fc.record({ used, requ
 const asRequested = (requested) =>
   fc.tuple(requested, between(-3, 3)).map(([each, off]) => ({ requested: each, used: each + off }));
 const [hot, cool] = [background(between(72, 82)), background(between(15, 35))];
+const withCores = (cores, arbitrary) => arbitrary.map((each) => ({ ...each, cores }));
 
 const CLUSTERS = [
   { name: 'Even, all near 65%', nodes: range(6).map(() => background(between(63, 67))) },
@@ -32,6 +34,13 @@ const CLUSTERS = [
     nodes: [...range(5).map(() => background(between(66, 72))), background(between(35, 50))],
   },
   { name: 'Nearly full', nodes: range(6).map(() => asRequested(between(60, 88))) },
+  {
+    name: 'Mixed, 32 and 2 cores',
+    nodes: [
+      ...[hot, hot, cool, cool].map((each) => withCores(32, each)),
+      ...[cool, cool].map((each) => withCores(2, each)),
+    ],
+  },
 ];
 
 const softSpread = (topologyKey) => (labelSelector) => ({
@@ -58,7 +67,7 @@ const KINDS = [
   { name: 'apart', spec: antiAffinity, spreadsOver: 'name' },
 ];
 
-/** `request` is in percent of a node's CPU, and `use` in percent of the request. */
+/** `request` is in percent of CORES, and `use` in percent of the request. */
 const workloads = fc.shuffledSubarray(KINDS, { minLength: KINDS.length }).chain((kinds) =>
   fc.tuple(
     ...kinds.map((kind) =>
@@ -79,6 +88,7 @@ function trialsOf(cluster, index) {
     return ['stock', 'steered'].map((namespace) => {
       const pool = `${namespace}-${index}-${seed}`;
       const nodes = given.nodes.map((each, at) => ({
+        cores: CORES,
         ...each,
         name: `${pool}-${at}`,
         zone: `zone-${at % 3}`,
@@ -123,15 +133,23 @@ class Rig {
       pool: 'marker',
       zone: 'none',
       requested: 1,
+      cores: CORES,
     }));
-    await inParallel([...nodes, ...markers], PARALLEL, async ({ name, pool, zone, requested }) => {
-      const status = { capacity: SIZE, allocatable: SIZE };
-      await api.create(node(name, { metadata: { labels: { pool, [ZONE]: zone } }, status }));
-      await api.create(
-        pod('default', name, { spec: { ...requesting(requested), nodeName: name } }),
-      );
-      if (!pool.startsWith('stock')) await api.create(loadedNode(name, { at: 0 })[1]);
-    });
+    await inParallel(
+      [...nodes, ...markers],
+      PARALLEL,
+      async ({ name, pool, zone, requested, cores }) => {
+        const size = { cpu: `${cores}`, memory: `${cores * 10}Gi`, pods: '110' };
+        const status = { capacity: size, allocatable: size };
+        await api.create(node(name, { metadata: { labels: { pool, [ZONE]: zone } }, status }));
+        await api.create(
+          pod('default', name, {
+            spec: { ...requesting(Math.round((requested * cores) / CORES)), nodeName: name },
+          }),
+        );
+        if (!pool.startsWith('stock')) await api.create(loadedNode(name, { at: 0 })[1]);
+      },
+    );
     return api.watch('v1', 'Pod', undefined, (_type, { metadata, spec, status }) => {
       const isRefused = status?.conditions?.some(({ reason }) => reason === 'Unschedulable');
       if (spec?.nodeName || isRefused) this.#placed.set(metadata.name, spec.nodeName ?? null);
@@ -140,8 +158,9 @@ class Rig {
 
   /** Watches keep order, so once Berth knows which marker is hot, it has seen every earlier report. */
   async report(nodes) {
-    const write = ({ name, used }) => {
-      const [, metric] = loadedNode(name, { cpu: Math.min(used, 100), at: Date.now() });
+    const write = ({ name, used, cores = CORES }) => {
+      const cpu = (Math.min(used, 100) * cores) / CORES;
+      const [, metric] = loadedNode(name, { cpu, at: Date.now() });
       return this.api.patch(metric, { status: metric.status }, 'status');
     };
     await inParallel(nodes, PARALLEL, write);
@@ -174,7 +193,7 @@ class Rig {
       const homes = names.flatMap(
         (name) => nodes.find((each) => each.name === this.#placed.get(name)) ?? [],
       );
-      for (const home of homes) home.used += (request * use) / 100;
+      for (const home of homes) home.used += (request * use * CORES) / home.cores / 100;
       trial.unplaced += replicas - homes.length;
       const key = kind.spreadsOver;
       const counts = nodes.map((each) => homes.filter((home) => home[key] === each[key]).length);

@@ -133,18 +133,19 @@ describeLive('load-aware placement on the real scheduler', ['helm', 'kube-schedu
       expect(NODES.map((name) => countOn(name, pods))).toEqual([4, 4, 4]);
     });
 
-    test('obeys the pod’s own lightest preference, and avoids the hot node within it', async () => {
+    test('obeys the pod’s own lightest preference, even for the hot node', async () => {
       const nodesFor = async (...zones) =>
         (await schedule('steered', 4, '100m', preferring(...zones))).map(
           ({ spec }) => spec.nodeName,
         );
       expect(new Set(await nodesFor('b'))).toEqual(new Set(['node-b']));
-      expect(new Set(await nodesFor('a', 'b'))).toEqual(new Set(['node-a']));
+      expect(termsOf(await dryRun(preferring('a', 'b')))).toEqual(
+        termsOf({ spec: preferring('a', 'b') }),
+      );
     });
 
-    test('keeps the user’s term, and adds no more to a pod that comes round again', async () => {
-      const first = await dryRun(preferring('a', 'b'));
-      expect(termsOf(first)[0]).toEqual(termsOf({ spec: preferring('a', 'b') })[0]);
+    test('adds no more to a pod that comes round again', async () => {
+      const first = await dryRun();
       expect(avoidedBy(first)).toEqual(['node-b']);
       expect((await dryRun({ affinity: first.spec.affinity })).spec.affinity).toEqual(
         first.spec.affinity,
@@ -190,9 +191,9 @@ describeLive('load-aware placement on the real scheduler', ['helm', 'kube-schedu
       await deployment.start();
     });
 
-    test('avoids a node short of memory, and not one that has no NodeMetric', async () => {
+    test('avoids a node short of memory, and one that has no NodeMetric', async () => {
       await untilGauges(2, 1);
-      await untilAvoided(['node-b']);
+      await untilAvoided(['node-b', NODES[2]]);
     });
 
     test('keeps a node hot that dips just below the threshold', async () => {
@@ -214,7 +215,7 @@ describeLive('load-aware placement on the real scheduler', ['helm', 'kube-schedu
       const at = Date.now() - 176_000;
       await report('node-a', { at });
       await report('node-b', { cpu: 90, at });
-      await untilAvoided(['node-b']);
+      await untilAvoided(['node-b', NODES[2]]);
       await untilGauges(0, 0);
       expect((await dryRun()).warnings).toEqual([expect.stringContaining('no-fresh-metrics')]);
     });

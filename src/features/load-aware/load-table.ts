@@ -4,8 +4,8 @@ import { parseObject, type JsonObject } from '../../kube/json.js';
 import { readAmounts, type Amounts } from '../../kube/pod-requests.js';
 import { parseQuantity, type Nanos } from '../../kube/quantity.js';
 
-const RESOURCES = ['cpu', 'memory'] as const;
-type ResourceName = (typeof RESOURCES)[number];
+export const RESOURCES = ['cpu', 'memory'] as const;
+export type ResourceName = (typeof RESOURCES)[number];
 
 /** Where either resource's threshold lies on the scale of `NodeLoad.load`. */
 export const HOT = 65;
@@ -23,14 +23,20 @@ export interface LoadOptions {
   readonly expirationSeconds: number;
 }
 
-export interface NodeLoad {
+export interface SizedNode {
   readonly node: NodeFacts;
   readonly allocatable: Amounts;
+  /** What usage is a percentage of, in billionths of a core or a byte. */
+  readonly size: Readonly<Record<ResourceName, number>>;
+}
+
+export interface NodeLoad extends SizedNode {
+  /** In percent. A resource that the NodeMetric leaves out is undefined. */
+  readonly usage: Readonly<Record<ResourceName, number | undefined>>;
   /** Of the busier resource: 0 when idle, HOT at its threshold and 100 when full. By default, that is CPU's percentage. */
   readonly load: number;
-  /** The busier resource, and its percentage. */
+  /** The busier resource. */
   readonly resource: ResourceName;
-  readonly percent: number;
   /** The resources that are above their threshold, or still cooling from it. */
   readonly hotIn: readonly ResourceName[];
   readonly expiresAt: number;
@@ -40,7 +46,11 @@ export interface ClusterLoad {
   /** The nodes that have fresh usage. */
   readonly nodes: readonly NodeLoad[];
   readonly hotNodes: number;
+  /** The other nodes. */
+  readonly unmeasured: readonly SizedNode[];
 }
+
+export const UNKNOWN_LOAD: ClusterLoad = { nodes: [], hotNodes: 0, unmeasured: [] };
 
 export function isHot({ hotIn }: NodeLoad): boolean {
   return hotIn.length > 0;
@@ -50,7 +60,8 @@ export function isHot({ hotIn }: NodeLoad): boolean {
 export class LoadTable {
   readonly #options: LoadOptions;
   readonly #fresh = new Map<string, NodeLoad>();
-  #load: ClusterLoad = { nodes: [], hotNodes: 0 };
+  readonly #unmeasured = new Map<string, SizedNode>();
+  #load = UNKNOWN_LOAD;
   #takenAt = -Infinity;
   /** When `#load` stops being true: at a change, or when its oldest usage expires. */
   #outdatedAt = Infinity;
@@ -59,60 +70,77 @@ export class LoadTable {
     this.#options = options;
   }
 
-  /** Call it when either object changes. With one of them missing, the node is forgotten. */
+  /** Call it when either object changes. Without its Node, a node is forgotten. */
   update(
     name: string,
     node: NodeFacts | undefined,
     metric: NodeMetricFacts | undefined,
     now: number,
   ): void {
-    const load = node && metric && this.#measure(node, metric, now);
+    const sized = node && sizedNodeOf(node);
+    const load = sized && metric && this.#measure(sized, metric, now);
     if (load) this.#fresh.set(name, load);
     else this.#fresh.delete(name);
+    if (sized && !load) this.#unmeasured.set(name, sized);
+    else this.#unmeasured.delete(name);
     this.#outdatedAt = -Infinity;
   }
 
   /** The same object until something changes or expires, so that what follows from it can be memoised. */
   load(now: number): ClusterLoad {
-    const keptMs = Math.floor(this.#load.nodes.length * KEPT_MS_PER_NODE);
+    const count = this.#load.nodes.length + this.#load.unmeasured.length;
+    const keptMs = Math.floor(count * KEPT_MS_PER_NODE);
     if (now < this.#outdatedAt || Math.abs(now - this.#takenAt) < keptMs) return this.#load;
     this.#takenAt = now;
     this.#outdatedAt = Infinity;
-    for (const [name, { expiresAt }] of this.#fresh) {
-      if (expiresAt <= now) this.#fresh.delete(name);
-      else this.#outdatedAt = Math.min(this.#outdatedAt, expiresAt);
+    for (const [name, load] of this.#fresh) {
+      if (load.expiresAt > now) {
+        this.#outdatedAt = Math.min(this.#outdatedAt, load.expiresAt);
+      } else {
+        this.#fresh.delete(name);
+        this.#unmeasured.set(name, load);
+      }
     }
     const nodes = [...this.#fresh.values()];
-    return (this.#load = { nodes, hotNodes: nodes.filter(isHot).length });
+    const unmeasured = [...this.#unmeasured.values()];
+    return (this.#load = { nodes, hotNodes: nodes.filter(isHot).length, unmeasured });
   }
 
-  #measure(node: NodeFacts, metric: NodeMetricFacts, now: number): NodeLoad | undefined {
+  #measure(sized: SizedNode, metric: NodeMetricFacts, now: number): NodeLoad | undefined {
     const { thresholds, hysteresis, expirationSeconds } = this.#options;
     const { updateTime, usage } = metric;
     if (updateTime === undefined || !isFresh(updateTime, now, expirationSeconds)) return undefined;
     if (usage.cpu === undefined && usage.memory === undefined) return undefined;
 
-    const size = realSizeOf(node);
-    const before = this.#fresh.get(node.name);
+    const percents = {
+      cpu: percentOf(usage.cpu, sized.size.cpu),
+      memory: percentOf(usage.memory, sized.size.memory),
+    };
+    const before = this.#fresh.get(sized.node.name);
     const wasHotIn = before && now < before.expiresAt ? before.hotIn : [];
     const readings = RESOURCES.map((resource) => {
       const threshold = thresholds[resource];
-      const percent = percentOf(usage[resource], parseQuantity(size[resource]));
+      const percent = percents[resource] ?? 0;
       const limit = wasHotIn.includes(resource) ? threshold - hysteresis : threshold;
       const hot = threshold > 0 && percent > limit;
-      return { resource, percent, hot, load: loadOf(percent, threshold) };
+      return { resource, hot, load: loadOf(percent, threshold) };
     });
-    const { resource, percent, load } = readings.reduce((a, b) => (b.load > a.load ? b : a));
+    const { resource, load } = readings.reduce((a, b) => (b.load > a.load ? b : a));
     return {
-      node,
-      allocatable: readAmounts(node.allocatable),
+      ...sized,
+      usage: percents,
       load,
       resource,
-      percent,
       hotIn: readings.filter(({ hot }) => hot).map((reading) => reading.resource),
       expiresAt: updateTime + expirationSeconds * 1000,
     };
   }
+}
+
+function sizedNodeOf(node: NodeFacts): SizedNode {
+  const { cpu, memory } = realSizeOf(node);
+  const size = { cpu: Number(parseQuantity(cpu) ?? 0), memory: Number(parseQuantity(memory) ?? 0) };
+  return { node, allocatable: readAmounts(node.allocatable), size };
 }
 
 /** Koordinator can amplify a node's allocatable, and then keeps the real figures in an annotation. */
@@ -122,13 +150,13 @@ function realSizeOf({ allocatable, annotations }: NodeFacts): JsonObject {
   return { ...allocatable, ...Object.fromEntries(valid) };
 }
 
-/** Rounded to a whole number, as Koordinator's scheduler does. What is unknown counts as idle. */
-function percentOf(used: Nanos | undefined, allocatable: Nanos | undefined): number {
-  if (used === undefined || allocatable === undefined || allocatable <= 0n) return 0;
-  return Number((200n * used + allocatable) / (2n * allocatable));
+/** Rounded to a whole number, as Koordinator's scheduler does. */
+function percentOf(used: Nanos | undefined, size: number): number | undefined {
+  return used === undefined || size <= 0 ? undefined : Math.round((100 * Number(used)) / size);
 }
 
-function loadOf(percent: number, threshold: number): number {
+/** A resource's percentage, on the scale of `NodeLoad.load`. */
+export function loadOf(percent: number, threshold: number): number {
   if (threshold === 0) return 0;
   if (percent <= threshold) return (HOT * percent) / threshold;
   return HOT + (100 - HOT) * Math.min((percent - threshold) / Math.max(100 - threshold, 1), 1);

@@ -45,7 +45,7 @@ export class LoadMonitor implements Monitor {
       table.update(name, nodes.get(name), metrics.get(name), this.#clock.now());
     nodes.onChange(update);
     metrics.onChange(update);
-    for (const name of metrics.keys()) {
+    for (const name of nodes.keys()) {
       update(name);
       await yieldToEventLoop();
     }
@@ -92,9 +92,9 @@ export class LoadMonitor implements Monitor {
     if (this.#listed?.nodes === nodes && this.#listed.metrics === metrics)
       return this.#listed.table;
     const table = new LoadTable(this.#options);
-    const byName = new Map(nodes.map((node) => [node.name, node]));
+    const byName = new Map(metrics.map((metric) => [metric.name, metric]));
     const now = this.#clock.now();
-    for (const metric of metrics) table.update(metric.name, byName.get(metric.name), metric, now);
+    for (const node of nodes) table.update(node.name, node, byName.get(node.name), now);
     this.#listed = { nodes, metrics, table };
     return table;
   }

@@ -7,7 +7,8 @@
 
 import { entryOf } from '../../kube/unchecked.js';
 import { groupBy } from '../../runtime/group-by.js';
-import { HOT, type NodeLoad } from './load-table.js';
+import type { Estimate } from './estimates.js';
+import { HOT } from './load-table.js';
 
 /** A node this close to the mean is as good as any other. */
 const TOLERANCE = 5;
@@ -27,8 +28,7 @@ const MAX_POINTS_AGAINST_SPREAD = 2;
 /** Avoiding a node sends its pods to those left unnamed, so it must be this much hotter than they are. */
 const MIN_LEAD_OVER_UNNAMED = 2;
 
-export interface Penalty {
-  readonly node: NodeLoad;
+export interface Penalty extends Estimate {
   readonly points: number;
 }
 
@@ -40,29 +40,39 @@ export interface PenaltyOptions {
 
 /** `nodes` are those that the pod can run on. The result is hottest first, and each has over 0 points. */
 export function penaltiesOf(
-  nodes: readonly NodeLoad[],
+  nodes: readonly Estimate[],
   spreadKeys: readonly string[],
-  { maxNodes, weight }: PenaltyOptions,
+  weight: number,
 ): Penalty[] {
   const mean = meanLoadOf(nodes);
   const domains = spreadKeys.length > 0 ? domainsOf(nodes, spreadKeys) : [nodes];
-  const penalties = domains
-    .flatMap((domain) => {
-      // Every domain has a node at or below its own mean, so this part holds back no domain as a whole.
-      const domainMean = meanLoadOf(domain);
-      return domain.flatMap((node) => {
-        const across = Math.min(pointsOf(node.load, mean), MAX_POINTS_AGAINST_SPREAD);
-        const full = Math.max(pointsOf(node.load, domainMean), across);
-        const points = Math.ceil((full * weight) / 100);
-        return points > 0 ? [{ node, points }] : [];
-      });
-    })
-    // Names break ties, so that every replica of Berth picks the same nodes.
-    .sort((a, b) => b.node.load - a.node.load || (a.node.node.name < b.node.node.name ? -1 : 1));
-  const unnamed = penalties[maxNodes]?.node.load ?? -Infinity;
-  return penalties
-    .slice(0, maxNodes)
-    .filter(({ node }) => node.load >= unnamed + MIN_LEAD_OVER_UNNAMED);
+  return (
+    domains
+      .flatMap((domain) => {
+        // Every domain has a node at or below its own mean, so this part holds back no domain as a whole.
+        const domainMean = meanLoadOf(domain);
+        return domain.flatMap((node) => {
+          const across = Math.min(pointsOf(node.load, mean), MAX_POINTS_AGAINST_SPREAD);
+          const full = Math.max(pointsOf(node.load, domainMean), across);
+          const points = Math.ceil((full * weight) / 100);
+          return points > 0 ? [{ ...node, points }] : [];
+        });
+      })
+      // Names break ties, so that every replica of Berth picks the same nodes.
+      .sort((a, b) => b.load - a.load || (a.node.name < b.node.name ? -1 : 1))
+  );
+}
+
+/** Those of `penalties`, which are hottest first, that a pod can safely be told of. */
+export function namedOf(penalties: readonly Penalty[], maxNodes: number): Penalty[] {
+  const unnamed = penalties[maxNodes]?.load ?? -Infinity;
+  return penalties.slice(0, maxNodes).filter(({ load }) => load >= unnamed + MIN_LEAD_OVER_UNNAMED);
+}
+
+/** Whether every node's usage is known, and within the tolerance of one figure. */
+export function isEven(nodes: readonly Estimate[]): boolean {
+  const loads = nodes.flatMap(({ measured }) => measured?.load ?? []);
+  return loads.length === nodes.length && Math.max(...loads) - Math.min(...loads) <= 2 * TOLERANCE;
 }
 
 /**
@@ -75,12 +85,21 @@ function pointsOf(load: number, mean: number): number {
   return Math.min(Math.floor(load - mean - tolerance), MAX_POINTS);
 }
 
-function meanLoadOf(nodes: readonly NodeLoad[]): number {
-  return nodes.reduce((sum, { load }) => sum + load, 0) / nodes.length;
+/** By capacity, because an idle node can relieve the others only by as much as it holds. */
+function meanLoadOf(nodes: readonly Estimate[]): number {
+  const largest = nodes.reduce((most, { capacity }) => Math.max(most, capacity), 1);
+  let [sum, weights] = [0, 0];
+  for (const { load, capacity } of nodes) {
+    // Equal nodes weigh exactly 1, so that rounding costs no point. One of no size still has a mean.
+    const weight = Math.max(capacity, 1) / largest;
+    sum += weight * load;
+    weights += weight;
+  }
+  return sum / weights;
 }
 
-function domainsOf(nodes: readonly NodeLoad[], keys: readonly string[]): (readonly NodeLoad[])[] {
-  const domainOf = ({ node }: NodeLoad): string =>
+function domainsOf(nodes: readonly Estimate[], keys: readonly string[]): (readonly Estimate[])[] {
+  const domainOf = ({ node }: Estimate): string =>
     keys.map((key) => entryOf(node.labels, key)).join('/');
   return [...groupBy(nodes, domainOf).values()];
 }

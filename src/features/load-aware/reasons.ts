@@ -9,9 +9,16 @@ export const reasons = defineReasons({
   'load-is-even': {
     summary: 'Of the nodes that the pod can run on, no hot one stands out from the rest.',
   },
-  'has-own-preferences': {
+  'no-room-elsewhere': {
+    summary: "The nodes that are known to be cooler have too little room for the hot nodes' pods.",
+  },
+  'too-many-to-avoid': {
     summary:
-      'The pod has several preferred node-affinity terms, and more terms would shift the balance between them.',
+      'More nodes should be avoided than loadAware.maxNodes allows, and naming only some would send their pods to the rest.',
+    remedy: 'Raise loadAware.maxNodes.',
+  },
+  'has-own-preferences': {
+    summary: 'The pod has preferred node affinity of its own, which more terms would weaken.',
   },
   'no-fresh-metrics': {
     summary:

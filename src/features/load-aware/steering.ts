@@ -1,21 +1,28 @@
 import type { JsonObject } from '../../kube/json.js';
-import { affinityTestOf, repellingTaint, termTestOf } from '../../kube/node-match.js';
-import { isEmptyTerm, preferredTermsOf, readTerm } from '../../kube/node-selector.js';
+import { affinityTestOf, repellingTaint } from '../../kube/node-match.js';
 import type { Pod } from '../../kube/objects.js';
-import { podRequests } from '../../kube/pod-requests.js';
+import { podRequests, type Amounts } from '../../kube/pod-requests.js';
 import { isSoft } from '../../kube/spread.js';
 import { tolerationsOf } from '../../kube/tolerations.js';
-import { asNumber, asString, itemsOf } from '../../kube/unchecked.js';
+import { asString, itemsOf } from '../../kube/unchecked.js';
 import { BoundedMap } from '../../runtime/bounded-map.js';
 import { summarise } from '../../runtime/summarise.js';
-import { isLoadAwareTerm } from '../load-aware-term.js';
-import { isHot, type ClusterLoad, type NodeLoad } from './load-table.js';
-import { penaltiesOf, type Penalty, type PenaltyOptions } from './penalties.js';
-import { inTiers, termsOf, type Preference } from './terms.js';
+import { estimatesOf, type Candidates } from './estimates.js';
+import { isHot, type ClusterLoad, type LoadOptions, type SizedNode } from './load-table.js';
+import { isEven, namedOf, penaltiesOf, type Penalty, type PenaltyOptions } from './penalties.js';
+import { inTiers, termsOf } from './terms.js';
 
-/** Each node is tested against all of a pod's constraints, and its preference is copied into each term. */
+/** Each node is tested against all of a pod's constraints. */
 export const MAX_CONSTRAINT_BYTES = 16 * 1024;
 const REMEMBERED_KINDS = 256;
+
+/**
+ * Among this many nodes for each that may be named, steering adds about 5% at most to any node's pods.
+ * Nodes of unknown usage are then passed over, since a large cluster always has enough to use up the names.
+ */
+const MANY_NODES_PER_NAME = 20;
+
+export type SteeringOptions = PenaltyOptions & Pick<LoadOptions, 'thresholds'>;
 
 /** What one kind of pod is told, at one moment. */
 export interface Steering {
@@ -24,33 +31,27 @@ export interface Steering {
   readonly penalties: readonly Penalty[];
   readonly terms: readonly JsonObject[];
   readonly detail: string;
-}
-
-/** The pod's preferred terms that are not Berth's. The scheduler ignores an empty one. */
-export function ownPreferencesOf(pod: Pod): Preference[] {
-  return preferredTermsOf(pod)
-    .filter((term) => !isLoadAwareTerm(term))
-    .map((term) => ({ ...readTerm(term.preference), weight: asNumber(term.weight) ?? 0 }))
-    .filter((term) => !isEmptyTerm(term));
+  /** Set if there are no terms. */
+  readonly whyNot?: 'load-is-even' | 'no-room-elsewhere' | 'too-many-to-avoid';
 }
 
 /** Pods with the same constraints share a Steering, so most reviews cost no pass over the nodes. */
 export class SteeringCache {
-  readonly #options: PenaltyOptions;
+  readonly #options: SteeringOptions;
   readonly #byLoad = new WeakMap<ClusterLoad, BoundedMap<string, Steering>>();
 
-  constructor(options: PenaltyOptions) {
+  constructor(options: SteeringOptions) {
     this.#options = options;
   }
 
   /** Undefined if the pod's constraints are too large to judge. */
-  get(pod: Pod, own: Preference | undefined, load: ClusterLoad): Steering | undefined {
-    const key = JSON.stringify([own, constraintsOf(pod)]);
+  get(pod: Pod, load: ClusterLoad): Steering | undefined {
+    const key = JSON.stringify(constraintsOf(pod));
     if (key.length > MAX_CONSTRAINT_BYTES) return undefined;
     let known = this.#byLoad.get(load);
     if (!known) this.#byLoad.set(load, (known = new BoundedMap(REMEMBERED_KINDS)));
     let steering = known.get(key);
-    if (!steering) known.set(key, (steering = steeringOf(pod, own, load, this.#options)));
+    if (!steering) known.set(key, (steering = steeringOf(pod, load, this.#options)));
     return steering;
   }
 }
@@ -69,44 +70,50 @@ function constraintsOf({ spec }: Pod): unknown[] {
   ];
 }
 
-function steeringOf(
-  pod: Pod,
-  own: Preference | undefined,
-  load: ClusterLoad,
-  options: PenaltyOptions,
-): Steering {
-  const candidates = candidatesOf(pod, own, load.nodes);
+function steeringOf(pod: Pod, load: ClusterLoad, options: SteeringOptions): Steering {
+  const requests = podRequests(pod);
+  const candidates = candidatesOf(pod, requests, load, options.maxNodes);
+  const none = { candidates: candidates.nodes.length, penalties: [], terms: [], detail: '' };
+  const estimates = estimatesOf(candidates, requests, options.thresholds);
+  if (estimates.length === 0) return { ...none, whyNot: 'load-is-even' };
+
   const spreadKeys = itemsOf(pod.spec?.topologySpreadConstraints)
     .filter(isSoft)
     .map(({ topologyKey }) => asString(topologyKey) ?? '');
-  const penalties = candidates.some(isHot)
-    ? inTiers(penaltiesOf(candidates, spreadKeys, options))
-    : [];
-  const names = penalties.map(({ node }) => node.node.name).sort();
-  return {
-    candidates: candidates.length,
-    penalties,
-    terms: penalties.length > 0 ? termsOf(penalties, own) : [],
-    detail: `The pod prefers nodes other than ${summarise(names)}.`,
-  };
+  const deserved = penaltiesOf(estimates, spreadKeys, options.weight);
+  if (!inTiers(deserved).some(isForHotNode))
+    return { ...none, whyNot: isEven(estimates) ? 'load-is-even' : 'no-room-elsewhere' };
+  const penalties = inTiers(namedOf(deserved, options.maxNodes));
+  if (!penalties.some(isForHotNode)) {
+    const detail = `Not steered: the pod would have to avoid ${deserved.length} nodes, and loadAware.maxNodes is ${options.maxNodes}.`;
+    return { ...none, whyNot: 'too-many-to-avoid', detail };
+  }
+  const names = penalties.map(({ node }) => node.name).sort();
+  const detail = `The pod prefers nodes other than ${summarise(names)}.`;
+  return { ...none, penalties, terms: termsOf(penalties), detail };
 }
 
-/** The nodes that could take the pod if they were empty, and that it prefers. */
+/** Small and unmeasured nodes are avoided only to keep a hot node's pods off them. */
+function isForHotNode({ measured }: Penalty): boolean {
+  return measured !== undefined && isHot(measured);
+}
+
+/** The nodes that could take the pod if they were empty. */
 function candidatesOf(
   pod: Pod,
-  own: Preference | undefined,
-  nodes: readonly NodeLoad[],
-): NodeLoad[] {
+  requests: Amounts,
+  load: ClusterLoad,
+  maxNodes: number,
+): Candidates {
   const isAllowed = affinityTestOf(pod);
-  const isPreferred = own && termTestOf(own);
   const tolerations = tolerationsOf(pod);
-  const requests = [...podRequests(pod)];
-  return nodes.filter(
-    ({ node, allocatable }) =>
-      !node.notReady &&
-      isAllowed(node) &&
-      (isPreferred?.(node) ?? true) &&
-      !repellingTaint(node.taints, tolerations) &&
-      requests.every(([resource, amount]) => amount <= (allocatable.get(resource) ?? 0n)),
-  );
+  const amounts = [...requests];
+  const suits = ({ node, allocatable }: SizedNode): boolean =>
+    !node.notReady &&
+    isAllowed(node) &&
+    !repellingTaint(node.taints, tolerations) &&
+    amounts.every(([resource, amount]) => amount <= (allocatable.get(resource) ?? 0n));
+  const nodes = load.nodes.filter(suits);
+  const isLarge = nodes.length >= MANY_NODES_PER_NAME * maxNodes;
+  return { nodes, unmeasured: isLarge ? [] : load.unmeasured.filter(suits) };
 }

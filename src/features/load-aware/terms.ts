@@ -7,7 +7,6 @@
  */
 
 import type { JsonObject } from '../../kube/json.js';
-import type { NodeSelectorTerm, Requirements } from '../../kube/node-selector.js';
 import { groupBy } from '../../runtime/group-by.js';
 import { LOAD_AWARE_MARKER } from '../load-aware-term.js';
 import type { Penalty } from './penalties.js';
@@ -16,33 +15,23 @@ const FULL_SCORE = 100;
 /** Penalties are rounded to this many sizes, which keeps the patch small and their sum below 100. */
 const TIERS = 3;
 
-export interface Preference extends NodeSelectorTerm {
-  readonly weight: number;
-}
-
 /** The penalties as the terms will give them. One that is small beside the largest is dropped. */
 export function inTiers(penalties: readonly Penalty[]): Penalty[] {
   const step = Math.max(...penalties.map(({ points }) => points)) / TIERS;
   return penalties
-    .map(({ node, points }) => ({ node, points: Math.round(Math.round(points / step) * step) }))
+    .map((each) => ({ ...each, points: Math.round(Math.round(each.points / step) * step) }))
     .filter(({ points }) => points > 0);
 }
 
-/**
- * Each term repeats the pod's `own` preference. A node that misses that one then misses them all, and
- * is as far behind as it would be without Berth. Karpenter, which reads the heaviest term alone, still
- * sees what the pod prefers.
- */
-export function termsOf(tiered: readonly Penalty[], own: Preference | undefined): JsonObject[] {
+export function termsOf(tiered: readonly Penalty[]): JsonObject[] {
   const termAvoiding = (names: readonly string[], weight: number): JsonObject => {
     // By name, because the hostname label need not equal it. A field requirement takes only one value.
-    const fields = names.map((name) => ({
+    const matchFields = names.map((name) => ({
       key: 'metadata.name',
       operator: 'NotIn',
       values: [name],
     }));
-    const matchFields = toJson([...(own?.fields ?? []), ...fields]);
-    const matchExpressions = [LOAD_AWARE_MARKER, ...toJson(own?.expressions ?? [])];
+    const matchExpressions = [LOAD_AWARE_MARKER];
     return {
       weight,
       preference: matchFields.length > 0 ? { matchExpressions, matchFields } : { matchExpressions },
@@ -51,14 +40,8 @@ export function termsOf(tiered: readonly Penalty[], own: Preference | undefined)
   // In order of weight and name, so that nodes trading places within a tier do not change the terms.
   const tiers = [...groupBy(tiered, ({ points }) => points)].sort(([a], [b]) => b - a);
   const terms = tiers.map(([points, each]) =>
-    termAvoiding(each.map(({ node }) => node.node.name).sort(), points),
+    termAvoiding(each.map(({ node }) => node.name).sort(), points),
   );
-  const rest = tiers.reduce((left, [points]) => left - points, FULL_SCORE - (own?.weight ?? 0));
+  const rest = tiers.reduce((left, [points]) => left - points, FULL_SCORE);
   return rest > 0 ? [...terms, termAvoiding([], rest)] : terms;
-}
-
-function toJson(requirements: Requirements): JsonObject[] {
-  return requirements.map(({ key, operator, values }) =>
-    values.length > 0 ? { key, operator, values } : { key, operator },
-  );
 }

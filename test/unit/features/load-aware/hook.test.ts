@@ -138,15 +138,82 @@ describe('the preference', () => {
     await admit(web(), cluster);
     expect(avoided((await admit(web({ spec }), cluster)).object)).toEqual(['hot']);
   });
+});
 
-  test('applies only among the nodes that the pod itself prefers', async () => {
-    const own = { weight: 10, preference: term(isIn('pool', 'mine')) };
-    const cluster = clusterAt({ a: [90, mine], b: [10, mine], c: 99, d: 1 });
-    const { object } = await admit(web({ spec: preferring(own) }), cluster);
-    expect(scoresOf(object, ['a', 'b'])).toEqual([65, 100]);
-    expect(avoided(object)).toEqual(['a']);
-    for (const { preference } of termsOf(object))
-      expect(preference.matchExpressions).toContainEqual(isIn('pool', 'mine'));
+describe('the pods that a hot node loses', () => {
+  const now = new FakeClock().now();
+  /** A node at this percentage of so many cores. */
+  const sized = (percent, cores) => [
+    (percent * cores) / 10,
+    { status: { allocatable: { cpu: `${cores}` } } },
+  ];
+  const several = (count, prefix, given) =>
+    Object.fromEntries(Array.from({ length: count }, (_, at) => [`${prefix}${at}`, given]));
+  const outcomeAt = async (nodes, options = {}, spec = {}) => {
+    const { code, object } = await admit(web({ spec }), clusterAt(nodes, options));
+    return [code, ...avoided(object)];
+  };
+
+  test.each([
+    [72, 10, 2],
+    [80, 30, 4],
+  ])(
+    'stay on large nodes at %i percent, beside one at %i of %i cores',
+    async (hot, cool, cores) => {
+      const nodes = { ...several(3, 'large', sized(hot, 32)), small: sized(cool, cores) };
+      expect(await outcomeAt(nodes)).toEqual(['no-room-elsewhere']);
+    },
+  );
+
+  test('stay beside a node that has little memory, when memory is short', async () => {
+    const full = ['a', 'b'].flatMap((name) => loadedNode(name, { memory: 99, at: now }));
+    const withMemory = (memory) => ({ c: [1, { status: { allocatable: { memory } } }] });
+    expect(await outcomeAt(withMemory('4Gi'), { others: full })).toEqual(['no-room-elsewhere']);
+    expect(await outcomeAt(withMemory('100Gi'), { others: full })).toContain('a');
+  });
+
+  test('go to a large cool node, and not to a small one beside it', async () => {
+    const nodes = { hot: sized(80, 32), large: sized(20, 32), small: sized(10, 2) };
+    expect(await outcomeAt(nodes)).toEqual(['avoids-hot-nodes', 'hot', 'small']);
+  });
+
+  test('do not go to a node that one of them would fill', async () => {
+    const nodes = { hot: sized(80, 32), large: sized(20, 32), medium: sized(30, 16) };
+    const spec = { containers: [{ name: 'app', resources: { requests: { cpu: '15' } } }] };
+    expect(await outcomeAt(nodes)).toEqual(['avoids-hot-nodes', 'hot']);
+    expect(await outcomeAt(nodes, {}, spec)).toEqual(['avoids-hot-nodes', 'hot', 'medium']);
+  });
+
+  const [unknown, fresh] = loadedNode('unknown', { at: now });
+  const withoutCpu = structuredClone(fresh);
+  delete withoutCpu.status.nodeMetric.nodeUsage.resources.cpu;
+  test.each([
+    ['has expired', loadedNode('unknown', { at: now - 200_000 })],
+    ['is missing', [unknown]],
+    ['has no usage', [unknown, { ...fresh, status: undefined }]],
+    ['has no CPU usage', [unknown, withoutCpu]],
+  ])('do not go to a node whose NodeMetric %s', async (_name, others) => {
+    const { object } = await admit(web(), clusterAt({ hot: 85, a: 25, b: 25 }, { others }));
+    expect(scoresOf(object, ['hot', 'unknown', 'a'])).toEqual([75, 75, 100]);
+    expect(await outcomeAt({ hot: 85 }, { others })).toEqual(['no-room-elsewhere']);
+  });
+
+  test('do not pile onto the one cool node among many of unknown usage', async () => {
+    const others = [...'abcdefgh'].map((name) => loadedNode(name, { at: now })[0]);
+    expect(await outcomeAt({ hot: 95, cool: 10 }, { others })).toEqual(['no-room-elsewhere']);
+  });
+
+  test('are too few to matter to a node of unknown usage in a large cluster', async () => {
+    const options = { others: [unknown], settings: { maxNodes: 1 } };
+    const among = (count) => outcomeAt({ hot: 95, ...several(count, 'cool', 10) }, options);
+    expect(await among(19)).toEqual(['avoids-hot-nodes', 'hot']);
+    expect(await among(18)).toEqual(['too-many-to-avoid']);
+  });
+
+  test('do not go to equally hot nodes beyond maxNodes, and the reason says so', async () => {
+    const nodes = { ...several(12, 'hot', 95), ...several(12, 'cool', 10) };
+    expect(await outcomeAt(nodes)).toEqual(['too-many-to-avoid']);
+    expect(await outcomeAt(nodes, { settings: { maxNodes: 12 } })).toHaveLength(1 + 12);
   });
 });
 
@@ -221,11 +288,7 @@ describe('a pod is left alone', () => {
     ['load-is-even', { spec: { nodeSelector: { [HOST]: 'a' } } }],
     [
       'has-own-preferences',
-      {
-        spec: preferring(
-          ...['x', 'y'].map((key) => ({ weight: 1, preference: term(isIn(key, '1')) })),
-        ),
-      },
+      { spec: preferring({ weight: 50, preference: term(isIn(HOST, 'a', 'b')) }) },
     ],
     [
       'runs-on-every-node',

@@ -71,7 +71,11 @@ test('is recomputed when data expires, and not for each question', () => {
   const table = new LoadTable(DEFAULTS);
   report(table, 'a', { cpu: 90 });
   expect(table.load(NOW + 179_999)).toBe(table.load(NOW));
-  expect(table.load(NOW + 180_000)).toEqual({ nodes: [], hotNodes: 0 });
+  expect(table.load(NOW + 180_000)).toMatchObject({
+    nodes: [],
+    hotNodes: 0,
+    unmeasured: [{ node: { name: 'a' } }],
+  });
 });
 
 test('agrees with sorting everything afresh, after any reports, deletions and waits', () => {
@@ -94,6 +98,8 @@ test('agrees with sorting everything afresh, after any reports, deletions and wa
           .filter((node) => (node.cpu ?? 0) > 65 && now - node.at < 180_000)
           .sort((a, b) => b.cpu! - a.cpu! || a.name.localeCompare(b.name));
         expect(hottest(table, now)).toEqual(expected.map((node) => node.name));
+        const expired = [...latest.values()].filter(({ cpu, at }) => cpu && now - at >= 180_000);
+        expect(table.load(now).unmeasured).toHaveLength(expired.length);
         expect(table.load(now).hotNodes).toBe(expected.length);
       }
     }),
