@@ -20,7 +20,7 @@ import {
  * What a burst brings to each node, as a part of the average node. It is the same for all, because the
  * scheduler gives a small node as many pods as a large one while their requests are low.
  */
-const BURST_SHARE = 0.1;
+export const BURST_SHARE = 0.1;
 
 export interface Estimate {
   readonly node: SizedNode['node'];

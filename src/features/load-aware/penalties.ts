@@ -7,7 +7,7 @@
 
 import { entryOf } from '../../kube/unchecked.js';
 import { groupBy } from '../../runtime/group-by.js';
-import type { Estimate } from './estimates.js';
+import { BURST_SHARE, type Estimate } from './estimates.js';
 import { HOT } from './load-table.js';
 
 /** A node this close to the mean is as good as any other. */
@@ -63,10 +63,25 @@ export function penaltiesOf(
   );
 }
 
-/** Those of `penalties`, which are hottest first, that a pod can safely be told of. */
-export function namedOf(penalties: readonly Penalty[], maxNodes: number): Penalty[] {
-  const unnamed = penalties[maxNodes]?.load ?? -Infinity;
-  return penalties.slice(0, maxNodes).filter(({ load }) => load >= unnamed + MIN_LEAD_OVER_UNNAMED);
+/**
+ * Those of `penalties`, which are hottest first, that a pod can safely be told of. The hottest node left
+ * unnamed takes its part of the named nodes' pods, and must then be no hotter than the hottest would have been.
+ */
+export function namedOf(
+  penalties: readonly Penalty[],
+  nodeCount: number,
+  maxNodes: number,
+): readonly Penalty[] {
+  if (penalties.length <= maxNodes) return penalties;
+  const loadAt = (index: number): number => penalties[index]?.load ?? 0;
+  for (let count = maxNodes; count > 0; count--) {
+    const gain = (100 * BURST_SHARE * count) / (nodeCount - count);
+    const unnamed = loadAt(count);
+    const leads = loadAt(count - 1) >= loadAt(maxNodes) + MIN_LEAD_OVER_UNNAMED;
+    if (leads && loadAt(count - 1) > unnamed && loadAt(0) >= unnamed + gain)
+      return penalties.slice(0, count);
+  }
+  return [];
 }
 
 /** Whether every node's usage is known, and within the tolerance of one figure. */

@@ -83,7 +83,7 @@ function steeringOf(pod: Pod, load: ClusterLoad, options: SteeringOptions): Stee
   const deserved = penaltiesOf(estimates, spreadKeys, options.weight);
   if (!inTiers(deserved).some(isForHotNode))
     return { ...none, whyNot: isEven(estimates) ? 'load-is-even' : 'no-room-elsewhere' };
-  const penalties = inTiers(namedOf(deserved, options.maxNodes));
+  const penalties = inTiers(namedOf(deserved, estimates.length, options.maxNodes));
   if (!penalties.some(isForHotNode)) {
     const detail = `Not steered: the pod would have to avoid ${deserved.length} nodes, and loadAware.maxNodes is ${options.maxNodes}.`;
     return { ...none, whyNot: 'too-many-to-avoid', detail };

@@ -210,6 +210,13 @@ describe('the pods that a hot node loses', () => {
     expect(await among(18)).toEqual(['too-many-to-avoid']);
   });
 
+  test('do not go to a node beyond maxNodes that they would make the hottest', async () => {
+    const beside = (cpu) =>
+      outcomeAt({ ...several(10, 'hot', 97), next: cpu, ...several(12, 'cool', 10) });
+    expect(await beside(94)).toEqual(['too-many-to-avoid']);
+    expect(await beside(85)).toHaveLength(1 + 10);
+  });
+
   test('do not go to equally hot nodes beyond maxNodes, and the reason says so', async () => {
     const nodes = { ...several(12, 'hot', 95), ...several(12, 'cool', 10) };
     expect(await outcomeAt(nodes)).toEqual(['too-many-to-avoid']);
