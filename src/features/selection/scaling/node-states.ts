@@ -12,7 +12,7 @@ export const SETTLE_MS = 15_000;
 /**
  *     starting ──▶ empty ◀──▶ occupied
  *                    ▲           ▲
- *                    └─▶ failed ◀┘       drained, dead or tainted since
+ *                    └─▶ failed ◀┘       drained, dead, deleted or tainted since
  */
 export type NodeState = 'starting' | 'empty' | 'occupied' | 'failed';
 
@@ -49,6 +49,7 @@ export function isUsable({ state }: TrackedNode): boolean {
 }
 
 function stateOf(node: NodeFacts, last: NodeState, { pool, occupancy }: PoolNodes): NodeState {
+  if (node.terminating) return 'failed';
   const takesPods = !node.notReady && hasOnlyTaintsOf(pool, node);
   const missing = missingDevicesOf(pool, node);
   if (takesPods && missing.length === 0)

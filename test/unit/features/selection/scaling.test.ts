@@ -355,6 +355,22 @@ describe('to a new leader', () => {
     expect(replicas()).toEqual({ p: 2 });
   });
 
+  test('nor does one that is being deleted, and was never cordoned', async () => {
+    const leaving = nodeOf(
+      'old',
+      { pool: 'p' },
+      { metadata: { deletionTimestamp: DB.creationTimestamp } },
+    );
+    await takeOver(
+      [scaled('p')],
+      leaving,
+      nodeOf('n', { pool: 'p' }),
+      resident('n'),
+      ...burst(1, big),
+    );
+    expect(replicas()).toEqual({ p: 2 });
+  });
+
   test('a Node that came for a pod and stands empty shows that another would not help', async () => {
     await takeOver([scaled('p')], nodeOf('n', { pool: 'p' }, LATER), ...burst(1, big));
     expect([replicas(), toldTo('p0')]).toEqual([{ p: 1 }, ['PoolSelected', 'NodesDidNotHelp']]);
