@@ -12,7 +12,8 @@
  * - A Deployment is paused.
  *
  * A label in the same write has the values to put back, such as `partition-0.held-2`. An annotation would be
- * copied to the workload's revisions, and stay there.
+ * copied to the workload's revisions, and stay there. Between holds the label is `none`. So it marks the
+ * rollout as `repair`'s own for as long as that runs, and a later run may hold it too.
  */
 import { applyEdits, type Edit } from '../admission/patch.js';
 import type { BerthKey } from '../kube/berth-keys.js';
@@ -22,6 +23,7 @@ import type { KubeObject } from '../kube/objects.js';
 import { asNumber, asString } from '../kube/unchecked.js';
 
 const HOLD_LABEL = 'berth.dev/repair-hold' satisfies BerthKey;
+const NO_HOLD = 'none';
 
 const LABEL = ['metadata', 'labels', HOLD_LABEL];
 const STRATEGY_TYPE = ['spec', 'updateStrategy', 'type'];
@@ -79,8 +81,28 @@ export function holdByOnDelete(workload: KubeObject): Edit[] {
   return [set(LABEL, record.join('.')), type, remove(ROLLING_UPDATE)];
 }
 
-export function isHeld(workload: KubeObject | undefined): boolean {
+export function markWithoutHold(): Edit[] {
+  return [set(LABEL, NO_HOLD)];
+}
+
+/** Whether `repair` started its rollout, and has yet to see that end. */
+export function isMarked(workload: KubeObject | undefined): boolean {
   return labelOf(workload, HOLD_LABEL) !== undefined;
+}
+
+/** A Deployment's deadline holds nothing by itself. */
+export function isHeld(workload: KubeObject | undefined): boolean {
+  return heldFieldsOf(workload ?? {}).some(({ path }) => path !== DEADLINE);
+}
+
+/** Someone has set a hold's field back, as applying an unchanged manifest does. */
+export function isLifted(workload: KubeObject | undefined): boolean {
+  return (labelOf(workload, HOLD_LABEL) ?? NO_HOLD) !== NO_HOLD && !isHeld(workload);
+}
+
+/** The partition that holds it, if one does. */
+export function heldPartitionOf(workload: KubeObject): number | undefined {
+  return isHeld(workload) ? recordOf(workload).get('held') : undefined;
 }
 
 export function isHeldByPause(workload: KubeObject): boolean {
@@ -93,7 +115,7 @@ export function isHeldByOnDelete(workload: KubeObject): boolean {
 
 /** A field that someone has changed since stays as they left it. */
 export function releaseOf(workload: KubeObject): Edit[] {
-  if (!isHeld(workload)) return [];
+  if (!isMarked(workload)) return [];
   const restored = heldFieldsOf(workload).map(({ path, before }) =>
     before === undefined ? remove(path) : set(path, before),
   );
@@ -101,7 +123,7 @@ export function releaseOf(workload: KubeObject): Edit[] {
 }
 
 export function withoutHold(workload: KubeObject): KubeObject {
-  return isHeld(workload) ? applyEdits(workload, releaseOf(workload)).object : workload;
+  return isMarked(workload) ? applyEdits(workload, releaseOf(workload)).object : workload;
 }
 
 /** Whether the hold lets the controller make no new pod, as after scaling down to its partition. */
@@ -119,9 +141,12 @@ export function describeHold(workload: KubeObject | undefined): string[] {
       ? `remove ${path.join('.')}`
       : `set ${path.join('.')} to ${asString(before) ?? JSON.stringify(before)}`,
   );
-  const byHand = steps.length > 0 ? `${steps.join(', ')}, and ` : '';
+  // A `minReadySeconds` below the user's deadline would run out, and let the rollout go on unwatched.
+  const refusal = recordOf(workload).has('minReadySeconds')
+    ? ' Until then, Kubernetes refuses a manifest that sets progressDeadlineSeconds and not minReadySeconds.'
+    : '';
   return [
-    `Its rollout is held by repair, and so is any later one. Run repair again to finish it. To let it go on regardless, ${byHand}remove its label ${HOLD_LABEL}.`,
+    `Its rollout is held by repair, and so is any later one. Run repair again to finish it. To let it go on regardless, ${steps.join(', ')}, and remove its label ${HOLD_LABEL}.${refusal}`,
   ];
 }
 

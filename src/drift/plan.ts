@@ -12,10 +12,10 @@ import {
   whyNoRestartHelps,
   type Availability,
 } from './availability.js';
-import { describeHold, isHeldByOnDelete } from './hold.js';
+import { describeHold, heldPartitionOf, isHeldByOnDelete } from './hold.js';
 import type { ObservedOwner } from './observe.js';
 import { isStateful, ordinalOf } from './rollout.js';
-import { needsOnDelete, whyUnreadyPodIsOvertaken } from './unready-first.js';
+import { hasGapBelowRollout, needsOnDelete, whyUnreadyPodIsOvertaken } from './unready-first.js';
 import { isBare, objectsOf, type ScannedObject } from './scan.js';
 
 export type PlanContext = Pick<Inspection, 'configuration'>;
@@ -180,19 +180,18 @@ function byRollout(
 ): Choice {
   const { rollout, pods, ready, wrong } = availability;
   const replaced = pods.filter((pod) => !rollout.whyHeld(pod));
+  const partition = method === 'roll' ? undefined : heldPartitionOf(observed.workload ?? {});
   const obstacle =
-    replaced.length === 0
-      ? undefined
-      : (whyRolloutCannotEnd(observed, availability) ??
-        (method === 'roll'
-          ? (whyRolloutBreaksBudget(availability) ?? whyUnreadyPodIsOvertaken(availability))
-          : undefined));
+    replaced.length === 0 ? undefined : whyRolloutIsUnsafe(method, observed, availability);
   if (obstacle) return unsafe(obstacle);
   // A StatefulSet waits for a pod that is not ready, where the other controllers replace it unless held.
   const isOnDelete =
     method === 'roll' ? needsOnDelete(availability) : isHeldByOnDelete(observed.workload ?? {});
-  const evictions =
-    isStateful(rollout) || isOnDelete ? wrong.filter((pod) => !ready.includes(pod)) : [];
+  // Below a partition, an evicted pod would come back from the old revision.
+  const returnsNew = (pod: ScannedObject): boolean =>
+    partition === undefined || ordinalOf(pod) >= rollout.firstOrdinal + partition;
+  const unready = wrong.filter((pod) => !ready.includes(pod) && returnsNew(pod));
+  const evictions = isStateful(rollout) || isOnDelete ? unready : [];
   // An operator's OnDelete pods are outdated by a new template, and are then the operator's.
   const restarted = method === 'roll' ? replaced : wrong;
   return {
@@ -204,6 +203,19 @@ function byRollout(
       downInRollout(availability) > 0 ? floorOf(availability) : rollout.desired,
     ),
   };
+}
+
+function whyRolloutIsUnsafe(
+  method: 'roll' | 'follow',
+  observed: ObservedOwner,
+  availability: Availability,
+): string | undefined {
+  const stall = whyRolloutCannotEnd(observed, availability);
+  if (method === 'roll')
+    return stall ?? whyRolloutBreaksBudget(availability) ?? whyUnreadyPodIsOvertaken(availability);
+  const isHeldAtGap =
+    heldPartitionOf(observed.workload ?? {}) !== undefined && hasGapBelowRollout(availability);
+  return stall ?? (isHeldAtGap ? whyUnreadyPodIsOvertaken(availability) : undefined);
 }
 
 export function whyRolloutCannotEnd(

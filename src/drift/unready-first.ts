@@ -32,6 +32,21 @@ export function unreadyPodsOf({ wrong, ready, rollout }: Availability): ScannedO
   return wrong.filter((pod) => !ready.includes(pod) && !rollout.whyHeld(pod));
 }
 
+/** Whether a StatefulSet's rollout has yet to take down a ready pod above one that is missing or not ready. */
+export function hasGapBelowRollout(availability: Availability): boolean {
+  const { rollout, ready } = availability;
+  const next = nextOrdinalOf(availability);
+  const below = ready.filter((pod) => ordinalOf(pod) < next);
+  return below.length < next - rollout.firstOrdinal;
+}
+
+/** That of the next ready pod that a StatefulSet's rollout takes down, or -1. */
+export function nextOrdinalOf({ rollout, ready }: Availability): number {
+  const old = ready.filter((pod) => rollout.isOutdated(pod) && !rollout.whyHeld(pod));
+  const end = rollout.firstOrdinal + rollout.desired;
+  return Math.max(-1, ...old.map(ordinalOf).filter((ordinal) => ordinal < end));
+}
+
 /** A Parallel StatefulSet rolls from its highest ordinal down, and does not wait for a lower pod to be ready. */
 function findOvertaken(availability: Availability): ScannedObject | undefined {
   const { rollout, ready } = availability;

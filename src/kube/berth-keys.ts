@@ -182,8 +182,8 @@ export const BERTH_KEYS = {
     type: 'label',
     setBy: 'Berth',
     on: 'Deployment, StatefulSet or DaemonSet',
-    values: 'The settings to put back, such as `partition-0.held-2`',
-    meaning: '[`berth repair`](repair.md) is holding the rollout.',
+    values: 'The settings to put back, such as `partition-0.held-2`, or `none`',
+    meaning: '[`berth repair`](repair.md) started the rollout, and may be holding it.',
   },
   'berth.dev/check': {
     type: 'label',

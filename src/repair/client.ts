@@ -4,7 +4,6 @@ import { ApiError, hasStatus } from '../cluster/api-errors.js';
 import { objectPath } from '../cluster/api-paths.js';
 import type { Reader } from '../cluster/source.js';
 import { loadChain, loadMesh } from '../drift/findings.js';
-import { releaseOf } from '../drift/hold.js';
 import { Observer, type ObservedOwner } from '../drift/observe.js';
 import { scanOwner } from '../drift/scan.js';
 import { identityOf } from '../kube/metadata.js';
@@ -16,7 +15,7 @@ import { restoredFieldsOf } from './field-ownership.js';
 import type { FirstReports } from './first-reports.js';
 import { listWorkloads, rollingNeighbourOf } from './neighbours.js';
 import type { OwnerClient } from './reconcile.js';
-import type { Action } from './step.js';
+import { editsOf, type Action } from './step.js';
 
 /** Kubernetes takes most of a minute to call a node down, and a DaemonSet may have thousands to read. */
 const NODES_FRESH_MS = 5000;
@@ -78,7 +77,7 @@ export class LiveOwnerClient implements OwnerClient {
       await this.#assertUnchanged(observed);
       return this.#evict(action, observed);
     }
-    const edits = [...releaseOf(workload), ...(action.type === 'release' ? [] : action.hold)];
+    const edits = editsOf(action, workload);
     const write =
       action.type === 'roll'
         ? await dryRun.rollout(edits)

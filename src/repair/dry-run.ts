@@ -4,10 +4,10 @@ import type { BerthKey } from '../kube/berth-keys.js';
 import jsonPatch from 'fast-json-patch';
 import { creationOf } from '../admission/creation.js';
 import { applyEdits, remove, set, type Edit } from '../admission/patch.js';
-import { ApiError, hasStatus } from '../cluster/api-errors.js';
+import { ApiError, ForbiddenError, hasStatus } from '../cluster/api-errors.js';
 import { collectionPath, objectPath } from '../cluster/api-paths.js';
 import type { ApiRequest, Transport } from '../cluster/transport.js';
-import { availabilityOf, downInRollout } from '../drift/availability.js';
+import { availabilityOf } from '../drift/availability.js';
 import { findDrift } from '../drift/findings.js';
 import { newPodOf } from '../drift/new-pod.js';
 import type { ObservedOwner } from '../drift/observe.js';
@@ -20,7 +20,7 @@ import type { KubeObject, Pod } from '../kube/objects.js';
 import { pods } from '../kube/resources.js';
 import { asStringMap } from '../kube/unchecked.js';
 import { deployments, podKindOf, replicaSets, templateOf } from '../kube/workloads.js';
-import { findFullQuota } from './quota.js';
+import { findFullQuota, listQuotas, quotaWithoutRoomFor, whyNoRoomForRevision } from './quota.js';
 import { UnsafeError } from './reconcile.js';
 
 /** Not kubectl's key, which a chart or a manifest may set, and would then set back. */
@@ -60,7 +60,7 @@ export class DryRun {
       'Its template',
       patchOf(workload, edits.length > 0 ? edits : restart),
     );
-    await this.#tryPod(tried, undefined);
+    await this.#assertRolloutFitsQuotas(await this.#tryPod(tried, undefined));
     // The annotation stays only where nothing else would start the rollout.
     const [before, after] = [withoutRestart(workload), withoutRestart(tried)];
     const result = jsonEqual(keysOf(before), keysOf(after)) ? tried : after;
@@ -73,6 +73,29 @@ export class DryRun {
     await this.#tryPod(this.#observed.workload ?? (await this.#findTemplateOwner()), name);
   }
 
+  /**
+   * A dry run tries one pod, and a Deployment asks for its whole surge at once. While any of that is refused,
+   * its ReplicaSet waits twice as long after each try, and the rollout all but stops.
+   */
+  async #assertRolloutFitsQuotas(admitted: Pod | undefined): Promise<void> {
+    const { namespace, workload = {} } = this.#observed;
+    const { style, maxSurge, desired } = availabilityOf(this.#observed).rollout;
+    const quotas = await listQuotas(this.#inspection.inventory, namespace);
+    const obstacle = whyNoRoomForRevision(quotas, workload);
+    if (obstacle) throw new UnsafeError(obstacle);
+    const surge = style === 'replicas' ? Math.min(maxSurge, desired) : 0;
+    const full = admitted && surge > 0 && quotaWithoutRoomFor(quotas, admitted, surge);
+    if (full) throw this.#noRoomToSurge(full);
+  }
+
+  #noRoomToSurge(quota: string): UnsafeError {
+    const { maxSurge, maxUnavailable } = availabilityOf(this.#observed).rollout;
+    const also = maxUnavailable > 0 ? '' : ' and its maxUnavailable to 1';
+    return new UnsafeError(
+      `Its rollout would stall, because ResourceQuota ${quota} has no room for its surge of ${maxSurge}. Raise the quota, or set its maxSurge to 0${also}.`,
+    );
+  }
+
   /** A custom controller may make its pods through a ReplicaSet, as Argo Rollouts does. */
   async #findTemplateOwner(): Promise<KubeObject | undefined> {
     const { namespace, sample = {} } = this.#observed;
@@ -82,12 +105,17 @@ export class DryRun {
     return this.#inspection.inventory.find(resource, { namespace, name: controller?.name ?? '' });
   }
 
-  async #tryPod(workload: KubeObject | undefined, name: string | undefined): Promise<void> {
+  /** Resolves with the pod as it would be stored, unless a full quota hides that. */
+  async #tryPod(
+    workload: KubeObject | undefined,
+    name: string | undefined,
+  ): Promise<Pod | undefined> {
     const { pods: own, downNodes } = this.#observed;
     const pod = newPodOf(this.#observed, workload, name);
     const nodeName = own
       .filter((each) => name === undefined || each.name === name)
       .find(({ node }) => node !== undefined && !downNodes.includes(node))?.node;
+    let admitted: Pod | undefined;
     // Volume topology acts on a pod that has no node, and enrichment on one that has.
     for (const placement of nodeName === undefined ? [{}] : [{}, { nodeName }]) {
       // Without its name, because the pod that it would replace still has that.
@@ -96,10 +124,11 @@ export class DryRun {
         metadata: { ...pod?.metadata, name: undefined },
         spec: { ...pod?.spec, ...placement },
       };
-      await this.#try('A new pod', this.#creationOf(value)).catch((error: unknown) =>
+      admitted = await this.#try('A new pod', this.#creationOf(value)).catch((error: unknown) =>
         this.#excuseQuota(error, value, name),
       );
     }
+    return admitted;
   }
 
   #creationOf(pod: Pod): ApiRequest {
@@ -111,12 +140,11 @@ export class DryRun {
   }
 
   /** Throws `error` again, unless it is from a quota in which the old pods make room by going first. */
-  async #excuseQuota(error: unknown, pod: Pod, evicted: string | undefined): Promise<void> {
+  async #excuseQuota(error: unknown, pod: Pod, evicted: string | undefined): Promise<undefined> {
     if (!(error instanceof UnsafeError && hasStatus(error.cause, 403))) throw error;
     const { inventory } = this.#inspection;
     const availability = availabilityOf(this.#observed);
-    const first = downInRollout(availability) > 0 ? availability.pods[0] : undefined;
-    const name = evicted ?? first?.name;
+    const name = evicted ?? availability.pods[0]?.name;
     const old = name && (await inventory.find(pods, { namespace: this.#observed.namespace, name }));
     if (!old) throw error;
     const quota = await findFullQuota(inventory, error.cause, {
@@ -125,7 +153,8 @@ export class DryRun {
       count: evicted ? 1 : availability.pods.length,
       send: (variant) => this.#send(this.#creationOf(variant)),
     });
-    if (quota === undefined) throw error;
+    if (quota === undefined) throw await this.#withQuotaAdvice(error, old);
+    if (!evicted && availability.rollout.maxSurge > 0) throw this.#noRoomToSurge(quota.name);
     if (quota.admitted) await this.#assertIsRight('A new pod', quota.admitted);
     const gap = quota.admitted ? '' : ', and a dry run cannot show it';
     this.#warnings.add(
@@ -133,10 +162,18 @@ export class DryRun {
     );
   }
 
+  async #withQuotaAdvice(error: UnsafeError, pod: Pod): Promise<UnsafeError> {
+    const quotas = await listQuotas(this.#inspection.inventory, this.#observed.namespace);
+    const full = quotaWithoutRoomFor(quotas, pod, 1);
+    const advice = `ResourceQuota ${full} has no room for another pod. If that is the cause, raise it.`;
+    return full ? new UnsafeError(`${error.message} ${advice}`, { cause: error.cause }) : error;
+  }
+
   async #try(subject: string, request: ApiRequest): Promise<KubeObject> {
     const result = await this.#send(request).catch((error: unknown) => {
       if (!(error instanceof ApiError) || !hasStatus(error, 400, 403, 422, 500)) throw error;
-      const message = `${subject} would be refused: ${error.message}.`;
+      const cause = error instanceof ForbiddenError ? error.denial : error.message;
+      const message = `${subject} would be refused: ${cause}.`;
       // A webhook that is down gives 500, and a workload that has changed gives 422. Either may pass.
       throw error.status > 403
         ? new ApiError(error.status, message)

@@ -10,20 +10,34 @@ import {
 import {
   holdByOnDelete,
   holdByPause,
+  heldPartitionOf,
   isHeld,
   isHeldByOnDelete,
   isHeldByPause,
+  isLifted,
+  isMarked,
   holdDeployment,
   holdsEveryPod,
   holdStatefulSet,
   withoutHold,
 } from '../drift/hold.js';
 import type { ObservedOwner } from '../drift/observe.js';
-import type { Plan } from '../drift/plan.js';
+import { whyRolloutBreaksBudget, type Plan } from '../drift/plan.js';
 import { isStateful, ordinalOf } from '../drift/rollout.js';
 import { objectsOf } from '../drift/scan.js';
 import type { KubeObject } from '../kube/objects.js';
-import { needsOnDelete, unreadyPodsOf } from '../drift/unready-first.js';
+import {
+  hasGapBelowRollout,
+  needsOnDelete,
+  nextOrdinalOf,
+  unreadyPodsOf,
+} from '../drift/unready-first.js';
+
+export interface Hold {
+  /** What it waits for. */
+  readonly until: 'pods' | 'budgets' | 'addresses';
+  readonly hold: readonly Edit[];
+}
 
 /** What a rollout was found to fit its disruption budgets with. */
 export interface RolloutSize {
@@ -40,13 +54,17 @@ export function cannotBeHeld({ rollout }: Availability): boolean {
   return rollout.style === 'recreate' || rollout.style === 'nodes';
 }
 
+function awaitsAddress(observed: ObservedOwner, availability: Availability): boolean {
+  const isJoining = !objectsOf(observed).some(isLeaving);
+  return observed.awaitsFirstAddress === true && isJoining && !cannotBeHeld(availability);
+}
+
 /** What to write with the template. It is empty if there is no need, or nothing that a hold would spare. */
 export function holdOf(observed: ObservedOwner, availability: Availability): Edit[] {
   const { rollout, ready, pods } = availability;
   const workload = withoutHold(observed.workload ?? {});
   if (needsOnDelete(availability)) return holdByOnDelete(workload);
-  const awaitsAddress = observed.awaitsFirstAddress && !objectsOf(observed).some(isLeaving);
-  if (!awaitsAddress || cannotBeHeld(availability)) return [];
+  if (!awaitsAddress(observed, availability)) return [];
   if (rollout.style === 'replicas')
     return ready.length > 0 && rollout.maxUnavailable < rollout.desired
       ? holdDeployment(workload)
@@ -60,21 +78,85 @@ export function holdOf(observed: ObservedOwner, availability: Availability): Edi
     : [];
 }
 
+/** The hold that a rollout of `repair`'s needs now, in place of the one that it has. Undefined if nothing must change. */
+export function nextHold(
+  observed: ObservedOwner,
+  availability: Availability,
+  approved: RolloutSize | undefined,
+): Hold | undefined {
+  const { workload = {} } = observed;
+  if (!isMarked(workload) || !availability.isRolling || availability.rollout.paused)
+    return undefined;
+  const holds: Hold[] = [
+    { until: 'pods', hold: holdForUnreadyPods(workload, availability) },
+    { until: 'budgets', hold: holdForBudgets(workload, availability, approved) },
+    { until: 'addresses', hold: holdAgainForAddresses(observed, availability) },
+  ];
+  return holds.find(({ hold }) => hold.length > 0);
+}
+
 /**
- * Stops a rollout whose owner has been scaled so that it may no longer fit a budget. It does not ask the
- * budget, whose status trails the scaling: the release does that. It is empty if there is no need.
+ * Only a StatefulSet needs it. A DaemonSet's surge stops a pod only once its node has another that is
+ * ready, and `OnDelete` in the middle of one would have the controller delete the new pod.
  */
-export function holdAfterScaling(
-  { workload = {} }: ObservedOwner,
+function holdForUnreadyPods(workload: KubeObject, availability: Availability): Edit[] {
+  const { rollout } = availability;
+  if (!isStateful(rollout) || isHeldByOnDelete(workload)) return [];
+  const released = withoutHold(workload);
+  const held = heldPartitionOf(workload);
+  const lowest = Math.min(...unreadyPodsOf(availability).map(ordinalOf)) - rollout.firstOrdinal;
+  const wouldReturnOld =
+    held === undefined
+      ? rollout.partition === undefined && (lowest < Infinity || hasGapBelowRollout(availability))
+      : lowest < held;
+  if (!rollout.partition)
+    return wouldOvertake(availability) || wouldReturnOld ? holdByOnDelete(released) : [];
+  // `OnDelete` would lift the user's own partition.
+  if (wouldOvertake(availability)) {
+    const above = nextOrdinalOf(availability) + 1 - rollout.firstOrdinal;
+    return above > (held ?? 0) ? holdStatefulSet(released, above) : [];
+  }
+  return wouldReturnOld && !whyRolloutBreaksBudget(availability)
+    ? holdStatefulSet(released, lowest)
+    : [];
+}
+
+/** A Parallel StatefulSet does not wait for a lower pod to be ready. */
+function wouldOvertake(availability: Availability): boolean {
+  return availability.rollout.style === 'parallel' && hasGapBelowRollout(availability);
+}
+
+/** A budget's status trails scaling, so a change of size since `approved` is reason enough. The release asks the budget. */
+function holdForBudgets(
+  workload: KubeObject,
   availability: Availability,
   approved: RolloutSize | undefined,
 ): Edit[] {
-  const { rollout, budgets, isRolling } = availability;
-  if (!approved || !isRolling || budgets.length === 0 || rollout.paused) return [];
-  if (!needsMoreRoom(sizeOf(availability), approved)) return [];
+  const { rollout, budgets, wrong, ready } = availability;
+  const hasPodsToLose = rollout.observed && wrong.some((pod) => ready.includes(pod));
+  const mayNotFit = approved
+    ? budgets.length > 0 && needsMoreRoom(sizeOf(availability), approved)
+    : hasPodsToLose && whyRolloutBreaksBudget(availability) !== undefined;
+  if (!mayNotFit) return [];
   if (rollout.style === 'replicas') return isHeldByPause(workload) ? [] : holdByPause();
-  if (isHeld(workload) || rollout.style === 'recreate') return [];
-  return isStateful(rollout) && rollout.partition
+  return isHeld(workload) || rollout.style === 'recreate'
+    ? []
+    : holdOldPods(withoutHold(workload), availability);
+}
+
+function holdAgainForAddresses(observed: ObservedOwner, availability: Availability): Edit[] {
+  if (!isLifted(observed.workload) || !awaitsAddress(observed, availability)) return [];
+  const workload = withoutHold(observed.workload ?? {});
+  if (hasServingNewPod(availability)) return [];
+  if (availability.rollout.style === 'replicas') return holdDeployment(workload);
+  // With no new pod on its way, such a hold would have nothing to wait for.
+  const isBegun = availability.starting.length > 0 || !isAtStrength(availability);
+  return isBegun ? holdOldPods(workload, availability) : [];
+}
+
+/** A partition that is raised just as the controller deletes a pod brings it back old, so `OnDelete` is better. */
+function holdOldPods(workload: KubeObject, availability: Availability): Edit[] {
+  return availability.rollout.partition
     ? holdAboveOldPods(workload, availability)
     : holdByOnDelete(workload);
 }
@@ -104,6 +186,7 @@ export function mayRelease(
   const { workload = {} } = observed;
   const { rollout, starting } = availability;
   if (hasTemplateToMend(observed) || method === 'unsafe' || !rollout.observed) return false;
+  if (wouldOvertake(availability)) return false;
   // These would go on beside a pod that is not ready. A DaemonSet without a surge counts such pods itself.
   if (isHeldByOnDelete(workload) && (isStateful(rollout) || rollout.maxSurge > 0))
     return starting.length === 0 && isAtStrength(availability);

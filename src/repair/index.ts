@@ -3,7 +3,7 @@ import { ApiError } from '../cluster/api-errors.js';
 import { isLeaving } from '../drift/advice.js';
 import { availabilityOf, isFixable } from '../drift/availability.js';
 import { loadChain } from '../drift/findings.js';
-import { isHeld } from '../drift/hold.js';
+import { isHeld, isMarked } from '../drift/hold.js';
 import { Observer, type ObservedOwner } from '../drift/observe.js';
 import { isForRepair, planOf, type Plan } from '../drift/plan.js';
 import { reportOwner, type DriftGroup } from '../drift/report.js';
@@ -68,7 +68,7 @@ export async function planRepair(
   const isCandidate = (owner: ScannedOwner): boolean =>
     hasDrift(owner) ||
     hasRepairManager(owner.workload) ||
-    isHeld(owner.workload) ||
+    isMarked(owner.workload) ||
     (isInScope(owner) && mayBeUnready(owner));
   const observer = new Observer(inspection);
   const jobs: Job[] = [];
@@ -135,7 +135,7 @@ function stepsOf({ template, workload }: ObservedOwner, { method, evictions }: P
   if (method === 'evict') return steps;
   if (method === 'follow') return [...steps, 'wait for the rollout that is under way'];
   if (method !== 'roll')
-    return hasRepairManager(workload)
+    return hasRepairManager(workload) || isMarked(workload)
       ? ['give up the fields that an earlier repair took']
       : ['wait for its pods to be ready'];
   const change = template?.patch.length

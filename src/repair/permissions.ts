@@ -1,7 +1,7 @@
 import { isAllowed, type Access } from '../cluster/access.js';
 import type { Transport } from '../cluster/transport.js';
 import { disruptionBudgets } from '../drift/budgets.js';
-import { isHeld } from '../drift/hold.js';
+import { isMarked } from '../drift/hold.js';
 import type { ObservedOwner } from '../drift/observe.js';
 import { isForRepair, type Plan } from '../drift/plan.js';
 import { pods } from '../kube/resources.js';
@@ -28,7 +28,7 @@ export async function findMissingPermissions(
 
 function needsOf({ owner, workload }: ObservedOwner, plan: Plan): Access[] {
   const resource = podKindOf({ ...owner })?.resource;
-  const writes = plan.method === 'roll' || hasRepairManager(workload) || isHeld(workload);
+  const writes = plan.method === 'roll' || hasRepairManager(workload) || isMarked(workload);
   const toRestart = [
     { verb: 'create', resource: pods },
     { verb: 'create', resource: pods, subresource: 'eviction' },

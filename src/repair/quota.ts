@@ -8,7 +8,7 @@ import { listAll, type Inventory } from '../cluster/inventory.js';
 import { DENIALS } from '../installation/probe-pod.js';
 import type { JsonObject } from '../kube/json.js';
 import { identityOf, labelOf } from '../kube/metadata.js';
-import type { Pod } from '../kube/objects.js';
+import type { KubeObject, Pod } from '../kube/objects.js';
 import { podRequests, readAmounts, type Amounts } from '../kube/pod-requests.js';
 import { NANOS_PER_UNIT } from '../kube/quantity.js';
 import { namespacedResource, namespaces } from '../kube/resources.js';
@@ -46,9 +46,8 @@ export async function findFullQuota(
 ): Promise<FullQuota | undefined> {
   if (!(refusal instanceof ForbiddenError && refusal.isBuiltIn)) return undefined;
   const { old, count } = replacement;
-  const { namespace } = identityOf(old);
-  const quotas = await orForbidden(listAll(inventory, { resource: resourceQuotas, namespace }));
-  if (quotas instanceof ForbiddenError || quotas.length === 0) return undefined;
+  const quotas = await listQuotas(inventory, identityOf(old).namespace);
+  if (quotas.length === 0) return undefined;
   const freed = usageOf(old);
   const onePod = new Map(POD_COUNTS.map((name) => [name, NANOS_PER_UNIT]));
   const counter = quotas.find((quota) => !fits(quota, onePod));
@@ -65,6 +64,44 @@ export async function findFullQuota(
   return full && hasRoomInPlaceOf(quotas, needed, freed, count)
     ? { name: identityOf(full).name, admitted }
     : undefined;
+}
+
+/** None, if the user may not list them. */
+export async function listQuotas(
+  inventory: Inventory,
+  namespace: string | undefined,
+): Promise<Quota[]> {
+  const quotas = await orForbidden(listAll(inventory, { resource: resourceQuotas, namespace }));
+  return quotas instanceof ForbiddenError ? [] : quotas;
+}
+
+/** The name of a quota with no room for `count` more of `pod`. One with scopes may not cover the pod, and is left out. */
+export function quotaWithoutRoomFor(
+  quotas: readonly Quota[],
+  pod: Pod,
+  count: number,
+): string | undefined {
+  const needed = [...usageOf(pod)]
+    .filter(([, amount]) => amount > 0n)
+    .map(([name, amount]) => [name, amount * BigInt(count)] as const);
+  const full = quotas
+    .filter(({ spec }) => !spec?.scopes && !spec?.scopeSelector)
+    .find((quota) => !fits(quota, new Map(needed)));
+  return full && identityOf(full).name;
+}
+
+/** A controller keeps each template in an object of its own, and starts no rollout until it can create that. */
+export function whyNoRoomForRevision(
+  quotas: readonly Quota[],
+  { kind }: KubeObject,
+): string | undefined {
+  const revision = kind === 'Deployment' ? 'ReplicaSet' : 'ControllerRevision';
+  const key = `count/${revision.toLowerCase()}s.apps`;
+  const full = quotas.find((quota) => !fits(quota, new Map([[key, NANOS_PER_UNIT]])));
+  return (
+    full &&
+    `Its rollout needs a new ${revision}, and ResourceQuota ${identityOf(full).name} has no room for one. Raise its ${key}, or delete an old ${revision}.`
+  );
 }
 
 /** Whether every quota has room for `count` new pods, each in the place of an old one. */

@@ -1,14 +1,14 @@
 /** The loop for one owner: observe, ask for the next step, take it, and observe again. */
 import { ApiError, retryAfterMs } from '../cluster/api-errors.js';
 import { availabilityOf, isUnfinished } from '../drift/availability.js';
-import { describeHold, isHeld } from '../drift/hold.js';
+import { describeHold, isHeld, isLifted } from '../drift/hold.js';
 import type { ObservedOwner } from '../drift/observe.js';
 import type { PlanContext } from '../drift/plan.js';
 import { formatDuration } from '../kube/duration.js';
 import { sleep, type Clock } from '../runtime/clock.js';
 import { UnavailableError } from '../runtime/errors.js';
 import { hasRepairManager } from './field-ownership.js';
-import { sizeOf } from './holds.js';
+import { sizeOf, type Hold } from './holds.js';
 import { isPassing } from './retry.js';
 import { NO_HISTORY, nextStep, type Action, type History, type Step } from './step.js';
 import { stop, type Stop } from './waits.js';
@@ -43,6 +43,14 @@ const CONFIRM_MS = 1000;
 /** An API server that is starting answers 401, 403 or 500 for a moment. After this long, it means it. */
 const DOUBT_MS = 5000;
 
+const LIFTED =
+  'Another write, such as an apply of its manifest, lifted its hold. Until repair looked again, its rollout could go below its floor.';
+const HELD_UNTIL: Record<Hold['until'], string> = {
+  pods: 'its unready pods are replaced or ready',
+  budgets: 'it is seen to fit its disruption budgets',
+  addresses: 'its first new pods are ready on the slice',
+};
+
 export class Reconciler {
   readonly #client: OwnerClient;
   readonly #options: ReconcileOptions;
@@ -54,6 +62,7 @@ export class Reconciler {
   /** A verdict or an error that is not believed yet, and when it was first seen. */
   #doubt: { readonly subject: string; readonly since: number } | undefined;
   #pollMs = POLL_MS.first;
+  #wasLifted = false;
 
   constructor(client: OwnerClient, options: ReconcileOptions, report: (progress: string) => void) {
     this.#client = client;
@@ -63,6 +72,11 @@ export class Reconciler {
 
   /** It can be called again, to see that an owner is still done. */
   async run(): Promise<Outcome> {
+    const outcome = await this.#loop();
+    return this.#wasLifted ? { ...outcome, notes: [...outcome.notes, LIFTED] } : outcome;
+  }
+
+  async #loop(): Promise<Outcome> {
     const { clock, signal, timeoutMs } = this.#options;
     const deadline = clock.monotonic() + timeoutMs;
     while (!signal.aborted) {
@@ -78,6 +92,7 @@ export class Reconciler {
   async #pass(): Promise<Stop | number> {
     const observed = await this.#observe();
     if (observed === undefined) return stop('skipped', 'It has been deleted.');
+    this.#wasLifted ||= isLifted(observed.workload);
     const step = nextStep(observed, this.#options, this.#history);
     if (this.#mayRestOnBudget(step, observed) && this.#isInDoubt(step.type, CONFIRM_MS))
       return this.#waitFor('its disruption budget to be counted');
@@ -110,7 +125,8 @@ export class Reconciler {
     });
     if (action.type === 'roll') this.#history = { ...this.#history, hasRolled: true };
     if (action.type === 'hold') this.#history = { ...this.#history, approved: undefined };
-    if (action.type !== 'disown') this.#report(describeAction(action));
+    const progress = describeAction(action, observed);
+    if (progress) this.#report(progress);
     this.#doubt = undefined;
     this.#awaited = 'its last step to take effect';
     this.#pollMs = POLL_MS.first;
@@ -179,7 +195,7 @@ export class Reconciler {
 }
 
 function historyAfter(action: Action, observed: ObservedOwner, before: History): History {
-  if (action.type === 'disown' || action.type === 'hold') return before;
+  if (['disown', 'hold', 'unmark'].includes(action.type)) return before;
   const availability = availabilityOf(observed);
   const original = before.original ?? new Set(availability.pods.map(({ uid }) => uid));
   return action.type === 'evict'
@@ -187,13 +203,15 @@ function historyAfter(action: Action, observed: ObservedOwner, before: History):
     : { ...before, original, approved: sizeOf(availability) };
 }
 
-function describeAction(action: Exclude<Action, { type: 'disown' }>): string {
+function describeAction(action: Action, { workload }: ObservedOwner): string | undefined {
+  if (action.type === 'disown') return undefined;
   if (action.type === 'evict') return `evicted pod/${action.pod.name}`;
-  if (action.type === 'release') return 'rollout released';
+  if (action.type === 'release' || action.type === 'unmark')
+    return isHeld(workload) ? 'rollout released' : undefined;
   if (action.type === 'hold')
-    return 'scaled, so rollout held until it is seen to fit its disruption budgets';
+    return `rollout held ${isLifted(workload) ? 'again ' : ''}until ${HELD_UNTIL[action.until]}`;
   return action.hold.length > 0
-    ? 'template changed, and rollout held until its first new pods are ready on the slice'
+    ? `template changed, and rollout held until ${HELD_UNTIL.addresses}`
     : 'template changed';
 }
 

@@ -1,12 +1,20 @@
 /** The next step for one owner: a pure function of what is observed now. */
 import type { Edit } from '../admission/patch.js';
 import { availabilityOf, isUnfinished, type Availability } from '../drift/availability.js';
-import { describeHold, isHeld } from '../drift/hold.js';
+import {
+  describeHold,
+  isHeld,
+  isLifted,
+  isMarked,
+  markWithoutHold,
+  releaseOf,
+} from '../drift/hold.js';
 import type { ObservedOwner } from '../drift/observe.js';
 import { planOf, whyRolloutBreaksBudget, type Plan, type PlanContext } from '../drift/plan.js';
 import { objectsOf, type ScannedObject } from '../drift/scan.js';
+import type { KubeObject } from '../kube/objects.js';
 import { hasRepairManager } from './field-ownership.js';
-import { holdAfterScaling, holdOf, mayRelease, type RolloutSize } from './holds.js';
+import { holdOf, mayRelease, nextHold, type Hold, type RolloutSize } from './holds.js';
 import {
   FOR_CONTROLLER,
   stop,
@@ -24,12 +32,22 @@ export type Action =
   /** It releases any earlier hold. `hold` is the new one, and may be empty. */
   | { readonly type: 'roll'; readonly hold: readonly Edit[] }
   /** Stops a rollout that is under way, in place of any earlier hold. */
-  | { readonly type: 'hold'; readonly hold: readonly Edit[] }
+  | ({ readonly type: 'hold' } & Hold)
+  /** The rollout goes on, and stays marked as `repair`'s own. */
   | { readonly type: 'release' }
+  /** The rollout is over, so the mark goes, and any hold with it. */
+  | { readonly type: 'unmark' }
   /** `serves` is false for a pod that is not ready, whose loss costs nothing. */
   | { readonly type: 'evict'; readonly pod: ScannedObject; readonly serves: boolean }
   /** Gives up the fields that an earlier write took. */
   | { readonly type: 'disown' };
+
+/** What an action writes to the workload, apart from its template. */
+export function editsOf(action: Action, workload: KubeObject): Edit[] {
+  const hold = 'hold' in action ? action.hold : [];
+  const mark = action.type === 'unmark' || hold.length > 0 ? [] : markWithoutHold();
+  return [...releaseOf(workload), ...hold, ...mark];
+}
 
 export type Step = Action | Wait | Stop;
 
@@ -40,7 +58,7 @@ export interface History {
   /** The uids of the pods that it has evicted, or may have. */
   readonly evicted: readonly string[];
   readonly hasRolled: boolean;
-  /** Of the rollout that it has started or released. It never holds one that is somebody else's. */
+  /** Of the rollout that it has started or released. */
   readonly approved?: RolloutSize | undefined;
 }
 
@@ -64,16 +82,27 @@ export function nextStep(observed: ObservedOwner, context: PlanContext, history:
   // A write that races a Deployment's first change of status can cost it its progress deadline.
   if (hasRepairManager(observed.workload))
     return availability.rollout.observed ? { type: 'disown' } : wait(FOR_CONTROLLER);
-  const hold = holdAfterScaling(observed, availability, history.approved);
-  if (hold.length > 0) return { type: 'hold', hold };
+  const hold = nextHold(observed, availability, history.approved);
+  if (hold) return { type: 'hold', ...hold };
   const plan = planOf(observed, context, availability);
-  return isHeld(observed.workload) && mayRelease(observed, plan, availability)
-    ? release(observed, availability)
-    : follow(observed, plan, availability, history);
+  const ending = isHeld(observed.workload)
+    ? mayRelease(observed, plan, availability) && release(observed, availability)
+    : tidyMark(observed, availability);
+  return ending || follow(observed, plan, availability, history);
+}
+
+/** For an owner that is not held, and needs no hold. */
+function tidyMark(
+  { workload }: ObservedOwner,
+  { rollout, isRolling }: Availability,
+): Action | undefined {
+  if (!isMarked(workload) || !rollout.observed) return undefined;
+  if (!isRolling) return { type: 'unmark' };
+  return isLifted(workload) ? { type: 'release' } : undefined;
 }
 
 function release(observed: ObservedOwner, availability: Availability): Step {
-  if (!availability.isRolling) return { type: 'release' };
+  if (!availability.isRolling) return { type: 'unmark' };
   const obstacle = whyRolloutBreaksBudget(availability);
   if (obstacle) return stop('skipped', obstacle, ...describeHold(observed.workload));
   return untilBudgetsAllowRollout(observed, availability) ?? { type: 'release' };

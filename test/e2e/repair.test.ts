@@ -398,23 +398,58 @@ describeLive('berth repair', ['helm', 'kube-controller-manager'], () => {
     },
   );
 
-  test.concurrent('a quota with no room is foreseen by the plan', async () => {
-    const hard = { pods: '1' };
-    const quota = {
+  test.concurrent.each([
+    ['full', { pods: 2 }, {}, /surge of 1.*maxSurge to 0 and its maxUnavailable to 1/],
+    ['no-surge', { pods: 2 }, { maxUnavailable: 1 }, /surge of 1.*maxSurge to 0\.$/],
+    ['half-surge', { pods: 3 }, { maxSurge: 2 }, /surge of 2.*maxSurge to 0/],
+    ['no-revision', { 'count/replicasets.apps': 1 }, {}, /Raise its count\/replicasets.apps/],
+  ])('a quota with no room is foreseen by the plan: %s', async (ns, hard, rollingUpdate, note) => {
+    const web = sized('Deployment', ns, 'web', 2, { strategy: { rollingUpdate } });
+    await cluster.running(ns, [web], 2);
+    await api.createWithStatus({
       apiVersion: 'v1',
       kind: 'ResourceQuota',
-      metadata: { namespace: 'full', name: 'pods' },
+      metadata: { namespace: ns, name: 'pods' },
       spec: { hard },
-    };
-    await cluster.running('full', [sized('Deployment', 'full', 'web', 1)], 1);
-    await api.createWithStatus({ ...quota, status: { hard, used: hard } });
-    await cluster.label('full', RED);
-    for (const flags of [[], ['--yes']])
-      expect(await cluster.berth(['repair', '-n', 'full', ...flags])).toMatchObject({
-        owners: [{ status: 'skipped', notes: [expect.stringContaining('exceeded quota')] }],
+      status: { hard, used: hard.pods ? { pods: 2 } : hard },
+    });
+    await cluster.label(ns, RED);
+    for (const flags of ns === 'full' ? [[], ['--yes']] : [['--yes']])
+      expect(await cluster.berth(['repair', '-n', ns, ...flags])).toMatchObject({
+        owners: [{ status: 'skipped', notes: [expect.stringMatching(note)] }],
       });
-    expect((await api.get(workload('Deployment', 'full', 'web'))).metadata.generation).toBe(1);
+    expect((await api.get(web)).metadata.generation).toBe(1);
   });
+
+  test.concurrent(
+    "a later run holds a Parallel StatefulSet's rollout when a lower pod fails",
+    async () => {
+      const ns = 'flapping';
+      const app = sized('StatefulSet', ns, 'app', 3, { podManagementPolicy: 'Parallel' });
+      const pods = await cluster.running(ns, [app], 3);
+      const before = (await api.get(app)).spec.updateStrategy;
+      pods.holds = () => true;
+      await cluster.label(ns, RED);
+      const first = cluster.startRepair(ns);
+      await until('its first new pod is starting', () => pods.created.length === 1);
+      await first.kill();
+      await pods.makeUnready(await api.get(pod(ns, 'app-0')));
+
+      const second = cluster.startRepair(ns);
+      await until('the failed pod is replaced', () => pods.created.length === 2);
+      expect((await api.get(app)).spec.updateStrategy).toEqual({ type: 'OnDelete' });
+      pods.release();
+      expect(await second.exited).toBe(0);
+      expect(pods.created.map(({ metadata }) => metadata.name)).toEqual([
+        'app-2',
+        'app-0',
+        'app-1',
+      ]);
+      const { metadata, spec } = await api.get(app);
+      expect(spec.updateStrategy).toEqual(before);
+      expect(metadata.labels?.['berth.dev/repair-hold']).toBeUndefined();
+    },
+  );
 
   test.concurrent.each([
     ['tight', { pods: '2' }],

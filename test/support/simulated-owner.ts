@@ -5,7 +5,8 @@
 import { applyEdits } from '../../src/admission/patch.js';
 import { ApiError } from '../../src/cluster/api-errors.js';
 import { disruptionBudgetOf } from '../../src/drift/budgets.js';
-import { releaseOf } from '../../src/drift/hold.js';
+import { withoutHold } from '../../src/drift/hold.js';
+import { editsOf } from '../../src/repair/step.js';
 import { merged, operatorOwned } from './objects.js';
 import { limitsOf, workloadOf } from './repair-cases.js';
 
@@ -26,17 +27,20 @@ export class SimulatedOwner {
   restarts = 0;
   holds = 0;
   isScaled = false;
-  isScaledSinceLastLook = false;
+  isChangedSinceLastLook = false;
   generation = 1;
   revision = 1;
   #made = 0;
   #strategy;
   /** The slots whose pod Berth has restarted, and that have no new one yet. Replicas have no slot. */
   #vacated = [];
-  /** The numbers of the runs that last evicted a pod, changed the template, and started or released the rollout. */
+  /** The numbers of the runs that last evicted a pod, and that last changed the template. */
   #runs = {};
-  /** It was scaled while a rollout was under way, and the run that answers for that has had no turn since. */
+  /** It was scaled while a rollout was under way, and no run has had a turn since. */
   #isScalingUnseen = false;
+  /** A pod has failed or a hold was lifted, and no run has had a turn since. */
+  #isUpsetUnseen = false;
+  #wasUpset = false;
   #isTurnUnderWay = false;
   /** After a few ticks in which nothing has happened, nothing will until it is changed from outside. */
   #quietTicks = 0;
@@ -68,9 +72,8 @@ export class SimulatedOwner {
   }
 
   get isHeld() {
-    const { metadata, spec } = this.manifest;
+    const { spec } = this.manifest;
     return (
-      Object.keys(metadata.labels ?? {}).length > 0 ||
       spec.minReadySeconds > 0 ||
       spec.paused === true ||
       JSON.stringify(spec.updateStrategy) !== this.#strategy
@@ -86,6 +89,7 @@ export class SimulatedOwner {
     return (
       !this.isTemplateWrong &&
       !this.isHeld &&
+      Object.keys(this.manifest.metadata.labels ?? {}).length === 0 &&
       live.length === desired &&
       live.every((pod) => pod.isRight && pod.ready)
     );
@@ -100,7 +104,7 @@ export class SimulatedOwner {
     this.manifest = merged(this.manifest, { spec: { replicas: this.desired } });
     this.generation++;
     this.limits = limitsOf(this.shape, this.desired);
-    this.isScaled = this.isScaledSinceLastLook = true;
+    this.isScaled = this.isChangedSinceLastLook = true;
     this.#isScalingUnseen = this.revision > 1;
     this.#isTurnUnderWay = false;
     this.#quietTicks = 0;
@@ -108,6 +112,28 @@ export class SimulatedOwner {
     if (kind === 'StatefulSet' || kind === 'DaemonSet')
       this.#vacated = this.#vacated.filter((slot) => slot < this.desired);
     else this.#scaleReplicaSets(allowed);
+  }
+
+  /** A pod that is off the slice stays unready until it is replaced. One that is on it recovers. */
+  failPod(index) {
+    const pods = this.live.filter(serves);
+    if (pods.length === 0) return;
+    Object.assign(pods[index % pods.length], { ready: false, ticksToStart: 12 });
+    this.#upset();
+  }
+
+  /** The user applies the unchanged manifest, which sets a hold's fields back and leaves Berth's label. */
+  reapply() {
+    if (!this.isHeld) return;
+    this.manifest = { ...this.manifest, spec: withoutHold(this.manifest).spec };
+    this.generation++;
+    this.#upset();
+  }
+
+  #upset() {
+    this.#isUpsetUnseen = this.#wasUpset = this.isChangedSinceLastLook = true;
+    this.#isTurnUnderWay = false;
+    this.#quietTicks = 0;
   }
 
   removeBudget() {
@@ -182,7 +208,8 @@ export class SimulatedOwner {
     const vacancy = this.#vacated.indexOf(slot);
     if (vacancy >= 0) this.#vacated.splice(vacancy, 1);
     const pod = {
-      isReplacement: vacancy >= 0 || revision > 1,
+      // Once a hold is lifted, a controller may remake a pod from the old template before any run can look.
+      isReplacement: (vacancy >= 0 && !this.#isUpsetUnseen) || revision > 1,
       id: this.#made++,
       slot,
       revision,
@@ -225,6 +252,10 @@ export class SimulatedOwner {
       kind === 'DaemonSet' ? [...Array(this.desired).keys()].filter(isServed).length : this.desired;
     const least = Math.min(floor, most);
     if (!wasServing || this.readyCount >= least) return;
+    // A surge hands a node over to a pod that is ready, whatever has failed on other nodes.
+    const isHandover =
+      kind === 'DaemonSet' && this.pods.some((each) => each.slot === pod.slot && serves(each));
+    if (how === 'rollout' && (this.#isUpsetUnseen || (this.#wasUpset && isHandover))) return;
     // A controller acts on a new size at once and asks no budget. It still keeps to its strategy.
     const isUnseen = how === 'rollout' && this.#isScalingUnseen;
     if (!isUnseen || this.readyCount < this.desired - unavailable)
@@ -332,8 +363,7 @@ export class SimulatedOwner {
 
   /** A turn is a look and the step that follows it, with no failed call. It has ended when the next look begins. */
   beginTurn() {
-    if (this.#runs.start !== this.world.run) return;
-    if (this.#isTurnUnderWay) this.#isScalingUnseen = false;
+    if (this.#isTurnUnderWay) this.#isScalingUnseen = this.#isUpsetUnseen = false;
     this.#isTurnUnderWay = true;
   }
 
@@ -343,7 +373,7 @@ export class SimulatedOwner {
 
   /** What `Observer` would give. */
   observe() {
-    this.isScaledSinceLastLook = false;
+    this.isChangedSinceLastLook = false;
     // Only an address changes with time alone.
     if (this.#quietTicks > 2 && !this.world.addresses) return (this.#quietView ??= this.#view());
     this.#quietView = undefined;
@@ -408,6 +438,7 @@ export class SimulatedOwner {
   /** No budget guards an eviction here, so that it is Berth's own care that is tested. */
   take(action, observed) {
     this.#quietTicks = 0;
+    this.#isUpsetUnseen = false;
     if (action.type === 'evict') {
       this.#runs.evict = this.world.run;
       const pod = this.live.find(({ id }) => String(id) === action.pod.uid);
@@ -418,12 +449,11 @@ export class SimulatedOwner {
     if (observed.workload.metadata.generation !== this.generation)
       throw new ApiError(422, 'changed');
     if (this.shape.template === 'operator') this.violations.push("rolled an operator's workload");
-    const edits = [...releaseOf(this.manifest), ...(action.hold ?? [])];
+    const edits = editsOf(action, this.manifest);
     this.manifest = applyEdits(this.manifest, edits).object;
     this.holds += action.hold?.length > 0 ? 1 : 0;
     this.generation++;
     this.#isScalingUnseen = false;
-    if (action.type !== 'hold') this.#runs.start = this.world.run;
     if (action.type !== 'roll') return;
     this.#runs.roll = this.world.run;
     this.revision++;

@@ -20,6 +20,8 @@ export class Simulation {
   failures = 0;
   /** `{tick, owner, by}`, or undefined. */
   scaling;
+  /** Each is `{tick, pod}` for a pod of the first owner that fails, or `{tick}` for an apply of its manifest. */
+  upsets = [];
   /** How many times `repair` has been started. */
   run = 0;
   #ticks = 0;
@@ -34,6 +36,9 @@ export class Simulation {
     for (this.now += milliseconds; this.#ticks * TICK_MS < this.now; this.#ticks++) {
       const { tick, owner, by } = this.scaling ?? {};
       if (tick === this.#ticks) this.owners[owner]?.scale(by);
+      for (const { pod } of this.upsets.filter((upset) => upset.tick === this.#ticks))
+        if (pod === undefined) this.owners[0].reapply();
+        else this.owners[0].failPod(pod);
       for (const each of this.owners) each.tick();
     }
   }

@@ -45,7 +45,7 @@ async function twoRuns({ shapes, seed, killAfter, pauseMs, concurrency, ...condi
     statuses = await world.repair({ killAfter: limit, concurrency });
     const isCalm = statuses.every((status) => status === 'done');
     const unmended = world.owners.filter(
-      (owner) => !owner.isMended && !owner.isScaledSinceLastLook,
+      (owner) => !owner.isMended && !owner.isChangedSinceLastLook,
     );
     assert(!isCalm || unmended.length === 0, 'exit 0, and an owner is not mended');
     world.advance(pauseMs);
@@ -112,6 +112,46 @@ test.each([undefined, 'given'])(
       expect([owner.isHeld, owner.isTemplateWrong, owner.violations]).toEqual([false, false, []]);
     });
     expect(held).toBeGreaterThan(3);
+  },
+);
+
+const upsets = fc.array(
+  fc.record({ tick: fc.nat(24), pod: fc.option(fc.nat(4), { nil: undefined, freq: 3 }) }),
+  { minLength: 1, maxLength: 2 },
+);
+
+test.each([
+  ['any owner', {}],
+  ['a Parallel StatefulSet', { kind: 'StatefulSet', parallel: true }],
+  ['an ordered StatefulSet', { kind: 'StatefulSet', parallel: false }],
+])('the floor holds and no pod restarts twice as pods fail and holds are lifted: %s', (_, fixed) =>
+  holdsFor(
+    fc.tuple(runs, upsets, fc.constantFrom(undefined, 'given')),
+    200,
+    async ([run, upsets, addresses]) => {
+      const [shape] = run.shapes;
+      fc.pre(shape.kind === (fixed.kind ?? shape.kind));
+      const rolled = fixed.kind && { ...fixed, template: 'wrong', replicas: 5 };
+      const shapes = [{ ...shape, ...rolled }];
+      const { world } = await twoRuns({ ...run, shapes, upsets, addresses });
+      const [status] = await world.repair();
+      const [{ isMended, violations }] = world.owners;
+      assert.match(status, isMended ? /done/ : /manual|skipped/);
+      assert.equal(violations.join(), '');
+    },
+  ),
+);
+
+test.each(['Deployment', 'StatefulSet'])(
+  'a %s whose hold is lifted before its first address is held again, and the run says so',
+  async (kind) => {
+    const shape = { kind, replicas: 5, template: 'wrong', partition: 0, unready: [] };
+    const world = new Simulation([{ ...shape, maxSurge: 0, maxUnavailable: 1 }]);
+    Object.assign(world, { addresses: 'withheld', upsets: [{ tick: 1 }] });
+    expect(await world.repair()).toEqual(['failed']);
+    world.advance(10_000);
+    expect(world.owners[0].restarts).toBe(1);
+    expect(world.notes[0]).toMatch(/Its rollout is held.*lifted its hold/);
   },
 );
 
