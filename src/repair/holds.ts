@@ -54,17 +54,13 @@ export function cannotBeHeld({ rollout }: Availability): boolean {
   return rollout.style === 'recreate' || rollout.style === 'nodes';
 }
 
-function awaitsAddress(observed: ObservedOwner, availability: Availability): boolean {
-  const isJoining = !objectsOf(observed).some(isLeaving);
-  return observed.awaitsFirstAddress === true && isJoining && !cannotBeHeld(availability);
-}
-
 /** What to write with the template. It is empty if there is no need, or nothing that a hold would spare. */
 export function holdOf(observed: ObservedOwner, availability: Availability): Edit[] {
   const { rollout, ready, pods } = availability;
   const workload = withoutHold(observed.workload ?? {});
   if (needsOnDelete(availability)) return holdByOnDelete(workload);
-  if (!awaitsAddress(observed, availability)) return [];
+  const awaitsAddress = observed.awaitsFirstAddress && !objectsOf(observed).some(isLeaving);
+  if (!awaitsAddress || cannotBeHeld(availability)) return [];
   if (rollout.style === 'replicas')
     return ready.length > 0 && rollout.maxUnavailable < rollout.desired
       ? holdDeployment(workload)
@@ -90,7 +86,7 @@ export function nextHold(
   const holds: Hold[] = [
     { until: 'pods', hold: holdForUnreadyPods(workload, availability) },
     { until: 'budgets', hold: holdForBudgets(workload, availability, approved) },
-    { until: 'addresses', hold: holdAgainForAddresses(observed, availability) },
+    { until: 'addresses', hold: holdAgain(workload, availability) },
   ];
   return holds.find(({ hold }) => hold.length > 0);
 }
@@ -144,10 +140,10 @@ function holdForBudgets(
     : holdOldPods(withoutHold(workload), availability);
 }
 
-function holdAgainForAddresses(observed: ObservedOwner, availability: Availability): Edit[] {
-  if (!isLifted(observed.workload) || !awaitsAddress(observed, availability)) return [];
-  const workload = withoutHold(observed.workload ?? {});
-  if (hasServingNewPod(availability)) return [];
+/** For a hold that was lifted before any new pod served. */
+function holdAgain(lifted: KubeObject, availability: Availability): Edit[] {
+  if (!isLifted(lifted) || cannotBeHeld(availability) || hasServingNewPod(availability)) return [];
+  const workload = withoutHold(lifted);
   if (availability.rollout.style === 'replicas') return holdDeployment(workload);
   // With no new pod on its way, such a hold would have nothing to wait for.
   const isBegun = availability.starting.length > 0 || !isAtStrength(availability);
