@@ -38,6 +38,7 @@ export class WriteLimiter {
   /** Only a write that succeeded counts. One that failed has the back-off of its work queue. */
   record(path: string): void {
     const now = this.#env.clock.monotonic();
+    this.#fullAt.dropExpired((fullAt) => fullAt <= now);
     this.#fullAt.set(path, Math.max(this.#fullAt.get(path) ?? now, now) + INTERVAL_MS);
   }
 }

@@ -82,6 +82,7 @@ export class EventRecorder {
     if (latest?.name === name && at - latest.at < REPEAT_AFTER_MS) return;
     if (this.#pending.size >= MAX_PENDING) return;
 
+    this.#latest.dropExpired((earlier) => at - earlier.at >= REPEAT_AFTER_MS);
     this.#latest.set(topic, { name, at });
     this.#pending.set(name, { resource, object, content, action: 'record', attempts: 0 });
     this.#queue.add(name);

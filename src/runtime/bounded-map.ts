@@ -16,6 +16,14 @@ export class BoundedMap<K, V> {
     this.#entries.delete(key);
   }
 
+  /** Drops entries, oldest first, up to the first that has not expired. */
+  dropExpired(hasExpired: (value: V) => boolean): void {
+    for (const [key, value] of this.#entries) {
+      if (!hasExpired(value)) return;
+      this.#entries.delete(key);
+    }
+  }
+
   set(key: K, value: V): void {
     this.#entries.delete(key);
     this.#entries.set(key, value);
