@@ -1,8 +1,10 @@
-import { setImmediate } from 'node:timers/promises';
+import { setImmediate, setTimeout } from 'node:timers/promises';
 
 /** Work that calls `yieldToEventLoop` takes more turns of the event loop the slower the machine is. */
 async function settle() {
-  do await setImmediate();
+  let turns = 0;
+  // Two of these at once would wait for each other's Immediate for ever, so now and then one steps aside.
+  do await (++turns % 100 === 0 ? setTimeout(1) : setImmediate());
   while (process.getActiveResourcesInfo().includes('Immediate'));
 }
 

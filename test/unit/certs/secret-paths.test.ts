@@ -45,7 +45,8 @@ describe('the paths that are answered', () => {
     });
     const read = (changes) => {
       Object.assign(state, changes);
-      return Promise.all([paths.read(), clock.advance(100)]);
+      const [reading, advancing] = [paths.read(), clock.advance(100)];
+      return reading.finally(() => advancing);
     };
     return { clock, state, paths, read };
   }
