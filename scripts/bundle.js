@@ -29,6 +29,12 @@ const { metafile } = await build({
 });
 chmodSync('dist/main.js', 0o755);
 
+const bundled = Object.values(metafile.outputs).flatMap(({ inputs }) => Object.keys(inputs));
+if (bundled.some((path) => path.endsWith('/zod/v4/locales/fr.js')))
+  throw new Error(
+    "Using `z.core` as a value bundles all of Zod's locales, and slows every command's start. Import from 'zod/v4/core'.",
+  );
+
 // A bundle is a copy, and these licences ask that their text goes with every copy.
 const packages = Object.keys(metafile.inputs).flatMap(
   (path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? [],

@@ -1,5 +1,4 @@
 import * as z from 'zod';
-// Not as `z.core.toDotPath`, which would put every locale of Zod's into the bundle.
 import { toDotPath } from 'zod/v4/core';
 import { normalizeDurations, type CollectPolicy } from '../../../cluster/node-metrics.js';
 import {

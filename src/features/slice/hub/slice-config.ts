@@ -1,5 +1,6 @@
 /** KubeSlice's SliceConfig, which lives on the hub cluster and is what people keep in Git. */
 import * as z from 'zod';
+import { toDotPath } from 'zod/v4/core';
 import type { Problem } from '../../../files/object-checks.js';
 import { groupOf } from '../../../kube/custom-workloads.js';
 import { isObject, valueAt, type Json, type Path } from '../../../kube/json.js';
@@ -88,7 +89,7 @@ export function parseSliceConfig(object: KubeObject): SliceConfig | Problem {
   if (stray)
     return problemAt(
       stray,
-      `belongs at ${z.core.toDotPath(ENTRIES)}; check the spelling and the indentation`,
+      `belongs at ${toDotPath(ENTRIES)}; check the spelling and the indentation`,
     );
   if (namespaceIsolationProfile?.applicationNamespaces?.length && !clusters?.length)
     return problemAt(
@@ -117,7 +118,7 @@ function strayListIn(value: Json | undefined, path: Path): Path | undefined {
 }
 
 function problemAt(path: Path, message: string): Problem {
-  return { path, message: `${z.core.toDotPath(path)}: ${message}` };
+  return { path, message: `${toDotPath(path)}: ${message}` };
 }
 
 function problemOf(issue: z.core.$ZodIssue): Problem {
