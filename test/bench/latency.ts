@@ -170,9 +170,9 @@ async function measure(setups) {
 const adds = (label, { ms }) => `${label}: adds ${ms.toFixed(2)} ms`;
 
 export async function run({ baseline }) {
-  const { defaults, ...variants } = SETUPS;
+  const { defaults, joint, policy } = SETUPS;
   const old = baseline && { old: { cases: defaults.cases, checkout: baseline } };
-  const resultOf = await measure({ defaults, ...old });
+  const resultOf = await measure({ defaults, joint, ...old });
   const constant = { label: 'Webhook with a constant patch', ...resultOf('defaults', 'constant') };
   const figures = [
     { name: 'A pod create with no webhook', value: `${constant.plain.toFixed(2)} ms` },
@@ -190,8 +190,9 @@ export async function run({ baseline }) {
     figures.push({ ...figure, name: adds(label, result), value });
     bars.push({ label, ...result });
   }
-  for (const [key, setup] of Object.entries(variants)) {
-    const variantOf = await measure({ [key]: setup });
+  const variants = { joint: resultOf, policy: await measure({ policy }) };
+  for (const [key, variantOf] of Object.entries(variants)) {
+    const setup = SETUPS[key];
     for (const name of setup.cases) {
       const result = variantOf(key, name);
       const label = `${CASES[name].label}, ${setup.label}`;
