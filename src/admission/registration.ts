@@ -43,7 +43,7 @@ export function entryNamesOf(rule: AdmissionRule, settings: RegistrationSettings
   return [...names, ...twins.map((name) => AUDIT_TWIN.prefix + name)];
 }
 
-export function isJointEntry(registeredName: string): boolean {
+function isJointEntry(registeredName: string): boolean {
   return registeredName === entryName(JOINT_ENTRY);
 }
 
