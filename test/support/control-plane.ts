@@ -156,7 +156,13 @@ export class ControlPlane {
     return (this.scheduler = this.spawn('kube-scheduler', this.#componentArgs()));
   }
 
-  startControllerManager(flags = ['--controllers=*,-node-lifecycle-controller']) {
+  /**
+   * Two controllers are off, because no kubelet runs. One would call every node down. The other deletes a
+   * terminating pod that has no node by its name alone, and so may hit a StatefulSet's next pod.
+   */
+  startControllerManager(
+    flags = ['--controllers=*,-node-lifecycle-controller,-pod-garbage-collector-controller'],
+  ) {
     const own = [...flags, `--service-account-private-key-file=${this.signingKey}`];
     return (this.controllerManager = this.spawn('kube-controller-manager', [
       ...this.#componentArgs(),
