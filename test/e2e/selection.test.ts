@@ -190,6 +190,13 @@ describeLive('node-pool selection', ['helm', 'kube-scheduler'], () => {
     const steady = await create('steady');
     await expectPool(steady, 'east');
     await messageOf(steady, 'PoolSelected');
+    // The scheduler can fail on a claim that is new to it. A pod has no pool until it has been tried again.
+    await eventually(async () =>
+      expect(await plane.api.get(pod('waiting'))).toMatchObject({
+        metadata: { annotations: { 'berth.dev/node-pool': 'west' } },
+        status: { conditions: [{ message: expect.stringContaining('were unschedulable') }] },
+      }),
+    );
     await deployment.berth.stop();
     const from = proxy.requests.length;
     await deployment.start({ server: proxy.server });
