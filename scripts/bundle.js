@@ -1,7 +1,30 @@
 // Bundles the command line into dist/main.js and dist/chunks/. Node then opens a few files in place of
 // a thousand, and the image needs no node_modules. The library in dist/ stays as the compiler wrote it.
 import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { relative, resolve } from 'node:path';
 import { build } from 'esbuild';
+
+const PROGRAM = resolve('src/cli/program.js');
+
+/**
+ * esbuild makes a chunk for each set of late imports that share some code, which would cut what every command
+ * loads into twenty files. Node 20 takes a tenth longer to start on those. If each late import needs all of
+ * the program, that stays one chunk.
+ */
+const keepProgramWhole = {
+  name: 'keep-program-whole',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^\./ }, ({ kind, path, resolveDir }) => {
+      const target = resolve(resolveDir, path);
+      const isLate = kind === 'dynamic-import' && target !== PROGRAM;
+      return isLate ? { path: relative('.', target), namespace: 'late' } : undefined;
+    });
+    bundler.onLoad({ filter: /./, namespace: 'late' }, ({ path }) => ({
+      contents: `import ${JSON.stringify(PROGRAM)}; export * from ${JSON.stringify(resolve(path))};`,
+      resolveDir: '.',
+    }));
+  },
+};
 
 rmSync('dist/chunks', { recursive: true, force: true });
 const { metafile } = await build({
@@ -12,10 +35,14 @@ const { metafile } = await build({
   bundle: true,
   // What the source imports late, such as the server, is then still loaded only when it is needed.
   splitting: true,
+  plugins: [keepProgramWhole],
   platform: 'node',
   target: 'node20.19',
   format: 'esm',
-  // Nothing is minified, so a stack names its functions. `--enable-source-maps` adds the source's lines.
+  // Node parses less without comments and indentation. Names stay, so a stack still names its functions,
+  // and `--enable-source-maps` adds the source's lines.
+  minifyWhitespace: true,
+  lineLimit: 200,
   sourcemap: true,
   sourcesContent: false,
   // The CommonJS dependencies call `require` for Node's own modules.

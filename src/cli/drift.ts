@@ -1,24 +1,13 @@
 import { Option, type Command } from 'commander';
-import { formatJson } from '../files/dialect.js';
-import { withLeftBehind } from '../drift/left-behind.js';
-import { reportDrift } from '../drift/report.js';
-import { inspect } from '../installation/inspection.js';
-import { InputError } from '../runtime/errors.js';
-import { driftText } from './drift-text.js';
+import type { DriftFlags } from './drift-action.js';
 import {
+  addScanOptions,
   addSourceOptions,
   collect,
   enforceOption,
   namespacesOption,
   outputOption,
 } from './options.js';
-import { addScanOptions, scan, scopeText, sourcesOf, type ScanFlags } from './scan.js';
-import { reportSources } from './sources.js';
-import { asText, lines, notify, painter, print } from './terminal.js';
-
-interface DriftFlags extends ScanFlags {
-  readonly output: 'table' | 'json';
-}
 
 const EXAMPLES = `
 Examples:
@@ -54,41 +43,7 @@ export function addDriftCommand(
   addSourceOptions(addScanOptions(command))
     .addHelpText('after', EXAMPLES)
     .action(async (objects: readonly string[], flags: DriftFlags) => {
+      const { drift } = await import('./drift-action.js');
       if (await drift(objects, flags, onUnobserved)) onFound();
     });
-}
-
-/** Resolves with whether anything needs attention. */
-async function drift(
-  objects: readonly string[],
-  flags: DriftFlags,
-  onUnobserved: () => void,
-): Promise<boolean> {
-  if (flags.offline && !flags.state) throw new InputError('drift needs a cluster, or --state PATH');
-  return inspect(sourcesOf(flags), [], notify, async (inspection) => {
-    if (flags.values)
-      notify(
-        'only config is previewed: a change to the webhooks selectors is not taken into account',
-      );
-    const { owners, checked } = await scan(inspection, objects, flags);
-    const groups = await reportDrift(inspection, withLeftBehind(inspection, owners));
-    const { configuration } = inspection;
-    await print(
-      lines(
-        flags.output === 'json'
-          ? [formatJson({ checked, configuration, groups }, 2)]
-          : driftText(asText(groups), painter()),
-      ),
-    );
-    const scope = scopeText(inspection, flags);
-    const restarts = groups.reduce((sum, group) => sum + group.restarts, 0);
-    const cost = inspection.isPreview ? `; pods to restart: ${restarts}` : '';
-    const calm = reportSources(inspection, onUnobserved)
-      ? 'no drift'
-      : 'nothing found in what could be observed';
-    const verdict =
-      groups.length > 0 ? `owners that need attention: ${groups.length}${cost}` : calm;
-    notify(`pods and workloads checked in ${scope}: ${checked}; ${verdict}`);
-    return groups.length > 0;
-  });
 }

@@ -3,26 +3,21 @@ import { creationOf } from '../admission/creation.js';
 import type { Admission } from '../admission/engine.js';
 import { undoInjection } from '../features/slice/undo.js';
 import { objectsOf } from '../files/manifests.js';
-import { Reporter } from '../explain/explanation.js';
-import { judgeRepository, type GateResult } from '../explain/gate/gate.js';
 import {
   hasInput,
   inspectRepository,
   loadInput,
-  type Repository,
   type RepositoryFlags,
 } from '../explain/gate/repository.js';
-import type { ObjectReport } from '../explain/report.js';
 import { awaitsBinding, preview, referenceTo, vetInput } from '../explain/preview.js';
 import { InputError } from '../runtime/errors.js';
 import { summarise } from '../runtime/summarise.js';
 import type { KubeObject } from '../kube/objects.js';
-import { findingText, tallyText } from './explain/gate-text.js';
 import { addInputOptions } from './input-options.js';
 import { MUTATE_FORMATS, type Admissions } from './mutate-output.js';
 import { addInspectionOptions, enforceOption, outputOption, strictOption } from './options.js';
 import { reportSources } from './sources.js';
-import { asText, notify, print } from './terminal.js';
+import { notify, print } from './terminal.js';
 
 interface MutateFlags extends RepositoryFlags {
   readonly node?: string;
@@ -88,36 +83,23 @@ async function mutate(flags: MutateFlags, onUnobserved: () => void): Promise<boo
   const files = await loadInput(flags);
   const objects = objectsOf(files);
   const admissions = new Map<KubeObject, Admission>();
+  const strict = flags.strict ? await import('./mutate-strict.js') : undefined;
   const gate = await inspectRepository(flags, files, notify, async (repository) => {
     const { inspection } = repository;
     await vetInput(inspection, objects, flags, notify);
     for (const object of objects) admissions.set(object, await preview(inspection, object, node));
     reportSources(inspection, onUnobserved);
-    return flags.strict ? judge(repository, node) : undefined;
+    return strict?.judge(repository, node);
   });
   if (objects.length === 0) notify('the input holds no objects');
   if (node !== undefined && !objects.some((object) => awaitsBinding(creationOf(object, ''))))
     notify(
       "--node has no effect: the input has no Pod without a node; for a workload's pods, use explain",
     );
-  if (gate) reportFindings(gate);
+  if (gate) strict?.reportFindings(gate);
   else reportWarnings(admissions);
   await print(MUTATE_FORMATS[flags.output](files, admissions));
   return gate !== undefined && gate.findings.length > 0;
-}
-
-/** The gate of `explain`, which follows each workload to its pods. */
-async function judge(repository: Repository, node: string | undefined): Promise<GateResult> {
-  const reporter = new Reporter(repository.inspection, node);
-  const reports = new Map<KubeObject, ObjectReport>();
-  for (const object of repository.input) reports.set(object, await reporter.manifest(object));
-  return judgeRepository(repository, reports, notify);
-}
-
-function reportFindings(gate: GateResult): void {
-  for (const finding of asText(gate.findings))
-    notify(`warning: ${findingText(finding, (_style, text) => text).join('\n')}`);
-  notify(tallyText(gate));
 }
 
 /** A missing namespace would otherwise be reported once for each object in it. */

@@ -1,5 +1,6 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { STANDARD_INPUT } from '../files/text.js';
+import { parseLabelSelector, type LabelSelector } from '../kube/label-selector.js';
 import { isNamespaceName } from '../kube/names.js';
 import { parseRequestTimeout } from '../kubeconfig/flags.js';
 import { InputError } from '../runtime/errors.js';
@@ -116,4 +117,17 @@ export function addSourceOptions(command: Command): Command {
       if ([...filename, ...state, config].filter((path) => path === STANDARD_INPUT).length > 1)
         throw new InputError('standard input (-) can be read only once');
     });
+}
+
+/** What `drift` and `repair` look at. */
+export function addScanOptions(command: Command): Command {
+  return command
+    .argument('[object...]', 'only these owners, as KIND/NAME or KIND NAME')
+    .option('-l, --selector <selector>', 'only the owners whose labels match', parseSelector);
+}
+
+function parseSelector(text: string): LabelSelector {
+  const selector = parseLabelSelector(text);
+  if (selector) return selector;
+  throw new InvalidArgumentError('It must be a label selector, such as app=web or tier!=db.');
 }

@@ -1,5 +1,4 @@
 /** What `drift` and `repair` look at. */
-import { InvalidArgumentError, type Command } from 'commander';
 import { loadMesh } from '../drift/findings.js';
 import {
   assertNamespacesAreKnown,
@@ -8,7 +7,7 @@ import {
   type ScannedOwner,
 } from '../drift/scan.js';
 import type { Inspection, InspectionFlags } from '../installation/inspection.js';
-import { matchesLabels, parseLabelSelector, type LabelSelector } from '../kube/label-selector.js';
+import { matchesLabels, type LabelSelector } from '../kube/label-selector.js';
 import type { Owner } from '../kube/metadata.js';
 import { namespaces, scaleOf } from '../kube/resources.js';
 import { asStringMap } from '../kube/unchecked.js';
@@ -19,18 +18,6 @@ import { notify, showProgress } from './terminal.js';
 export interface ScanFlags extends Omit<InspectionFlags, 'namespace'> {
   readonly namespace?: readonly string[];
   readonly selector?: LabelSelector;
-}
-
-export function addScanOptions(command: Command): Command {
-  return command
-    .argument('[object...]', 'only these owners, as KIND/NAME or KIND NAME')
-    .option('-l, --selector <selector>', 'only the owners whose labels match', parseSelector);
-}
-
-function parseSelector(text: string): LabelSelector {
-  const selector = parseLabelSelector(text);
-  if (selector) return selector;
-  throw new InvalidArgumentError('It must be a label selector, such as app=web or tier!=db.');
 }
 
 /** In files, an object that names no namespace is taken to be in the first. */

@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { DEFAULT_EXCLUDED_NAMESPACES } from '../admission/scope.js';
 import { certsSchema } from '../certs/settings.js';
-import { MAX_LEASE_SECONDS } from '../controller/leader-election.js';
+import { leaderElectionSchema } from '../controller/settings.js';
 import { FEATURES, type FeatureSettings } from '../features/registry.js';
-import { namespaceNameSchema, objectNameSchema } from '../kube/names.js';
+import { namespaceNameSchema } from '../kube/names.js';
 
 export const limitsSchema = z.strictObject({
   requestSeconds: z
@@ -69,19 +69,7 @@ const coreSchema = z.strictObject({
         .describe('Leave an Event for each skip that warns, and for each audit result.'),
     })
     .prefault({}),
-  leaderElection: z
-    .strictObject({
-      leaseName: objectNameSchema
-        .default('berth')
-        .describe('The Lease that elects the replica which runs controllers.'),
-      leaseSeconds: z
-        .int()
-        .min(2)
-        .max(MAX_LEASE_SECONDS)
-        .default(15)
-        .describe('How long after a leader dies another takes over.'),
-    })
-    .prefault({}),
+  leaderElection: leaderElectionSchema.prefault({}),
   certs: certsSchema.prefault({}),
   drift: z
     .strictObject({

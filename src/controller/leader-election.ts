@@ -13,6 +13,7 @@ import { messageOf } from '../runtime/errors.js';
 import { childController } from '../runtime/signals.js';
 import { formatHealth, HEALTH_ANNOTATION, type ControllerHealth } from './health-report.js';
 import { controllerMetrics } from './metrics.js';
+import { MAX_LEASE_SECONDS } from './settings.js';
 
 export interface ElectionOptions extends Environment {
   readonly transport: Transport;
@@ -26,8 +27,6 @@ export interface ElectionOptions extends Environment {
 /** client-go's proportions: of a 15 s Lease, try every 2 s and give up after 10 s. */
 const RETRY_SHARE = 2 / 15;
 const RENEW_DEADLINE_SHARE = 10 / 15;
-/** The longest Lease that Berth can be configured to take. */
-export const MAX_LEASE_SECONDS = 600;
 
 /**
  * Elects one leader through a Lease. A rival counts the Lease's duration on its own clock from when it
