@@ -198,8 +198,9 @@ function admissionOf<V extends Verdict>(
   results: readonly HookResult[],
   verdictOf: (result: HookResult) => V,
 ): Admission<V> {
-  const patches = results.filter(({ verdict }) => verdict.result === 'patched');
-  const operations = patches.flatMap(({ verdict }) => verdict.operations);
+  let operations: Admission['operations'] = [];
+  for (const { verdict } of results)
+    if (verdict.result === 'patched') operations = operations.concat(verdict.operations);
   const object = results.at(-1)?.object ?? request.object;
   return { verdicts: results.map(verdictOf), operations, object };
 }

@@ -61,8 +61,12 @@ export function pinFor(
 
 /** Classes and old volumes may hold values for which the API server would refuse a pod. */
 function invalidValueIn(terms: VolumeTerms): string | undefined {
-  const values = terms.flat().flatMap((requirement) => requirement.values);
-  return values.find((value) => !isLabelValue(value));
+  for (const term of terms)
+    for (const { values } of term) {
+      const invalid = values.find((value) => !isLabelValue(value));
+      if (invalid !== undefined) return invalid;
+    }
+  return undefined;
 }
 
 /**
