@@ -7,7 +7,7 @@ import { inTurns } from './baseline.js';
 import { median, type BenchResult } from './result.js';
 
 const NAMES = 5000;
-const ROUNDS = 3;
+const ROUNDS = 7;
 const LATER_CHANGES = 20;
 const TARGET_MS = 2000;
 
@@ -50,11 +50,8 @@ export async function run({ baseline }): Promise<BenchResult> {
     );
     await inParallel(ingresses, 16, (object) => plane.api.createWithStatus(object));
     const deployment = await deployBerth(plane, { start: false });
-    const { own, against } = await inTurns(
-      ROUNDS,
-      baseline,
-      (checkout) => measure(plane, deployment, ingresses, checkout),
-      { warmUp: false },
+    const { own, against } = await inTurns(ROUNDS, baseline, (checkout) =>
+      measure(plane, deployment, ingresses, checkout),
     );
     const served = own('served');
     return {
