@@ -67,7 +67,9 @@ async function populate({ api }, nodes) {
 
 /** Resolves with `{plane, deployment, settings}`. No replica is running yet. */
 export async function clusterOf(nodes, config = {}) {
-  const plane = await ControlPlane.start({ flags: ['--disable-admission-plugins=ServiceAccount'] });
+  // LimitRanger would list each namespace's LimitRanges, which slows the filling and tells nothing of Berth.
+  const flags = ['--disable-admission-plugins=ServiceAccount,LimitRanger'];
+  const plane = await ControlPlane.start({ flags });
   try {
     const bind = await Bind.start();
     plane.defer(() => bind.stop());

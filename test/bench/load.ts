@@ -11,6 +11,10 @@ export const OTHER_CORE = '1';
 export const pin = (child, core) =>
   succeed('taskset', ['--all-tasks', '--pid', '--cpu-list', core, String(child.pid)]);
 
+/** From now on it gets only the CPU time that no other process wants. */
+export const runWhenIdle = (child) =>
+  succeed('chrt', ['--all-tasks', '--idle', '--pid', '0', String(child.pid)]);
+
 export const bodiesFile = (scratch, name, objects) =>
   scratch.write(name, objects.map((object) => `${JSON.stringify(object)}\n`).join(''));
 

@@ -4,7 +4,15 @@ import { ROOT } from '../support/scratch.js';
 import { until } from '../support/wait.js';
 import { inTurns } from './baseline.js';
 import { clusterOf } from './cluster.js';
-import { bodiesFile, interleaved, load, OTHER_CORE, pin, SERVER_CORE } from './load.js';
+import {
+  bodiesFile,
+  interleaved,
+  load,
+  OTHER_CORE,
+  pin,
+  runWhenIdle,
+  SERVER_CORE,
+} from './load.js';
 import { reviews } from './objects.js';
 import { atLeast, atMost } from './result.js';
 import { discardLog, peakMemory } from './servers.js';
@@ -85,7 +93,7 @@ async function cpuShare(observer) {
   return ((await used()) - before) / 20;
 }
 
-/** `baseline` gets the same cluster first. */
+/** `baseline` gets the same cluster first, and what it has written is then undone. */
 async function prepare(nodes, cleanups, baseline) {
   await pin(process, '0,1');
   // Processes are frozen while another is measured. A Lease or a watch that ran out meanwhile would count as lost.
@@ -95,13 +103,21 @@ async function prepare(nodes, cleanups, baseline) {
   });
   cleanups.push(() => plane.stop());
   const ready = await timeToReady(deployment, settings, baseline);
-  for (const child of [plane.apiServer, plane.etcd, process]) await pin(child, OTHER_CORE);
   const runBuild = async (checkout) => {
     await deployment.configure({ ...settings, checkout });
+    // One core of API server can fall behind the NodeMetrics of 5,000 nodes for good.
+    for (const child of [plane.apiServer, plane.etcd]) await runWhenIdle(child);
+    await pin(process, OTHER_CORE);
     return lead(deployment, nodes);
   };
-  const old = baseline && (await runBuild(baseline));
-  await old?.berth.stop();
+  let old;
+  if (baseline) {
+    const snapshot = await plane.snapshotEtcd();
+    old = await runBuild(baseline);
+    await old.berth.stop();
+    await pin(process, '0,1');
+    await plane.restoreEtcd(snapshot);
+  }
   return {
     ...(await runBuild(ROOT)),
     old,
