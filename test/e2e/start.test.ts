@@ -67,6 +67,6 @@ test("a crash's stack names Berth's functions, and with source maps its files", 
   };
   expect(await stackWith()).toMatch(/RangeError: crash.* at print .* at explain /s);
   expect(await stackWith('--enable-source-maps')).toMatch(
-    /at explain \(.*src\/cli\/explain\/command\.ts:\d+/,
+    /at explain \(.*src\/cli\/explain\/action\.ts:\d+/,
   );
 });
