@@ -245,7 +245,10 @@ export async function run({ baseline }) {
         ),
         atMost('Longest stall while every cache lists again', large.relistStall, 100, 'ms'),
         ...(large.old
-          ? [{ name: 'The baseline at 5,000 nodes', value: summaryOf(large.old) }]
+          ? [
+              { name: 'At 5,000 nodes, before any review', value: summaryOf(large) },
+              { name: 'The same, for the baseline', value: summaryOf(large.old) },
+            ]
           : []),
       ],
     };
