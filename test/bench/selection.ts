@@ -20,7 +20,7 @@ import { inTurns } from './baseline.js';
 import type { BenchResult } from './result.js';
 
 const POOLS = 100;
-const ROUNDS = 3;
+const ROUNDS = 7;
 const TYPE = 'node.kubernetes.io/instance-type';
 
 const range = (length: number): number[] => Array.from({ length }, (_, index) => index);

@@ -12,8 +12,15 @@ const NODES = 100;
 const WARM_UP = 4;
 const SAMPLES = 20;
 const SECONDS = 30;
-/** On a signal Berth collects garbage, and prints the size of the heap that it retains. */
-const COLLECT_ON_SIGNAL = `--expose-gc --import=data:text/javascript,process.on('SIGUSR2',()=>{gc();console.error(process.memoryUsage().heapUsed)})`;
+/** On a signal Berth collects garbage, and prints the size of the heap that it retains, and of the code in it. */
+const COLLECT = `
+  import { getHeapCodeStatistics } from 'node:v8';
+  process.on('SIGUSR2', () => {
+    gc();
+    const code = getHeapCodeStatistics();
+    console.error('%d %d', process.memoryUsage().heapUsed, code.code_and_metadata_size + code.bytecode_and_metadata_size);
+  });`;
+const COLLECT_ON_SIGNAL = `--expose-gc --import=data:text/javascript,${encodeURIComponent(COLLECT)}`;
 
 /** One of everything comes and goes, under names that are never used again. */
 async function churn(api, index) {
@@ -49,7 +56,9 @@ async function churn(api, index) {
 async function sample(berth) {
   berth.stderr = '';
   berth.signal('SIGUSR2');
-  const heap = await until('garbage is collected', () => Number(/^\d+$/m.exec(berth.stderr)));
+  const [, heap, code] = await until('garbage is collected', () =>
+    /^(\d+) (\d+)$/m.exec(berth.stderr),
+  );
   const { text } = await berth.probe('/metrics');
   const value = (series) =>
     Number(
@@ -58,11 +67,14 @@ async function sample(berth) {
         .find((line) => line.startsWith(`${series} `))
         .split(' ')[1],
     );
+  const names = text.match(/^berth_(?!nodejs_active).*(?= )/gm);
   return {
     heap: heap / 1e6,
+    code: code / 1e6,
     descriptors: value('berth_process_open_fds'),
     timers: value('berth_nodejs_active_resources{type="Timeout"}'),
-    series: text.match(/^berth_(?!nodejs_active)/gm).length,
+    series: names.length,
+    names,
   };
 }
 
@@ -107,15 +119,21 @@ export async function run() {
         level(last, key) / level(first, key),
         most,
       );
+    const added = last.at(-1).names.filter((name) => !first.at(-1).names.includes(name));
     return {
       title: 'Soak',
       figures: [
         { name: 'Reviews answered', value: String(answered) },
         { name: 'Objects created and deleted', value: String(6 * churned) },
         growth('Retained heap in MB', 'heap', 1.05),
+        {
+          name: 'Of that, code that V8 has compiled',
+          value: `${level(first, 'code').toFixed(1)} to ${level(last, 'code').toFixed(1)} MB`,
+        },
         growth('Sockets and files', 'descriptors', 1.1),
         growth('Timers', 'timers', 1.1),
         growth('Metric series', 'series', 1),
+        ...added.map((name) => ({ name: 'A new series', value: `\`${name}\`` })),
       ],
     };
   } finally {
