@@ -172,7 +172,7 @@ describeLive('when the API server misbehaves', [], () => {
 
   test('a burst of misses keeps to the limits on lookups, and the excess is refused without waiting', async () => {
     const held = [];
-    proxy.intercept = (request, response) => isLookup(request) && held.push(response);
+    proxy.intercept = ({ url }, response) => /\/miss-\d+$/.test(url) && held.push(response);
     const outcomes = [];
     const burst = Array.from({ length: 30 }, (_, index) =>
       admit(`miss-${index}`, '?timeout=30s')
@@ -183,7 +183,8 @@ describeLive('when the API server misbehaves', [], () => {
     expect(outcomes.map(({ message }) => message)).toEqual(
       Array(18).fill(expect.stringMatching(/^503 .*too many lookups/)),
     );
-    await eventually(() => expect(held).toHaveLength(4));
+    // Not `expect(held)`: printing a response takes Jest seconds, in which the lookups would time out.
+    await eventually(() => expect(held.length).toBe(4));
 
     proxy.intercept = () => false;
     for (const response of held) ApiProxy.refuse(response, 404);
