@@ -198,6 +198,7 @@ function admissionOf<V extends Verdict>(
   results: readonly HookResult[],
   verdictOf: (result: HookResult) => V,
 ): Admission<V> {
+  // Every review comes through here, and V8's `flatMap` is slow.
   let operations: Admission['operations'] = [];
   for (const { verdict } of results)
     if (verdict.result === 'patched') operations = operations.concat(verdict.operations);

@@ -71,7 +71,7 @@ export function encodeResponse(uid: string, { verdicts, operations }: Admission)
     warnings: warns ? verdicts.flatMap(({ warnings }) => warnings) : undefined,
     auditAnnotations: auditAnnotationsOf(verdicts),
   });
-  // Base64 needs no escapes, and letting JSON.stringify look for them costs a slice review 3% of its time.
+  // Base64 needs no escapes, so JSON.stringify is spared a search through the longest field.
   const fields = response.slice(1, -1) + patchFieldsOf(operations);
   return `{"apiVersion":"${API_VERSION}","kind":"AdmissionReview","response":{${fields}}}`;
 }

@@ -10,7 +10,7 @@ import { merged, namespace, pod, SLICE_CRD, sliceKeys, workload } from '../suppo
 import { run as runCommand } from '../support/processes.js';
 import { tool } from '../support/tools.js';
 import { inParallel } from '../support/wait.js';
-import { mainOf } from './baseline.js';
+import { inTurns, mainOf } from './baseline.js';
 import { podParts, range } from './objects.js';
 import { atMost, median, type BenchResult } from './result.js';
 
@@ -109,10 +109,17 @@ async function measureBoth(plane) {
   return { drift: middle(runs.drift), status: middle(runs.status) };
 }
 
-/** Once, against an installation of its own version. */
-async function measureBaseline(plane, checkout) {
-  await deployBerth(plane, { start: false, checkout });
-  return measure(plane, [process.execPath, mainOf(checkout), 'drift', '-A', '-o', 'json']);
+/** Each build reads an installation of its own version. */
+async function compareWith(baseline, plane) {
+  const once = async (checkout) => {
+    await deployBerth(plane, { start: false, checkout });
+    return measure(plane, [process.execPath, mainOf(checkout), 'drift', '-A', '-o', 'json']);
+  };
+  const { against } = await inTurns(ROUNDS, baseline, once);
+  return [
+    ...against("Drifted: drift's requests, against the baseline", 'requests'),
+    ...against("Drifted: drift's CPU time, against the baseline", 'seconds'),
+  ];
 }
 
 function verify({ drift, status }, { findings, state, pods }) {
@@ -143,7 +150,7 @@ export async function run({ pods: wanted = PODS, baseline }): Promise<BenchResul
   const drifted = await onCluster(deployments, false, async (plane) => ({
     ...(await measureBoth(plane)),
     kubectl: await measure(plane, [tool('kubectl'), 'get', 'pods,deploy,rs', '-A', '-o', 'json']),
-    old: baseline && (await measureBaseline(plane, baseline)),
+    compared: baseline ? await compareWith(baseline, plane) : [],
   }));
   verify(drifted, { findings: deployments + pods, state: 'missed', pods });
   const healthy = await onCluster(deployments, true, async (plane) => ({
@@ -152,7 +159,7 @@ export async function run({ pods: wanted = PODS, baseline }): Promise<BenchResul
   }));
   verify(healthy, { findings: 0, state: 'joined', pods });
 
-  const { drift, kubectl, old } = drifted;
+  const { drift, kubectl, compared } = drifted;
   const lines = healthy.screen.trimEnd().split('\n').length;
   return {
     title: `\`berth drift -A\` and \`berth status\` on ${pods} pods of ${deployments} Deployments`,
@@ -163,7 +170,7 @@ export async function run({ pods: wanted = PODS, baseline }): Promise<BenchResul
         target: 'under 100 requests',
         met: drift.requests < 100,
       },
-      ...(old ? [{ name: "Drifted: the baseline's `drift`", value: costOf(old) }] : []),
+      ...compared,
       { name: 'Drifted: `kubectl get pods,deploy,rs -A -o json`', value: costOf(kubectl) },
       atMost("Drifted: drift's bytes, as a share of kubectl's", drift.bytes / kubectl.bytes, 2),
       atMost(

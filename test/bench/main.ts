@@ -50,10 +50,11 @@ if (values.baseline !== undefined) {
 if (
   !(await run('wrk', ['--version'])).stdout.includes('wrk') ||
   (await run('taskset', ['--version'])).status !== 0 ||
+  (await run('chrt', ['--version'])).status !== 0 ||
   cpus().length < 2
 ) {
   refuse(
-    'The benchmarks need Linux with two cores, taskset and wrk (on Debian: apt-get install wrk).',
+    'The benchmarks need Linux with two cores, taskset, chrt and wrk (on Debian: apt-get install util-linux wrk).',
   );
 }
 

@@ -58,6 +58,7 @@ export function readersOf(pod: Pod, annotations: readonly string[]): ContainerRe
   const containers = [...itemsOf(pod.spec?.initContainers), ...itemsOf(pod.spec?.containers)];
   return containers.flatMap(({ name, env }) => {
     const paths = itemsOf(env).map(({ valueFrom }) => asString(valueFrom?.fieldRef?.fieldPath));
+    // Most containers read no field, and a review need not build the annotations' paths for those.
     if (paths.every((path) => path === undefined)) return [];
     const keys = annotations.filter((key) => paths.includes(fieldPathOf(key)));
     const container = asString(name) ?? '';

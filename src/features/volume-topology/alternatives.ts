@@ -61,6 +61,7 @@ function normalize(term: Requirements): Requirements {
       : [],
   );
   const reduced = [...lists, ...term.filter(({ key }) => !listedKeys.has(key))];
+  // The usual term has one requirement, which needs no signature to be in order.
   if (reduced.length <= 1) return reduced;
   const bySignature = new Map(reduced.map((entry) => [signatureOf([entry]), entry]));
   return [...bySignature].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, entry]) => entry);
