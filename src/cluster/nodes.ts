@@ -4,6 +4,7 @@ import type { Node } from '../kube/objects.js';
 import { nodes } from '../kube/resources.js';
 import { readTaints, type Taint } from '../kube/tolerations.js';
 import { asMap, asString, asStringMap, itemsOf } from '../kube/unchecked.js';
+import { interner } from '../runtime/interner.js';
 import type { Source } from './source.js';
 
 export interface NodeAddress {
@@ -34,6 +35,9 @@ export interface NodeFacts {
 
 const CORDON: Taint = { key: 'node.kubernetes.io/unschedulable', value: '', effect: 'NoSchedule' };
 
+const sharedAllocatable = interner<JsonObject>();
+const sharedTaints = interner<readonly Taint[]>();
+
 /** Nodes are the largest objects that Berth watches, so all features share this one cache. */
 export const nodeSource: Source<NodeFacts> = {
   name: 'nodes',
@@ -44,6 +48,7 @@ export const nodeSource: Source<NodeFacts> = {
     const unready = itemsOf(status?.conditions).find(
       (condition) => condition.type === 'Ready' && condition.status !== 'True',
     );
+    const cordon = spec?.unschedulable === true ? [CORDON] : [];
     return {
       name,
       uid,
@@ -56,8 +61,8 @@ export const nodeSource: Source<NodeFacts> = {
         type: asString(type) ?? '',
         address: asString(address) ?? '',
       })),
-      allocatable: asMap(status?.allocatable),
-      taints: [...readTaints(spec?.taints), ...(spec?.unschedulable === true ? [CORDON] : [])],
+      allocatable: sharedAllocatable(asMap(status?.allocatable)),
+      taints: sharedTaints([...readTaints(spec?.taints), ...cordon]),
       createdAt: creationTimeOf(raw),
       notReady: unready !== undefined,
       outage: unready && {

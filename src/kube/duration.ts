@@ -8,7 +8,8 @@ const UNIT_MS: Readonly<Record<string, number>> = {
   m: 60_000,
   h: 3_600_000,
 };
-const PART = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|μs|ms|s|m|h)/gy;
+/** The two micro signs are escaped, or V8 would hold the whole bundle's source at two bytes a character. */
+const PART = /(\d+(?:\.\d*)?|\.\d+)(ns|us|\u00b5s|\u03bcs|ms|s|m|h)/gy;
 const MAX_TEXT_LENGTH = 64;
 /** Go counts nanoseconds in an int64, which is about 292 years. */
 const MAX_MS = 2 ** 63 / 1e6;

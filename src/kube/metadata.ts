@@ -21,7 +21,8 @@ export interface Owner {
 
 /** `namespace/name`, or the bare name. Caches and work queues are keyed by this. */
 export function formatKey({ namespace, name }: Key): string {
-  return namespace ? `${namespace}/${name}` : name;
+  // `join` makes one string, where a template would leave a cache holding a rope of three.
+  return namespace ? [namespace, name].join('/') : name;
 }
 
 export function parseKey(text: string): Key {

@@ -21,8 +21,8 @@ export function readTaints(list: UncheckedList<api.V1Taint> | undefined): Taint[
 
 export function tolerationsOf(pod: Pod): Toleration[] {
   return itemsOf(pod.spec?.tolerations).map((entry) => ({
-    ...readTaint(entry),
     operator: asString(entry.operator) ?? '',
+    ...readTaint(entry),
   }));
 }
 

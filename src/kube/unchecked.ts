@@ -65,17 +65,19 @@ export function asStrings(value: Json | undefined): string[] {
   return isArray(value) ? value.filter((item) => typeof item === 'string') : [];
 }
 
+/** Shared, because most cached objects have none of the annotations that Berth keeps. */
+const NO_ENTRIES: StringMap = Object.freeze({});
+
 /** A copy of a map, with only the string values whose keys pass `keep`. */
 export function asStringMap(
   value: Json | undefined,
   keep: (key: string) => boolean = () => true,
 ): StringMap {
-  if (!isObject(value)) return {};
-  return Object.fromEntries(
-    Object.entries(value).filter(
-      (entry): entry is [string, string] => typeof entry[1] === 'string' && keep(entry[0]),
-    ),
+  if (!isObject(value)) return NO_ENTRIES;
+  const entries = Object.entries(value).filter(
+    (entry): entry is [string, string] => typeof entry[1] === 'string' && keep(entry[0]),
   );
+  return entries.length > 0 ? Object.fromEntries(entries) : NO_ENTRIES;
 }
 
 /** One string of a map. `constructor` is a legal label, so what the map inherits does not count. */

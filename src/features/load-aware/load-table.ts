@@ -127,7 +127,9 @@ export class LoadTable {
     });
     const { resource, load } = readings.reduce((a, b) => (b.load > a.load ? b : a));
     return {
-      ...sized,
+      node: sized.node,
+      allocatable: sized.allocatable,
+      size: sized.size,
       usage: percents,
       load,
       resource,
@@ -137,10 +139,15 @@ export class LoadTable {
   }
 }
 
+/** The node cache gives nodes of one size the same `allocatable`. */
+const amountsByAllocatable = new WeakMap<JsonObject, Amounts>();
+
 function sizedNodeOf(node: NodeFacts): SizedNode {
   const { cpu, memory } = realSizeOf(node);
   const size = { cpu: Number(parseQuantity(cpu) ?? 0), memory: Number(parseQuantity(memory) ?? 0) };
-  return { node, allocatable: readAmounts(node.allocatable), size };
+  const allocatable = amountsByAllocatable.get(node.allocatable) ?? readAmounts(node.allocatable);
+  amountsByAllocatable.set(node.allocatable, allocatable);
+  return { node, allocatable, size };
 }
 
 /** Koordinator can amplify a node's allocatable, and then keeps the real figures in an annotation. */

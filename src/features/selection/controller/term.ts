@@ -227,7 +227,7 @@ class SelectionController {
     if (pending.get(key) !== pod) return this.#decisions.add(key);
 
     const relaxation = this.#preferences.relaxationOf(key);
-    const input = { ...cluster, needs, pools: pools.ranked(), relaxation };
+    const input = { needs, pools: pools.ranked(), relaxation, ...cluster };
     const selection = selectPool(input, noTrace);
     this.#record(key, { identity: pod.identity, input, selection });
   }

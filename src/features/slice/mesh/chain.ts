@@ -60,20 +60,21 @@ export function chainOf(namespace: NamespaceFacts, mesh: Mesh): NamespaceChain {
   const slice = entryOf(labels, SLICE_LABEL);
   const base = { namespace, slice, mode: isAudited(labels) ? 'audit' : mesh.mode } as const;
   if (!mesh.enabled || mesh.excludeNamespaces.includes(name))
-    return { ...base, membership: 'excluded' };
+    return { membership: 'excluded', ...base };
   const listedBy = [...mesh.slices].find(
     ([, { overlay, namespaces }]) => isSingleNetwork(overlay) && Object.hasOwn(namespaces, name),
   )?.[0];
   if (slice === undefined)
     return listedBy === undefined
-      ? { ...base, membership: 'none' }
+      ? { membership: 'none', ...base }
       : {
-          ...base,
           membership: 'disputed',
-          slice: listedBy,
           broken: unlabelled(namespace, listedBy, mesh),
+          ...base,
+          slice: listedBy,
         };
-  return { ...base, ...checkLabel(namespace, slice, listedBy, mesh) };
+  const { membership, broken } = checkLabel(namespace, slice, listedBy, mesh);
+  return { membership, broken, ...base };
 }
 
 function checkLabel(
