@@ -52,6 +52,7 @@ const CASES = {
     claim: 'data-0',
     expected: 'zone-a',
     target: 3.5,
+    floor: { calls: 2, conditions: 3, guard: true },
   },
 };
 const FLOORS = {
